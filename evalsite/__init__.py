@@ -1,0 +1,1 @@
+"""The site and the command line that put the oracle and the studies together."""

@@ -1,0 +1,1 @@
+"""The decision oracle: data sets, models under test, runs and their pairs."""

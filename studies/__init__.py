@@ -1,0 +1,1 @@
+"""Human studies: raters, trials, answers and reports."""
