@@ -1,0 +1,1 @@
+"""Readers, measures and records that need neither Django nor torch."""

@@ -1,0 +1,51 @@
+"""A user's images, ready to be read one by one in any order without holding them in memory."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from oracle.core.archives import Member, Skipped, files_at
+from oracle.core.collection import Entry, collect
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    entries: list[Entry]
+    skipped: list[Skipped]
+    read: Callable[[Entry], bytes]
+
+
+@contextmanager
+def open_images(path: Path, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Iterator[ImageSet]:
+    with tempfile.TemporaryFile() as file:
+        spool = _Spool(file)
+        found = collect(files_at(path), spool.keep, on_progress)
+        found.require_images(str(path))
+        yield ImageSet(found.entries, found.skipped, spool.read)
+
+
+class _Spool:
+    """Plain files are read where they are; images out of archives and arrays go into one temporary file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._lock = threading.Lock()
+
+    def keep(self, data: bytes, digest: str, member: Member | None) -> str:
+        if member and member.path:
+            return f"file:{member.path.absolute()}"
+        start = self._file.tell()
+        self._file.write(data)
+        return f"{start}:{len(data)}"
+
+    def read(self, entry: Entry) -> bytes:
+        start, _, rest = entry.location.partition(":")
+        if start == "file":
+            return Path(rest).read_bytes()
+        with self._lock:
+            self._file.seek(int(start))
+            return self._file.read(int(rest))

@@ -1,0 +1,76 @@
+"""Naming a model without loading it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from oracle.core.errors import InputError
+
+PRETRAINED = {
+    "resnet18.a1_in1k": "ResNet-18",
+    "resnet50.a1_in1k": "ResNet-50",
+    "vgg16.tv_in1k": "VGG-16",
+    "mobilenetv2_100.ra_in1k": "MobileNet-V2",
+    "densenet121.tv_in1k": "DenseNet-121",
+    "inception_v3.tv_in1k": "Inception-V3",
+}
+TRAINABLE = {
+    "lenet1": "LeNet-1 (28 × 28, grey)",
+    "lenet5": "LeNet-5 (28 × 28, grey)",
+    "cifar-resnet50": "ResNet-50 (32 × 32, colour)",
+    "cifar-vgg16": "VGG-16 (32 × 32, colour)",
+    "cifar-mobilenetv2": "MobileNet-V2 (32 × 32, colour)",
+}
+WEIGHT_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
+SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A timm, torchvision or built-in architecture, or `package.module:factory`. Unset parts are the model's own."""
+
+    name: str = ""  # may be blank for weights that were trained here, which name their architecture
+    weights: Path | None = None
+    size: int | None = None
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
+    classes: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.size is not None and not SMALLEST_SIDE <= self.size <= LARGEST_SIDE:
+            raise InputError(f"The input size must lie between {SMALLEST_SIDE} and {LARGEST_SIDE} pixels.")
+        if self.mean and not all(0 <= value <= 1 for value in self.mean):
+            raise InputError("The mean applies to pixels from 0 to 1; divide a mean in grey levels by 255.")
+        if self.std and not all(0 < value < float("inf") for value in self.std):
+            raise InputError("Each standard deviation must be above zero.")
+
+    @property
+    def is_factory(self) -> bool:
+        return ":" in self.name
+
+    @property
+    def title(self) -> str:
+        return ":".join(filter(None, [self.name, self.weights.name if self.weights else ""]))
+
+
+def split_model_argument(text: str) -> tuple[str, Path | None]:
+    """`name`, `name:weights` or just `weights`, as the name and the file."""
+    if not text.lower().endswith(WEIGHT_ENDINGS):
+        return text, None
+    name, colon, file = text.rpartition(":")
+    return (name, Path(file)) if colon and not Path(text).exists() else ("", Path(text))
+
+
+def parse_channels(what: str, text: str) -> tuple[float, ...] | None:
+    """One number, or three, as in `0.485, 0.456, 0.406`."""
+    try:
+        values = tuple(map(float, text.strip("()[] ").replace(",", " ").split()))
+    except ValueError:
+        values = (0, 0)
+    if len(values) not in (0, 1, 3):
+        raise InputError(f"The {what} takes one number or three, such as 0.485, 0.456, 0.406; {text!r} is neither.")
+    return values or None
+
+
+def parse_class_names(text: str) -> tuple[str, ...] | None:
+    """One name a line, in the order of the model's outputs."""
+    return tuple(line.strip() for line in text.splitlines() if line.strip()) or None

@@ -1,0 +1,91 @@
+"""Everything that decides a run's result, apart from the images and the model."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.limits import MAX_PAIRS
+from oracle.core.mutations import MUTATIONS
+from oracle.core.quota import Quota
+
+METHODS = {
+    "deeplift": "DeepLIFT",
+    "integrated-gradients": "Integrated Gradients",
+    "grad-cam": "Grad-CAM",
+    "saliency": "Saliency",
+}
+RECIPES = {
+    "paper": "the published recipe: small, speckled masks",
+    "smooth": "larger, connected masks at no extra cost",
+    "verified": "searches for the smallest mask that the model confirms",
+}
+REFERENCES = {
+    "mean": "the model's mean colour",
+    "black": "black",
+    "image-mean": "each image's own mean colour",
+    "blur": "a blurred copy of each image",
+}
+PAPER_THRESHOLD = 0.2
+MAX_HUNT_TRIES = 200
+MAX_CONTROL_IMAGES = 5_000
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """How masks are made. An IoU threshold belongs to one of these, and does not carry over to another."""
+
+    method: str = "deeplift"
+    recipe: str = "paper"
+    reference: str = "mean"
+
+    def __post_init__(self) -> None:
+        require_choice("attribution method", self.method, METHODS)
+        require_choice("mask recipe", self.recipe, RECIPES)
+        require_choice("reference", self.reference, REFERENCES)
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    mutations: tuple[str, ...]
+    pairs: int | None = None  # None is one for each image and mutation; with a quota, it is the budget
+    seed: int = 0
+    explanation: Explanation = Explanation()
+    threshold: float = PAPER_THRESHOLD
+    strength: tuple[float, float] = (0.0, 1.0)
+    hunt: int = 0  # tries for each pair in the search for a low IoU; 0 draws at random
+    quota: Quota | None = None
+    controls: int | None = None  # images on which the masks are checked; None fits it to the run's size
+
+    def __post_init__(self) -> None:
+        if not self.mutations:
+            raise InputError("Choose at least one mutation.")
+        for name in self.mutations:
+            require_choice("mutation", name, MUTATIONS)
+        _require_range("The number of pairs", self.pairs, 1, MAX_PAIRS)
+        _require_range("The seed", self.seed, 0, 2**32 - 1)
+        _require_range("The threshold", self.threshold, 0, 1)
+        _require_range("The number of tries in a hunt", self.hunt, 0, MAX_HUNT_TRIES)
+        _require_range("The number of control images", self.controls, 0, MAX_CONTROL_IMAGES)
+        if not 0 <= self.strength[0] <= self.strength[1] <= 1:
+            raise InputError("Strength runs from 0 to 1, and the weakest may not lie above the strongest.")
+        if self.quota and self.pairs is None:
+            raise InputError("A quota may never fill, so it needs a budget: give the most pairs to make.")
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        quota = stored.get("quota")
+        rebuilt: dict[str, Any] = {
+            "mutations": tuple(stored["mutations"]),
+            "strength": tuple(stored["strength"]),
+            "explanation": Explanation(**stored["explanation"]),
+            "quota": quota and Quota(quota["each"], tuple(map(tuple, quota["bins"]))),
+        }
+        return cls(**(stored | rebuilt))
+
+
+def _require_range(what: str, value: float | None, low: int, high: int) -> None:
+    if value is not None and not low <= value <= high:
+        raise InputError(f"{what} must lie between {low:,} and {high:,}, not at {value:,}.")
