@@ -1,0 +1,58 @@
+"""White-box attacks on pixels from 0 to 1. Every image of a batch is attacked on its own terms."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oracle.engine.tensors import rounded
+
+Model = Callable[[Tensor], Tensor]
+
+
+def signed_gradient_attack(
+    model: Model, images: Tensor, labels: Tensor, *, epsilon: Tensor, steps: int, start: Tensor | None = None
+) -> Tensor:
+    """FGSM with one step, BIM with more, and PGD from a random `start` between -1 and 1.
+
+    `epsilon` bounds each value's change and broadcasts against the images.
+    """
+    low, high = (images - epsilon).clamp(min=0), (images + epsilon).clamp(max=1)
+    stride = epsilon * min(1, 2.5 / steps)  # enough to cross the whole box and turn back
+    attacked = images if start is None else (images + start * epsilon).clamp(low, high)
+    for _ in range(steps):
+        attacked = attacked.detach().requires_grad_()
+        with torch.enable_grad():
+            loss = F.cross_entropy(model(attacked), labels, reduction="sum")
+        [gradient] = torch.autograd.grad(loss, attacked)
+        attacked = (attacked.detach() + stride * gradient.sign()).clamp(low, high)
+    return attacked
+
+
+def carlini_wagner(
+    model: Model, images: Tensor, labels: Tensor, *, constant: Tensor, steps: int, learning_rate: float
+) -> Tensor:
+    """The L2 attack at a fixed `constant` (N,): the closest success or, with none, the closest call.
+
+    Each step is judged as rounded to 8 bits, because rounding undoes a success that was only just reached.
+    """
+    free = torch.atanh((2 * images - 1) * (1 - 1e-6)).requires_grad_()
+    optimiser = torch.optim.Adam([free], lr=learning_rate)
+    best, best_rank = images.clone(), torch.full_like(constant, torch.inf)
+    for _ in range(steps + 1):
+        with torch.enable_grad():
+            exact = (free.tanh() + 1) / 2
+            saved = rounded(exact.detach())
+            logits = model(exact + (saved - exact).detach())
+            own = logits.gather(1, labels[:, None])[:, 0]
+            margin = own - logits.scatter(1, labels[:, None], -torch.inf).amax(1)
+            loss = ((exact - images).square().flatten(1).sum(1) + constant * margin.clamp(min=0)).sum()
+        distance = (saved - images).flatten(1).norm(dim=1)
+        # Successes rank below zero by their distance, failures above it by their margin.
+        rank = torch.where(margin.detach() < 0, -1 / distance, margin.detach())
+        better = (rank < best_rank) & (distance > 0)
+        best, best_rank = torch.where(better.view(-1, 1, 1, 1), saved, best), torch.where(better, rank, best_rank)
+        [free.grad] = torch.autograd.grad(loss, free)
+        optimiser.step()
+    return best

@@ -1,0 +1,1 @@
+"""How much each pixel adds to a logit."""

@@ -1,0 +1,77 @@
+"""The attribution methods that Captum supplies."""
+
+import copy
+import threading
+from collections import Counter
+from collections.abc import Callable
+
+import torch
+from captum.attr import IntegratedGradients, LayerGradCam, Saliency
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from oracle.core.errors import InputError
+from oracle.engine.acceleration import FastModel
+
+Method = Callable[[Tensor, Tensor, Tensor], Tensor]  # images, references, targets -> maps
+PATH_STEPS = 32
+
+
+def method_named(name: str, model: FastModel, example: Tensor) -> Method:
+    if name == "grad-cam":
+        return grad_cam(model, example)
+    return saliency(model) if name == "saliency" else integrated_gradients(model)
+
+
+def integrated_gradients(model: FastModel) -> Method:
+    def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+        maps: Tensor = IntegratedGradients(model.logits).attribute(
+            images, references, targets, n_steps=PATH_STEPS, internal_batch_size=len(images)
+        )
+        return maps.detach().to(images.dtype)
+
+    return attribute
+
+
+def saliency(model: FastModel) -> Method:
+    def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+        maps: Tensor = Saliency(model.logits).attribute(images.detach().requires_grad_(), targets)
+        return maps
+
+    return attribute
+
+
+def grad_cam(model: FastModel, example: Tensor) -> Method:
+    layer = _last_feature_map(model.module, example)
+    own = threading.local()
+
+    def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+        if not hasattr(own, "module"):  # Captum hooks the layer, and would hear other threads' passes
+            own.module = copy.deepcopy(model.module)
+        method = LayerGradCam(own.module, own.module.get_submodule(layer))
+        coarse = method.attribute(images.detach().requires_grad_(), targets, relu_attributions=True)
+        return F.interpolate(coarse.detach(), images.shape[-2:], mode="bilinear")
+
+    return attribute
+
+
+def _last_feature_map(module: nn.Module, example: Tensor) -> str:
+    """The last layer whose output has the shape of the last convolution that still has a layout."""
+    seen: list[tuple[str, nn.Module, torch.Size]] = []
+    names = {layer: name for name, layer in module.named_modules()}
+
+    def note(layer: nn.Module, inputs: object, output: object) -> None:
+        if isinstance(output, Tensor) and output.dim() == 4 and min(output.shape[2:]) > 1:
+            seen.append((names[layer], layer, output.shape))
+
+    hooks = [layer.register_forward_hook(note) for layer in names]
+    with torch.no_grad():
+        module(example)
+    for hook in hooks:
+        hook.remove()
+    shapes = [shape for _, layer, shape in seen if isinstance(layer, nn.Conv2d)]
+    if len(shapes) < 2:
+        raise InputError("Grad-CAM needs a convolutional network. Use Integrated Gradients for this model.")
+    calls = Counter(name for name, _, _ in seen)
+    fitting = [name for name, _, shape in seen if shape == shapes[-1]]
+    return next((name for name in reversed(fitting) if calls[name] == 1), fitting[-1])

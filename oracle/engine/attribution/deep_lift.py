@@ -1,0 +1,133 @@
+"""DeepLIFT for unmodified models: one recorded pass on the reference, then one pass forward and back for each batch."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from oracle.core.errors import InputError
+from oracle.engine.acceleration import FastModel
+from oracle.engine.attribution.diagnosis import operations_without_rule
+from oracle.engine.attribution.rules import Rule, rule_for
+from oracle.engine.calls import Call, DivergedError, Interceptor
+from oracle.engine.devices import full_precision
+
+TOLERANCE = 1e-3
+CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the cache and run slower
+
+
+class IncompleteAttributionError(InputError):
+    """The attributions would not add up to the change in the logit, so none are given."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"DeepLIFT cannot explain this model: {cause}. Use Integrated Gradients for it.")
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Attribution:
+    maps: Tensor  # (N, C, H, W)
+    logits: Tensor  # (N, classes)
+
+
+def deeplift(model: nn.Module, inputs: Tensor, reference: Tensor, targets: Tensor) -> Tensor:
+    """Each input value's share of its target's logit less the reference's: (N,C,H,W), (1,C,H,W), (N,) -> (N,C,H,W).
+
+    Every image's shares are checked to add up; IncompleteAttributionError names the operation where they do not.
+    """
+    if any(layer.training for layer in model.modules()):
+        raise InputError("The model is in training mode. Call model.eval() first.")
+    if reference.shape != (1, *inputs.shape[1:]):
+        raise InputError(f"The reference must have shape {(1, *inputs.shape[1:])}, not {tuple(reference.shape)}.")
+    targets = torch.as_tensor(targets, device=inputs.device).long()
+    if targets.shape != inputs.shape[:1]:
+        raise InputError(f"There must be one target for each of the {len(inputs)} inputs.")
+    if not len(inputs):
+        return torch.zeros_like(inputs)
+    size = max(1, CPU_BATCH_PIXELS // inputs[0, 0].numel()) if inputs.device.type == "cpu" else 64
+    with torch.inference_mode(False), full_precision():
+        inputs, reference, targets = inputs.clone(), reference.to(inputs, copy=True), targets.clone()
+        explainer = DeepLift(FastModel(model, reference), reference)
+        batches = zip(inputs.split(size), targets.split(size), strict=True)
+        return torch.cat([explainer.attribute(batch, wanted).maps for batch, wanted in batches])
+
+
+class DeepLift:
+    """Holds the reference's activations, so that they are computed once. Several threads may use it at once."""
+
+    def __init__(self, model: FastModel, reference: Tensor) -> None:
+        self._model = model
+        self._reference = reference.detach()
+        with torch.enable_grad(), _Recording() as recording:
+            self._reference_logits = model.logits(self._reference.clone().requires_grad_()).detach()
+        self._rules = recording.rules
+
+    def attribute(self, inputs: Tensor, targets: Tensor | None = None) -> Attribution:
+        """Without `targets`, each image's own predicted class is explained, in the same pass that predicts it."""
+        try:
+            return self._attribute(inputs, targets)
+        except DivergedError:
+            if len(inputs) == 1:
+                raise IncompleteAttributionError("the operations it runs depend on the image") from None
+        # Some models mix the batch axis with others; one image alone always lines up with the reference.
+        parts = [
+            self.attribute(inputs[at : at + 1], None if targets is None else targets[at : at + 1])
+            for at in range(len(inputs))
+        ]
+        return Attribution(torch.cat([part.maps for part in parts]), torch.cat([part.logits for part in parts]))
+
+    def _attribute(self, inputs: Tensor, targets: Tensor | None) -> Attribution:
+        inputs = inputs.detach().requires_grad_()
+        with torch.enable_grad():
+            with _Replay(iter(self._rules)):
+                logits = self._model(inputs)
+            if not logits.requires_grad:
+                raise IncompleteAttributionError("no gradient flows from its output to its input")
+            targets = logits.argmax(1) if targets is None else targets
+            chosen = logits.gather(1, targets[:, None])[:, 0]
+            [multipliers] = torch.autograd.grad(chosen.sum(), inputs, materialize_grads=True)
+        maps, logits = multipliers * (inputs.detach() - self._reference), logits.detach()
+        self._require_complete(maps, logits, chosen.detach() - self._reference_logits[0, targets])
+        return Attribution(maps, logits)
+
+    def _require_complete(self, maps: Tensor, logits: Tensor, change: Tensor) -> None:
+        values = maps.flatten(1)
+        gap = (values.sum(1) - change).abs()
+        # Where the logit hardly changes, rounding alone would pass a purely relative limit.
+        rounding = 1e-6 * values.abs().sum(1) + 1e-5 * logits.abs().amax(1)
+        if (gap <= TOLERANCE * change.abs() + rounding).all():
+            return
+        if not logits.isfinite().all():
+            raise InputError("The model's output is not finite. Check its weights and its preprocessing.")
+        names = operations_without_rule(self._model.module, self._reference)
+        missed = f"its attributions miss the change in the logit by {(gap / change.abs()).max():.1%}"
+        raise IncompleteAttributionError(f"it has no rule for {', '.join(names)}" if names else missed)
+
+
+class _Recording(Interceptor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rules: list[tuple[Callable[..., Any], Rule]] = []
+
+    def handle(self, call: Call) -> Any:
+        if rule := rule_for(call):
+            self.rules.append((call.function, rule(call)))
+        return call.run()
+
+
+class _Replay(Interceptor):
+    """Rules are matched by their order, so an activation that a model uses twice gets two."""
+
+    def __init__(self, rules: Iterator[tuple[Callable[..., Any], Rule]]) -> None:
+        super().__init__()
+        self._rules = rules
+
+    def handle(self, call: Call) -> Any:
+        if rule_for(call) is None:
+            return call.run()
+        function, rule = next(self._rules, (None, None))
+        if rule is None or function != call.function:
+            raise DivergedError
+        return rule.apply(call)

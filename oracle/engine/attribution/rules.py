@@ -1,0 +1,174 @@
+"""DeepLIFT's rules. Each replaces an operation's gradient by a multiplier that carries its whole change back.
+
+A rule is built from a call on the reference, and later answers the matching call on real inputs.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from oracle.engine.calls import Call, DivergedError, is_activation
+
+Operation = Callable[[Tensor], Tensor]
+
+ELEMENTWISE = frozenset(
+    """relu6 hardtanh leaky_relu prelu rrelu elu selu celu gelu silu mish hardswish hardsigmoid sigmoid tanh
+    log_sigmoid softplus softsign tanhshrink hardshrink softshrink threshold clamp clip clamp_min clamp_max
+    abs exp log log1p erf sqrt rsqrt square pow reciprocal rdiv sin cos""".split()  # noqa: SIM905
+)
+MAXIMA = frozenset({"amax", "amin", *(f"{kind}max_pool{n}d" for kind in ("", "adaptive_") for n in (1, 2, 3))})
+
+
+class Rule(Protocol):
+    def __init__(self, call: Call) -> None: ...
+
+    def apply(self, call: Call) -> Any: ...
+
+
+def rule_for(call: Call) -> type[Rule] | None:
+    name, first, second = call.name, call.argument(0, "input"), call.argument(1, "other")
+    if not is_activation(first):
+        return None
+    if is_activation(second):
+        return Product if name in ("mul", "multiply") else None
+    if name == "relu":
+        return Relu
+    if name in ELEMENTWISE:
+        return Rescale
+    if name in MAXIMA:
+        return Maximum
+    if name == "max" and isinstance(call.argument(1, "dim"), int):
+        return MaximumWithIndices
+    return None
+
+
+class Rescale:
+    """The change of the output over the change of the input; the slope where the input hardly moved."""
+
+    def __init__(self, call: Call) -> None:
+        self.before = call.argument(0, "input").detach().clone().requires_grad_()
+        after = call.on(self.before.clone())
+        [self.slope] = torch.autograd.grad(after.sum(), self.before)
+        self.before, self.after = self.before.detach(), after.detach()
+        # Under this, the quotient would be mostly rounding error.
+        self.too_close = 1000 * torch.finfo(after.dtype).eps * (self.before.abs() + self.after.abs())
+
+    def apply(self, call: Call) -> Any:
+        return _Elementwise.apply(_matched(call.argument(0, "input"), self.before), call.on, self)
+
+    def run(self, inputs: Tensor, operation: Operation) -> tuple[Tensor, Tensor]:
+        moved = inputs - self.before  # first, as the operation may be in place
+        outputs = operation(inputs)
+        return outputs, torch.where(moved.abs() > self.too_close, (outputs - self.after) / moved, self.slope)
+
+
+class Relu:
+    """The rescale rule in a form without differences: (relu(x) + relu(r)) / (|x| + |r|). It needs no special case."""
+
+    def __init__(self, call: Call) -> None:
+        before = call.argument(0, "input").detach()
+        self.size = before.abs().add_(torch.finfo(before.dtype).tiny)
+        self.after = before.relu()
+
+    def apply(self, call: Call) -> Any:
+        return _Elementwise.apply(_matched(call.argument(0, "input"), self.size), call.on, self)
+
+    def run(self, inputs: Tensor, operation: Operation) -> tuple[Tensor, Tensor]:
+        size = inputs.abs().add_(self.size)
+        outputs = operation(inputs)
+        return outputs, torch.div(outputs + self.after, size, out=size)
+
+
+class _Elementwise(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, operation: Operation, rule: Rescale | Relu) -> Tensor:
+        outputs, multiplier = rule.run(inputs, operation)
+        context.save_for_backward(multiplier)
+        if outputs is inputs:
+            context.mark_dirty(inputs)
+        return outputs
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        [multiplier] = context.saved_tensors
+        return multiplier.mul_(gradient), None, None
+
+
+class Maximum:
+    """A window's rise goes to its winner in the input, and its fall to its winner in the reference.
+
+    That winner moved at least as far as the window did, so no multiplier passes 1. Overlapping windows add up.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self.before = call.argument(0, "input").detach().clone()
+
+    def apply(self, call: Call) -> Any:
+        return self.through(call, call.on, lowest=call.name == "amin")
+
+    def through(self, call: Call, operation: Operation, *, lowest: bool = False) -> Any:
+        return _Selection.apply(_matched(call.argument(0, "input"), self.before), self.before, operation, lowest)
+
+
+class MaximumWithIndices(Maximum):
+    def apply(self, call: Call) -> Any:
+        indices = call.on(call.argument(0, "input").detach()).indices
+        return torch.return_types.max((self.through(call, lambda inputs: call.on(inputs).values), indices))
+
+
+class _Selection(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, before: Tensor, operation: Operation, lowest: bool) -> Tensor:
+        with torch.enable_grad():
+            context.ends = [end.detach().requires_grad_() for end in (inputs, before.expand_as(inputs))]
+            context.results = [operation(end) for end in context.ends]
+        context.moved, context.lowest = inputs - before, lowest
+        result: Tensor = context.results[0].detach().clone()
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        change = context.results[0] - context.results[1]
+        shares = [gradient * change.clamp(min=0), gradient * change.clamp(max=0)]
+        by_input, by_reference = torch.autograd.grad(
+            context.results, context.ends, shares[:: -1 if context.lowest else 1]
+        )
+        # Where an input did not move, nothing was routed to it, and 0 / 0 stands for 0.
+        return by_input.add_(by_reference).div_(context.moved).nan_to_num_(0, 0, 0), None, None, None
+
+
+class Product:
+    """Of two activations, as in squeeze-and-excitation. Each gets the other's midpoint, which is exact."""
+
+    def __init__(self, call: Call) -> None:
+        self.before = [factor.detach().clone() for factor in _factors(call)]
+
+    def apply(self, call: Call) -> Any:
+        first, second = (_matched(factor, before) for factor, before in zip(_factors(call), self.before, strict=True))
+        product = _Product.apply(first, second, *self.before)
+        return first.copy_(product) if call.function.__name__ in ("mul_", "multiply_") else product
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, first: Tensor, second: Tensor, first_before: Tensor, second_before: Tensor) -> Tensor:
+        context.save_for_backward((first + first_before) / 2, (second + second_before) / 2)
+        return first * second
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        first, second = context.saved_tensors
+        return (gradient * second).sum_to_size(first.shape), (gradient * first).sum_to_size(second.shape), None, None
+
+
+def _factors(call: Call) -> tuple[Tensor, Tensor]:
+    return call.argument(0, "input"), call.argument(1, "other")
+
+
+def _matched(value: Tensor, recorded: Tensor) -> Tensor:
+    """The reference was one image; its activations must line up with those of each image in the batch."""
+    if value.shape != recorded.shape and recorded.shape != (1, *value.shape[1:]):
+        raise DivergedError
+    return value

@@ -1,0 +1,150 @@
+"""A convolution with fixed weights, made ready once for many passes forward and back."""
+
+import platform
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.grad import conv2d_input
+
+
+@dataclass(frozen=True)
+class Geometry:
+    stride: tuple[int, int] = (1, 1)
+    padding: tuple[int, int] = (0, 0)
+    dilation: tuple[int, int] = (1, 1)
+    groups: int = 1
+
+
+class FixedConvolution:
+    """On a CPU, torch repacks the weights at every call, which for one image is a fifth of the time.
+
+    So they are packed once, as torch.compile does. A packing suits one input size and number of threads only.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, geometry: Geometry, sizes: tuple[Any, Any]) -> None:
+        self.weight = weight.contiguous(memory_format=torch.channels_last)
+        self.bias, self.geometry = bias, geometry
+        self.input_size, output_size = sizes
+        self._packed_for = (self.input_size, torch.get_num_threads()) if _can_pack(weight) else None
+        if self._packed_for:
+            self.forward = _Packed(weight, bias, geometry, self.input_size)
+            self._mirror = _Mirror.of(weight, geometry, self.input_size, output_size)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if (inputs.shape, torch.get_num_threads()) == self._packed_for:
+            outputs: Tensor = _PackedFunction.apply(inputs, self)
+            return outputs
+        shape = self.geometry
+        return F.conv2d(inputs, self.weight, self.bias, shape.stride, shape.padding, shape.dilation, shape.groups)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        if self._mirror:
+            return self._mirror(gradient)
+        shape = self.geometry
+        back: Tensor = conv2d_input(
+            self.input_size, self.weight, gradient, shape.stride, shape.padding, shape.dilation, shape.groups
+        )
+        return back
+
+
+class _Packed:
+    def __init__(self, weight: Tensor, bias: Tensor | None, geometry: Geometry, size: Any) -> None:
+        self._shape = (geometry.padding, geometry.stride, geometry.dilation, geometry.groups)
+        self._weight = torch.ops.mkldnn._reorder_convolution_weight(weight.contiguous(), *self._shape, list(size))
+        self._bias = bias
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._convolution_pointwise.default(
+            inputs.contiguous(memory_format=torch.channels_last), self._weight, self._bias, *self._shape, "none", [], ""
+        )
+        return outputs
+
+
+@dataclass(frozen=True)
+class _Mirror:
+    """The way back as forward convolutions with mirrored weights, so that it can be packed too.
+
+    With a stride, each lattice of input pixels met only every so-many-th tap, and gets a convolution of its own.
+    """
+
+    size: torch.Size
+    lattices: list[tuple[_Packed, tuple[slice, slice], tuple[slice, slice]]]  # what to run, where to, and which part
+
+    @classmethod
+    def of(cls, weight: Tensor, shape: Geometry, input_size: torch.Size, output_size: torch.Size) -> "_Mirror | None":
+        if shape.dilation != (1, 1):
+            return None
+        swapped = weight.unflatten(0, (shape.groups, -1)).transpose(1, 2).flatten(0, 1)
+        rows, columns = (
+            _lattices(
+                weight.shape[at + 2], shape.stride[at], shape.padding[at], input_size[at + 2], output_size[at + 2]
+            )
+            for at in (0, 1)
+        )
+        lattices = []
+        for row in rows:
+            for column in columns:
+                taps = swapped[..., row.taps, column.taps].flip(2, 3)
+                geometry = Geometry(padding=(row.padding, column.padding), groups=shape.groups)
+                packed = _Packed(taps, None, geometry, output_size)
+                lattices.append((packed, (row.pixels, column.pixels), (row.kept, column.kept)))
+        return cls(input_size, lattices)
+
+    def __call__(self, gradient: Tensor) -> Tensor:
+        back = None
+        for packed, pixels, kept in self.lattices:
+            part = packed(gradient)[..., kept[0], kept[1]]
+            if part.shape == self.size:
+                return part
+            if back is None:
+                back = torch.empty(self.size, memory_format=torch.channels_last).zero_()
+            back[..., pixels[0], pixels[1]] = part
+        return torch.zeros(self.size) if back is None else back
+
+
+@dataclass(frozen=True)
+class _Lattice:
+    """Along one axis: these input `pixels` met these `taps`."""
+
+    pixels: slice
+    taps: slice
+    padding: int
+    kept: slice
+
+
+def _lattices(kernel: int, stride: int, padding: int, inputs: int, outputs: int) -> list[_Lattice]:
+    found = []
+    for first_pixel in range(min(stride, inputs)):
+        shift, first_tap = divmod(first_pixel + padding, stride)
+        taps, pixels = len(range(first_tap, kernel, stride)), len(range(first_pixel, inputs, stride))
+        if taps:
+            # Pixel j of the lattice hears outputs j + shift - (taps - 1) to j + shift.
+            needed = max(0, taps - 1 - shift, pixels + shift - outputs)
+            start = needed - (taps - 1 - shift)
+            every = slice(first_pixel, None, stride), slice(first_tap, None, stride)
+            found.append(_Lattice(*every, needed, slice(start, start + pixels)))
+    return found
+
+
+class _PackedFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, convolution: FixedConvolution) -> Tensor:
+        context.convolution = convolution
+        return convolution.forward(inputs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.convolution.backward(gradient), None
+
+
+def _can_pack(weight: Tensor) -> bool:
+    return (
+        weight.device.type == "cpu"
+        and weight.dtype == torch.float32
+        and platform.machine().lower() in ("x86_64", "amd64")
+        and torch.backends.mkldnn.is_available()
+        and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
+    )

@@ -1,0 +1,40 @@
+"""Where the work runs, and how it is spread over the device."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from oracle.core.errors import InputError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+        raise InputError(f"The device {name!r} cannot be used: {cause}. Try cpu, or auto.") from error
+    return device
+
+
+def describe_device(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Convolutions on a GPU default to TF32, which keeps three digits: too few for DeepLIFT to add up."""
+    if not torch.cuda.is_available():
+        yield
+        return
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+        yield
+
+
+def use_one_thread() -> None:
+    """Limit the calling thread's torch operations to one core."""
+    torch.get_num_threads()  # torch sets a thread up on first use, and would undo the next line then
+    torch.set_num_threads(1)

@@ -1,0 +1,46 @@
+"""From an attribution map to the regions that a decision rests on."""
+
+import torch
+from kornia.filters import gaussian_blur2d, otsu_threshold
+from kornia.morphology import closing, opening
+from torch import Tensor
+
+from oracle.core.errors import InputError, require_choice
+
+SMOOTH_SIGMA = 6 / 224  # as a share of the side, so that the recipe means the same at any input size
+
+
+def decision_masks(maps: Tensor, recipe: str = "paper") -> Tensor:
+    """(N,C,H,W) attributions -> bool (N,H,W). A map with no positive evidence gives an empty mask."""
+    if recipe == "verified":
+        raise InputError("The verified recipe asks the model, so it cannot be made from maps alone.")
+    require_choice("mask recipe", recipe, ("paper", "smooth"))
+    if maps.dim() != 4:
+        raise InputError(f"Attribution maps must have shape (N, C, H, W), not {tuple(maps.shape)}.")
+    if not maps.isfinite().all():
+        raise InputError("An attribution map holds NaN or infinity, so it has no mask.")
+    if not len(maps):
+        return maps.sum(1).bool()
+    signed = maps.detach().float().sum(1, keepdim=True)
+    evidence = signed.clamp(min=0) if recipe == "paper" else smooth_evidence(signed)
+    supporting, _ = otsu_threshold(evidence, return_mask=True)
+    return join_regions(supporting)
+
+
+def smooth_evidence(signed: Tensor) -> Tensor:
+    """(N,1,H,W) -> the same shape, at or above zero."""
+    return blurred(signed, SMOOTH_SIGMA).clamp(min=0).sqrt()
+
+
+def join_regions(supporting: Tensor) -> Tensor:
+    """The paper's closing (5 x 5) and opening (3 x 3): (N,1,H,W) -> bool (N,H,W)."""
+    planes = supporting.float()
+    planes = closing(planes, planes.new_ones(5, 5), engine="shift")
+    return opening(planes, planes.new_ones(3, 3), engine="shift")[:, 0] > 0.5
+
+
+def blurred(planes: Tensor, sigma_share: float) -> Tensor:
+    side = min(planes.shape[-2:])
+    sigma = sigma_share * side
+    kernel = 2 * min(round(3 * sigma), side - 1) + 1
+    return gaussian_blur2d(planes, (kernel, kernel), torch.tensor([[sigma, sigma]]).to(planes), "reflect")

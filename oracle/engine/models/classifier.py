@@ -1,0 +1,51 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from oracle.core.images import Framing
+from oracle.engine.calls import logits_of
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    framing: Framing
+    mean: tuple[float, ...] | None = None  # None: the network takes pixels from 0 to 1 as they are
+    std: tuple[float, ...] | None = None
+
+    def __str__(self) -> str:
+        framing = self.framing
+        text = f"{framing.width} × {framing.height}, {'grey' if framing.channels == 1 else 'colour'}"
+        text += f", central {framing.crop:.0%}, {framing.interpolation}"
+        for name, values in (("mean", self.mean), ("std", self.std)):
+            text += f", {name} {' '.join(f'{value:.3f}' for value in values)}" if values else ""
+        return text
+
+
+class Classifier(nn.Module):
+    """A network with its normalising built in: it takes (N, C, H, W) pixels from 0 to 1."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, preprocessing: Preprocessing, classes: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.network, self.preprocessing, self.classes = network, preprocessing, tuple(classes)
+        self.register_buffer("mean", torch.tensor(preprocessing.mean or (0.0,)).view(1, -1, 1, 1))
+        self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return logits_of(self.network((pixels - self.mean) / self.std))
+
+    @property
+    def framing(self) -> Framing:
+        return self.preprocessing.framing
+
+    def mean_image(self) -> Tensor:
+        """(1, C, H, W) of the colour that normalises to zero; mid-grey for a network that does not normalise."""
+        colour = self.mean if self.preprocessing.mean else torch.full_like(self.mean, 0.5)
+        return colour.expand(1, self.framing.channels, self.framing.height, self.framing.width).contiguous()
+
+    def class_name(self, label: int) -> str:
+        return self.classes[label] if label < len(self.classes) else f"class {label}"

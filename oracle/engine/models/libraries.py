@@ -1,0 +1,108 @@
+"""Where an architecture's name can come from: this package, timm and torchvision."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import timm
+import torchvision
+from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
+from torch import nn
+
+from oracle.core.errors import InputError
+from oracle.core.images import INTERPOLATIONS, Framing
+from oracle.engine.models.classifier import Preprocessing
+from oracle.engine.models.small import ARCHITECTURES
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    build: Callable[[int], nn.Module]  # with random weights, for that many classes
+    download: Callable[[], nn.Module] | None
+    preprocessing: Preprocessing
+    imagenet_subset: str | None = None
+
+
+def blueprints(name: str) -> list[Blueprint]:
+    """Each library's reading of a name, best first. `torchvision/NAME` asks for that library alone."""
+    bare = name.removeprefix("torchvision/").removeprefix("timm/")
+    in_torchvision = torchvision.models.list_models(module=torchvision.models)
+    found = []
+    if name in ARCHITECTURES:
+        found.append(Blueprint(ARCHITECTURES[name].build, None, Preprocessing(ARCHITECTURES[name].framing)))
+    if timm.is_model(bare) and not name.startswith("torchvision/"):
+        found.append(_from_timm(bare))
+    if bare in in_torchvision and not name.startswith("timm/"):
+        found.append(_from_torchvision(bare))
+    if not found:
+        close = get_close_matches(bare.lower(), {*ARCHITECTURES, *timm.list_models(), *in_torchvision}, n=3)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise InputError(f"Neither timm nor torchvision has a classifier called {name!r}.{hint}")
+    return found
+
+
+def timm_preprocessing(config: dict[str, Any]) -> Preprocessing:
+    channels, height, width = config["input_size"]
+    interpolation = config["interpolation"] if config.get("interpolation") in INTERPOLATIONS else "bilinear"
+    squash = config.get("crop_mode") == "squash"
+    framing = Framing(height, width, channels, min(1.0, config.get("crop_pct") or 0.875), interpolation, squash)
+    return Preprocessing(framing, tuple(config["mean"]), tuple(config["std"]))
+
+
+def imagenet_names(subset: str) -> list[str]:
+    info = ImageNetInfo(subset)
+    return [info.index_to_description(index).split(",")[0] for index in range(info.num_classes())]
+
+
+def _from_timm(name: str) -> Blueprint:
+    try:
+        config = timm.models.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        tags = ", ".join(timm.list_pretrained(f"{name.split('.')[0]}.*")[:8])
+        raise InputError(f"timm has no weights called {name!r}. It has: {tags or 'none for that network'}.") from error
+    config = config or timm.models.PretrainedCfg()
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+    repository = config.hf_hub_id
+    source = f"{hub}/{repository}" if repository else str(config.url)
+    return Blueprint(
+        build=lambda classes: timm.create_model(name, num_classes=classes),
+        download=_download(name, source, lambda: timm.create_model(name, pretrained=True))
+        if config.has_weights
+        else None,
+        preprocessing=timm_preprocessing(config.to_dict()),
+        imagenet_subset=infer_imagenet_subset(config.to_dict()),
+    )
+
+
+def _from_torchvision(name: str) -> Blueprint:
+    weights = torchvision.models.get_model_weights(name).DEFAULT
+    transform = weights.transforms()
+    [side], [resized] = transform.crop_size, transform.resize_size
+    # The small margin keeps side / crop from rounding down to one pixel under `resized`.
+    framing = Framing(side, side, 3, side / (resized + 1e-6), transform.interpolation.value)
+    # As their published weights expect; and their own initialiser takes many seconds.
+    options = {"init_weights": False, "transform_input": True} if name in ("inception_v3", "googlenet") else {}
+    return Blueprint(
+        build=lambda classes: torchvision.models.get_model(name, num_classes=classes, **options),
+        download=_download(
+            name, weights.url, lambda: torchvision.models.get_model(name, weights=weights, progress=False)
+        ),
+        preprocessing=Preprocessing(framing, tuple(transform.mean), tuple(transform.std)),
+        imagenet_subset="imagenet-1k",
+    )
+
+
+def _download(name: str, source: str, fetch: Callable[[], nn.Module]) -> Callable[[], nn.Module]:
+    def download() -> nn.Module:
+        try:
+            return fetch()
+        except Exception as error:  # the hub client, its HTTP library and torch.hub each have their own errors
+            raise InputError(
+                f"The weights of {name} could not be downloaded from {source} ({type(error).__name__}). "
+                "Check the connection and try again. Or fetch the weights file from there on another machine, and "
+                f"add it on the Models page or pass --model {name} --weights FILE."
+            ) from error
+
+    return download

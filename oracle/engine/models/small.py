@@ -1,0 +1,62 @@
+"""The networks for small images: the two LeNets, and the usual CIFAR-10 forms of three ImageNet networks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import nn
+from torchvision import models
+
+from oracle.core.images import Framing
+
+
+@dataclass(frozen=True)
+class Architecture:
+    build: Callable[[int], nn.Module]  # from the number of classes
+    framing: Framing
+
+
+def lenet1(classes: int) -> nn.Module:
+    return nn.Sequential(
+        *(nn.Conv2d(1, 4, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(4, 12, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(12 * 4 * 4, classes)),
+    )
+
+
+def lenet5(classes: int) -> nn.Module:
+    return nn.Sequential(
+        *(nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(16 * 5 * 5, 120), nn.ReLU()),
+        *(nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, classes)),
+    )
+
+
+def cifar_resnet50(classes: int) -> nn.Module:
+    network: nn.Module = models.resnet50(num_classes=classes, zero_init_residual=True)
+    network.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)
+    network.maxpool = nn.Identity()
+    return network
+
+
+def cifar_vgg16(classes: int) -> nn.Module:
+    features = models.vgg.make_layers(models.vgg.cfgs["D"], batch_norm=True)
+    return nn.Sequential(features, nn.Flatten(), nn.Linear(512, classes))
+
+
+def cifar_mobilenetv2(classes: int) -> nn.Module:
+    network = models.mobilenet_v2(num_classes=classes)
+    # The two earliest strides would shrink a 32-pixel image to a single one.
+    network.features[0][0].stride = network.features[2].conv[1][0].stride = (1, 1)
+    built: nn.Module = network
+    return built
+
+
+DIGITS, CIFAR = Framing(28, 28, channels=1), Framing(32, 32)
+ARCHITECTURES = {
+    "lenet1": Architecture(lenet1, DIGITS),
+    "lenet5": Architecture(lenet5, DIGITS),
+    "cifar-resnet50": Architecture(cifar_resnet50, CIFAR),
+    "cifar-vgg16": Architecture(cifar_vgg16, CIFAR),
+    "cifar-mobilenetv2": Architecture(cifar_mobilenetv2, CIFAR),
+}

@@ -1,0 +1,118 @@
+"""Training the small-image networks."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.estimate import Estimate, share
+from oracle.engine.models.classifier import Classifier, Preprocessing
+from oracle.engine.models.small import ARCHITECTURES
+from oracle.engine.models.weights import write_weights
+
+BATCH = 64
+HELD_OUT = 0.1
+FEWEST_IMAGES = 20
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: bytes  # safetensors, naming the architecture, classes and normalising
+    classes: tuple[str, ...]
+    training_images: int
+    held_out_images: int
+    accuracy: Estimate  # on the held-out images
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "classes": list(self.classes),
+            "training_images": self.training_images,
+            "held_out_images": self.held_out_images,
+            "accuracy": self.accuracy.as_json(),
+        }
+
+
+def train(
+    architecture: str,
+    labels: Sequence[str],
+    read: Callable[[int], bytes],
+    *,
+    epochs: int,
+    seed: int,
+    device: torch.device,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Trained:
+    """`read` gives the file for each of `labels`; blank ones are left out. A tenth is held out for the accuracy."""
+    blueprint = ARCHITECTURES[require_choice("trainable network", architecture, ARCHITECTURES)]
+    labelled = [at for at, label in enumerate(labels) if label]
+    classes = class_order([labels[at] for at in labelled])
+    if len(classes) < 2 or len(labelled) < FEWEST_IMAGES:
+        raise InputError(
+            f"Training needs at least {FEWEST_IMAGES} labelled images in two or more classes; there are "
+            f"{len(labelled)} in {len(classes)}. Put the images in class folders, or add a table of file and label."
+        )
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(labelled).tolist()
+    held_out = max(1, round(HELD_OUT * len(order)))
+    steps_per_epoch = math.ceil((len(order) - held_out) / BATCH)
+    steps = epochs * steps_per_epoch
+
+    pixels = []
+    for at in order:
+        pixels.append(blueprint.framing.frame(read(at)))
+        on_progress(0, steps)
+    images = torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).to(device)
+    numbers = {name: number for number, name in enumerate(classes)}
+    targets = torch.tensor([numbers[labels[at]] for at in order], device=device)
+
+    sample = images[held_out : held_out + 10_000] / 255
+    mean, std = sample.mean((0, 2, 3)).tolist(), sample.std((0, 2, 3)).clamp(min=0.01).tolist()
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        network = blueprint.build(len(classes))
+        classifier = Classifier(network, Preprocessing(blueprint.framing, tuple(mean), tuple(std)), classes).to(device)
+        _fit(classifier, images[held_out:], targets[held_out:], epochs, lambda step: on_progress(step, steps))
+
+    with torch.no_grad():
+        predicted = torch.cat([classifier(batch / 255).argmax(1) for batch in images[:held_out].split(BATCH)])
+    accuracy = share(int((predicted == targets[:held_out]).sum()), held_out)
+    return Trained(write_weights(classifier, architecture), classes, len(order) - held_out, held_out, accuracy)
+
+
+def class_order(labels: Sequence[str]) -> tuple[str, ...]:
+    """Numbers in numeric order, so that digit 7 is class 7; names alphabetically."""
+    return tuple(sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else math.inf, name)))
+
+
+def _fit(classifier: Classifier, images: Tensor, targets: Tensor, epochs: int, on_step: Callable[[int], None]) -> None:
+    steps_per_epoch = math.ceil(len(images) / BATCH)
+    is_photograph = classifier.framing.channels == 3
+    peak = 1e-3 if is_photograph else 5e-3
+    optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.02)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak, total_steps=epochs * steps_per_epoch + 1)
+    classifier.train().to(memory_format=torch.channels_last)
+    for epoch in range(epochs):
+        # Equal parts, as batch norm cannot learn from a last batch of one image.
+        for step, chosen in enumerate(torch.randperm(len(images)).tensor_split(steps_per_epoch), 1):
+            batch = images[chosen] / 255
+            loss = F.cross_entropy(classifier(_jittered(batch) if is_photograph else batch), targets[chosen])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            on_step(epoch * steps_per_epoch + step)
+    classifier.eval()
+
+
+def _jittered(images: Tensor, reach: int = 4) -> Tensor:
+    """Half of the images mirrored, and the batch shifted by a few pixels."""
+    mirrored = torch.where(torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5, images.flip(3), images)
+    top, left = torch.randint(2 * reach + 1, (2,)).tolist()
+    height, width = images.shape[2:]
+    return F.pad(mirrored, [reach] * 4, mode="reflect")[..., top : top + height, left : left + width]

@@ -1,0 +1,106 @@
+"""Colour transfer, and Gatys's neural style transfer on the first two stages of a ResNet-18."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from oracle.core.images import Framing
+from oracle.core.model_spec import ModelSpec
+from oracle.core.mutations import Parameters
+from oracle.engine.acceleration import FastModel
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.loading import load_classifier
+from oracle.engine.tensors import per_image, to_tensor
+
+FEATURE_MODEL = "resnet18.a1_in1k"
+STEPS, STEP_SIZE, CONTENT_WEIGHT = 20, 0.03, 0.3
+
+
+class Styles:
+    def __init__(self, images: Mapping[str, bytes], framing: Framing, device: torch.device) -> None:
+        self.names = tuple(images)
+        self._images, self._device = images, device
+        self._framing = Framing(framing.height, framing.width, interpolation="bicubic")
+        self._lock = threading.Lock()
+        self._loss: _StyleLoss | None = None
+
+    def apply(self, images: Tensor, parameters: Sequence[Parameters], *, strokes: bool) -> Tensor:
+        styles = to_tensor([self._framing.frame(self._images[each["style"]]) for each in parameters], self._device)
+        styled = match_colours(images, styles).clamp(0, 1)
+        if strokes:
+            styled = self.loss().minimise(styled, styles)
+        return torch.lerp(images, styled, per_image(parameters, "blend", images))
+
+    def loss(self) -> "_StyleLoss":
+        """Loaded on first use: only neural style transfer needs the download."""
+        with self._lock:
+            if self._loss is None:
+                self._loss = _StyleLoss(self._framing, self._device)
+            return self._loss
+
+
+def match_colours(images: Tensor, styles: Tensor) -> Tensor:
+    """Give each image its style's mean colour and colour covariance. No pixel moves."""
+    pixels, wanted = images.flatten(2), styles.flatten(2)
+    recolour = _covariance_power(wanted, 0.5) @ _covariance_power(pixels, -0.5)
+    return (recolour @ (pixels - pixels.mean(2, keepdim=True)) + wanted.mean(2, keepdim=True)).view_as(images)
+
+
+def _covariance_power(pixels: Tensor, power: float) -> Tensor:
+    centred = pixels - pixels.mean(2, keepdim=True)
+    values, vectors = torch.linalg.eigh(centred @ centred.mT / pixels.shape[2])
+    # The floor keeps a grey image's rounding noise from being stretched into colour.
+    result: Tensor = vectors * (values.clamp(min=0) + 1e-4).pow(power)[:, None] @ vectors.mT
+    return result
+
+
+class _Stages(nn.Module):
+    """Each stage's Gram matrix and the last stage's features, flattened side by side; `widths` splits them."""
+
+    def __init__(self, resnet: Classifier) -> None:
+        super().__init__()
+        self.register_buffer("mean", resnet.mean)
+        self.register_buffer("std", resnet.std)
+        part = resnet.network.get_submodule
+        stem = nn.Sequential(part("conv1"), part("bn1"), part("act1"))
+        self.stages = nn.ModuleList([stem, nn.Sequential(part("maxpool"), part("layer1")), part("layer2")])
+        self.widths: list[int] = []
+
+    def forward(self, images: Tensor) -> Tensor:
+        features, parts = (images - self.get_buffer("mean")) / self.get_buffer("std"), []
+        for stage in self.stages:
+            features = stage(features)
+            flat = features.flatten(2)
+            parts.append((flat @ flat.mT).flatten(1) / flat.shape[2])
+        parts.append(features.flatten(1))
+        self.widths = [part.shape[1] for part in parts]
+        return torch.cat(parts, 1)
+
+
+class _StyleLoss:
+    def __init__(self, framing: Framing, device: torch.device) -> None:
+        self._stages = _Stages(load_classifier(ModelSpec(FEATURE_MODEL))).eval().to(device)
+        self._model = FastModel(self._stages, torch.zeros(1, 3, framing.height, framing.width, device=device))
+
+    def minimise(self, start: Tensor, styles: Tensor) -> Tensor:
+        with torch.no_grad():
+            targets = [*self._describe(styles)[:-1], self._describe(start)[-1]]
+        weights = [1.0] * (len(targets) - 1) + [CONTENT_WEIGHT]
+        painted = start.clone().requires_grad_()
+        optimiser = torch.optim.Adam([painted], lr=STEP_SIZE)
+        for _ in range(STEPS):
+            with torch.enable_grad():
+                errors = [
+                    weight * (found - target).square().sum(1) / (target.square().sum(1) + 1e-12)
+                    for weight, found, target in zip(weights, self._describe(painted), targets, strict=True)
+                ]
+                [painted.grad] = torch.autograd.grad(torch.stack(errors).sum(), painted)
+            optimiser.step()
+            painted.data.clamp_(0, 1)
+        return painted.detach()
+
+    def _describe(self, images: Tensor) -> tuple[Tensor, ...]:
+        parts: tuple[Tensor, ...] = self._model(images).split(self._stages.widths, 1)
+        return parts
