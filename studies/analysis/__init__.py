@@ -1,0 +1,1 @@
+"""Turning answers into figures, without Django: agreement, curves and calibration."""

@@ -1,0 +1,133 @@
+"""A monotone curve of mean score against a metric, with a band that allows for sampled pairs and sampled raters.
+
+The logit of (score + 1) / 2 is a quadratic spline whose slope may not change sign. A light penalty on bends
+makes it a plain logistic curve where answers are few, and fades as they grow.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import BSpline
+from scipy.optimize import lsq_linear
+from scipy.special import expit, stdtrit
+
+from studies.analysis.ratings import Codes, Values
+
+DEGREE = 2
+MOST_SEGMENTS = 10
+GRID = 1001
+# In logits over the metric's whole range: how much the slope is expected to change between segments, and to be.
+LEAST_BEND, SLOPE_SCALE = 12.0, 100.0
+
+
+@dataclass(frozen=True)
+class Curve:
+    """On an even grid over the rated range. Scores run from -1 to 1; `low` and `high` are a pointwise 95% band."""
+
+    metric: Values
+    score: Values
+    low: Values
+    high: Values
+    rising: bool
+
+
+def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Curve:
+    """One entry for each answer. The metric must take at least two values."""
+    start, span = metric.min(), np.ptp(metric)
+    positions, at = np.unique((metric - start) / span, return_inverse=True)
+    rising = bool((metric - metric.mean()) @ scores >= 0)
+    shares = ((scores if rising else -scores) + 1) / 2
+    answers = np.bincount(at).astype(float)
+    means = np.bincount(at, shares) / answers
+
+    # A first fit shows where the curve moves and how steeply; the second puts its knots and its freedom there.
+    pace, bend = np.linspace(0, 1, len(positions)), LEAST_BEND
+    for _ in range(2):
+        knots = _knots(positions, pace)
+        design, penalty = _design(positions, knots), _penalty(len(knots) - DEGREE - 1, bend)
+        slopes = _fit(design, answers, means, penalty)
+        fitted = expit(design @ slopes)
+        pace, bend = pace + 2 * (fitted - fitted[0]), max(LEAST_BEND, slopes[1:].max())
+    information = design.T @ (design * (answers * fitted * (1 - fitted))[:, None])
+
+    grid = np.linspace(0, 1, GRID)
+    on_grid = _design(grid, knots)
+    sensitivity = np.linalg.solve(information + penalty, on_grid.T).T
+
+    def spread(matrix: Values) -> Values:
+        variance: Values = np.einsum("gi,ij,gj->g", sensitivity, matrix, sensitivity)
+        return variance
+
+    residuals = shares - fitted[at]
+    by_pair, by_rater, by_answer = (
+        spread(_clustered(design, at, residuals, clusters)) for clusters in (items, raters, np.arange(len(at)))
+    )
+    # Raters' variance holds the answers' own noise, which the pairs' variance has counted already.
+    from_raters = np.maximum(by_rater - by_answer, 0)
+    variance = by_pair + from_raters + spread(penalty)
+    pairs, people = len(np.unique(items)), len(np.unique(raters))
+    doubt = by_pair**2 / max(pairs / 4, 1) + (from_raters > 0) * by_rater**2 / max(people - 1, 1)
+    margin = stdtrit(np.maximum(variance**2 / (doubt + 1e-300), 1), 0.975) * np.sqrt(variance)
+
+    logits = on_grid @ slopes
+    # The curve rises, so a bound found at one point holds on one whole side of it.
+    floor, ceiling = np.maximum.accumulate(logits - margin), np.minimum.accumulate((logits + margin)[::-1])[::-1]
+    lines = (logits, floor, ceiling) if rising else (-logits, -ceiling, -floor)
+    score, low, high = (np.tanh(line / 2) for line in lines)
+    return Curve(start + span * grid, score, low, high, rising)
+
+
+def _knots(positions: Values, pace: Values) -> Values:
+    """Evenly spaced in `pace`, which rises along the positions."""
+    segments = min(MOST_SEGMENTS, max(1, len(positions) - DEGREE))
+    inner = np.interp(np.linspace(0, pace[-1], segments + 1)[1:-1], pace, positions)
+    return np.concatenate([[0] * (DEGREE + 1), inner, [1] * (DEGREE + 1)])
+
+
+def _design(positions: Values, knots: Values) -> Values:
+    """A constant, then rising ramps, each scaled so that its coefficient is the curve's slope near its knot."""
+    basis = BSpline.design_matrix(positions, knots, DEGREE).toarray()
+    ramps = np.cumsum(basis[:, ::-1], axis=1)[:, ::-1]
+    widths = (knots[DEGREE + 1 : -1] - knots[1 : -DEGREE - 1]) / DEGREE
+    design: Values = ramps * np.concatenate([[1], widths])
+    return design
+
+
+def _penalty(size: int, bend: float) -> Values:
+    bends = np.diff(np.eye(size)[1:], axis=0)
+    penalty: Values = bends.T @ bends / bend**2 + np.eye(size) / SLOPE_SCALE**2
+    return penalty
+
+
+def _fit(design: Values, answers: Values, shares: Values, penalty: Values) -> Values:
+    """Penalised quasi-binomial likelihood, by Newton steps that keep every slope at or above zero."""
+
+    def loss(slopes: Values) -> float:
+        logits = design @ slopes
+        return float(answers @ (np.logaddexp(0, logits) - shares * logits) + slopes @ penalty @ slopes / 2)
+
+    slopes = np.zeros(design.shape[1])
+    lowest = np.concatenate([[-np.inf], slopes[1:]])
+    for _ in range(200):
+        fitted = expit(design @ slopes)
+        curvature = design.T @ (design * (answers * fitted * (1 - fitted))[:, None]) + penalty
+        gradient = design.T @ (answers * (shares - fitted)) - penalty @ slopes
+        root = np.linalg.cholesky(curvature).T
+        goal = root @ slopes + np.linalg.solve(root.T, gradient)
+        step = lsq_linear(root, goal, bounds=(lowest, np.inf), method="bvls").x - slopes
+        while np.abs(step).max() > 1e-9 and loss(slopes + step) > loss(slopes):
+            step /= 2
+        slopes = slopes + step
+        if np.abs(step).max() <= 1e-7:
+            break
+    return slopes
+
+
+def _clustered(design: Values, at: Codes, residuals: Values, clusters: Codes) -> Values:
+    """The variance of the likelihood's gradient, if whole clusters are sampled."""
+    _, codes = np.unique(clusters, return_inverse=True)
+    count = codes.max() + 1
+    totals: Values = np.asarray(sparse.csr_array((residuals, (codes, at)), shape=(count, len(design))) @ design)
+    totals -= totals.mean(0)
+    return totals.T @ totals * float(count / max(count - 1, 1))

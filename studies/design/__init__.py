@@ -1,0 +1,1 @@
+"""Planning a study, without Django: sampling, task sets, checks and simulated raters."""
