@@ -1,0 +1,3 @@
+from evalsite.cli import main
+
+main(prog_name="sightjury")

@@ -1,0 +1,40 @@
+"""The `sightjury` command. A command's module is imported when it is asked for, and imports heavy code only to run."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from oracle.core.errors import InputError
+
+COMMANDS = ("demo", "start", "worker", "user", "manage", "oracle", "faithfulness", "train", "agreement", "calibrate")
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"evalsite.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _Refusal(str(error)) from error
+        except OSError as error:
+            if isinstance(error, BrokenPipeError) or not error.strerror:
+                raise
+            raise _Refusal(
+                f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+            ) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="sightjury")
+def main() -> None:
+    """Find where an image classifier keeps its label but changes its reasons, and have people judge it."""

@@ -1,0 +1,60 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from oracle.core.estimate import Estimate
+
+LOG_EVERY_SECONDS = 15
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Fixes every random draw.")
+
+
+def print_json(result: Any) -> None:
+    click.echo(json.dumps(result, indent=1, allow_nan=False))
+
+
+def warn(message: str) -> None:
+    # A file's name could otherwise carry escape codes into the terminal.
+    click.echo(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", message), err=True)
+
+
+def print_rows(rows: dict[str, object]) -> None:
+    width = max(map(len, rows))
+    for title, value in rows.items():
+        click.echo(f"{title:<{width}}  {value}")
+
+
+def in_words(estimate: Estimate, form: str = ".3f") -> str:
+    if estimate.value is None:
+        return f"undefined: {estimate.reason}"
+    interval = f"95% interval {estimate.ci[0]:{form}} to {estimate.ci[1]:{form}}" if estimate.ci else ""
+    return f"{estimate.value:{form}}  ({'; '.join(filter(None, [interval, estimate.reason]))})"
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar in a terminal, and an occasional line in a log."""
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    logged_at = time.monotonic()
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(activity, total=None)
+
+        def report(done: int, total: int) -> None:
+            nonlocal logged_at
+            bar.update(task, completed=done, total=total or None)
+            if bar.disable and time.monotonic() - logged_at > LOG_EVERY_SECONDS:
+                warn(f"{activity}: {done:,} of {total:,}")
+                logged_at = time.monotonic()
+
+        yield report

@@ -1,0 +1,96 @@
+"""What the commands with a data directory share."""
+
+import os
+import sys
+import webbrowser
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import click
+
+from evalsite import datadir
+from evalsite.supervisor import require_free_port
+from oracle.core.errors import InputError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+DEFAULT_PORT = 8000
+PORTS_TO_TRY = 20
+
+
+def data_dir_option(default: Path = datadir.DEFAULT) -> Callable[[Command], Command]:
+    return click.option(
+        "--data-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        default=default,
+        envvar=datadir.VARIABLE if default == datadir.DEFAULT else None,
+        help="Where the database and the files are kept.",
+    )
+
+
+def server_options(command: Command) -> Command:
+    for option in (
+        click.option("--no-browser", is_flag=True, help="Do not open a browser."),
+        click.option("--public-url", envvar="SIGHTJURY_PUBLIC_URL", help="The address that raters reach the site by."),
+        click.option(
+            "--port", type=click.IntRange(1, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
+        ),
+        click.option("--bind", default="127.0.0.1", help="The address to listen on; 0.0.0.0 is all of them."),
+    ):
+        command = option(command)
+    return command
+
+
+def open_site(data_dir: Path) -> Path:
+    """Starts Django on an up-to-date database."""
+    folder = datadir.prepare(data_dir)
+    import django
+    from django.core.management import call_command
+
+    django.setup()
+    call_command("migrate", verbosity=0, interactive=False)
+    return folder
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    url: str
+
+
+def claim_address(bind: str, port: int | None, public_url: str | None) -> Address:
+    """Call it before `open_site`, since the settings depend on it."""
+    host = "127.0.0.1" if bind == "localhost" else bind
+    if public_url:
+        parts = urlsplit(public_url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
+            raise InputError(
+                f"--public-url takes a scheme and a host, such as https://example.org, not {public_url!r}."
+            )
+        os.environ["SIGHTJURY_PUBLIC_URL"] = public_url
+    elif host not in ("127.0.0.1", "::1"):
+        os.environ.setdefault("SIGHTJURY_ALLOWED_HOSTS", "*")  # the names that this machine goes by are unknown
+    # A proxy or a firewall rule would not follow the site to another port.
+    is_fixed = port or public_url or host != "127.0.0.1"
+    port = _first_free(host, port or DEFAULT_PORT, 1 if is_fixed else PORTS_TO_TRY)
+    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    return Address(host, port, (public_url or f"http://{shown}:{port}").rstrip("/"))
+
+
+def open_browser(url: str) -> None:
+    # Without a display, Python would start a text browser in this very terminal.
+    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        webbrowser.open(url)
+
+
+def _first_free(host: str, port: int, tries: int) -> int:
+    try:
+        require_free_port(host, port)
+    except InputError:
+        if tries == 1:
+            raise
+        return _first_free(host, port + 1, tries - 1)
+    return port

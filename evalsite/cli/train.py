@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import click
+
+from evalsite.cli.model_options import device_option, reading
+from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option
+from oracle.core.errors import InputError
+from oracle.core.model_spec import TRAINABLE
+
+
+@click.command("train")
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option("--model", type=click.Choice(list(TRAINABLE)), required=True, help="The network to train.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .safetensors file.")
+@click.option("--epochs", type=click.IntRange(1, 1000), default=10)
+@device_option
+@seed_option
+@json_option
+def command(data: Path, model: str, out: Path, epochs: int, device: str, seed: int, as_json: bool) -> None:
+    """Train a small-image classifier to put under test.
+
+    DATA is labelled images: class folders, a label table, MNIST, CIFAR or npz. A tenth is held out for the accuracy.
+    """
+    if out.suffix != ".safetensors":
+        raise InputError(f"--out must end in .safetensors, which {out.name} does not.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with reading(data) as images, progress("Training") as report:
+        from oracle.engine.devices import pick_device
+        from oracle.engine.models.training import train
+
+        trained = train(
+            model,
+            [entry.label for entry in images.entries],
+            lambda at: images.read(images.entries[at]),
+            epochs=epochs,
+            seed=seed,
+            device=pick_device(device),
+            on_progress=report,
+        )
+    out.write_bytes(trained.weights)
+    if as_json:
+        print_json({"model": model, "weights": str(out), **trained.as_json()})
+        return
+    print_rows(
+        {
+            "Trained on": f"{trained.training_images:,} images in {len(trained.classes)} classes",
+            "Accuracy": f"{in_words(trained.accuracy, '.1%')} on {trained.held_out_images:,} held-out images",
+            "Use it with": f"--model {out}",
+        }
+    )

@@ -1,0 +1,90 @@
+"""The demo's content: a real oracle run, an open study, and one that simulated raters have finished."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.core.files.base import ContentFile
+
+from evalsite import accounts
+from oracle import jobs
+from oracle.core.image_set import open_images
+from oracle.core.samples import sample_crops
+from oracle.core.settings import RunSettings
+from oracle.datasets import create_dataset
+from oracle.models import Dataset, Job, Run
+from oracle.runs import start_run
+from studies import lifecycle
+from studies.models import Study
+from studies.simulating import start_simulation
+
+ACCOUNT = "demo"
+MODEL = "resnet18.a1_in1k"
+MUTATIONS = ("blur", "brightness", "contrast", "rotation", "scale", "translation", "shear", "fgsm", "pgd")
+MOST_IMAGES = 28
+
+Waiter = Callable[[Job, str], None]  # returns once the job is done
+
+
+@dataclass(frozen=True)
+class Demo:
+    run: Run
+    open_study: Study
+    simulated_study: Study
+
+
+def demo_password() -> str:
+    """A fresh one each time, since only its hash is kept."""
+    if User.objects.filter(username=ACCOUNT).exists():
+        return accounts.reset_password(ACCOUNT)
+    return accounts.add_account(ACCOUNT, admin=True)
+
+
+def photographs(images: Path | None, warn: Callable[[str], None]) -> list["File[bytes]"]:
+    """The built-in crops, or as many of the user's images as keep the wait short, spread over the set."""
+    if images is None:
+        return [ContentFile(data, name) for name, data in sample_crops().items()]
+    with open_images(images) as found:
+        for file in found.skipped:
+            warn(f"Skipped {file.name}: {file.reason}")
+        count = len(found.entries)
+        if count > MOST_IMAGES:
+            warn(f"The demo uses {MOST_IMAGES} of these {count:,} images. Upload them on the site for a run on all.")
+        chosen = sorted({position * count // MOST_IMAGES for position in range(MOST_IMAGES)})
+        return [ContentFile(found.read(found.entries[at]), found.entries[at].name) for at in chosen]
+
+
+def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) -> Demo:
+    """Whatever an earlier start left is used again, and finished if it was interrupted."""
+    user = User.objects.get(username=ACCOUNT)
+
+    def finish(job: Job | None, activity: str) -> None:
+        if job:
+            jobs.resume(job)
+            wait(job, activity)
+
+    dataset = Dataset.objects.filter(name=title).last() or create_dataset(name=title, files=files, user=user)
+    finish(dataset.job, "Reading the photographs")
+    dataset.refresh_from_db()
+
+    # A handful of images still has to give enough pairs for a curve.
+    settings = RunSettings(MUTATIONS, pairs=max(dataset.size, 20) * len(MUTATIONS), seed=seed)
+    name = f"ResNet-18 on {title}"[:120]
+    run = dataset.runs.filter(name=name, stored_settings__seed=seed).last() or start_run(
+        name=name, dataset=dataset, model=MODEL, settings=settings, user=user
+    )
+    finish(run.job, "Running the oracle")
+
+    study = run.studies.filter(simulated=False).last()
+    if study is None:
+        study = lifecycle.save_draft(
+            Study(name="Open study: try rating", run=run, pairs=40, set_size=20, created_by=user)
+        )
+        lifecycle.move(study, Study.State.OPEN)
+    simulated = run.studies.filter(simulated=True).last() or start_simulation(
+        Study(run=run, pairs=100, seed=seed), user=user, name="Finished by simulated raters"
+    )
+    finish(simulated.job, "Simulating raters")
+    return Demo(run, study, simulated)

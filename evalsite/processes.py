@@ -1,0 +1,55 @@
+"""The web server and the worker, as `python -m evalsite.processes web HOST PORT` or `... worker`."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+
+WEB_THREADS = 8
+
+
+def serve(host: str, port: int) -> None:
+    from granian import Granian
+    from granian.constants import Interfaces
+    from granian.log import LogLevels
+
+    Granian(
+        "evalsite.wsgi:application",
+        address=host,
+        port=port,
+        interface=Interfaces.WSGI,
+        blocking_threads=WEB_THREADS,
+        websockets=False,
+        log_level=LogLevels.error,
+        respawn_failed_workers=True,
+        workers_kill_timeout=3,
+    ).serve()
+
+
+def work() -> None:
+    import django
+    from celery.exceptions import SecurityWarning
+
+    django.setup()
+    from evalsite.celery import app
+
+    # Celery's warning about running as root is about pickled messages, and these are JSON.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    # The solo pool, because neither torch nor CUDA survives a fork.
+    options = "--pool=solo --loglevel=WARNING --without-gossip --without-mingle --without-heartbeat"
+    app.start(["--quiet", "worker", *options.split()])
+
+
+def _stop_with_parent() -> None:
+    """The supervisor holds this process's input open, so its end is noticed even after `kill -9`."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    if sys.argv[1] == "web":
+        serve(sys.argv[2], int(sys.argv[3]))
+    else:
+        work()

@@ -1,0 +1,40 @@
+"""Limits on the size of requests."""
+
+import sys
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from oracle.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
+
+MAX_ANONYMOUS_BYTES = 64 * 1024
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def refuse_large_requests(get_response: View) -> View:
+    """By the declared length, before any of the body is read."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        declared = request.headers.get("Content-Length", "")
+        size = int(declared) if declared.isdecimal() else 0
+        if size > MAX_ANONYMOUS_BYTES and not request.user.is_authenticated:
+            message = "You are not signed in, or were signed out. Sign in, then upload again."
+        elif size > MAX_UPLOAD_BYTES:
+            message = f"The limit for one upload is {gigabytes(MAX_UPLOAD_BYTES)}. Send it in parts."
+        else:
+            return get_response(request)
+        return render(request, "error.html", {"title": "That upload was refused", "message": message}, status=413)
+
+    return middleware
+
+
+def allow_many_open_files() -> None:
+    """Django keeps each file of an upload open, and many systems allow only a few hundred by default."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 4 * MAX_UPLOAD_FILES if hard == resource.RLIM_INFINITY else min(4 * MAX_UPLOAD_FILES, hard)
+        if soft != resource.RLIM_INFINITY and soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,10 @@
+#!/usr/bin/env python
+import sys
+
+from django.core.management import execute_from_command_line
+
+from evalsite import datadir
+
+if __name__ == "__main__":
+    datadir.prepare()
+    execute_from_command_line(sys.argv)

@@ -1,0 +1,74 @@
+from typing import Any
+
+from django import forms
+from django.core.validators import RegexValidator
+
+from oracle.core.model_spec import (
+    LARGEST_SIDE,
+    SMALLEST_SIDE,
+    TRAINABLE,
+    ModelSpec,
+    parse_channels,
+    parse_class_names,
+)
+from oracle.forms.fields import UPLOAD_LIMITS, DatasetField, errors_beside, name_field, seed_field
+from oracle.models import Dataset
+
+architecture_name = RegexValidator(
+    r"^(torchvision/|timm/)?[\w.-]+$",
+    "Give a timm or torchvision name, such as resnet50. Python factories work on the command line only.",
+)
+
+
+class WeightsForm(forms.Form):
+    weights = forms.FileField(
+        widget=forms.FileInput(UPLOAD_LIMITS),
+        help_text="A safetensors file or a PyTorch state dict. Only the numbers are read; nothing in it is run.",
+    )
+    architecture = forms.CharField(
+        max_length=100,
+        required=False,
+        validators=[architecture_name],
+        help_text="A timm or torchvision name, such as resnet50. Not needed for a model trained with Sightjury.",
+    )
+    name = name_field("named after the file")
+    classes = forms.CharField(
+        label="Class names",
+        required=False,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="Optional. One on each line, in the order of the model's outputs.",
+    )
+    size = forms.IntegerField(
+        label="Input size in pixels", required=False, min_value=SMALLEST_SIDE, max_value=LARGEST_SIDE
+    )
+    mean = forms.CharField(required=False, help_text="For pixels from 0 to 1, such as 0.485, 0.456, 0.406.")
+    std = forms.CharField(label="Standard deviation", required=False, help_text="Such as 0.229, 0.224, 0.225.")
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        for field, what in (("mean", "mean"), ("std", "standard deviation")):
+            with errors_beside(self, field):
+                data[field] = parse_channels(what, data.get(field, ""))
+                ModelSpec(**{field: data[field]})
+        if not self.errors:
+            classes = parse_class_names(data["classes"])
+            self.spec = ModelSpec(data["architecture"], None, data["size"], data["mean"], data["std"], classes)
+        return data
+
+
+class TrainingForm(forms.Form):
+    dataset = DatasetField(
+        Dataset.objects.filter(classes__gt=1),
+        label="Labelled images",
+        empty_label=None,
+        help_text="A tenth is held out to measure the accuracy.",
+    )
+    architecture = forms.ChoiceField(
+        label="Network",
+        choices=list(TRAINABLE.items()),
+        initial="lenet5",
+        help_text="A LeNet trains in under a minute on a laptop. The other three need a GPU for a full data set.",
+    )
+    epochs = forms.IntegerField(initial=10, min_value=1, max_value=1_000)
+    seed = seed_field()
+    name = name_field("named after the network and the images")

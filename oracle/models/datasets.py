@@ -1,0 +1,30 @@
+from django.db import models
+from django.urls import reverse
+
+from oracle.models.base import Named
+from oracle.models.jobs import Job
+
+
+class Dataset(Named):
+    job = models.OneToOneField(Job, models.PROTECT, related_name="dataset")
+    size = models.PositiveIntegerField(default=0)  # set once every image is in
+    classes = models.PositiveIntegerField(default=0)
+    skipped = models.JSONField(default=list)  # of {name, reason}
+
+    class Meta(Named.Meta):
+        verbose_name = "image set"
+
+    def get_absolute_url(self) -> str:
+        return reverse("dataset", args=[self.pk])
+
+
+class SourceImage(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images")
+    position = models.PositiveIntegerField()
+    name = models.TextField()
+    label = models.TextField(blank=True)
+    file = models.CharField(max_length=200)  # the bytes as they were uploaded
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "position"], name="one_image_at_a_position")]

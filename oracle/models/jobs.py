@@ -1,0 +1,64 @@
+from dataclasses import dataclass
+
+from django.db import models
+from django.utils import timezone
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    seconds_left: float | None
+
+
+class Job(models.Model):
+    """Work for the workers. These rows are the truth; the broker only wakes a worker up."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    ACTIVE = (State.QUEUED, State.RUNNING)
+
+    kind = models.CharField(max_length=20)
+    urgent = models.BooleanField(default=False)  # short, and someone is waiting for it
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    activity = models.CharField(max_length=80, blank=True)
+    error = models.TextField(blank=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in self.ACTIVE
+
+    @property
+    def is_done(self) -> bool:
+        return self.state == self.State.DONE
+
+    def progress(self) -> Progress:
+        sums = self.chunks.aggregate(done=models.Sum("done", default=0), total=models.Sum("size", default=0))
+        done, total = sums["done"], sums["total"]
+        elapsed = (timezone.now() - self.started_at).total_seconds() if self.started_at else 0
+        is_steady = self.state == self.State.RUNNING and 0 < done < total and elapsed > 10
+        return Progress(done, total, elapsed * (total - done) / done if is_steady else None)
+
+
+class Chunk(models.Model):
+    """The part of a job that one worker takes at a time. Doing it twice gives the same result as doing it once."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
+    stage = models.PositiveIntegerField(default=0)  # it waits for all of its job's earlier stages
+    payload = models.JSONField(default=dict)
+    size = models.PositiveIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0)
+    finished = models.BooleanField(default=False)
+    attempt = models.PositiveIntegerField(default=0)  # only the latest attempt may write
+    losses = models.PositiveSmallIntegerField(default=0)  # leases that ran out
+    leased_until = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["job", "stage"], condition=models.Q(finished=False), name="open_chunks")]

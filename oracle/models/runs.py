@@ -1,0 +1,107 @@
+from functools import cached_property, partial
+
+from django.db import models
+from django.urls import reverse
+
+from oracle import storage
+from oracle.core.mutations import MUTATIONS
+from oracle.core.overlays import CARD_VIEWS, PairPictures
+from oracle.core.records import Verdict
+from oracle.core.sars import SarsComponents
+from oracle.core.settings import RunSettings
+from oracle.models.base import Named
+from oracle.models.datasets import Dataset
+from oracle.models.jobs import Job
+from oracle.models.stored_models import StoredModel
+
+
+class Run(Named):
+    job = models.OneToOneField(Job, models.PROTECT, related_name="run")
+    dataset = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="runs")  # none for an imported run
+    model = models.CharField(max_length=200)
+    stored_model = models.ForeignKey(StoredModel, models.PROTECT, null=True, related_name="runs")
+    styles = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="styled_runs")
+    stored_settings = models.JSONField(default=dict)
+    facts = models.JSONField(default=dict)  # RunFacts
+    controls = models.JSONField(default=list)  # of ControlRecord
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @cached_property
+    def settings(self) -> RunSettings:
+        return RunSettings.from_json(self.stored_settings)
+
+
+class Original(models.Model):
+    """An image as one run's model saw it."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="originals")
+    source = models.PositiveIntegerField()
+    name = models.TextField()
+    true_label = models.TextField(blank=True)
+    label = models.PositiveIntegerField()
+    label_name = models.TextField()
+    confidence = models.FloatField()
+    image = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "source"], name="one_original_for_a_source")]
+
+
+class Pair(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="pairs")
+    number = models.PositiveIntegerField()
+    original = models.ForeignKey(Original, models.CASCADE, related_name="pairs")
+    mutation = models.CharField(max_length=20)
+    strength = models.FloatField()
+    parameters = models.JSONField()
+    hunted = models.BooleanField()
+    label = models.PositiveIntegerField()
+    label_name = models.TextField()
+    confidence = models.FloatField()
+    iou = models.FloatField(null=True)  # none where both masks are empty
+    verdict = models.CharField(max_length=20, choices=[(verdict.value, verdict.label) for verdict in Verdict])
+    missing_concepts = models.PositiveSmallIntegerField()
+    new_concepts = models.PositiveSmallIntegerField()
+    l0 = models.FloatField()
+    l1 = models.FloatField()
+    l2 = models.FloatField()
+    dp = models.FloatField()
+    image = models.CharField(max_length=200)
+    # One-bit PNGs of a kilobyte or two, as in PairRecord.
+    mask = models.BinaryField()
+    mutated_mask = models.BinaryField()
+    drawn_mask = models.BinaryField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_pair_with_a_number")]
+        indexes = [models.Index(fields=["run", "verdict", "iou"])]
+
+    def get_absolute_url(self) -> str:
+        return reverse("pair", args=[self.pk])
+
+    @property
+    def same_label(self) -> bool:
+        return self.verdict != Verdict.LABEL_CHANGED
+
+    @property
+    def mutation_title(self) -> str:
+        return MUTATIONS[self.mutation].title
+
+    @property
+    def sars(self) -> SarsComponents:
+        return SarsComponents(self.l0, self.l1, self.l2, self.dp)
+
+    @property
+    def sars_term(self) -> float | None:
+        return self.sars.term(success=not self.same_label)
+
+    @property
+    def picture_urls(self) -> list[str]:
+        return [reverse("pair-picture", args=[self.pk, view]) for view in CARD_VIEWS]
+
+    def pictures(self) -> PairPictures:
+        original, mutated = (partial(storage.read, key) for key in (self.original.image, self.image))
+        drawn = bytes(self.drawn_mask) if self.drawn_mask else None
+        return PairPictures(original, mutated, bytes(self.mask), bytes(self.mutated_mask), drawn)

@@ -1,0 +1,39 @@
+from pathlib import Path
+
+from django.db import models
+from django.urls import reverse
+
+from oracle.core.model_spec import ModelSpec
+from oracle.models.base import Named
+from oracle.models.datasets import Dataset
+from oracle.models.jobs import Job
+
+
+class StoredModel(Named):
+    """Weights that were uploaded, or trained here. It can be used once its job is done."""
+
+    job = models.OneToOneField(Job, models.PROTECT, related_name="stored_model")
+    architecture = models.CharField(max_length=100, blank=True)
+    file_name = models.CharField(max_length=255, default="model.safetensors")
+    size = models.PositiveIntegerField(null=True)
+    mean = models.JSONField(default=list)
+    std = models.JSONField(default=list)
+    classes = models.JSONField(default=list)
+    preprocessing = models.TextField(blank=True)
+    is_grey = models.BooleanField(default=False)
+    trained_on = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="trained_models")
+    training = models.JSONField(default=dict)  # epochs and seed; then the numbers of images and the accuracy
+
+    class Meta(Named.Meta):
+        verbose_name = "model"
+
+    def get_absolute_url(self) -> str:
+        return reverse("model", args=[self.pk])
+
+    @property
+    def weights(self) -> str:
+        return f"{self.folder}/weights"
+
+    def spec(self, weights: Path | None) -> ModelSpec:
+        mean, std, classes = (tuple(values) or None for values in (self.mean, self.std, self.classes))
+        return ModelSpec(self.architecture, weights, self.size, mean, std, classes)

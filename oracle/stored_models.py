@@ -1,0 +1,44 @@
+"""Adding a model: from uploaded weights, or by training."""
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.db import transaction
+
+from oracle import jobs, storage
+from oracle.core.model_spec import ModelSpec
+from oracle.models import Chunk, Dataset, Job, StoredModel
+
+
+def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: User | None) -> StoredModel:
+    """A worker then checks that the weights fit the architecture."""
+    with storage.staged([weights]) as uploads, transaction.atomic():
+        job = Job.objects.create(kind="model-check", urgent=True)
+        jobs.add_chunks(job, [Chunk(payload={"uploads": uploads})])
+        return StoredModel.objects.create(
+            name=name,
+            job=job,
+            architecture=spec.name,
+            file_name=uploads[0]["name"],
+            size=spec.size,
+            mean=spec.mean or [],
+            std=spec.std or [],
+            classes=spec.classes or [],
+            created_by=user,
+        )
+
+
+@transaction.atomic
+def start_training(
+    *, name: str, architecture: str, dataset: Dataset, epochs: int, seed: int, user: User | None
+) -> StoredModel:
+    job = Job.objects.create(kind="training")
+    jobs.add_chunks(job, [Chunk()])
+    return StoredModel.objects.create(
+        name=name,
+        job=job,
+        architecture=architecture,
+        file_name=f"{architecture}.safetensors",
+        trained_on=dataset,
+        training={"epochs": epochs, "seed": seed},
+        created_by=user,
+    )

@@ -1,0 +1,19 @@
+"""For reports that are one file."""
+
+import base64
+from pathlib import Path
+
+from django import template
+from django.contrib.staticfiles import finders
+from django.utils.safestring import SafeString, mark_safe
+
+register = template.Library()
+
+
+def data_url(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+@register.simple_tag
+def style_sheet() -> SafeString:
+    return mark_safe(Path(str(finders.find("sightjury.css"))).read_text(encoding="utf-8"))

@@ -1,0 +1,61 @@
+"""How numbers and fields are shown."""
+
+from collections.abc import Sequence
+
+from django import template
+
+from oracle.core.histogram import PLOT_WIDTH
+from oracle.core.mutations import Parameters
+
+register = template.Library()
+NONE = "–"
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+@register.filter
+def percent(value: float, places: int = 0) -> str:
+    return f"{value:.{places}%}" if _is_number(value) else NONE
+
+
+@register.filter
+def decimal(value: float, places: int = 2) -> str:
+    return f"{value:z.{places}f}".replace("-", "−") if _is_number(value) else NONE
+
+
+@register.filter
+def count(value: int) -> str:
+    return f"{value:,}" if _is_number(value) else NONE
+
+
+@register.filter
+def percent_range(ends: Sequence[float] | None, places: int = 0) -> str:
+    return f"{percent(ends[0], places)} to {percent(ends[1], places)}" if ends else NONE
+
+
+@register.filter
+def decimal_range(ends: Sequence[float] | None, places: int = 2) -> str:
+    return f"{decimal(ends[0], places)} to {decimal(ends[1], places)}" if ends else NONE
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, round(seconds / 5) * 5)} seconds"
+    return f"{round(seconds / 60)} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+
+
+@register.filter
+def plot_x(iou: float) -> str:
+    return f"{iou * PLOT_WIDTH:.1f}"
+
+
+@register.filter
+def listed(parameters: Parameters) -> str:
+    shown = {name: value for name, value in parameters.items() if name != "seed"}
+    return ", ".join(
+        f"{name.replace('_', ' ')} {f'{value:.3g}' if isinstance(value, float) else value}"
+        for name, value in shown.items()
+    )

@@ -1,0 +1,99 @@
+from pathlib import PurePath
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from oracle.core.model_spec import PRETRAINED
+from oracle.core.mutations import MUTATIONS
+from oracle.core.records import Verdict
+from oracle.findings import compare_runs, pairs_csv, run_report
+from oracle.forms.fields import errors_beside
+from oracle.forms.gallery import GalleryForm
+from oracle.forms.runs import STORED, RunForm
+from oracle.forms.uploads import RunImportForm
+from oracle.models import Dataset, Pair, Run, StoredModel
+from oracle.run_import import import_run
+from oracle.runs import start_run
+from oracle.views.responses import account, confirm_deletion, csv_download, form_for, page_of
+
+MOST_COMPARED = 6
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    defects = Count("pairs", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT))
+    runs = Run.objects.select_related("job", "dataset").annotate(made=Count("pairs"), defects=defects).order_by("-pk")
+    return render(request, "oracle/runs.html", {"page": page_of(runs, request)})
+
+
+def create(request: HttpRequest) -> HttpResponse:
+    form = form_for(RunForm, request, initial=_initial(request))
+    if form.is_valid():
+        chosen, model = form.cleaned_data, form.chosen_model
+        name = chosen["name"] or f"{PRETRAINED.get(str(model), model)} on {chosen['dataset']}"[:120]
+        with errors_beside(form, None):
+            images = {"dataset": chosen["dataset"], "styles": chosen["styles"]}
+            return redirect(start_run(name=name, model=model, settings=form.settings, user=account(request), **images))
+    return render(
+        request, "oracle/run_form.html", {"form": form, "has_images": Dataset.objects.filter(size__gt=0).exists()}
+    )
+
+
+def upload(request: HttpRequest) -> HttpResponse:
+    form = form_for(RunImportForm, request)
+    if form.is_valid():
+        archive = form.cleaned_data["archive"]
+        with errors_beside(form, "archive"):
+            name = form.cleaned_data["name"] or PurePath(archive.name).stem[:120]
+            return redirect(import_run(name=name, archive=archive, user=account(request)))
+    return render(request, "oracle/run_import_form.html", {"form": form})
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run.objects.select_related("job", "dataset"), pk=pk)
+    gallery = GalleryForm(run, request.GET)
+    context = {"run": run, "gallery": gallery, "page": page_of(gallery.pairs(), request, 18), "linked": True}
+    if request.headers.get("HX-Target") == "gallery":
+        return render(request, "oracle/gallery.html", context)
+    labels = run.originals.order_by("label_name").values_list("label_name", flat=True).distinct()
+    return render(request, "oracle/run.html", context | {"report": run_report(run), "labels": labels[:1000]})
+
+
+def compare(request: HttpRequest) -> HttpResponse:
+    wanted = [int(pk) for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10]
+    runs = list(Run.objects.filter(pk__in=wanted).order_by("pk"))
+    if not 2 <= len(runs) <= MOST_COMPARED:
+        return render(request, "oracle/compare.html", {"most": MOST_COMPARED})
+    comparison, ids = compare_runs(runs)
+    page = page_of(comparison.shared, request, 12)
+    pairs = Pair.objects.select_related("original", "run").in_bulk([found[key] for key in page for found in ids])
+    context = {
+        "runs": runs,
+        "comparison": comparison,
+        "threshold": runs[0].settings.threshold,
+        "differ": len({(run.settings.explanation, run.facts.get("method")) for run in runs}) > 1,
+        "page": page,
+        "rows": [[pairs[found[key]] for found in ids] for key in page],
+    }
+    return render(request, "oracle/compare.html", context)
+
+
+def table(request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    return csv_download(pairs_csv(run), run.name, "-pairs")
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_deletion(request, get_object_or_404(Run, pk=pk), goes_too="all its pairs", then="runs")
+
+
+def _initial(request: HttpRequest) -> dict[str, object]:
+    asked = {key: int(value) for key, value in request.GET.dict().items() if value.isdecimal() and len(value) < 10}
+    if like := Run.objects.filter(pk=asked.get("like", 0)).first():
+        return RunForm.initial_like(like)
+    if model := StoredModel.objects.filter(pk=asked.get("model", 0)).first():
+        quick = [
+            name for name, each in MUTATIONS.items() if not each.slow and not (each.needs_colour and model.is_grey)
+        ]
+        return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick}
+    return {"dataset": asked.get("dataset")}

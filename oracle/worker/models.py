@@ -1,0 +1,51 @@
+"""Checking uploaded weights, and training."""
+
+from django.conf import settings
+
+from oracle import storage
+from oracle.engine.devices import pick_device
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.loading import load_classifier
+from oracle.engine.models.training import train
+from oracle.leases import Lease
+from oracle.models import SourceImage, StoredModel
+
+
+def load_stored(model: StoredModel) -> Classifier:
+    with storage.local_copy(model.weights, model.file_name) as path:
+        return load_classifier(model.spec(path))
+
+
+def check_model(lease: Lease) -> None:
+    model, uploads = lease.job.stored_model, lease.chunk.payload["uploads"]
+    if not model.preprocessing:
+        lease.announce("Checking the weights")
+        storage.copy(uploads[0]["key"], model.weights)
+        _describe(model, lease)
+    storage.delete_uploads(uploads)
+
+
+def train_model(lease: Lease) -> None:
+    model = lease.job.stored_model
+    lease.announce("Training")
+    images = list(SourceImage.objects.filter(dataset=model.trained_on_id).values_list("label", "file"))
+    trained = train(
+        model.architecture,
+        [label for label, _ in images],
+        lambda at: storage.read(images[at][1]),
+        epochs=model.training["epochs"],
+        seed=model.training["seed"],
+        device=pick_device(settings.DEVICE),
+        on_progress=lease.report,
+    )
+    storage.save(model.weights, trained.weights)
+    model.classes = list(trained.classes)
+    model.training |= trained.as_json()
+    _describe(model, lease)
+
+
+def _describe(model: StoredModel, lease: Lease) -> None:
+    classifier = load_stored(model)
+    model.preprocessing, model.is_grey = str(classifier.preprocessing), classifier.framing.channels == 1
+    with lease.writing():
+        model.save()

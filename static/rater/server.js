@@ -1,0 +1,46 @@
+// Talking to the server. Every call is safe to repeat, so a failed one is simply sent again.
+
+const LONGEST_PAUSE_MS = 5000;
+const TIMEOUT_MS = 30000;
+
+export class Refusal extends Error {}
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+let failing = 0;
+
+async function persistently(url, options, read) {
+  const notice = document.getElementById("offline");
+  let failures = 0;
+  try {
+    for (;; failures++) {
+      try {
+        const response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
+        if (response.ok) return await read(response);
+        if (response.status < 500 && response.status !== 429) throw new Refusal(`${response.status} from ${url}`);
+      } catch (error) {
+        if (error instanceof Refusal) throw error;
+      }
+      if (!failures) failing++;
+      notice.hidden = false;
+      await pause(Math.min(250 * 2 ** failures, LONGEST_PAUSE_MS));
+    }
+  } finally {
+    if (failures) notice.hidden = --failing === 0;
+  }
+}
+
+export function call(url, body) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  return persistently(url, body ? post : {}, (response) => response.json());
+}
+
+/** Resolves once the picture can be painted at once. */
+export function loadPicture(url) {
+  return persistently(url, {}, async (response) => {
+    const image = new Image();
+    image.src = URL.createObjectURL(await response.blob());
+    await image.decode();
+    return image;
+  });
+}

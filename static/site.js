@@ -1,0 +1,39 @@
+// Small comforts on researchers' pages. Every page also works without them.
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  const label = button.textContent;
+  button.addEventListener("click", async () => {
+    const input = document.getElementById(button.dataset.copy);
+    input.select();
+    // The clipboard API exists only on HTTPS and on localhost.
+    const copied = await navigator.clipboard?.writeText(input.value).then(() => true, () => false);
+    button.textContent = copied || document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
+    setTimeout(() => (button.textContent = label), 2000);
+  });
+}
+
+// Refusing here spares the user an upload that the server would refuse.
+for (const input of document.querySelectorAll("input[data-most-bytes]")) {
+  input.addEventListener("change", () => {
+    const { mostBytes, mostFiles } = input.dataset;
+    const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
+    let problem = "";
+    if (input.files.length > mostFiles) problem = `That is more than ${mostFiles} files. Put them in a zip.`;
+    if (bytes > mostBytes) problem = `That is more than ${mostBytes / 2 ** 30} GB, the limit for one upload.`;
+    input.setCustomValidity(problem);
+    if (problem) input.reportValidity();
+  });
+}
+
+for (const form of document.querySelectorAll("form[data-busy]")) {
+  const button = form.querySelector("button.primary");
+  const label = button.textContent;
+  form.addEventListener("submit", () => Object.assign(button, { disabled: true, textContent: form.dataset.busy }));
+  addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
+}
+
+// An error is no use inside a closed section.
+const reveal = (element) => element.closest("details")?.setAttribute("open", "");
+document.querySelectorAll(".field-error").forEach(reveal);
+document.addEventListener("invalid", (event) => reveal(event.target), true);
+document.querySelector("[aria-invalid]")?.focus();

@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+
+
+class StudiesConfig(AppConfig):
+    name = "studies"
+
+    def ready(self) -> None:
+        from oracle.jobs import HANDLERS
+
+        HANDLERS["simulation"] = "studies.simulating.simulate_raters"
