@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import torch
+from skimage.filters import gaussian, threshold_otsu
+from skimage.morphology import closing, opening
+
+from oracle.core.errors import InputError
+from oracle.core.iou import iou
+from oracle.engine import decision_masks
+from oracle.engine.verification import verified_masks
+from tests.files import picture
+
+
+def maps(count=3, side=64):
+    smooth = np.stack([picture(seed, side) for seed in range(count)]).transpose(0, 3, 1, 2) / 255 - 0.55
+    return torch.tensor(smooth + np.random.default_rng(0).normal(0, 0.1, smooth.shape)).float()
+
+
+@pytest.mark.parametrize("recipe", ["paper", "smooth"])
+def test_masks_match_scikit_image(recipe):
+    for found, signed in zip(decision_masks(maps(), recipe).numpy(), maps().sum(1).numpy(), strict=True):
+        smooth = gaussian(signed, 6 / 224 * 64, mode="mirror", truncate=3)
+        evidence = signed.clip(0) if recipe == "paper" else np.sqrt(smooth.clip(0))
+        # scikit-image names a bin by its centre, and the whole bin is background.
+        supporting = evidence > threshold_otsu(evidence) + np.ptp(evidence) / 512
+        expected = opening(closing(supporting, np.ones((5, 5)), mode="ignore"), np.ones((3, 3)), mode="ignore")
+        assert iou(found, expected) > 0.995
+
+
+def test_a_mask_depends_on_neither_its_batch_nor_its_scale():
+    scaled = maps() * torch.tensor([1024, 1, 1 / 1024]).view(3, 1, 1, 1)
+    assert torch.equal(decision_masks(scaled), torch.cat([decision_masks(each) for each in maps().split(1)]))
+
+
+@pytest.mark.parametrize("recipe", ["paper", "smooth"])
+def test_no_evidence_gives_an_empty_mask_and_nan_an_error(recipe):
+    assert not decision_masks(-maps().abs(), recipe).any()
+    with pytest.raises(InputError, match="NaN"):
+        decision_masks(maps() * torch.nan, recipe)
+
+
+def test_verified_finds_the_smallest_area_that_passes_both_tests():
+    ramp = torch.linspace(1, 0, 100).expand(2, 1, 100, 100)  # the best-scoring pixels are on the left
+    images = torch.zeros(2, 1, 100, 100)
+    images[0, ..., 10], images[1, ..., 30] = 1, 1
+
+    def predict(batch):  # class 1 while the bright column shows
+        return torch.stack([torch.full((len(batch),), 0.5), batch.amax((1, 2, 3))], 1)
+
+    masks = verified_masks(predict, images, ramp, torch.tensor([1, 1]), torch.zeros(1, 1, 100, 100))
+    assert masks.float().mean((1, 2)).tolist() == pytest.approx([0.13, 0.34], abs=0.011)

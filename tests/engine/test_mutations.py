@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from oracle.core.iou import iou
+from oracle.core.mutations import MUTATIONS, draw_parameters
+from oracle.core.samples import built_in_styles
+from oracle.engine.mutations import Mutator
+from oracle.engine.mutations.affine import Movement
+from oracle.engine.mutations.style import Styles, match_colours
+from oracle.engine.tensors import to_arrays, to_tensor
+from tests.files import picture
+from tests.networks import classifier
+
+IMAGES = to_tensor([picture(seed) for seed in range(3)], "cpu")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return classifier()
+
+
+@pytest.fixture(scope="module")
+def mutate(model):
+    mutator = Mutator(model, model.mean_image(), Styles(built_in_styles(), model.framing, "cpu"))
+    return lambda name, parameters, images=IMAGES: mutator.mutate(name, images, model(images).argmax(1), parameters)
+
+
+@pytest.fixture(params=MUTATIONS)
+def name(request, pretrained):
+    if request.param == "style":
+        pretrained("resnet18.a1_in1k")
+    return request.param
+
+
+def drawn(name, strength):
+    return [draw_parameters(name, strength, seed) for seed in range(3)]
+
+
+def test_the_mildest_form_is_not_the_identity_and_fits_eight_bits(mutate, name):
+    mutated = mutate(name, drawn(name, 0)).images
+    assert (mutated != IMAGES).flatten(1).any(1).all()
+    assert torch.equal(to_tensor(to_arrays(mutated), "cpu"), mutated)
+
+
+def test_more_strength_changes_more(mutate, name):
+    weak, strong = ((mutate(name, drawn(name, strength)).images - IMAGES).norm() for strength in (0.1, 0.9))
+    assert weak < strong
+
+
+def test_a_batch_gives_what_each_image_gives_alone(mutate, name):
+    parameters = [draw_parameters(name, seed / 2, seed) for seed in range(3)]
+    alone = torch.cat([mutate(name, parameters[at : at + 1], IMAGES[at : at + 1]).images for at in range(3)])
+    assert (mutate(name, parameters).images - alone).abs().mean() < 0.1 / 255
+
+
+def first(mutated):
+    return to_arrays(mutated.images)[0].astype(int)
+
+
+def test_pixel_mutations_match_their_definitions(mutate):
+    pixels = picture().astype(float)
+    assert np.array_equal(first(mutate("brightness", [{"levels": 40}] * 3)), (pixels + 40).clip(0, 255))
+    assert np.array_equal(first(mutate("contrast", [{"factor": 2}] * 3)), (pixels * 2).clip(0, 255))
+    expected = ndimage.gaussian_filter(pixels, 1.5, mode="mirror", radius=2, axes=(0, 1))
+    assert np.abs(first(mutate("blur", [{"kernel": 5, "sigma": 1.5}] * 3)) - expected).max() <= 0.501
+
+
+def test_affine_mutations_move_pixels_as_stated(mutate):
+    assert np.array_equal(first(mutate("rotation", [{"degrees": 90}] * 3)), np.rot90(picture()))
+    moved = first(mutate("translation", [{"right": 4 / 32, "down": -2 / 32}] * 3))
+    assert np.array_equal(moved[:-2, 4:], picture()[2:, :-4])
+    assert np.abs(moved[:, :4] - 127.5).max() <= 0.5  # the mean colour
+
+
+@pytest.mark.parametrize("kind", ["rotation", "scale", "translation", "shear"])
+def test_a_mask_that_moves_with_its_image_maps_back_onto_itself(kind):
+    masks = to_tensor([picture(seed, 128)[:96] for seed in range(3)], "cpu")[:, 0] > 0.5
+    movement = Movement.of(kind, drawn(kind, 1), masks[:, None].float())
+    moved = movement.forward(masks[:, None].float())[:, 0] > 0.5
+    for own, back, unmapped in zip(*movement.shared_masks(masks, moved)[:2], moved, strict=True):
+        assert iou(own.numpy(), back.numpy()) > 0.97 > iou(own.numpy(), unmapped.numpy())
+
+
+def test_only_what_both_images_show_is_compared(mutate):
+    everything = torch.ones(3, 32, 32, dtype=torch.bool)
+    movement = mutate("translation", [{"right": 0.25, "down": 0}] * 3).movement
+    own, back, as_drawn = movement.shared_masks(everything, everything)
+    assert own[0, 0].tolist() == back[0, 0].tolist() == as_drawn[0, 0].tolist()[::-1] == [True] * 24 + [False] * 8
+
+
+@pytest.mark.parametrize("attack", ["fgsm", "bim", "pgd"])
+def test_attacks_keep_their_budget_and_lower_the_confidence(mutate, model, attack):
+    attacked = mutate(
+        attack, [{"epsilon": 3, "share": 0.5, "steps": 1 if attack == "fgsm" else 10, "seed": 1}] * 3
+    ).images
+    change = ((attacked - IMAGES) * 255).round().abs()
+    assert change.max() == 3
+    assert 0.4 < (change.amax(1) > 0).float().mean() < 0.6
+    confidence, labels = model(IMAGES).softmax(1).max(1)
+    assert (model(attacked).softmax(1)[range(3), labels] < confidence).all()
+
+
+def test_fgsm_is_one_step_along_the_gradients_sign(mutate, model):
+    leaf = IMAGES.clone().requires_grad_()
+    (-model(leaf).log_softmax(1).amax(1)).sum().backward()
+    attacked = mutate("fgsm", [{"epsilon": 2, "share": 1, "steps": 1, "seed": 0}] * 3).images
+    torch.testing.assert_close(attacked, (IMAGES + 2 / 255 * leaf.grad.sign()).clamp(0, 1))
+
+
+def test_carlini_wagner_changes_the_label_of_the_saved_image(mutate, model):
+    attacked = mutate("cw", [{"constant": 10, "steps": 60, "learning_rate": 0.01}] * 3).images
+    assert (model(attacked).argmax(1) != model(IMAGES).argmax(1)).all()
+
+
+def test_colour_transfer_takes_the_styles_mean_and_covariance():
+    found, style = match_colours(IMAGES[:1], IMAGES[1:2])[0].flatten(1), IMAGES[1].flatten(1)
+    torch.testing.assert_close((found.mean(1), found.cov()), (style.mean(1), style.cov()), rtol=0, atol=1e-3)

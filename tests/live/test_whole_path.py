@@ -1,0 +1,138 @@
+import csv
+import io
+import json
+import re
+import zipfile
+
+from playwright.sync_api import expect
+
+from oracle.core.samples import sample_crops
+from tests.files import zipped
+from tests.live.server import Server, assert_accessible
+
+SLOW = {"timeout": 240_000}
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+
+
+def rate_to_the_end(page, *, by_key):
+    """Judges as a careful rater would, from the pixels alone: by how much the two decisions overlap."""
+    overlap = """() => {
+        const [a, b] = [...document.querySelectorAll(".decision img")].map((image) => {
+            const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
+            canvas.drawImage(image, 0, 0);
+            return [...new Uint32Array(canvas.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data.buffer)]
+                .map((pixel) => pixel !== 0xff808080);
+        });
+        return a.filter((on, at) => on && b[at]).length / a.filter((on, at) => on || b[at]).length;
+    }"""
+    expect(page.locator("#position")).to_contain_text("1 of")
+    total = int(page.locator("#position").inner_text().split()[-1])
+    for done in range(total):
+        page.locator(f'.trial[data-phase="answer"] progress[value="{done}"]').wait_for()
+        answer = "Yes" if page.evaluate(overlap) > 0.35 else "No"
+        page.keyboard.press(answer[0].lower()) if by_key else press(page, answer)
+    expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
+    return total
+
+
+def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
+    pretrained("resnet18.a1_in1k")
+    page = site.sign_in(new_page())
+    assert_accessible(page)
+
+    press(page, "Upload images")
+    photographs = dict(list(sample_crops().items())[::4]) | {"holiday.jpg": b"not a photograph"}
+    page.set_input_files(
+        "[type=file]", {"name": "photos.zip", "mimeType": "application/zip", "buffer": zipped(photographs)}
+    )
+    press(page, "Upload")
+    expect(page.get_by_text("holiday.jpg")).to_be_visible(**SLOW)
+    expect(page.locator(".thumbnails img")).to_have_count(7)
+
+    press(page, "Start a run")
+    for name in ("Rain", "Snow", "Fog", "Cloud", "Colour transfer"):
+        page.get_by_label(name).uncheck()
+    assert_accessible(page)
+    press(page, "Start the run")
+    expect(page.locator(".job progress[value]")).to_be_visible(**SLOW)
+    press(page, "Cancel")
+    expect(page.get_by_text("This was cancelled")).to_be_visible()
+    press(page, "Resume")
+    expect(page.get_by_text("Can the masks be trusted?")).to_be_visible(**SLOW)
+    assert site.rows("select count(*), count(iou), count(distinct mutation) from oracle_pair") == [(63, 63, 9)]
+    assert_accessible(page)
+    page.locator(".histogram a").last.click()
+    expect(page.locator(".pair .badge").first).to_have_text("Consistent")
+    expect(page.locator(".pair img").first).to_have_js_property("naturalWidth", 224)
+    page.get_by_label("IoU from").fill("0")
+    page.get_by_label("Verdict").select_option("label_changed")
+    expect(page.locator(".pair .badge").first).to_have_text("Label changed")
+    page.locator(".pair a").first.click()
+    expect(page.get_by_text("= L0 × L2 / ΔP")).to_be_visible()
+    assert_accessible(page)
+    page.locator(".crumb a").click()
+
+    press(page, "Make a study")
+    page.get_by_label("Pairs to rate").fill("20")
+    page.get_by_label("Raters for each pair").fill("2")
+    assert_accessible(page)
+    press(page, "Save the draft")
+    press(page, "Preview as a rater")
+    press(page, "Start")
+    expect(page.get_by_alt_text("Decision A")).to_be_visible()
+    press(page, "Not sure")
+    expect(page.locator("#position")).to_have_text("2 of 26")
+    press(page, "Back to the study")
+    press(page, "Open the study")
+    press(page, "Copy link")
+    link = page.evaluate("navigator.clipboard.readText()")
+    assert_accessible(page)
+
+    for by_key in (True, False):
+        rater = new_page()
+        rater.goto(link)
+        press(rater, "Start")
+        assert rate_to_the_end(rater, by_key=by_key) == 26
+
+    expect(page.get_by_text("40 of 40 answers: complete")).to_be_visible()
+    press(page, "Report")
+    expect(page.get_by_role("row", name=re.compile("R00[12] 20 3 of 3 3 of 3 100% Counted"))).to_have_count(2)
+    assert_accessible(page)
+    with page.expect_download() as download:
+        press(page, "Download the report")
+    with zipfile.ZipFile(download.value.path()) as archive:
+        report, answers = json.loads(archive.read("report.json")), archive.read("answers.csv").decode()
+    assert report["agreement"]["fleiss_kappa"]["value"] == 1  # both judged by the same rule
+    assert 0.1 < report["thresholds"]["different"]["value"] < 0.5
+    expect(page.locator(".lead-figure .value")).to_have_text(f"{report['thresholds']['different']['value']:.2f}")
+    assert [row["simulated"] for row in csv.DictReader(io.StringIO(answers))] == ["no"] * 40
+
+
+def test_the_demo_leaves_a_study_to_rate_and_a_report_to_read(tmp_path, new_page, pretrained):
+    pretrained("resnet18.a1_in1k")
+    (tmp_path / "mine.zip").write_bytes(zipped(dict(list(sample_crops().items())[::4])))
+    with Server(tmp_path, "--images", "mine.zip", command="demo") as demo:
+        page = demo.sign_in(new_page(viewport={"width": 390, "height": 700}))
+        for path in (
+            "",
+            "images/",
+            "images/1/",
+            "models/",
+            "models/new/",
+            "runs/",
+            "runs/1/",
+            "studies/",
+            "studies/1/",
+        ):
+            page.goto(f"{demo.url}/{path}")
+            assert_accessible(page)
+        page.goto(demo.printed("Read a report"))
+        expect(page.get_by_text("No person gave these answers")).to_be_visible()
+        expect(page.locator(".lead-figure .value")).to_have_text(re.compile(r"0\.\d\d"))
+        assert_accessible(page)
+        page.goto(demo.printed("Rate pairs"))
+        press(page, "Start")
+        expect(page.get_by_alt_text("Decision B")).to_be_visible()

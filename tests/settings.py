@@ -1,0 +1,17 @@
+import atexit
+import shutil
+import tempfile
+from pathlib import Path
+
+from evalsite import datadir
+
+_folder = datadir.prepare(Path(tempfile.mkdtemp(prefix="sightjury-tests-")))
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+
+from evalsite.settings import *  # noqa: E402, F403
+from evalsite.settings import DATABASES  # noqa: E402
+
+# A file, as in production: threads and locking behave differently in memory.
+DATABASES["default"]["TEST"] = {"NAME": _folder / "test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+DEVICE = "cpu"

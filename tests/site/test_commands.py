@@ -1,0 +1,210 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from django.core.files.uploadedfile import SimpleUploadedFile as Upload
+from django.urls import reverse
+
+from evalsite.cli import main
+from oracle.core.images import decode_mask
+from oracle.core.iou import iou
+from oracle.models import Run
+from tests.files import digits, folder_of, pictures, png, zipped
+from tests.networks import SMALL, small_weights
+from tests.rows import a_queued_run, work
+
+FIXED = (
+    "pair source model family mutation parameters label mutated_label iou verdict image mutated_image mask mutated_mask"
+)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def python(code, **variables):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | variables)
+
+
+@pytest.fixture
+def oracle(tmp_path):
+    images = folder_of(tmp_path / "in", pictures(4) | {"broken.jpg": b"?"})
+
+    def call(*options, out="out", model="tests.networks:tiny"):
+        return run(
+            "oracle", images, "--model", model, "--out", tmp_path / out, "--mutations", "blur,rotation", *options
+        )
+
+    return call
+
+
+def rows_in(folder):
+    with (folder / "pairs.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder.parent)): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_oracle_writes_its_table_files_and_report(oracle, tmp_path):
+    result, out = oracle("--json"), tmp_path / "out"
+    assert (json.loads(result.stdout)["pairs"], "Skipped broken.jpg" in result.stderr) == (8, True)
+    for row in rows_in(out):
+        assert list(row)[:14] == FIXED.split()
+        assert float(row["iou"]) == iou(
+            *(decode_mask((out / row[name]).read_bytes()) for name in ("mask", "mutated_mask"))
+        )
+    report = (out / "report.html").read_text(encoding="utf-8")
+    assert "Uncalibrated" in report
+    assert report.count('src="data:image/jpeg') == report.count("src=") == 24
+    assert "href=" not in report
+
+
+def test_a_second_run_replaces_the_first_but_never_other_files(oracle, tmp_path):
+    oracle()
+    oracle("--pairs", 2)
+    assert len(rows_in(tmp_path / "out")) == len(list(tmp_path.glob("out/images/pair-*"))) == 2
+    folder_of(tmp_path / "mine", {"pairs.csv": b"precious"})
+    assert oracle(out="mine").exit_code == 2
+    assert (tmp_path / "mine/pairs.csv").read_bytes() == b"precious"
+
+
+@pytest.mark.parametrize(("threshold", "code"), [(0, 0), (1, 1)])
+def test_fail_above_sets_the_exit_code(oracle, threshold, code):
+    assert oracle("--threshold", threshold, "--fail-above", 0.5).exit_code == code
+
+
+def test_a_quota_stops_the_run_early(oracle):
+    found = json.loads(oracle("--quota", 3, "--bins", "0-1", "--pairs", 500, "--json").stdout)
+    assert (found["pairs"], found["quota"]["full"]) == (8, True)
+
+
+def test_the_report_sets_an_earlier_run_beside_this_one(oracle, tmp_path):
+    oracle(out="first")
+    oracle("--compare", tmp_path / "first", "--recipe", "smooth")
+    assert "<strong>8 pairs</strong> that the runs share" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--mutations", "blurr"], "Did you mean 'blur'"),
+        (["--pairs", 0], "number of pairs"),
+        (["--quota", 5], "needs a budget"),
+        (["--hunt", 4, "--fail-above", 0.1], "no defect rate"),
+        (["--device", "abacus"], "'abacus' cannot be used"),
+        (["--size", 64], "does not run on a 64 × 64 image"),
+        (["--mean", "124,116,104"], "divide"),
+        (["--model", "no.such.module:net"], "No module named"),
+        (["--model", "resnet18:missing.pt"], "missing.pt cannot be read"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(oracle, tmp_path, options, message):
+    result = oracle(*options)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr.splitlines()[-1]
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.django_db
+def test_the_site_makes_the_same_pairs_and_imports_the_folder(oracle, researcher, tmp_path):
+    weights = folder_of(tmp_path, {"w.safetensors": small_weights()}) / "w.safetensors"
+    oracle("--size", 32, model=f"{SMALL}:{weights}")
+    made = a_queued_run()
+    researcher.post(reverse("run-import"), {"archive": Upload("run.zip", zipped(files_in(tmp_path / "out")))})
+    work()
+    imported = Run.objects.get(name="run")
+    columns = "number", "original__name", "parameters", "label", "iou", "verdict", "dp", "mutated_mask", "drawn_mask"
+    assert list(imported.pairs.order_by("number").values_list(*columns)) == list(
+        made.pairs.order_by("number").values_list(*columns)
+    )
+    assert (imported.job.state, imported.controls) == ("done", Run.objects.get(pk=made.pk).controls)
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda files: files.pop("out/run.json"), "run.json is not in the zip"),
+        (lambda files: files.update({"out/run.json": b'{"format_version": 99}'}), "newer Sightjury"),
+        (lambda files: files.pop("out/images/pair-000002.png"), "row 3: images/pair-000002.png is not in the zip"),
+        (lambda files: files.update({"out/images/pair-000002.png": png(0, 16)}), "pair 2 differ in size"),
+    ],
+)
+def test_a_damaged_folder_is_not_imported_in_silence(oracle, researcher, tmp_path, damage, message):
+    oracle()
+    damage(files := files_in(tmp_path / "out"))
+    page = researcher.post(reverse("run-import"), {"archive": Upload("run.zip", zipped(files))})
+    work()
+    assert message in (researcher.get(page.url) if page.status_code == 302 else page).text
+
+
+def test_a_trained_model_goes_straight_into_oracle_and_faithfulness(tmp_path):
+    data, model = folder_of(tmp_path / "in", {"d.npz": digits(300)}), tmp_path / "m.safetensors"
+    assert (
+        json.loads(run("train", data, "--model", "lenet5", "--out", model, "--json").stdout)["accuracy"]["value"] > 0.6
+    )
+    found = json.loads(run("oracle", data, "--model", model, "--out", tmp_path / "o", "--pairs", 11, "--json").stdout)
+    assert list(found["by_family"]) == ["pixel", "affine", "adversarial"]
+    checks = json.loads(
+        run("faithfulness", data, "--model", model, "--recipe", "verified", "--limit", 30, "--json").stdout
+    )
+    assert checks["keep"] > 0.9 > checks["control_keep"]
+    assert 0 < checks["area"] < 1
+
+
+def test_a_model_that_cannot_be_downloaded_gives_the_way_out(tmp_path):
+    arguments = [
+        "oracle",
+        str(folder_of(tmp_path / "in", pictures(1))),
+        "--model",
+        "resnet18.a1_in1k",
+        "--out",
+        str(tmp_path / "o"),
+    ]
+    result = python(f"from evalsite.cli import main; main({arguments})", HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert "timm/resnet18.a1_in1k" in result.stderr
+    assert "--weights FILE" in result.stderr
+
+
+def test_agreement_says_why_a_value_is_undefined(tmp_path):
+    file = folder_of(tmp_path, {"r.csv": b"item,rater,label\n1,a,y\n1,b,y\n2,a,y\n2,b,y\n"}) / "r.csv"
+    found = json.loads(run("agreement", file, "--categories", "y,n", "--json").stdout)
+    assert (found["percent_agreement"], found["gwet_ac1"]["value"], found["fleiss_kappa"]["value"]) == (1, 1, None)
+    assert "one category" in found["fleiss_kappa"]["reason"]
+    assert run("calibrate", file).exit_code == run("agreement", tmp_path / "missing.csv").exit_code == 2
+
+
+def loaded_after(code, **variables):
+    result = python(
+        f"import sys\n{code}\nprint(*{{'django', 'torch'}} & set(sys.modules), file=sys.stderr)", **variables
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stderr.split()
+
+
+def test_help_loads_neither_django_nor_torch():
+    assert loaded_after("from evalsite.cli import main; main(['--help'], standalone_mode=False)") == []
+
+
+def test_the_web_process_never_loads_torch(tmp_path):
+    code = """
+import evalsite.wsgi, evalsite.urls, oracle.tasks
+from django.core.files.base import ContentFile
+from django.core.management import call_command
+from oracle.datasets import create_dataset
+from oracle.runs import RunSettings, start_run
+call_command("migrate", verbosity=0)
+call_command("makemigrations", "--check", verbosity=0)
+dataset = create_dataset(name="a", files=[ContentFile(b"", "a")], user=None)
+dataset.size = 1
+start_run(name="a", dataset=dataset, model="resnet18", settings=RunSettings(("blur",)))
+"""
+    assert loaded_after(code, SIGHTJURY_DATA_DIR=str(tmp_path)) == ["django"]
+    assert len(list(tmp_path.glob("broker/*.msg"))) == 2
