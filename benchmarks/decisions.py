@@ -1,0 +1,151 @@
+"""How fast decisions are made: against plain inference, against Captum, and inside a whole run."""
+
+import copy
+import json
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any
+
+import click
+import torch
+from captum.attr import DeepLift
+
+from evalsite.cli.output import json_option, print_json, print_rows, warn
+from oracle.core.model_spec import ModelSpec
+from oracle.core.samples import sample_crops
+from oracle.core.settings import Explanation
+from oracle.engine.acceleration import FastModel
+from oracle.engine.devices import describe_device, full_precision, pick_device
+from oracle.engine.explainer import Explainer
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.loading import load_classifier
+from oracle.engine.scheduling import Scheduler
+from oracle.engine.tensors import to_tensor
+
+MODEL = "resnet50.a1_in1k"
+CPU_IMAGES, GPU_IMAGES = 16, 512
+CPU_BATCHES, GPU_BATCHES = (1, 4, 8), (32, 128)
+
+
+@dataclass
+class Bench:
+    """Each contender works through the same images, which are already decoded and on the device."""
+
+    classifier: Classifier
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        crops = [self.classifier.framing.frame(data) for data in sample_crops().values()]
+        count = CPU_IMAGES if self.device.type == "cpu" else GPU_IMAGES
+        self.images = to_tensor([crops[at % len(crops)] for at in range(count)], self.device)
+        self.scheduler = Scheduler(self.device)
+        self.explainer = self.scheduler.submit(self._prepare).result()
+
+    def _prepare(self) -> Explainer:
+        with self.scheduler.turn():
+            return Explainer(self.classifier.to(self.device), Explanation())
+
+    def seconds_each(self, work: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        work()
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) / len(self.images)
+
+    def decide(self) -> None:
+        """Label, map and mask, spread over the device as a run spreads them."""
+
+        def one(batch: torch.Tensor) -> None:
+            with self.scheduler.turn():
+                self.explainer.decide(batch)
+
+        batches = self.images.split(self.scheduler.batch_size)
+        list(self.scheduler.in_order(self.scheduler.submit(partial(one, batch)) for batch in batches))
+
+    @torch.no_grad()
+    def infer(self, model: Callable[[torch.Tensor], torch.Tensor], size: int) -> None:
+        for batch in self.images.split(size):
+            model(batch)
+
+    def captum(self, model: Classifier, size: int) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            for batch in self.images.split(size):
+                with torch.no_grad():
+                    labels = model(batch).argmax(1)
+                DeepLift(model).attribute(batch, self.explainer.fill, labels)
+
+    def at_best_batch(self, work: Callable[[int], None]) -> Callable[[], None]:
+        sizes = CPU_BATCHES if self.device.type == "cpu" else GPU_BATCHES
+        return partial(work, min(sizes, key=lambda size: self.seconds_each(partial(work, size))))
+
+
+def compare(bench: Bench, rounds: int) -> dict[str, Any]:
+    """Contenders take turns, and ratios are taken inside each round, so that a busy moment hits all alike."""
+    plain = copy.deepcopy(bench.classifier)
+    for layer in plain.modules():
+        if hasattr(layer, "inplace"):
+            layer.inplace = False  # type: ignore[assignment]  # Captum cannot hook an in-place activation
+    folded = FastModel(bench.classifier, bench.explainer.fill)
+    bench.decide()
+    with full_precision():
+        contenders = {
+            "inference": bench.at_best_batch(partial(bench.infer, bench.classifier)),
+            "decision": bench.decide,
+            "folded_inference": bench.at_best_batch(partial(bench.infer, folded)),
+            "captum": bench.at_best_batch(partial(bench.captum, plain)),
+        }
+        timed = [{name: bench.seconds_each(work) for name, work in contenders.items()} for _ in range(rounds)]
+    return {
+        "speedup_over_captum": median(times["captum"] / times["decision"] for times in timed),
+        "cost_over_inference": median(times["decision"] / times["inference"] for times in timed),
+        "cost_over_folded_inference": median(times["decision"] / times["folded_inference"] for times in timed),
+        "decisions_per_minute": 60 / median(times["decision"] for times in timed),
+        **{f"{name}_ms": 1000 * median(times[name] for times in timed) for name in contenders},
+    }
+
+
+def worker_run(*arguments: object) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.worker_run", *map(str, arguments)]
+    measured: dict[str, float] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return measured
+
+
+@click.command()
+@click.option("--device", default="auto")
+@click.option("--rounds", default=5, show_default=True)
+@click.option("--pairs", default=420, show_default=True, help="The size of the whole run; 0 leaves it out.")
+@click.option("--memory", is_flag=True, help="Also compare a worker's memory at 1,000 and 10,000 pairs.")
+@json_option
+def main(device: str, rounds: int, pairs: int, memory: bool, as_json: bool) -> None:
+    bench = Bench(load_classifier(ModelSpec(MODEL)), pick_device(device))
+    warn("Timing decisions...")
+    result = {"model": MODEL, "device": describe_device(bench.device), "cores": torch.get_num_threads()}
+    result |= compare(bench, rounds)
+    if pairs:
+        warn("Timing a whole run...")
+        before = bench.seconds_each(bench.decide)
+        run = worker_run(MODEL, pairs, device)
+        bare = (before + bench.seconds_each(bench.decide)) / 2
+        result |= {
+            "run_decisions_per_minute": 60 * run["decisions"] / run["seconds"],
+            "run_share_of_rate": bare * run["decisions"] / run["seconds"],
+            "worker_peak_mb": run["peak_mb"],
+        }
+    if memory:
+        warn("Measuring memory...")
+        result |= {f"lenet_peak_mb_at_{size}": worker_run("lenet5", size, device)["peak_mb"] for size in (1000, 10_000)}
+    bench.scheduler.close()
+    if as_json:
+        print_json(result)
+    else:
+        print_rows({key: f"{value:.2f}" if isinstance(value, float) else value for key, value in result.items()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""One whole run in a fresh process, as a worker does it: files, database and checks on the masks included.
+
+Usage: python -m benchmarks.worker_run MODEL PAIRS DEVICE. `benchmarks.decisions` calls it.
+"""
+
+import json
+import math
+import os
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from evalsite.cli.site_options import open_site
+from oracle.core.model_spec import TRAINABLE, ModelSpec
+from oracle.core.mutations import expand_names
+from oracle.core.samples import sample_crops
+from oracle.core.settings import RunSettings
+
+MUTATIONS = expand_names(["pixel", "affine"])
+
+
+def measure(model: str, pairs: int) -> dict[str, float]:
+    from django.core.files.base import ContentFile
+    from safetensors.torch import save
+
+    from oracle import leases
+    from oracle.datasets import create_dataset
+    from oracle.engine.models.small import ARCHITECTURES
+    from oracle.runs import start_run
+    from oracle.stored_models import add_weights
+
+    def work_until_idle() -> None:
+        while chunk := leases.claim():
+            leases.work_on(chunk)
+
+    crops = list(sample_crops().values())
+    # Decoders ignore what follows a JPEG, so the added bytes make each file a different one.
+    files = [ContentFile(crops[at % len(crops)] + b"%d" % at, f"{at}.jpg") for at in range(math.ceil(pairs / 7))]
+    dataset = create_dataset(name="Benchmark", files=files, user=None)
+    own = None
+    if model in TRAINABLE:  # random weights take as much memory as trained ones
+        weights = ContentFile(save(ARCHITECTURES[model].build(10).state_dict()), "random.safetensors")
+        own = add_weights(name=model, spec=ModelSpec(model), weights=weights, user=None)
+    work_until_idle()
+    dataset.refresh_from_db()
+
+    run = start_run(name="Benchmark", dataset=dataset, model=own or model, settings=RunSettings(MUTATIONS, pairs))
+    import oracle.worker.runs  # noqa: F401  # a worker imports it once, not for each run
+
+    start = time.perf_counter()
+    work_until_idle()
+    seconds = time.perf_counter() - start
+    run.job.refresh_from_db()
+    if not run.job.is_done:
+        raise SystemExit(run.job.error)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    if sys.platform == "linux":  # there, getrusage carries the parent's peak over into the child
+        peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
+    return {"decisions": run.pairs.count() + run.originals.count(), "seconds": seconds, "peak_mb": peak}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SIGHTJURY_DEVICE"] = sys.argv[3]
+        open_site(Path(folder))
+        print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))
