@@ -31,7 +31,8 @@ class FixedConvolution:
         self._packed_for = (self.input_size, torch.get_num_threads()) if _can_pack(weight) else None
         if self._packed_for:
             self.forward = _Packed(weight, bias, geometry, self.input_size)
-            self._mirror = _Mirror.of(weight, geometry, self.input_size, output_size)
+            mirror = _StemMirror.of if _is_stem(weight, geometry) else _Mirror.of
+            self._mirror = mirror(weight, geometry, self.input_size, output_size)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if (inputs.shape, torch.get_num_threads()) == self._packed_for:
@@ -103,6 +104,35 @@ class _Mirror:
                 back = torch.empty(self.size, memory_format=torch.channels_last).zero_()
             back[..., pixels[0], pixels[1]] = part
         return torch.zeros(self.size) if back is None else back
+
+
+@dataclass(frozen=True)
+class _StemMirror:
+    """For a strided first layer. Three channels leave most of a vector register idle, so all lattices share one pass."""
+
+    packed: _Packed
+    stride: int
+    margins: tuple[int, ...]
+
+    @classmethod
+    def of(cls, weight: Tensor, shape: Geometry, input_size: torch.Size, output_size: torch.Size) -> "_StemMirror":
+        stride = shape.stride[0]
+        whole = F.pad(weight, (0, -weight.shape[3] % stride, 0, -weight.shape[2] % stride))
+        taps = F.pixel_unshuffle(whole, stride).transpose(0, 1).flip(2, 3)
+        packed = _Packed(taps, None, Geometry(padding=(taps.shape[2] - 1, taps.shape[3] - 1)), output_size)
+        margins = []
+        for axis in (3, 2):
+            reached, padding = stride * (output_size[axis] + taps.shape[axis] - 1), shape.padding[axis - 2]
+            margins += [-padding, input_size[axis] + padding - reached]
+        return cls(packed, stride, tuple(margins))
+
+    def __call__(self, gradient: Tensor) -> Tensor:
+        return F.pad(F.pixel_shuffle(self.packed(gradient), self.stride), self.margins)
+
+
+def _is_stem(weight: Tensor, shape: Geometry) -> bool:
+    is_plain = shape.groups == 1 and shape.dilation == (1, 1) and shape.stride[0] == shape.stride[1] > 1
+    return is_plain and weight.shape[1] <= 4
 
 
 @dataclass(frozen=True)

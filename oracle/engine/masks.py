@@ -2,7 +2,7 @@
 
 import torch
 from kornia.filters import gaussian_blur2d, otsu_threshold
-from kornia.morphology import closing, opening
+from kornia.morphology import dilation, erosion
 from torch import Tensor
 
 from oracle.core.errors import InputError, require_choice
@@ -35,8 +35,11 @@ def smooth_evidence(signed: Tensor) -> Tensor:
 def join_regions(supporting: Tensor) -> Tensor:
     """The paper's closing (5 x 5) and opening (3 x 3): (N,1,H,W) -> bool (N,H,W)."""
     planes = supporting.float()
-    planes = closing(planes, planes.new_ones(5, 5), engine="shift")
-    return opening(planes, planes.new_ones(3, 3), engine="shift")[:, 0] > 0.5
+    # The two erosions in the middle make one of 7, and a square is a row and then a column: 30 passes for 68.
+    for operation, side in ((dilation, 5), (erosion, 7), (dilation, 3)):
+        for kernel in ((1, side), (side, 1)):
+            planes = operation(planes, planes.new_ones(kernel), engine="shift")
+    return planes[:, 0] > 0.5
 
 
 def blurred(planes: Tensor, sigma_share: float) -> Tensor:

@@ -1,5 +1,5 @@
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
@@ -31,6 +31,8 @@ def both_ways(low, high):
     dilation=st.sampled_from([1, 1, 2]),
     batch=st.sampled_from([1, 1, 2]),
 )
+@example(kernel=(7, 7), stride=(2, 2), padding=(3, 3), size=(14, 13), groups=1, dilation=1, batch=1)
+@example(kernel=(2, 5), stride=(3, 3), padding=(0, 3), size=(13, 9), groups=1, dilation=1, batch=1)
 def test_any_convolution_gives_torchs_outputs_and_gradients(kernel, stride, padding, size, groups, dilation, batch):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(4, 8, kernel, stride, padding, dilation, groups)).eval()
