@@ -21,7 +21,7 @@ def command(file: Path, layout: str | None, categories: str, repeats: str, as_js
     found = load_ratings(file, categories, layout=layout, repeats=repeats)
     result = measure_agreement(found.counts)
     if as_json:
-        print_json(result.as_json() | {"simulated": found.simulated})
+        print_json(result.as_json() | {"categories": list(found.categories), "simulated": found.simulated})
         return
     raw = result.percent_agreement
     print_rows(
@@ -29,6 +29,7 @@ def command(file: Path, layout: str | None, categories: str, repeats: str, as_js
             **({"Raters": "simulated"} if found.simulated else {}),
             "Items": f"{result.items:,}",
             "Ratings": f"{result.ratings:,}",
+            "Categories": ", ".join(map(repr, found.categories[:12])) + ", ..." * (len(found.categories) > 12),
             "Raw agreement": f"undefined: {NO_PAIRS}" if raw is None else f"{raw:.1%}",
             "Fleiss' kappa": in_words(result.fleiss_kappa),
             "Krippendorff's alpha": in_words(result.krippendorff_alpha),

@@ -1,20 +1,23 @@
 """Reading ratings that were collected elsewhere: long, wide and count tables."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.tables import MISSING, Table, from_text_cell, open_table, parse_number
+from oracle.core.tables import MISSING, Table, column_key, from_text_cell, open_table, parse_number
 from studies.analysis.ratings import Counts, Ratings
 
 ITEM_TITLES = ("item", "item_id", "task", "task_id", "pair", "subject")
 RATER_TITLES = ("rater", "rater_id", "worker", "worker_id", "annotator", "performer", "participant")
 LABEL_TITLES = ("label", "answer", "rating", "response")
+REMARK_TITLES = ("remark", "note", "comment")
 LAYOUTS = ("long", "wide", "counts")
 REPEATS = ("refuse", "first", "last", "keep")
 MAX_CATEGORIES = 2_000
@@ -95,6 +98,14 @@ class _Reader:
         """One row an item and one column a rater."""
         rows = list(self.table.rows)
         item, columns = self._split_columns()
+        # An odd column may be a rater who always dissents, and dropping it would flatter the others.
+        used = {at: {label_key(cells[at]) for _, cells in rows if cells[at].lower() not in MISSING} for at in columns}
+        users = Counter(chain(*used.values()))
+        self.warnings += [
+            f"The column {self.table.header[at]!r} shares no label with another. It was read as a rater."
+            for at in columns
+            if used[at] and all(users[key] == 1 for key in used[at])
+        ]
         numeric = all(not cells[at] or parse_number(cells[at]) is not None for _, cells in rows for at in columns)
         if rows and numeric and not certain:
             raise self.table.error(
@@ -181,7 +192,9 @@ class _Reader:
             item = 0 if not header[0] else None
         if item is None:
             self.warnings.append("No column is called 'item', so every column was read as answers.")
-        return item, [at for at, title in enumerate(header) if at != item and title]
+        remarks = [title for title in header if column_key(title).removesuffix("s") in REMARK_TITLES]
+        self.warnings += [f"Left out the column {title!r}." for title in remarks]
+        return item, [at for at, title in enumerate(header) if at != item and title and title not in remarks]
 
     def _require_room_for(self, row: int, label: str, categories: list[str]) -> None:
         if self.declared:

@@ -20,6 +20,8 @@ def counts_of(tmp_path):
         ("Label ; Worker ; TASK\nYES;a;1\nNot_Sure;b;1\n;c;1\nyes ;A;2\nYes;b;2\nyes;b;2\n", {}),
         ("item,rater,label\n1,a,1\n1,b,0\n2,a,1.0\n2,b,+1\n", {}),
         ("item,a,b,c\n1,yes,no,\n2,yes,NA,yes\n", {}),
+        ("item,a,b,Remarks\n1,yes,no,checked\n2,yes,yes,\n", {}),
+        ("item,yes,no,Remarks\n1,1,1,checked\n2,2,0,\n", {"layout": "counts"}),
         ("item,a,b\n1,5,3\n2,5,5\n", {"layout": "wide"}),
         ("item,yes,no\n1,1,1\n2,2,\nTotal,3,1\n", {"layout": "counts"}),
         ("item,rater,label,counted\n1,a,y,yes\n1,b,n,yes\n1,c,n,no\n2,a,y,yes\n2,b,y,yes\n", {}),
