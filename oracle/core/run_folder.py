@@ -11,6 +11,7 @@ from oracle.core.mutations import MUTATIONS
 from oracle.core.records import ControlRecord, OriginalRecord, PairRecord, Prediction, RunFacts, verdict_for
 from oracle.core.sars import SarsComponents
 from oracle.core.settings import RunSettings
+from oracle.core.summary import faithfulness
 from oracle.core.tables import Table, csv_lines, from_text_cell, read_table
 
 FORMAT_VERSION = 1
@@ -42,6 +43,7 @@ class RunDescription:
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError("run.json was written by a newer Sightjury. Upgrade to open it.")
             controls = [ControlRecord(**record) for record in stored["controls"]]
+            faithfulness(controls)  # fails here, and not on a page, if they are not numbers
             return cls(
                 stored["model"], RunSettings.from_json(stored["settings"]), RunFacts(**stored["facts"]), controls
             )

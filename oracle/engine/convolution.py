@@ -108,7 +108,7 @@ class _Mirror:
 
 @dataclass(frozen=True)
 class _StemMirror:
-    """For a strided first layer. Three channels leave most of a vector register idle, so all lattices share one pass."""
+    """For a strided first layer. Three channels would leave vector registers idle, so all lattices share one pass."""
 
     packed: _Packed
     stride: int

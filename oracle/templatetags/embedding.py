@@ -15,5 +15,6 @@ def data_url(data: bytes, media_type: str) -> str:
 
 
 @register.simple_tag
-def style_sheet() -> SafeString:
-    return mark_safe(Path(str(finders.find("sightjury.css"))).read_text(encoding="utf-8"))
+def inline(name: str) -> SafeString:
+    """One of our own static files, as it is."""
+    return mark_safe(Path(str(finders.find(name))).read_text(encoding="utf-8"))

@@ -1,0 +1,16 @@
+// Filtering and sorting in the one-file report, which has no server to ask.
+
+const form = document.getElementById("sieve");
+const gallery = document.querySelector(".gallery");
+const cards = [...gallery.children];
+const ORDERS = {
+  "": () => 0,
+  highest: (a, b) => b.dataset.iou - a.dataset.iou,
+  number: (a, b) => a.dataset.number - b.dataset.number,
+};
+
+form.addEventListener("change", () => {
+  const { order, ...wanted } = Object.fromEntries(new FormData(form));
+  const fits = (card) => Object.entries(wanted).every(([name, value]) => !value || card.dataset[name] === value);
+  gallery.replaceChildren(...cards.filter(fits).sort(ORDERS[order]));
+});
