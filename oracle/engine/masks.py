@@ -7,7 +7,8 @@ from torch import Tensor
 
 from oracle.core.errors import InputError, require_choice
 
-SMOOTH_SIGMA = 6 / 224  # as a share of the side, so that the recipe means the same at any input size
+# A share of the side, so that the recipe means the same at any input size. More blur helps Keep and hurts Remove.
+SMOOTH_SIGMA = 7 / 224
 
 
 def decision_masks(maps: Tensor, recipe: str = "paper") -> Tensor:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from oracle.engine.masks import SMOOTH_SIGMA, blurred, decision_masks, join_regions
+from oracle.engine.masks import blurred, decision_masks, join_regions
 
+RANKING_SIGMA = 6 / 224
 AREAS = (0.04, 0.08, 0.13, 0.19, 0.26, 0.34, 0.43, 0.54, 0.66, 0.8, 0.92, 1)
 
 
@@ -18,7 +19,7 @@ def verified_masks(
     Neither test is monotone in the area, so bisection would miss small masks that pass.
     """
     masks = decision_masks(maps, "smooth")
-    evidence = blurred(maps.sum(1, keepdim=True), SMOOTH_SIGMA)
+    evidence = blurred(maps.sum(1, keepdim=True), RANKING_SIGMA)
     ranked = evidence.flatten(1).sort(descending=True).values
     unsolved = torch.ones_like(labels, dtype=torch.bool)
     for area in AREAS:

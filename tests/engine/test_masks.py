@@ -19,7 +19,7 @@ def maps(count=3, side=64):
 @pytest.mark.parametrize("recipe", ["paper", "smooth"])
 def test_masks_match_scikit_image(recipe):
     for found, signed in zip(decision_masks(maps(), recipe).numpy(), maps().sum(1).numpy(), strict=True):
-        smooth = gaussian(signed, 6 / 224 * 64, mode="mirror", truncate=3)
+        smooth = gaussian(signed, 7 / 224 * 64, mode="mirror", truncate=3)
         evidence = signed.clip(0) if recipe == "paper" else np.sqrt(smooth.clip(0))
         # scikit-image names a bin by its centre, and the whole bin is background.
         supporting = evidence > threshold_otsu(evidence) + np.ptp(evidence) / 512
