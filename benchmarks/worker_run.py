@@ -39,6 +39,7 @@ def measure(model: str, pairs: int) -> dict[str, float]:
     # Decoders ignore what follows a JPEG, so the added bytes make each file a different one.
     files = [ContentFile(crops[at % len(crops)] + b"%d" % at, f"{at}.jpg") for at in range(math.ceil(pairs / 7))]
     dataset = create_dataset(name="Benchmark", files=files, user=None)
+    del files  # a worker never holds a whole set
     own = None
     if model in TRAINABLE:  # random weights take as much memory as trained ones
         weights = ContentFile(save(ARCHITECTURES[model].build(10).state_dict()), "random.safetensors")

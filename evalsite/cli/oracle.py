@@ -71,6 +71,8 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
     result = report.as_json() | {"skipped": [asdict(file) for file in subject.images.skipped]}
     writer.describe(RunDescription(subject.spec.title, settings, examiner.facts, controls), findings=result)
     report_file.write(out, report, subject.images.skipped, others)
+    for caution in report.cautions:
+        warn(caution)
     if options["as_json"]:
         print_json(result)
     else:

@@ -8,6 +8,8 @@ from oracle.core.records import ControlRecord
 from oracle.core.settings import METHODS, REFERENCES, RunSettings
 from oracle.core.summary import Faithfulness, Outcome, RunSummary, faithfulness, summarise
 
+MOST_EMPTY = 0.02
+
 
 @dataclass(frozen=True)
 class RunReport:
@@ -32,6 +34,25 @@ class RunReport:
         return REFERENCES[self.settings.explanation.reference]
 
     @property
+    def cautions(self) -> list[str]:
+        """What would make the defect rate mislead."""
+        found, threshold = [], self.settings.threshold
+        empty = self.summary.cases.no_iou
+        if empty > MOST_EMPTY * self.summary.overall.pairs:
+            found.append(
+                f"Both masks are empty in {empty:,} of the pairs. One empty mask gives IoU 0, and so a defect."
+                + " The paper recipe erases thin strokes in small images; try the smooth recipe."
+                * (self.settings.explanation.recipe == "paper")
+            )
+        chance = self.faithfulness.chance_iou if self.faithfulness else None
+        if chance is not None and chance > threshold:
+            found.append(
+                f"Even unrelated masks have a median IoU of {chance:.2f} here, "
+                f"so a threshold of {threshold:g} will find few defects."
+            )
+        return found
+
+    @property
     def quota_is_full(self) -> bool:
         return bool(self.quota and self.settings.quota and min(self.quota.values()) >= self.settings.quota.each)
 
@@ -42,6 +63,7 @@ class RunReport:
             "recipe": self.settings.explanation.recipe,
             "threshold": self.settings.threshold,
             "threshold_is_calibrated": False,
+            "cautions": self.cautions,
             **self.summary.as_json(),
             **({"faithfulness": self.faithfulness.as_json()} if self.faithfulness else {}),
             **({"quota": {"full": self.quota_is_full, "counts": self.quota}} if self.quota else {}),

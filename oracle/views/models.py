@@ -31,7 +31,7 @@ def train(request: HttpRequest) -> HttpResponse:
         has_labels = Dataset.objects.filter(classes__gt=1).exists()
         return render(request, "oracle/training_form.html", {"form": form, "has_labels": has_labels})
     chosen = form.cleaned_data
-    fallback = f"{TRAINABLE[chosen['architecture']].split(' (')[0]} trained on {chosen['dataset']}"[:120]
+    fallback = f"{TRAINABLE[chosen['architecture']].split(' (')[0]} ({chosen['dataset']})"[:120]
     chosen["name"] = chosen["name"] or fallback
     return redirect(start_training(**chosen, user=account(request)))
 

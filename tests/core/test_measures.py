@@ -9,7 +9,10 @@ from oracle.core.concepts import compare_concepts
 from oracle.core.estimate import clustered_share, share
 from oracle.core.histogram import Histogram
 from oracle.core.iou import iou
+from oracle.core.records import ControlRecord
+from oracle.core.run_report import report_on
 from oracle.core.sars import sars_components
+from oracle.core.settings import RunSettings
 from oracle.core.summary import Outcome, summarise
 
 
@@ -66,6 +69,18 @@ def test_the_four_cases_and_the_rate():
     assert list(vars(summary.cases).values()) == [3, 1, 1, 2, 1]
     assert summary.overall.verdicts == {"hidden_defect": 1, "consistent": 3, "label_changed": 3, "undecided": 1}
     assert summary.overall.defect_rate.value == 0.25
+
+
+@pytest.mark.parametrize(
+    ("first_iou", "chance", "words"),
+    [(0.5, 0.1, []), (None, 0.1, ["Both masks are empty"]), (0.5, 0.3, ["Even unrelated masks"])],
+)
+def test_a_report_cautions_where_its_rate_would_mislead(first_iou, chance, words):
+    outcomes = [Outcome(0, "blur", "a", True, iou, False) for iou in (first_iou, 0.5, 0.5)]
+    controls = [ControlRecord(0.1, *[True] * 6, 0.9, 0.9, chance)]
+    assert [
+        caution[:20] for caution in report_on("m", RunSettings(("blur",)), {}, outcomes, controls).cautions
+    ] == words
 
 
 def test_hunted_pairs_never_enter_the_rate():
