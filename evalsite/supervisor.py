@@ -67,7 +67,7 @@ class Supervisor:
 
 @contextmanager
 def supervised(folder: Path, *, address: tuple[str, int] | None, workers: int) -> Iterator[Supervisor]:
-    """Yields once the server answers. Ctrl-C, or a signal to stop, ends the block quietly."""
+    """Yields once the server answers. Ctrl-C, or a signal to stop, ends the program quietly."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup
@@ -75,13 +75,14 @@ def supervised(folder: Path, *, address: tuple[str, int] | None, workers: int) -
     roles = [["web", address[0], str(address[1])]] if address else []
     children = [_Child(arguments, folder).start() for arguments in roles + [["worker"]] * workers]
     try:
-        with suppress(KeyboardInterrupt):
-            supervisor, deadline = Supervisor(children), time.monotonic() + START_SECONDS
-            while address and not _answers(*address):
-                if time.monotonic() > deadline:
-                    raise InputError(f"The web server did not start within {START_SECONDS} seconds.")
-                supervisor.wait(0.1)
-            yield supervisor
+        supervisor, deadline = Supervisor(children), time.monotonic() + START_SECONDS
+        while address and not _answers(*address):
+            if time.monotonic() > deadline:
+                raise InputError(f"The web server did not start within {START_SECONDS} seconds.")
+            supervisor.wait(0.1)
+        yield supervisor
+    except KeyboardInterrupt:
+        raise SystemExit(0) from None
     finally:
         _stop(children)
 
