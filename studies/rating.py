@@ -36,6 +36,7 @@ class Step:
     trials: list[Trial] = field(default_factory=list)  # the current one, and the next to load ahead
     done: int = 0
     total: int = 0
+    after_void: bool = False  # the last trial that they saw was set aside
 
 
 class NoRoomError(Exception):
@@ -153,14 +154,14 @@ def _step(rater: Rater) -> Step:
     if rater.finished_at:
         return Step(Status.DONE)
     in_set = rater.trials.filter(task_set=rater.task_sets)
-    pending = in_set.filter(state=Trial.State.PENDING)
-    coming = list(pending.order_by("number")[:2])
+    coming = list(in_set.filter(state=Trial.State.PENDING).order_by("number")[:2])
     blocked = obstacle(rater.study, rater.origin)
     if coming and not rater.excluded:
         if blocked:
             return Step(blocked)
-        done = in_set.filter(state=Trial.State.ANSWERED).count()
-        return Step(Status.TRIAL, coming, done, done + pending.count())
+        states = list(in_set.exclude(state=Trial.State.DROPPED).order_by("number").values_list("state", flat=True))
+        done, left = states.count(Trial.State.ANSWERED), states.count(Trial.State.PENDING)
+        return Step(Status.TRIAL, coming, done, done + left, after_void=states[:-left][-1:] == [Trial.State.VOID])
     dealing.let_go(rater)
     may_go_on = not (blocked or rater.excluded) and rater.task_sets < rater.study.sets_per_rater
     if may_go_on and dealing.places_for(rater.study, rater).exists():

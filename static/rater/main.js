@@ -63,13 +63,11 @@ async function display(trial) {
   pictures.delete(trial.number);
 }
 
-async function runTrial({ trials: [trial, next], done, total }) {
+async function runTrial({ trials: [trial, next], done, total, after_void: afterVoid }) {
   const url = `${base}${trial.number}/`;
   const interrupted = document.getElementById("interrupted");
-  const setAside = () => {
-    interrupted.hidden = false;
-    return call(`${url}void/`, {});
-  };
+  const setAside = () => call(`${url}void/`, {});
+  interrupted.hidden = !afterVoid;
   setPhase("loading");
   showScreen("trial");
   if (trial.seen) return setAside();

@@ -55,7 +55,7 @@ class RaterView(APIView):
             }
             for trial in step.trials
         ]
-        body = {"status": step.status, "trials": trials, "done": step.done, "total": step.total}
+        body = vars(step) | {"trials": trials}
         return Response(body, headers={"Cache-Control": "no-store"})
 
 

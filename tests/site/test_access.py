@@ -55,7 +55,7 @@ def test_replies_to_a_rater_tell_nothing_about_the_pair(client):
     while step["status"] == "trial":
         number = step["trials"][0]["number"]
         pictures = {slot: f"/rate/{rater.token}/{number}/{slot}.png" for slot in ("original", "left", "right")}
-        assert set(step) == {"status", "trials", "done", "total"}
+        assert set(step) == {"status", "trials", "done", "total", "after_void"}
         assert step["trials"][0] == {"number": step["done"] + 1, "seen": False, "pictures": pictures}
         step = client.post(
             reverse("rate-answer", args=[rater.token, number]), {"choice": "yes"}, "application/json"

@@ -137,7 +137,9 @@ def test_a_timed_trial_is_shown_once_and_replaced_if_interrupted():
     with pytest.raises(InputError, match="not been shown"):
         rating.answer(rater, 1, Choice.YES)
     assert [rating.start_exposure(rater, 1), rating.start_exposure(rater, 1)] == [True, False]
+    assert not rating.current_step(rater).after_void
     assert rating.void(rater, 1).trials[0].number == 2
+    assert rating.current_step(rater).after_void
     held = study.places.filter(trial__rater=rater)
     assert (held.count(), held.filter(trial__number=1).exists()) == (5, False)
 
