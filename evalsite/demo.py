@@ -1,5 +1,6 @@
 """The demo's content: a real oracle run, an open study, and one that simulated raters have finished."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,7 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
             jobs.resume(job)
             wait(job, activity)
 
-    dataset = Dataset.objects.filter(name=title).last() or create_dataset(name=title, files=files, user=user)
+    dataset = _earlier_dataset(title, files) or create_dataset(name=title, files=files, user=user)
     finish(dataset.job, "Reading the photographs")
     dataset.refresh_from_db()
 
@@ -88,3 +89,12 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
     )
     finish(simulated.job, "Simulating raters")
     return Demo(run, study, simulated)
+
+
+def _earlier_dataset(title: str, files: list["File[bytes]"]) -> Dataset | None:
+    """By content, since a folder of the same name may hold other photographs by now."""
+    digests = sorted(hashlib.sha256(file.open().read()).hexdigest() for file in files)
+    for dataset in Dataset.objects.filter(name=title, size=len(files)):
+        if sorted(image.file.rpartition("/")[2] for image in dataset.images.all()) == digests:
+            return dataset
+    return None
