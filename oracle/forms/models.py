@@ -67,7 +67,7 @@ class TrainingForm(forms.Form):
         label="Network",
         choices=list(TRAINABLE.items()),
         initial="lenet5",
-        help_text="A LeNet trains in under a minute on a laptop. The other three need a GPU for a full data set.",
+        help_text="The LeNets suit a CPU. The other three are slow without a GPU.",
     )
     epochs = forms.IntegerField(initial=10, min_value=1, max_value=1_000)
     seed = seed_field()
