@@ -5,22 +5,19 @@ from dataclasses import asdict
 
 from django.contrib.auth.models import User
 from django.core.files import File
-from django.db import transaction
 
 from oracle import jobs, storage
 from oracle.core.archives import Member
 from oracle.core.collection import collect
 from oracle.core.images import thumbnail
 from oracle.leases import Lease
-from oracle.models import Chunk, Dataset, Job, SourceImage
+from oracle.models import Dataset, SourceImage
 
 PREVIEW_FROM_BYTES = 200_000  # smaller files are quick enough to shrink on request
 
 
 def create_dataset(*, name: str, files: Sequence["File[bytes]"], user: User | None) -> Dataset:
-    with storage.staged(files) as uploads, transaction.atomic():
-        job = Job.objects.create(kind="dataset", urgent=True)
-        jobs.add_chunks(job, [Chunk(payload={"uploads": uploads})])
+    with jobs.for_uploads("dataset", files) as job:
         return Dataset.objects.create(name=name, job=job, created_by=user)
 
 

@@ -1,12 +1,15 @@
 """Queuing, cancelling and resuming jobs."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from celery import current_app
+from django.core.files import File
 from django.db import transaction
 from django.utils import timezone
 
+from oracle import storage
 from oracle.models import Chunk, Job
 
 logger = logging.getLogger(__name__)
@@ -23,6 +26,15 @@ def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
         chunk.job = job
     Chunk.objects.bulk_create(listed)
     transaction.on_commit(wake_a_worker)
+
+
+@contextmanager
+def for_uploads(kind: str, files: Sequence["File[bytes]"]) -> Iterator[Job]:
+    """An urgent job that reads these files. Make what it works on inside the block, which is one transaction."""
+    with storage.staged(files) as uploads, transaction.atomic():
+        job = Job.objects.create(kind=kind, urgent=True)
+        add_chunks(job, [Chunk(payload={"uploads": uploads})])
+        yield job
 
 
 def wake_a_worker() -> None:

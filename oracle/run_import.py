@@ -10,7 +10,6 @@ from typing import IO
 
 from django.contrib.auth.models import User
 from django.core.files import File
-from django.db import transaction
 
 from oracle import jobs, storage
 from oracle.core.archives import Member, check_totals, is_hidden
@@ -18,7 +17,7 @@ from oracle.core.errors import InputError
 from oracle.core.images import decode_image
 from oracle.core.run_folder import RunDescription, StoredPair, read_pairs
 from oracle.leases import Lease
-from oracle.models import Chunk, Job, Run
+from oracle.models import Run
 from oracle.pair_store import store_pairs
 
 BATCH = 100
@@ -27,9 +26,7 @@ BATCH = 100
 def import_run(*, name: str, archive: "File[bytes]", user: User | None) -> Run:
     with _folder_in(archive) as read:
         description = RunDescription.from_json(read("run.json"))
-    with storage.staged([archive]) as uploads, transaction.atomic():
-        job = Job.objects.create(kind="run-import", urgent=True)
-        jobs.add_chunks(job, [Chunk(payload={"uploads": uploads})])
+    with jobs.for_uploads("run-import", [archive]) as job:
         return Run.objects.create(
             name=name,
             job=job,

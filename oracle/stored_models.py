@@ -4,21 +4,19 @@ from django.contrib.auth.models import User
 from django.core.files import File
 from django.db import transaction
 
-from oracle import jobs, storage
+from oracle import jobs
 from oracle.core.model_spec import ModelSpec
 from oracle.models import Chunk, Dataset, Job, StoredModel
 
 
 def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: User | None) -> StoredModel:
     """A worker then checks that the weights fit the architecture."""
-    with storage.staged([weights]) as uploads, transaction.atomic():
-        job = Job.objects.create(kind="model-check", urgent=True)
-        jobs.add_chunks(job, [Chunk(payload={"uploads": uploads})])
+    with jobs.for_uploads("model-check", [weights]) as job:
         return StoredModel.objects.create(
             name=name,
             job=job,
             architecture=spec.name,
-            file_name=uploads[0]["name"],
+            file_name=str(weights.name),
             size=spec.size,
             mean=spec.mean or [],
             std=spec.std or [],

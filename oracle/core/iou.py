@@ -2,8 +2,6 @@ import numpy as np
 
 from oracle.core.images import Mask
 
-EMPTY_MASKS = "both masks are empty"
-
 
 def iou(first: Mask, second: Mask) -> float | None:
     """Intersection over union, from 0 to 1. Two empty masks have none."""

@@ -12,7 +12,7 @@ from oracle.core.errors import InputError
 from oracle.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from oracle.models import Dataset
 
-# Read by upload.js, which refuses a selection before any of it is sent.
+# Read by site.js, which refuses a selection before any of it is sent.
 UPLOAD_LIMITS = {"data-most-bytes": MAX_UPLOAD_BYTES, "data-most-files": MAX_UPLOAD_FILES}
 
 
