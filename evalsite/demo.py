@@ -18,6 +18,8 @@ from oracle.datasets import create_dataset
 from oracle.models import Dataset, Job, Run
 from oracle.runs import start_run
 from studies import lifecycle
+from studies.design.spec import Design
+from studies.drafting import save_draft
 from studies.models import Study
 from studies.simulating import start_simulation
 
@@ -25,6 +27,11 @@ ACCOUNT = "demo"
 MODEL = "resnet18.a1_in1k"
 MUTATIONS = ("blur", "brightness", "contrast", "rotation", "scale", "translation", "shear", "fgsm", "pgd")
 MOST_IMAGES = 28
+SHORT_STUDY = {
+    "sample": {"pairs": 100},
+    "task": {"block_size": 20, "blocks_per_rater": 2, "practice_trials": 4, "practice_mark": 75},
+    "checks": {"identical": 2, "disjoint": 2, "repeat": 2},
+}
 
 Waiter = Callable[[Job, str], None]  # returns once the job is done
 
@@ -78,14 +85,14 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
     )
     finish(run.job, "Running the oracle")
 
-    study = run.studies.filter(simulated=False).last()
+    studies = Study.objects.filter(sources__run=run)
+    study = studies.filter(simulated=False).last()
     if study is None:
-        study = lifecycle.save_draft(
-            Study(name="Open study: try rating", run=run, pairs=40, set_size=20, created_by=user)
-        )
-        lifecycle.move(study, Study.State.OPEN)
-    simulated = run.studies.filter(simulated=True).last() or start_simulation(
-        Study(run=run, pairs=100, seed=seed), user=user, name="Finished by simulated raters"
+        design = Design.of(SHORT_STUDY, {"sample": {"seed": seed}})
+        study = save_draft(Study(name="Open study: try rating", created_by=user), design, runs=[run])
+        lifecycle.move(study, Study.State.OPEN, user)
+    simulated = studies.filter(simulated=True).last() or start_simulation(
+        study, user=user, name="Finished by simulated raters"
     )
     finish(simulated.job, "Simulating raters")
     return Demo(run, study, simulated)

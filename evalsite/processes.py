@@ -1,4 +1,4 @@
-"""The web server and the worker, as `python -m evalsite.processes web HOST PORT` or `... worker`."""
+"""The web server and the worker, as `python -m evalsite.processes web HOST PORT COUNT` or `... worker`."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ import warnings
 WEB_THREADS = 8
 
 
-def serve(host: str, port: int) -> None:
+def serve(host: str, port: int, processes: int) -> None:
     from granian import Granian
     from granian.constants import Interfaces
     from granian.log import LogLevels
@@ -19,6 +19,7 @@ def serve(host: str, port: int) -> None:
         address=host,
         port=port,
         interface=Interfaces.WSGI,
+        workers=processes,
         blocking_threads=WEB_THREADS,
         websockets=False,
         log_level=LogLevels.error,
@@ -50,6 +51,6 @@ def _stop_with_parent() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     if sys.argv[1] == "web":
-        serve(sys.argv[2], int(sys.argv[3]))
+        serve(sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
     else:
         work()

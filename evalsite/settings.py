@@ -24,6 +24,10 @@ DEBUG: bool = env.bool("DEBUG", default=False)
 DEVICE: str = env.str("DEVICE", default="auto")
 JOB_LEASE_SECONDS: float = env.float("JOB_LEASE_SECONDS", default=30)
 RATER_LEASE_SECONDS: float = env.float("RATER_LEASE_SECONDS", default=20 * 60)
+PROLIFIC_KEYS_URL: str = env.str("PROLIFIC_KEYS_URL", default="https://api.prolific.com/.well-known/study/jwks.json")
+PROLIFIC_COMPLETION_URL: str = env.str(
+    "PROLIFIC_COMPLETION_URL", default="https://app.prolific.com/submissions/complete"
+)
 
 PUBLIC_URL: str = env.str("PUBLIC_URL", default="").rstrip("/")
 ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
@@ -82,7 +86,12 @@ DATABASES = {
         "NAME": DATA_DIR / "sightjury.sqlite3",
         "CONN_MAX_AGE": None,
         # IMMEDIATE makes writers queue at the start of a transaction, where waiting is possible, and not fail later.
-        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"},
+        # Secure deletion overwrites a withdrawn rater's answers, which would otherwise linger in free pages.
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
+        },
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -66,13 +66,15 @@ class Supervisor:
 
 
 @contextmanager
-def supervised(folder: Path, *, address: tuple[str, int] | None, workers: int) -> Iterator[Supervisor]:
+def supervised(
+    folder: Path, *, address: tuple[str, int] | None, workers: int, web_processes: int = 1
+) -> Iterator[Supervisor]:
     """Yields once the server answers. Ctrl-C, or a signal to stop, ends the program quietly."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup
             signal.signal(number, signal.default_int_handler)
-    roles = [["web", address[0], str(address[1])]] if address else []
+    roles = [["web", address[0], str(address[1]), str(web_processes)]] if address else []
     children = [_Child(arguments, folder).start() for arguments in roles + [["worker"]] * workers]
     try:
         supervisor, deadline = Supervisor(children), time.monotonic() + START_SECONDS

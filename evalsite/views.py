@@ -6,7 +6,7 @@ from django.shortcuts import render
 
 from oracle.core.limits import MAX_UPLOAD_FILES
 from oracle.models import Dataset, Run
-from studies.models import Study
+from studies.models import Study, Trial
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -14,7 +14,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "has_images": Dataset.objects.filter(size__gt=0).exists(),
         "runs": list(Run.objects.select_related("job")[:5]),
         "studies": list(Study.objects.all()[:5]),
-        "reported": Study.objects.filter(places__trial__answer__isnull=False).first(),
+        "reported": Study.objects.filter(places__trial__state=Trial.State.ANSWERED).first(),
     }
     return render(request, "home.html", context)
 

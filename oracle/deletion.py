@@ -19,9 +19,8 @@ def delete(thing: Named) -> None:
             if job:
                 job.delete()
     except ProtectedError as error:
-        users = sorted(
-            {f"the {row._meta.verbose_name} “{row}”" for row in error.protected_objects if isinstance(row, Named)}
-        )
+        owners = [getattr(row, "owner", row) for row in error.protected_objects]  # a link speaks for what it is part of
+        users = sorted({f"the {row._meta.verbose_name} “{row}”" for row in owners if isinstance(row, Named)})
         raise InputError(f"{thing.name} cannot be deleted, as it is used by {', '.join(users[:5])}.") from error
     storage.delete_folder(folder)
     storage.delete_uploads(uploads)

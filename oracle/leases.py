@@ -75,8 +75,9 @@ def claimable() -> QuerySet[Chunk]:
     return Chunk.objects.filter(free, ~Exists(earlier), finished=False, job__state__in=Job.ACTIVE)
 
 
-def claim() -> Chunk | None:
-    while chunk := claimable().select_related("job").order_by("-job__urgent", "job", "pk").first():
+def claim(job: Job | None = None) -> Chunk | None:
+    only = Q(job=job) if job else Q()
+    while chunk := claimable().filter(only).select_related("job").order_by("-job__urgent", "job", "pk").first():
         losses = chunk.losses + (chunk.leased_until is not None)
         with transaction.atomic():
             queued = Job.objects.filter(pk=chunk.job_id, state=Job.State.QUEUED)

@@ -32,8 +32,10 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
   addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
 }
 
-// An error is no use inside a closed section.
+// An error, or the target of a link, is no use inside a closed section.
 const reveal = (element) => element.closest("details")?.setAttribute("open", "");
 document.querySelectorAll(".field-error").forEach(reveal);
 document.addEventListener("invalid", (event) => reveal(event.target), true);
 document.querySelector("[aria-invalid]")?.focus();
+const target = location.hash && document.getElementById(location.hash.slice(1));
+if (target) reveal(target);

@@ -8,3 +8,4 @@ class StudiesConfig(AppConfig):
         from oracle.jobs import HANDLERS
 
         HANDLERS["simulation"] = "studies.simulating.simulate_raters"
+        HANDLERS["pair-set"] = "studies.pair_sets.read_upload"

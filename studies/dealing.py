@@ -1,4 +1,4 @@
-"""Handing out places and taking them back. Every function here runs while its caller holds the study's lock."""
+"""Dealing trials to a rater, and replacing them. The caller holds the study's lock."""
 
 from datetime import datetime, timedelta
 
@@ -7,118 +7,121 @@ from django.conf import settings
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from studies.design.checks import CheckScore
-from studies.design.task_sets import Kind, checks_for, lay_out
-from studies.models import Answer, Item, Place, Rater, Study, Trial
+from studies.design.blocks import Slot, lay_out, practice_slots
+from studies.design.checks import Kind
+from studies.models import Place, Rater, Trial
+from studies.places import take_place
 
 
-def deal_task_set(rater: Rater) -> bool:
+def deal_block(rater: Rater) -> bool:
     """Whether there was anything to deal."""
-    study = rater.study
-    places = _one_for_each_item(places_for(study, rater), study.set_size, study)
+    design = rater.study.design
+    chosen: dict[int, Place] = {}
+    free = free_places(rater).select_related("item").only("swapped", "item__likeness", "item__number")
+    for place in free[: design.task.block_size * design.task.raters_per_pair]:
+        chosen.setdefault(place.item_id, place)
+    places = list(chosen.values())[: design.task.block_size]
     if not places:
         return False
-    rng = np.random.default_rng([study.seed, study.raters.filter(pk__lt=rater.pk).count(), rater.task_sets])
-    full_set = min(study.set_size, study.pairs)
-    identical, repeats = (
-        checks_for(len(places), full_set=full_set, checks=count)
-        for count in (study.identical_checks, study.repeat_checks)
-    )
-    slots = lay_out([place.item.iou for place in places], identical=identical, repeats=repeats, rng=rng)
-    fillers = iter(_items_for_identical_checks(study, places, identical, rng))
-    rater.task_sets += 1
-    trials = []
-    for number, slot in enumerate(slots, _last_number(rater) + 1):
-        place = None if slot.pair is None else places[slot.pair]
-        trial = Trial(rater=rater, number=number, task_set=rater.task_sets, kind=slot.kind)
-        trial.item_id = place.item_id if place else next(fillers)
-        trial.swapped = bool(place and place.swapped != (slot.kind == Kind.REPEAT))
-        trials.append(trial)
-    Trial.objects.bulk_create(trials)
-    if not rater.is_preview:
+    rater.blocks += 1
+    rng = _dice(rater, rater.blocks)
+    slots = lay_out(design, [place.item.likeness for place in places], rng)
+    trials = _store(rater, slots, places, rng, block=rater.blocks, practice=False)
+    if rater.takes_places:
         for slot, trial in zip(slots, trials, strict=True):
             if slot.kind == Kind.PAIR and slot.pair is not None:
-                places[slot.pair].trial = trial
-        Place.objects.bulk_update(places, ["trial"])
-        rater.leased_until = lease_end()
+                Place.objects.filter(pk=places[slot.pair].pk).update(trial=trial)
+    rater.leased_until = None if rater.is_preview else lease_end()
     rater.save()
     return True
 
 
-def places_for(study: Study, rater: Rater | None) -> QuerySet[Place]:
-    """The free places on pairs that this rater has not met. A preview sees them all."""
-    for lapsed in study.raters.filter(leased_until__lt=timezone.now()).exclude(pk=rater.pk if rater else 0):
-        let_go(lapsed)
-    places = study.places.all() if rater and rater.is_preview else study.places.filter(trial=None)
-    return places.exclude(item__in=rater.trials.filter(kind=Kind.PAIR).values("item")) if rater else places
+def deal_practice(rater: Rater, attempt: int) -> None:
+    rng = _dice(rater, 0, attempt)
+    _store(rater, practice_slots(rater.study.design, rng), [], rng, block=attempt, practice=True)
 
 
-def let_go(rater: Rater) -> None:
-    """Their unanswered places return to the pool, and they are judged on the checks that they have met."""
-    Place.objects.filter(trial__rater=rater, trial__state=Trial.State.PENDING).update(trial=None)
-    pending = rater.trials.filter(state=Trial.State.PENDING)
-    score = CheckScore.of(Answer.objects.filter(trial__rater=rater).values_list("passed", flat=True))
-    if score.fails(rater.study.pass_mark, to_come=pending.exclude(kind=Kind.PAIR).count()) and not rater.is_preview:
-        rater.excluded = True
-        Place.objects.filter(trial__rater=rater).update(trial=None)
-    rater.leased_until = None
-    rater.save(update_fields=["excluded", "leased_until"])
+def free_places(rater: Rater) -> QuerySet[Place]:
+    """On pairs that this rater has not met, so that pairs are completed one after another. A preview sees them all."""
+    places = Place.objects.filter(study=rater.study_id).order_by("item", "seat")
+    return _new_to(rater, places if rater.is_preview else places.filter(trial=None))
+
+
+def may_come_free(rater: Rater) -> bool:
+    """Whether someone else is at work on a pair that this rater could still be given."""
+    at_work = rater.study.raters.exclude(leased_until=None).exclude(pk=rater.pk)
+    busy = Trial.objects.filter(rater__in=at_work, state=Trial.State.PENDING).values("rater")
+    return _new_to(rater, Place.objects.filter(trial__rater__in=busy)).exists()
 
 
 def take_back_places(rater: Rater, *, answering: Trial | None = None) -> None:
-    """For a rater who returns after their lease ran out. A pair that has filled meanwhile is swapped for another.
+    """For pending pairs that have lost their places. One that has filled meanwhile is swapped for another.
 
     The trial being answered stays in any case: its answer is kept, and counts only if it got a place.
     """
-    for trial in rater.trials.filter(state=Trial.State.PENDING, kind=Kind.PAIR, place=None).order_by("number"):
-        free = Place.objects.filter(item=trial.item_id, trial=None)
-        place = free.filter(swapped=trial.swapped).first() or free.first()
-        if place:
-            place.trial = trial
-            place.save(update_fields=["trial"])
-        elif trial != answering:
-            replace(trial, Trial.State.DROPPED)
+    if rater.takes_places:
+        lost = [trial for trial in rater.pending.filter(kind=Kind.PAIR, place=None) if not take_place(trial)]
+        for trial in lost:
+            if trial != answering:
+                replace(rater, trial, Trial.State.DROPPED)
 
 
-def replace(trial: Trial, state: Trial.State) -> None:
-    """Sets a trial aside. Another goes to the end of its set, where there is one to give."""
-    rater = trial.rater
+def replace(rater: Rater, trial: Trial, state: Trial.State) -> None:
+    """Sets a trial aside. Another goes to the end of its block, where there is one to give."""
     Trial.objects.filter(pk=trial.pk).update(state=state)
-    fresh = Trial(rater=rater, number=_last_number(rater) + 1, task_set=trial.task_set, kind=trial.kind)
+    fresh = Trial(
+        rater=rater, number=_last_number(rater) + 1, block=trial.block, practice=trial.practice, kind=trial.kind
+    )
     if trial.kind != Kind.PAIR:
-        fresh.item_id, fresh.swapped = trial.item_id, trial.swapped
+        fresh.item_id, fresh.swapped, fresh.expected = trial.item_id, trial.swapped, trial.expected
         fresh.save()
         return
     Place.objects.filter(trial=trial).update(trial=None)
-    rater.trials.filter(item=trial.item_id, kind=Kind.REPEAT, state=Trial.State.PENDING).update(
-        state=Trial.State.DROPPED
-    )
-    if not rater.excluded and (place := places_for(rater.study, rater).order_by("pk").first()):
+    rater.pending.filter(item=trial.item_id, kind=Kind.REPEAT).update(state=Trial.State.DROPPED)
+    if not rater.excluded and (place := free_places(rater).first()):
         fresh.item_id, fresh.swapped = place.item_id, place.swapped
         fresh.save()
-        if not rater.is_preview:
-            place.trial = fresh
-            place.save(update_fields=["trial"])
+        if rater.takes_places:
+            Place.objects.filter(pk=place.pk).update(trial=fresh)
 
 
 def lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.RATER_LEASE_SECONDS)
 
 
-def _one_for_each_item(places: QuerySet[Place], count: int, study: Study) -> list[Place]:
-    chosen: dict[int, Place] = {}
-    for place in places.select_related("item").order_by("pk")[: count * study.raters_per_pair]:
-        chosen.setdefault(place.item_id, place)
-    return list(chosen.values())[:count]
+def _new_to(rater: Rater, places: QuerySet[Place]) -> QuerySet[Place]:
+    return places.exclude(item__in=Trial.objects.filter(rater=rater.pk, kind=Kind.PAIR).values("item"))
 
 
-def _items_for_identical_checks(study: Study, places: list[Place], count: int, rng: np.random.Generator) -> list[int]:
-    """From outside the set where the study is large enough, and with a mask that is sure to show something."""
-    visible = Item.objects.filter(study=study, iou__gt=0)
-    pools = visible.exclude(pk__in=[place.item_id for place in places]), visible, study.items.all()
-    ids = next(found for pool in pools if (found := list(pool.order_by("-pk").values_list("pk", flat=True)[:500])))
-    chosen: list[int] = rng.choice(ids, count, replace=count > len(ids)).tolist()
-    return chosen
+def _store(
+    rater: Rater, slots: list[Slot], places: list[Place], rng: np.random.Generator, *, block: int, practice: bool
+) -> list[Trial]:
+    lenders = iter(_items_to_borrow_from(rater, sum(slot.pair is None for slot in slots), places, rng))
+    trials = []
+    for number, slot in enumerate(slots, _last_number(rater) + 1):
+        trial = Trial(rater=rater, number=number, block=block, practice=practice, kind=slot.kind)
+        if slot.pair is None:
+            trial.item_id, trial.swapped, trial.expected = next(lenders), slot.swapped, slot.expected or ""
+        else:
+            place = places[slot.pair]
+            trial.item_id, trial.swapped = place.item_id, place.swapped != (slot.kind == Kind.REPEAT)
+        trials.append(trial)
+    return Trial.objects.bulk_create(trials)
+
+
+def _items_to_borrow_from(rater: Rater, count: int, places: list[Place], rng: np.random.Generator) -> list[int]:
+    """Checks and practice are drawn on the study's own images: from outside the block, where there are enough."""
+    study, in_block = rater.study, {place.item.number for place in places}
+    drawn = rng.choice(study.pairs, min(study.pairs, count + len(places)), replace=False).tolist()
+    numbers = sorted(drawn, key=in_block.__contains__)[:count]
+    sound = study.items.filter(unshowable=False)
+    known = dict(sound.filter(number__in=numbers).values_list("number", "pk"))
+    ids = [known[number] for number in numbers if number in known] or list(sound.values_list("pk", flat=True)[:1])
+    return [ids[turn % len(ids)] for turn in range(count)]
+
+
+def _dice(rater: Rater, *turn: int) -> np.random.Generator:
+    return np.random.default_rng([rater.study.design.sample.seed, rater.number, *turn])
 
 
 def _last_number(rater: Rater) -> int:

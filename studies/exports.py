@@ -9,10 +9,11 @@ from django.template.loader import render_to_string
 
 from oracle.core.tables import csv_lines
 from oracle.templatetags.embedding import data_url
-from studies.analysis.figures import MEDIA_TYPES, score_curve_figure
-from studies.design.task_sets import Kind
-from studies.models import Answer, Study
-from studies.reports import StudyReport, raters_of, report_on
+from studies.analysis.figures import MEDIA_TYPES
+from studies.design.checks import Kind
+from studies.models import Study, Trial
+from studies.reports import StudyReport, report_on
+from studies.tallies import raters_of
 
 REPORTED = ("response_ms", "exposure_ms", "frame_ms", "viewport_width", "viewport_height", "pixel_ratio")
 
@@ -23,8 +24,7 @@ def answers_csv(study: Study) -> Iterator[str]:
 
 
 def report_html(report: StudyReport) -> str:
-    figure = score_curve_figure(report.calibration, simulated=report.study.simulated)
-    context = {"study": report.study, "report": report, "figure": data_url(figure, MEDIA_TYPES["svg"])}
+    context = {"study": report.study, "report": report, "figure": data_url(report.figure(), MEDIA_TYPES["svg"])}
     return render_to_string("studies/report_file.html", context)
 
 
@@ -36,11 +36,8 @@ def report_archive(study: Study) -> bytes:
         "answers.csv": "".join(answers_csv(study)),
         "checks.csv": "".join(csv_lines(_answer_rows(study, checks=True))),
         "raters.csv": "".join(csv_lines(_rater_rows(report))),
+        **{f"score-curve.{kind}": report.figure(kind) for kind in MEDIA_TYPES},
     }
-    for kind in MEDIA_TYPES:
-        files[f"score-curve.{kind}"] = score_curve_figure(
-            report.calibration, simulated=study.simulated, file_format=kind
-        )
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
@@ -49,7 +46,7 @@ def report_archive(study: Study) -> bytes:
 
 
 def _answer_rows(study: Study, *, checks: bool) -> Iterator[tuple[object, ...]]:
-    judged = ("check", "passed") if checks else ("iou", "counted")
+    judged = ("check", "passed") if checks else (study.design.metric, "counted")
     yield (
         "item",
         "rater",
@@ -63,26 +60,60 @@ def _answer_rows(study: Study, *, checks: bool) -> Iterator[tuple[object, ...]]:
         "answered_at",
         *REPORTED,
     )
-    answers = Answer.objects.filter(trial__rater__in=raters_of(study))
-    answers = answers.exclude(trial__kind=Kind.PAIR) if checks else answers.filter(trial__kind=Kind.PAIR)
+    names = {rater.pk: rater.pseudonym for rater in raters_of(study)}
+    answers = Trial.objects.filter(rater__in=raters_of(study), state=Trial.State.ANSWERED, practice=False)
+    answers = answers.exclude(kind=Kind.PAIR) if checks else answers.filter(kind=Kind.PAIR)
     columns = answers.order_by("pk").values_list(
-        *("trial__item__pair__number", "trial__rater__pseudonym", "choice"),
-        *(("trial__kind", "passed") if checks else ("trial__item__iou", "trial__place")),
-        *("simulated", "trial__item__pair__original__name", "trial__item__pair__mutation"),
-        *("trial__number", "trial__swapped", "answered_at", "reported"),
+        *("item__name", "rater", "choice", *(("kind", "passed") if checks else ("item__value", "place"))),
+        *("item__source", "item__mutation", "number", "swapped", "answered_at", "reported"),
     )
-    for *start, good, simulated, source, mutation, trial, swapped, at, reported in columns.iterator(2_000):
+    for item, rater, label, what, good, source, mutation, trial, swapped, at, reported in columns.iterator(2_000):
         yield (
-            *(*start, _yes(good), _yes(simulated), source, mutation, trial, _yes(swapped)),
+            *(
+                item,
+                names[rater],
+                label,
+                what,
+                _yes(good),
+                _yes(study.simulated),
+                source,
+                mutation,
+                trial,
+                _yes(swapped),
+            ),
             *(at.isoformat(timespec="seconds"), *(reported.get(name) for name in REPORTED)),
         )
 
 
 def _rater_rows(report: StudyReport) -> Iterator[tuple[object, ...]]:
-    yield "rater", "simulated", "answers", "checks_seen", "checks_passed", "check_score", "excluded", "finished"
-    for row in report.raters:
-        score = row.checks.seen, row.checks.passed, row.checks.share
-        yield row.pseudonym, _yes(report.study.simulated), row.answers, *score, _yes(row.excluded), _yes(row.finished)
+    study = report.study
+    yield (
+        *(
+            "rater",
+            "simulated",
+            "answers",
+            "checks_seen",
+            "checks_passed",
+            "excluded",
+            "overrule_reason",
+            "flags",
+            "ending",
+        ),
+        *study.design.task.closing_questions,
+    )
+    for rater in report.raters:
+        score = rater.conduct.score
+        yield (
+            *(
+                rater.pseudonym,
+                _yes(study.simulated),
+                rater.conduct.pairs,
+                score.seen,
+                score.passed,
+                _yes(rater.excluded),
+            ),
+            *(rater.overrule_reason, "; ".join(rater.flags), rater.ending, *(rater.closing_answers or ())),
+        )
 
 
 def _yes(value: object) -> str:

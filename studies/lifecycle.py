@@ -1,61 +1,118 @@
-"""A study's life: drafting, opening, pausing and closing."""
+"""A study's life once it is drafted: opening, pausing, closing, and the few changes that stay possible."""
 
+from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
 
 from oracle.core.errors import InputError
-from oracle.core.records import Verdict
-from oracle.models import Pair, Run
-from studies.dealing import let_go
-from studies.design.sampling import sample_evenly
-from studies.models import Item, Place, Study
+from studies import dealing, judging, places, steps
+from studies.design.checks import Kind
+from studies.design.spec import Design, DesignError, extra_of
+from studies.models import Item, Rater, Study, Trial
 
-MOST_PLACES = 1_000_000
+MOST_UNSHOWABLE = 5  # so many point to lost storage, not to a damaged file
 MOVES = {
     Study.State.OPEN: (Study.State.DRAFT, Study.State.PAUSED, Study.State.CLOSED),
     Study.State.PAUSED: (Study.State.OPEN,),
     Study.State.CLOSED: (Study.State.OPEN, Study.State.PAUSED),
 }
-
-
-def ratable_pairs(run: Run) -> QuerySet[Pair]:
-    return run.pairs.filter(verdict__in=(Verdict.HIDDEN_DEFECT, Verdict.CONSISTENT))
-
-
-def save_draft(study: Study) -> Study:
-    """Saves a new or changed draft and samples its pairs afresh. A run with too few gives all that it has."""
-    candidates = list(ratable_pairs(study.run).order_by("number").values_list("pk", "iou"))
-    if not candidates:
-        raise InputError("This run has no pair that kept its label, so there is nothing to rate.")
-    chosen = [candidates[at] for at in sample_evenly([iou or 0 for _, iou in candidates], study.pairs, study.seed)]
-    if len(chosen) * study.raters_per_pair > MOST_PLACES:
-        raise InputError(f"A study may ask for {MOST_PLACES:,} answers. Lower the pairs, or the raters for each.")
-    with transaction.atomic():
-        if study.pk and not Study.objects.filter(pk=study.pk, state=Study.State.DRAFT).update(name=study.name):
-            raise InputError("This study has been opened, so its design can no longer change.")
-        study.pairs = len(chosen)
-        study.save()
-        study.raters.all().delete()  # previews
-        study.items.all().delete()
-        items = Item.objects.bulk_create(Item(study=study, pair_id=pair, iou=iou or 0) for pair, iou in chosen)
-        # Places are dealt in this order, so pairs are completed one after another and sides alternate.
-        Place.objects.bulk_create(
-            Place(study=study, item=item, swapped=bool((position + seat) % 2))
-            for position, item in enumerate(items)
-            for seat in range(study.raters_per_pair)
-        )
-    return study
+DEEDS = {Study.State.OPEN: "Opened.", Study.State.PAUSED: "Paused.", Study.State.CLOSED: "Closed."}
 
 
 @transaction.atomic
-def move(study: Study, state: Study.State) -> None:
+def move(study: Study, state: Study.State, user: User | None = None) -> None:
     if study.simulated:
         raise InputError("A simulated study cannot be opened to people.")
-    current = Study.objects.select_for_update().get(pk=study.pk).state
-    if current != state and current not in MOVES.get(state, ()):
-        raise InputError(f"A study that is {current} cannot be made {state}.")
+    current = study.lock()
+    if current.state != state:
+        if current.state not in MOVES.get(state, ()):
+            raise InputError(f"A study that is {current.state} cannot be made {state}.")
+        if current.state == Study.State.DRAFT:
+            require_a_way_back(current.design)
+            current.raters.all().delete()  # previews
+            current.frozen_wording = study.frozen_wording = current.wording
+        current.state = state
+        current.save()
+        current.note(DEEDS[state], user)
+        if state == Study.State.OPEN and current.items.filter(unshowable=True).update(unshowable=False):
+            places.resize(current)
     study.state = state
-    study.save(update_fields=["state"])
     if state == Study.State.CLOSED:
-        for rater in study.raters.exclude(leased_until=None):
-            let_go(rater)
+        # Whoever has done any work has completed, and finds their code when they next look.
+        at_work = current.raters.filter(stage__in=(Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING))
+        for rater in at_work.filter(origin=Rater.Origin.PERSON).exclude(leased_until=None):
+            steps.end(rater, Rater.Ending.COMPLETED)
+
+
+@transaction.atomic
+def amend(study: Study, design: Design, user: User | None = None) -> None:
+    """Takes effect at once, and each change is logged."""
+    current = study.lock()
+    changes = [
+        (path, field, before, after)
+        for (path, field, before), (_, _, after) in zip(current.design.settings(), design.settings(), strict=True)
+        if before != after
+    ]
+    for path, field, before, after in changes:
+        if not extra_of(field, "later"):
+            raise DesignError(path, "This was fixed when the study was opened.")
+        current.note(f"{field.title}: {_in_words(before)} → {_in_words(after)}.", user)
+    if design.wording != current.design.wording:
+        raise InputError("The wording was fixed when the study was opened.")
+    require_a_way_back(design)
+    resized = design.task.raters_per_pair != current.design.task.raters_per_pair
+    for each in (current, study):
+        each.set_design(design)
+        each.stop = {}
+    current.save(update_fields=["stored_design", "stop"])
+    if resized:
+        places.resize(current)
+        places.count_spare_answers(current)
+        bereft = places.placeless(current, Trial.State.PENDING).values("rater")
+        for rater in current.raters.filter(pk__in=bereft).exclude(leased_until=None):
+            # The trial on their screen stays, so that the answer they are about to give is not refused.
+            dealing.take_back_places(rater, answering=rater.pending.first())
+
+
+@transaction.atomic
+def set_cap(rater: Rater, blocks: int | None, user: User | None = None) -> None:
+    """For one rater. None gives them the design's cap again."""
+    study = rater.study.lock()
+    rater = study.raters.get(pk=rater.pk)
+    before, rater.own_cap = rater.cap, blocks
+    rater.save(update_fields=["own_cap"])
+    if rater.cap != before:
+        study.note(f"Most blocks for {rater.pseudonym}: {before} → {rater.cap}.", user)
+        if rater.leased_until:
+            judging.judge(rater, leaving=False)
+
+
+@transaction.atomic
+def set_aside(study: Study, item: Item, cause: str) -> None:
+    """Takes out a pair whose files cannot be read, so that no rater is stuck on it. Opening again puts it back."""
+    study = study.lock()
+    sound = study.items.filter(unshowable=False)
+    if sound.filter(pk=item.pk).update(unshowable=True):
+        study.note(f"Pair {item.name} cannot be shown and is left out: {cause}. Pause and open again to put it back.")
+        item.places.exclude(trial__state=Trial.State.ANSWERED).delete()
+    lender = sound.order_by("-number").first()
+    if (study.pairs - sound.count() >= MOST_UNSHOWABLE or not lender) and study.state == Study.State.OPEN:
+        study.note("Paused, since several pairs cannot be shown. Check that the stored files are all there.")
+        Study.objects.filter(pk=study.pk).update(state=Study.State.PAUSED)
+    waiting = item.trials.filter(state=Trial.State.PENDING)
+    for trial in waiting.filter(kind=Kind.PAIR).select_related("rater"):
+        dealing.replace(trial.rater, trial, Trial.State.DROPPED)
+    if lender:
+        waiting.exclude(kind=Kind.REPEAT).update(item=lender)
+    waiting.update(state=Trial.State.DROPPED)
+
+
+def require_a_way_back(design: Design) -> None:
+    recruiting = design.recruiting
+    if recruiting.via == "prolific" and not recruiting.completed_code:
+        raise DesignError(("recruiting", "completed_code"), "Raters from Prolific need its completion code to be paid.")
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value in (None, "") else str(value)

@@ -1,175 +1,172 @@
-"""Everything that a rater can do. People, previews and simulated raters all go through here."""
+"""Everything that a rater does once they are in. People, previews and simulated raters all go through here.
 
-from collections.abc import Iterator
+Every call is safe to repeat.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from oracle.core.errors import InputError
-from studies import dealing
-from studies.design.checks import Choice, check_result
-from studies.design.task_sets import Kind
-from studies.models import Answer, Rater, Study, Trial
+from studies import adapting, dealing, judging, steps
+from studies.design.checks import CheckScore, Kind
+from studies.design.questions import Response
+from studies.models import Rater, Trial
+from studies.steps import Feedback, Status, Step, obstacle, step_of
 
-PSEUDONYM_PREFIXES = {Rater.Origin.PERSON: "R", Rater.Origin.SIMULATED: "SIM", Rater.Origin.PREVIEW: "PREVIEW"}
-
-
-class Status(StrEnum):
-    TRIAL = "trial"
-    BREAK = "break"  # between task sets
-    DONE = "done"
-    WAIT = "wait"  # every place is leased, and some may come back
-    FULL = "full"
-    PAUSED = "paused"
-    CLOSED = "closed"
-
-
-@dataclass(frozen=True)
-class Step:
-    """Where a rater stands."""
-
-    status: Status
-    trials: list[Trial] = field(default_factory=list)  # the current one, and the next to load ahead
-    done: int = 0
-    total: int = 0
-    after_void: bool = False  # the last trial that they saw was set aside
-
-
-class NoRoomError(Exception):
-    def __init__(self, status: Status) -> None:
-        super().__init__(status)
-        self.status = status
-
-
-def obstacle(study: Study, origin: str = Rater.Origin.PERSON) -> Status | None:
-    """Why such a rater may not work on the study now."""
-    if origin == Rater.Origin.PREVIEW:
-        return None
-    if study.simulated != (origin == Rater.Origin.SIMULATED) or study.state == Study.State.CLOSED:
-        return Status.CLOSED
-    return None if study.state == Study.State.OPEN else Status.PAUSED
-
-
-def join(study: Study, origin: Rater.Origin = Rater.Origin.PERSON) -> Rater:
-    """A new rater with their first task set. Nothing is used up where there is no room."""
-    with transaction.atomic():
-        study = Study.objects.select_for_update().get(pk=study.pk)
-        status = obstacle(study, origin)
-        if not status and (origin == Rater.Origin.PREVIEW or dealing.places_for(study, None).exists()):
-            number = study.raters.filter(origin=origin).count() + 1
-            rater = Rater.objects.create(
-                study=study, origin=origin, pseudonym=f"{PSEUDONYM_PREFIXES[origin]}{number:03}"
-            )
-            dealing.deal_task_set(rater)
-            return rater
-    raise NoRoomError(status or (Status.WAIT if study.raters.exclude(leased_until=None).exists() else Status.FULL))
+PRACTICE_TRIES = 2
+MOST_VOIDS_IN_A_ROW = 10
 
 
 def current_step(rater: Rater) -> Step:
+    adapting.advance(rater.study)
     with _turn(rater) as rater:
         _renew_lease(rater)
-        return _step(rater)
+        return step_of(rater)
 
 
-def answer(rater: Rater, number: int, choice: Choice, reported: dict[str, Any] | None = None) -> Step:
-    """Sending an answer again changes nothing. One that was on its way when the study paused is still stored."""
+def begin(rater: Rater) -> Step:
+    """Once the instructions are read."""
     with _turn(rater) as rater:
-        trial = _unless_settled(rater, number)
-        if trial and obstacle(rater.study, rater.origin) != Status.CLOSED:
-            if rater.study.exposure_ms and not trial.exposed_at:
-                raise InputError("This trial has not been shown yet.")
-            _renew_lease(rater, answering=trial)
-            earlier = Answer.objects.filter(trial__rater=rater, trial__item=trial.item_id, trial__kind=Kind.PAIR)
-            before = earlier.values_list("choice", flat=True).first() if trial.kind == Kind.REPEAT else None
-            Answer.objects.create(
-                trial=trial,
-                choice=choice,
-                passed=check_result(Kind(trial.kind), choice, Choice(before) if before else None),
-                simulated=rater.origin == Rater.Origin.SIMULATED,
-                reported=reported or {},
-            )
-            Trial.objects.filter(pk=trial.pk).update(state=Trial.State.ANSWERED)
-        return _step(rater)
+        if rater.stage == Rater.Stage.INSTRUCTIONS:
+            rater.stage = Rater.Stage.RATING
+            rater.save(update_fields=["stage"])
+        _renew_lease(rater)
+        return step_of(rater)
+
+
+def answer(rater: Rater, number: int, response: Response, reported: dict[str, Any] | None = None) -> Step:
+    """An answer that was on its way when the study paused is still stored."""
+    with _turn(rater) as rater:
+        trial = _named(rater, number)
+        if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
+            _record(rater, trial, response, reported or {})
+        step = step_of(rater)
+        if trial and trial.practice and trial.state == Trial.State.ANSWERED:
+            step = replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _outcome_at(rater, trial)))
+    if step.status != Status.TRIAL and rater.study.design.adaptive.enabled:
+        return replace(current_step(rater), feedback=step.feedback)
+    return step
 
 
 def start_exposure(rater: Rater, number: int) -> bool:
     """Whether the timed display may start. It is recorded first, so that a reload gives no second look."""
     with _turn(rater) as rater:
         _renew_lease(rater)
-        trial = _unless_settled(rater, number)
-        if not trial or obstacle(rater.study, rater.origin):
+        trial = _named(rater, number)
+        if not trial or not _is_current(rater, trial) or obstacle(rater.study, rater.origin):
             return False
-        return bool(Trial.objects.filter(pk=trial.pk, exposed_at=None).update(exposed_at=timezone.now()))
+        is_timed = rater.study.design.task.exposure_ms > 0
+        return is_timed and bool(Trial.objects.filter(pk=trial.pk, exposed_at=None).update(exposed_at=timezone.now()))
 
 
 def void(rater: Rater, number: int) -> Step:
     """Sets aside a timed trial whose display began and was interrupted."""
     with _turn(rater) as rater:
         _renew_lease(rater)
-        trial = _unless_settled(rater, number)
-        if trial and trial.exposed_at:
-            dealing.replace(trial, Trial.State.VOID)
-        return _step(rater)
+        trial = _named(rater, number)
+        if trial and trial.exposed_at and _is_current(rater, trial):
+            dealing.replace(rater, trial, Trial.State.VOID)
+            latest = rater.trials.exclude(exposed_at=None).order_by("-exposed_at").values_list("state", flat=True)
+            if list(latest[:MOST_VOIDS_IN_A_ROW]).count(Trial.State.VOID) == MOST_VOIDS_IN_A_ROW:
+                steps.end(rater, Rater.Ending.DEVICE)
+        return step_of(rater)
 
 
 def end_break(rater: Rater, *, go_on: bool) -> Step:
+    adapting.advance(rater.study)
     with _turn(rater) as rater:
-        if _step(rater).status == Status.BREAK and not (go_on and dealing.deal_task_set(rater)):
-            _finish(rater)
-        return _step(rater)
+        step = step_of(rater)
+        if go_on and (step.status == Status.BREAK or step.more):
+            rater.stage, rater.ending = Rater.Stage.RATING, ""
+            dealing.deal_block(rater)
+        elif not go_on and step.status in (Status.BREAK, Status.WAIT):
+            steps.stop_rating(rater)
+        return step_of(rater)
+
+
+def answer_closing_questions(rater: Rater, answers: Sequence[str]) -> Step:
+    with _turn(rater) as rater:
+        if rater.stage == Rater.Stage.CLOSING:
+            if len(answers) != len(rater.study.design.task.closing_questions):
+                raise InputError("Send one answer, which may be blank, for each closing question.")
+            rater.closing_answers = list(answers)
+            steps.end(rater, Rater.Ending.COMPLETED)
+        return step_of(rater)
+
+
+def give_up_on_device(rater: Rater) -> Step:
+    with _turn(rater) as rater:
+        if rater.stage in (Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING):
+            steps.end(rater, Rater.Ending.COMPLETED if rater.blocks_done else Rater.Ending.DEVICE)
+        return step_of(rater)
 
 
 @contextmanager
 def _turn(rater: Rater) -> Iterator[Rater]:
-    """Raters of one study take turns: on PostgreSQL by its row's lock, and on SQLite by the transaction itself."""
     with transaction.atomic():
-        study = Study.objects.select_for_update().get(pk=rater.study_id)
-        yield study.raters.get(pk=rater.pk)
+        yield rater.study.lock().raters.get(pk=rater.pk)
 
 
-def _unless_settled(rater: Rater, number: int) -> Trial | None:
-    """The current trial, if that is the one named. An earlier number is a request that came twice."""
-    trial = rater.trials.filter(state=Trial.State.PENDING).order_by("number").first()
-    if trial and number > trial.number:
+def _named(rater: Rater, number: int) -> Trial | None:
+    return Trial.objects.filter(rater=rater, number=number).first()
+
+
+def _is_current(rater: Rater, trial: Trial) -> bool:
+    """A trial that is no longer pending is named by a request that came twice, or late."""
+    if trial.state != Trial.State.PENDING:
+        return False
+    if rater.stage != Rater.Stage.RATING or rater.pending.values_list("pk", flat=True).first() != trial.pk:
         raise InputError("Trials are answered in order.")
-    return trial if trial and trial.number == number else None
+    return True
 
 
-def _renew_lease(rater: Rater, *, answering: Trial | None = None) -> None:
-    if rater.is_preview or rater.excluded or obstacle(rater.study, rater.origin):
+def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, Any]) -> None:
+    design = rater.study.design
+    is_timed = design.task.exposure_ms > 0 and trial.has_pictures
+    if response not in design.question.responses:
+        raise InputError(f"{response} is no answer to this question.")
+    if is_timed and not trial.exposed_at:
+        raise InputError("This trial has not been shown yet.")
+    _renew_lease(rater, answering=trial, save=False)
+    trial.response, trial.choice = response, design.question.choice_of(response, swapped=trial.swapped)
+    trial.state, trial.reported, trial.answered_at = Trial.State.ANSWERED, reported, timezone.now()
+    if trial.expected:
+        trial.passed = response == trial.expected
+    elif trial.kind == Kind.REPEAT:
+        first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
+        trial.passed = first.choice == trial.choice if first else None
+    trial.save(update_fields=["response", "choice", "state", "reported", "answered_at", "passed"])
+    if not trial.practice:
+        # After a timed display the answer is ready, so a quick one says nothing.
+        fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
+        rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
+    rater.save(update_fields=["stored_conduct", "leased_until", "seen_at"])
+    if trial.practice and (outcome := _outcome_at(rater, trial)) in ("again", "failed"):
+        dealing.deal_practice(rater, trial.block + 1) if outcome == "again" else steps.end(rater, Rater.Ending.PRACTICE)
+
+
+def _outcome_at(rater: Rater, trial: Trial) -> str:
+    attempt = rater.trials.filter(practice=True, block=trial.block).exclude(state=Trial.State.VOID)
+    if attempt.filter(number__gt=trial.number).exists():
+        return ""
+    score = CheckScore(attempt.filter(passed=True).count(), attempt.count())
+    if not score.is_under(rater.study.design.task.practice_mark):
+        return "passed"
+    return "again" if trial.block < PRACTICE_TRIES else "failed"
+
+
+def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = True) -> None:
+    """Only for someone with trials before them, so that a tab left open at a break holds nothing."""
+    if rater.is_preview or obstacle(rater.study, rater.origin) or not (answering or rater.pending.exists()):
         return
     if rater.leased_until is None:
-        if not rater.trials.filter(state=Trial.State.PENDING).exists():
-            return
+        judging.judge(rater, leaving=False)
         dealing.take_back_places(rater, answering=answering)
-    rater.leased_until = dealing.lease_end()
-    rater.save(update_fields=["leased_until"])
-
-
-def _step(rater: Rater) -> Step:
-    if rater.finished_at:
-        return Step(Status.DONE)
-    in_set = rater.trials.filter(task_set=rater.task_sets)
-    coming = list(in_set.filter(state=Trial.State.PENDING).order_by("number")[:2])
-    blocked = obstacle(rater.study, rater.origin)
-    if coming and not rater.excluded:
-        if blocked:
-            return Step(blocked)
-        states = list(in_set.exclude(state=Trial.State.DROPPED).order_by("number").values_list("state", flat=True))
-        done, left = states.count(Trial.State.ANSWERED), states.count(Trial.State.PENDING)
-        return Step(Status.TRIAL, coming, done, done + left, after_void=states[:-left][-1:] == [Trial.State.VOID])
-    dealing.let_go(rater)
-    may_go_on = not (blocked or rater.excluded) and rater.task_sets < rater.study.sets_per_rater
-    if may_go_on and dealing.places_for(rater.study, rater).exists():
-        return Step(Status.BREAK)
-    _finish(rater)
-    return Step(Status.DONE)
-
-
-def _finish(rater: Rater) -> None:
-    rater.finished_at = timezone.now()
-    rater.save(update_fields=["finished_at"])
+    rater.leased_until, rater.seen_at = dealing.lease_end(), timezone.now()
+    if save:
+        rater.save(update_fields=["leased_until", "seen_at"])

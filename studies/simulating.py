@@ -8,62 +8,89 @@ from oracle import jobs
 from oracle.core.errors import InputError
 from oracle.leases import Lease
 from oracle.models import Chunk, Job
-from studies import rating
-from studies.design.simulation import SimulatedRater, pair_quirk
-from studies.design.task_sets import Kind
-from studies.lifecycle import save_draft
-from studies.models import Rater, Study
+from studies import joining, rating
+from studies.design.checks import Kind
+from studies.design.questions import Response
+from studies.design.simulation import CARELESS, CHOICES, LOOKS, Crowd, SimulatedRater
+from studies.drafting import copy_of
+from studies.models import Rater, Study, Trial
+from studies.steps import Status, Step
 
 CARELESS_EVERY = 8
-MOST_EXCLUDED_IN_A_ROW = 50
+MOST_LOST_IN_A_ROW = 50
+ANSWERS_AT_A_TIME = 10  # in one transaction: few enough that people rating another study do not wait long
 
 
-def start_simulation(study: Study, *, user: User | None, name: str = "") -> Study:
-    design = {field: getattr(study, field) for field in Study.DESIGN}
+def start_simulation(study: Study, *, user: User | None, name: str = "", seed: int = 0) -> Study:
     name = name or f"{study.name[:100]} (simulated)"
-    copy = save_draft(Study(name=name, run=study.run, simulated=True, created_by=user, **design))
+    copy = copy_of(study, name=name, simulated=True, created_by=user)
     with transaction.atomic():
-        copy.job = Job.objects.create(kind="simulation")
-        copy.state = Study.State.OPEN
+        copy.job, copy.state = Job.objects.create(kind="simulation"), Study.State.OPEN
         copy.save()
-        jobs.add_chunks(copy.job, [Chunk()])
+        jobs.add_chunks(copy.job, [Chunk(payload={"seed": seed})])
     return copy
 
 
 def simulate_raters(lease: Lease) -> None:
-    """Raters come one after another until every place is answered. One in eight answers at random."""
-    study = lease.job.study
+    """Raters come one after another until the study is full. One in eight stops looking once practice is over."""
+    study, crowd = lease.job.study, Crowd()
     lease.announce("Simulated raters are answering")
-    with lease.writing():
-        study.raters.all().delete()  # an earlier attempt's
-        Study.objects.filter(pk=study.pk).update(state=Study.State.OPEN)
-    rng = np.random.default_rng(study.seed)
-    looks = {item.pk: item.iou + pair_quirk(at, study.seed) for at, item in enumerate(study.items.order_by("pk"))}
-    needed, arrivals, excluded = study.places.count(), 0, 0
-    while free := study.places.filter(trial=None).count():
-        arrivals += 1
-        behaviour = SimulatedRater.careless() if arrivals % CARELESS_EVERY == 0 else SimulatedRater.attentive(rng)
-        with lease.writing(done=needed - free, size=needed):
-            rater = rating.join(study, Rater.Origin.SIMULATED)
-        _work_through(rater, behaviour, looks, rng, lease)
-        excluded = excluded + 1 if Rater.objects.get(pk=rater.pk).excluded else 0
-        if excluded == MOST_EXCLUDED_IN_A_ROW:
-            raise InputError(f"{excluded} simulated raters in a row failed the checks. Lower the pass mark.")
+    with lease.writing():  # whatever an earlier attempt left
+        study.raters.all().delete()
+        study.log.all().delete()
+        study.places.filter(item__planned=False).delete()
+        Study.objects.filter(pk=study.pk).update(state=Study.State.OPEN, rounds=0, stop={})
+    rng = np.random.default_rng([study.design.sample.seed, lease.chunk.payload["seed"]])
+    ids, likeness = zip(*study.items.order_by("number").values_list("pk", "likeness"), strict=True)
+    looks = dict(zip(ids, crowd.looks(likeness, rng).tolist(), strict=True))
+    lost = 0
+    while True:
+        with lease.writing(done=study.places.exclude(trial=None).count(), size=study.places.count()):
+            pass
+        try:
+            rater = joining.join(study, Rater.Origin.SIMULATED)
+        except joining.NoRoomError:
+            break
+        turn, is_careful = divmod(rater.number, CARELESS_EVERY)
+        careful = crowd.rater(rng)
+        later = careful if is_careful else list(CARELESS.values())[(turn - 1) % len(CARELESS)]
+        _work_through(rater, careful, later, looks, rng, lease)
+        lost = 0 if study.places.filter(trial__rater=rater).exists() else lost + 1
+        if lost == MOST_LOST_IN_A_ROW:
+            raise InputError(f"{lost} simulated raters in a row failed the practice or the checks. Ease the marks.")
     with lease.writing():
         Study.objects.filter(pk=study.pk).update(state=Study.State.CLOSED)
 
 
 def _work_through(
-    rater: Rater, behaviour: SimulatedRater, looks: dict[int, float], rng: np.random.Generator, lease: Lease
+    rater: Rater,
+    in_practice: SimulatedRater,
+    later: SimulatedRater,
+    looks: dict[int, float],
+    rng: np.random.Generator,
+    lease: Lease,
 ) -> None:
-    step = rating.current_step(rater)
-    while step.status in (rating.Status.TRIAL, rating.Status.BREAK):
-        with lease.writing():
-            if step.status == rating.Status.BREAK:
-                step = rating.end_break(rater, go_on=True)
-                continue
-            trial = step.trials[0]
-            if rater.study.exposure_ms:
-                rating.start_exposure(rater, trial.number)
-            choice = behaviour.answer(1 if trial.kind == Kind.IDENTICAL else looks[trial.item_id], rng)
-            step = rating.answer(rater, trial.number, choice)
+    design = rater.study.design
+
+    def respond(trial: Trial) -> Step:
+        behaviour = in_practice if trial.practice else later
+        if trial.kind == Kind.INSTRUCTED:
+            return rating.answer(rater, trial.number, behaviour.obeys(design.question, Response(trial.expected), rng))
+        if design.task.exposure_ms:
+            rating.start_exposure(rater, trial.number)
+        [code] = behaviour.answers(
+            design.question, [LOOKS.get(Kind(trial.kind), looks[trial.item_id])], [trial.swapped], rng
+        )
+        return rating.answer(rater, trial.number, design.question.response_for(CHOICES[code], swapped=trial.swapped))
+
+    step = rating.begin(rater)
+    while step.status != Status.DONE:
+        if step.status == Status.CLOSING:
+            step = rating.answer_closing_questions(rater, [""] * len(design.task.closing_questions))
+        elif step.status != Status.TRIAL:
+            step = rating.end_break(rater, go_on=step.status == Status.BREAK)
+        else:
+            with lease.writing():
+                for _ in range(min(ANSWERS_AT_A_TIME, step.total - step.done - 1)):
+                    step = respond(step.trials[0])
+            step = respond(step.trials[0])  # outside, as a block's last answer may set off a curve fit

@@ -1,17 +1,41 @@
-"""The three pictures of a trial."""
+"""The pictures of a trial."""
 
+from oracle import storage
 from oracle.core.images import encode_png
-from oracle.core.overlays import decision_only, enlarged
-from studies.design.task_sets import Kind
-from studies.models import Trial
+from oracle.core.overlays import enlarged
+from studies.design.checks import Kind
+from studies.design.spec import Design
+from studies.design.stimuli import Material, draw
+from studies.models import Item, Trial
 
-SLOTS = ("original", "left", "right")
 
-
-def picture_for(trial: Trial, slot: str) -> bytes:
+def picture_for(design: Design, trial: Trial, slot: str) -> bytes:
     """Always drawn afresh, so that no metadata of a stored file can reach a rater."""
-    pictures = trial.item.pair.pictures()
+    item, kind = trial.item, Kind(trial.kind)
+    material = material_of(item)
     if slot == "original":
-        return encode_png(enlarged(pictures.image(mutated=False)))
-    mutated = trial.kind != Kind.IDENTICAL and (slot == "left") == trial.swapped
-    return encode_png(decision_only(*pictures.decision(mutated=mutated)))
+        return encode_png(enlarged(material.photograph(mutated=False)))
+    mutated = (slot == "left") == trial.swapped
+    stranger = _stranger(item) if kind == Kind.DISJOINT and mutated and not design.question.shows_decisions else None
+    return encode_png(draw(design, kind, material, mutated=mutated, stranger=stranger, seed=item.number))
+
+
+def material_of(item: Item) -> Material:
+    if pair := item.pair:
+        keys = {"image": pair.original.image, "mutated_image": pair.image}
+        masks = {"mask": pair.mask, "mutated_mask": pair.mutated_mask, "drawn_mask": pair.drawn_mask}
+    else:
+        keys, masks = item.outside.files if item.outside else {}, {}
+    return Material(lambda name: storage.read(keys[name]) if name in keys else bytes(masks.get(name) or b""))
+
+
+def _stranger(item: Item) -> Material | None:
+    """Without labels, another image may well show the same kind of object, so noise is used."""
+    others = (
+        Item.objects.filter(study=item.study_id, unshowable=False)
+        .exclude(label__in=(item.label, ""))
+        .exclude(source=item.source)
+    )
+    others = others.order_by("number").select_related("pair__original", "outside")
+    other = others.filter(number__gt=item.number).first() or others.first()
+    return material_of(other) if other and item.label else None

@@ -1,7 +1,11 @@
 """Database content for tests."""
 
+from collections import Counter
+from datetime import timedelta
+
 import numpy as np
 from django.core.files.base import ContentFile
+from django.utils import timezone
 
 from oracle import leases, storage
 from oracle.core.images import encode_png
@@ -12,9 +16,12 @@ from oracle.datasets import create_dataset
 from oracle.models import Job, Original, Pair, Run
 from oracle.runs import start_run
 from oracle.stored_models import add_weights
-from studies import lifecycle, rating
-from studies.design.checks import Choice
-from studies.models import Study
+from studies import joining, lifecycle, rating
+from studies.design.questions import Response
+from studies.design.spec import Design
+from studies.drafting import save_draft
+from studies.models import Rater, Study
+from studies.tallies import counted_trials
 from tests.files import pictures, png
 
 
@@ -46,11 +53,11 @@ def a_queued_run(images=4, mutations=("blur", "rotation"), **settings):
     return start_run(name="Run", dataset=a_dataset(images), model=a_model(), settings=settings)
 
 
-def a_drawn_run(pairs=40):
+def a_drawn_run(pairs=40, *, model="secret-model", mutations=("blur",), **settings):
     """Pairs with drawn masks, whose IoU rises evenly: studies need no model."""
     job = Job.objects.create(kind="run", state=Job.State.DONE)
     run = Run.objects.create(
-        name="Drawn", job=job, model="secret-model", stored_settings=RunSettings(("blur",)).as_json()
+        name="Drawn", job=job, model=model, stored_settings=RunSettings(mutations, **settings).as_json()
     )
     before, after = (storage.save(f"{run.folder}/{seed}.png", png(seed)) for seed in (0, 1))
     original = Original.objects.create(
@@ -60,11 +67,12 @@ def a_drawn_run(pairs=40):
         mask = np.arange(1024).reshape(32, 32) < 1000 * number / (pairs + 1)
         iou = mask.sum() / 1000
         Pair.objects.create(
-            **dict.fromkeys(("label", "missing_concepts", "new_concepts", "l0", "l1", "l2", "dp", "strength"), 0),
+            **dict.fromkeys(("label", "missing_concepts", "new_concepts", "l0", "l1", "l2", "dp"), 0),
             run=run,
             number=number,
             original=original,
-            mutation="blur",
+            mutation=mutations[number % len(mutations)],
+            strength=1 - iou,
             parameters={"kernel": 3},
             hunted=False,
             label_name="a",
@@ -78,19 +86,72 @@ def a_drawn_run(pairs=40):
     return run
 
 
-def an_open_study(pairs=10, **design):
-    design = {"set_size": 5, "raters_per_pair": 2, "identical_checks": 1, "repeat_checks": 1} | design
-    study = lifecycle.save_draft(Study(name="Study", run=a_drawn_run(pairs), pairs=pairs, **design))
+SMALL_STUDY = {
+    "task": {"block_size": 5, "raters_per_pair": 2, "practice_trials": 0, "closing_questions": ()},
+    "checks": {"identical": 1, "disjoint": 1, "repeat": 1},
+}
+
+
+def a_design(**settings):
+    """Each setting is named without its section."""
+    sections = {key: section for (section, key), _, _ in Design().settings()}
+    layers = [{sections[key]: {key: value}} if key in sections else {key: value} for key, value in settings.items()]
+    return Design.of(SMALL_STUDY, *layers)
+
+
+def a_draft(pairs=10, **settings):
+    return save_draft(Study(name="Study"), a_design(pairs=pairs, **settings), runs=[a_drawn_run(pairs)])
+
+
+def an_open_study(pairs=10, **settings):
+    study = a_draft(pairs, **settings)
     lifecycle.move(study, Study.State.OPEN)
     return study
 
 
+def a_rater(study, **options):
+    rater = joining.join(study, **options)
+    rating.begin(rater)
+    return rater
+
+
 def attentive(trial):
-    return Choice.YES if trial.kind == "identical" or trial.item.iou > 0.5 else Choice.NO
+    if trial.expected:
+        return Response(trial.expected)
+    return Response.YES if trial.item.likeness > 0.5 else Response.NO
+
+
+def always(response):
+    return lambda trial: Response(response)
 
 
 def answer_all(rater, choose=attentive, most=10_000):
-    step = rating.current_step(rater)
+    step = rating.begin(rater)
     while step.trials and most:
+        if rater.study.design.task.exposure_ms:
+            rating.start_exposure(rater, step.trials[0].number)
         step, most = rating.answer(rater, step.trials[0].number, choose(step.trials[0])), most - 1
     return step
+
+
+def leave(rater):
+    Rater.objects.filter(pk=rater.pk).exclude(leased_until=None).update(leased_until=timezone.now() - timedelta(1))
+
+
+def fill(study):
+    while joining.refusal(study) is None:
+        answer_all(joining.join(study))
+
+
+def assert_exactly_full(study):
+    raters = study.design.task.raters_per_pair
+    counted = list(counted_trials(study).values_list("item", "rater", "swapped"))
+    assert len({(item, rater) for item, rater, _ in counted}) == len(counted)
+    assert list(Counter(item for item, _, _ in counted).values()) == [raters] * study.pairs
+    assert set(Counter((item, side) for item, _, side in counted).values()) <= {raters // 2, -(-raters // 2)}
+    assert not study.places.filter(trial__rater__excluded=True).exists()
+
+
+def form_values(form):
+    """What a browser would send for a form that nobody has touched."""
+    return {field.name: field.value() for field in form if field.value() is not None and field.value() is not False}

@@ -15,3 +15,4 @@ from evalsite.settings import DATABASES  # noqa: E402
 DATABASES["default"]["TEST"] = {"NAME": _folder / "test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 DEVICE = "cpu"
+PROLIFIC_KEYS_URL = PROLIFIC_COMPLETION_URL = ""  # a test that needs them starts a stand-in

@@ -7,7 +7,19 @@ import click
 
 from oracle.core.errors import InputError
 
-COMMANDS = ("demo", "start", "worker", "user", "manage", "oracle", "faithfulness", "train", "agreement", "calibrate")
+COMMANDS = (
+    "demo",
+    "start",
+    "worker",
+    "user",
+    "study",
+    "manage",
+    "oracle",
+    "faithfulness",
+    "train",
+    "agreement",
+    "calibrate",
+)
 
 
 class _Refusal(click.ClickException):

@@ -13,8 +13,15 @@ FIRST_ACCOUNT = "admin"
 @data_dir_option()
 @server_options
 @click.option("--workers", type=click.IntRange(0, 64), default=1, help="Worker processes. One uses every core.")
+@click.option("--web-processes", type=click.IntRange(1, 64), default=1, help="For a large crowd, one for each core.")
 def command(
-    data_dir: Path, bind: str, port: int | None, public_url: str | None, no_browser: bool, workers: int
+    data_dir: Path,
+    bind: str,
+    port: int | None,
+    public_url: str | None,
+    no_browser: bool,
+    workers: int,
+    web_processes: int,
 ) -> None:
     """Run the site and a worker, with no other service."""
     address = claim_address(bind, port, public_url)
@@ -23,7 +30,9 @@ def command(
 
     from evalsite.accounts import add_account
 
-    with supervised(folder, address=(address.host, address.port), workers=workers) as supervisor:
+    with supervised(
+        folder, address=(address.host, address.port), workers=workers, web_processes=web_processes
+    ) as supervisor:
         rows: dict[str, object] = {"Address": address.url, "Data": folder}
         if not User.objects.exists():
             rows |= {"Username": FIRST_ACCOUNT, "Password": add_account(FIRST_ACCOUNT, admin=True)}

@@ -23,6 +23,11 @@ class Estimate:
         return known | ({"reason": self.reason} if self.reason else {})
 
 
+def in_digits(value: float, digits: int = 3) -> str:
+    text = f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value:z#.{digits}g}".removesuffix(".")
+    return "0" if value == 0 else text.replace("-", "−")
+
+
 def t_critical(degrees_of_freedom: float) -> float:
     return float(stdtrit(degrees_of_freedom, 0.975))
 

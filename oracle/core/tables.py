@@ -65,14 +65,17 @@ class Table:
 
 
 def open_table(path: Path, *, known: Collection[str] = ()) -> Table:
+    return read_table(str(path), read_file(path), known=known)
+
+
+def read_file(path: Path) -> bytes:
     if path.is_dir():
-        raise InputError(f"{path} is a folder, not a table.")
+        raise InputError(f"{path} is a folder, not a file.")
     [file] = files_at(path)
     try:
-        data = file.read()
+        return file.read()
     except InputError as error:
         raise InputError(f"{path} cannot be read: {error}") from error
-    return read_table(str(path), data, known=known)
 
 
 def read_table(name: str, data: bytes, *, known: Collection[str] = ()) -> Table:
@@ -127,18 +130,17 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> Iterator[str]:
         buffer.truncate()
 
 
-def _decode(name: str, data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{name} is not a text table. Save it as CSV (UTF-8) or .xlsx.")
-    return text
+        return data.decode("cp1252", errors="replace")
 
 
 def _text_rows(name: str, data: bytes, keys: set[str]) -> Iterator[Row]:
-    text = _decode(name, data)
+    text = decode_text(data)
+    if "\0" in text:
+        raise InputError(f"{name} is not a text table. Save it as CSV (UTF-8) or .xlsx.")
     declared = re.match(r'"?sep=(.)"?\s*$', text[:12].splitlines()[0]) if text else None
     delimiter = declared[1] if declared else max(DELIMITERS, key=lambda mark: _fit(text[:100_000], mark, keys))
     # An open quotation swallows the end mark. Strict parsing would notice too, but it refuses stray spaces.

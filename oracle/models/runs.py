@@ -32,6 +32,11 @@ class Run(Named):
     def settings(self) -> RunSettings:
         return RunSettings.from_json(self.stored_settings)
 
+    @property
+    def method(self) -> str:
+        """The attribution method that was really used, which is not always the one asked for."""
+        return str(self.facts.get("method", self.settings.explanation.method))
+
 
 class Original(models.Model):
     """An image as one run's model saw it."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django import template
 
+from oracle.core.estimate import in_digits
 from oracle.core.histogram import PLOT_WIDTH
 from oracle.core.mutations import Parameters
 
@@ -23,6 +24,17 @@ def percent(value: float, places: int = 0) -> str:
 @register.filter
 def decimal(value: float, places: int = 2) -> str:
     return f"{value:z.{places}f}".replace("-", "−") if _is_number(value) else NONE
+
+
+@register.filter
+def significant(value: float, digits: int = 3) -> str:
+    """For a metric whose size is not known beforehand."""
+    return in_digits(value, digits) if _is_number(value) else NONE
+
+
+@register.filter
+def significant_range(ends: Sequence[float] | None, digits: int = 3) -> str:
+    return f"{significant(ends[0], digits)} to {significant(ends[1], digits)}" if ends else NONE
 
 
 @register.filter

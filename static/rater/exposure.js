@@ -1,13 +1,13 @@
-// Showing the decisions for a set time. Changes are made inside animation frames and timed by their timestamps.
+// Showing the pictures for a set time. Changes are made inside animation frames and timed by their timestamps.
 
 const FIXATION_MS = 500;
-const FRAMES_ALLOWED_LATE = 6;
+const FRAMES_ALLOWED_LATE = 2;
 
-/** Resolves to what was measured, or to null if the tab was hidden or the page stalled. */
+/** Resolves to what was measured, or to null if the tab was hidden or the display ran over. */
 export function expose(durationMs, setPhase) {
   return new Promise((resolve) => {
     const intervals = [];
-    let began, shown, previous, request;
+    let began, shown, previous, request, typical;
 
     function end(result) {
       cancelAnimationFrame(request);
@@ -22,7 +22,8 @@ export function expose(durationMs, setPhase) {
       began ??= now;
       if (previous !== undefined) intervals.push(now - previous);
       previous = now;
-      const typical = [...intervals].sort((a, b) => a - b)[intervals.length >> 1] ?? 0;
+      // The fixation gives frames enough to tell the display's rate.
+      if (shown === undefined) typical = [...intervals].sort((a, b) => a - b)[intervals.length >> 1] ?? 0;
       // Half a frame early picks whichever frame lies nearest to the target.
       if (shown === undefined && now - began >= FIXATION_MS - typical / 2) {
         shown = now;

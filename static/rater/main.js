@@ -1,128 +1,76 @@
 // The rater's page: one loop that shows whatever step the server names.
 
-import { expose } from "./exposure.js";
-import { Refusal, call, loadPicture, pause } from "./server.js";
+import { checkDevice } from "./device.js";
+import "./leaving.js";
+import { sendLeftovers } from "./outbox.js";
+import { base, choiceAmong, root, showParts, showScreen } from "./page.js";
+import { Refusal, call, pause } from "./server.js";
+import { runTrials } from "./trials.js";
 
-const PAUSED_RETRY_MS = 10000;
-const MOST_REFUSALS = 3;
-const DESCRIPTIONS = { original: "The original image", left: "Decision A", right: "Decision B" };
+const LOOK_AGAIN_MS = 5000;
+const REDIRECT_MS = 4000;
+const MOST_REFUSALS = 8;
 
-const root = document.getElementById("rater");
-const stage = root.querySelector(".trial");
-const base = root.dataset.url;
-const exposureMs = Number(root.dataset.exposure);
-const pictures = new Map();
+const lookAgain = () => call(`${base}step/`);
+const pressedOn = (screen, stop) => choiceAmong(screen.querySelectorAll("button"), stop);
 
-const setPhase = (phase) => (stage.dataset.phase = phase);
+/** Each resolves to the next step. */
+const SCREENS = {
+  trial: runTrials,
 
-function showScreen(name) {
-  for (const screen of root.querySelectorAll("[data-screen]")) screen.hidden = screen.dataset.screen !== name;
-  root.querySelector(`[data-screen="${name}"] h1[tabindex]`)?.focus();
-}
+  async instructions() {
+    const gaveUp = await checkDevice();
+    if (gaveUp) return gaveUp;
+    await pressedOn(showScreen("instructions"));
+    return call(`${base}begin/`, {});
+  },
 
-/** Resolves to the first of these buttons that is clicked, or whose key is pressed. */
-function choiceAmong(selector) {
-  const buttons = [...root.querySelectorAll(selector)];
-  const listening = new AbortController();
-  const { signal } = listening;
-  return new Promise((resolve) => {
-    for (const button of buttons) {
-      // The second click of a double click would land on the next trial.
-      button.addEventListener("click", (event) => event.detail < 2 && resolve(button), { signal });
-    }
-    addEventListener("keydown", (event) => {
-      // A held key repeats; so does a held Enter on a focused button, unless it is stopped here.
-      if (event.repeat) return event.preventDefault();
-      if (event.ctrlKey || event.metaKey || event.altKey) return;
-      const key = event.key === " " ? "space" : event.key.toLowerCase();
-      const button = buttons.find((each) => each.dataset.keys?.split(" ").includes(key));
-      if (button) {
-        event.preventDefault();
-        resolve(button);
-      }
-    }, { signal });
-  }).finally(() => listening.abort());
-}
+  async break() {
+    const button = await pressedOn(showScreen("break"));
+    return call(`${base}break/`, { go_on: "goOn" in button.dataset });
+  },
 
-function picturesOf(trial) {
-  if (!pictures.has(trial.number)) {
-    const loading = Promise.all(Object.entries(trial.pictures).map(async ([slot, url]) => [slot, await loadPicture(url)]));
-    loading.catch(() => pictures.delete(trial.number));
-    pictures.set(trial.number, loading);
-  }
-  return pictures.get(trial.number);
-}
+  async wait() {
+    const finish = await pressedOn(showScreen("wait"), AbortSignal.timeout(LOOK_AGAIN_MS));
+    return finish ? call(`${base}break/`, { go_on: false }) : lookAgain();
+  },
 
-async function display(trial) {
-  for (const [slot, image] of await picturesOf(trial)) {
-    const frame = stage.querySelector(`[data-slot="${slot}"]`);
-    if (frame.firstChild && frame.firstChild !== image) URL.revokeObjectURL(frame.firstChild.src);
-    image.alt = DESCRIPTIONS[slot];
-    frame.replaceChildren(image);
-  }
-  pictures.delete(trial.number);
-}
+  paused() {
+    showScreen("paused");
+    return pause(LOOK_AGAIN_MS).then(lookAgain);
+  },
 
-async function runTrial({ trials: [trial, next], done, total, after_void: afterVoid }) {
-  const url = `${base}${trial.number}/`;
-  const interrupted = document.getElementById("interrupted");
-  const setAside = () => call(`${url}void/`, {});
-  interrupted.hidden = !afterVoid;
-  setPhase("loading");
-  showScreen("trial");
-  if (trial.seen) return setAside();
-  await display(trial);
-  Object.assign(document.getElementById("progress"), { max: total, value: done });
-  document.getElementById("position").textContent = `${done + 1} of ${total}`;
-  if (next) picturesOf(next);
+  async closing() {
+    const screen = showScreen("closing");
+    await pressedOn(screen);
+    return call(`${base}closing/`, { answers: [...screen.querySelectorAll("textarea")].map((box) => box.value) });
+  },
 
-  let measured = {};
-  if (exposureMs) {
-    setPhase("ready");
-    await choiceAmong("#show");
-    interrupted.hidden = true;
-    setPhase("fixation");
-    if (!(await call(`${url}exposure/`, {})).allowed) return call(`${base}step/`);
-    measured = await expose(exposureMs, setPhase);
-    if (!measured) return setAside();
-  } else {
-    setPhase("answer");
-  }
-
-  const askedAt = performance.now();
-  const button = await choiceAmong("[data-choice]");
-  setPhase("sending");
-  button.classList.add("chosen");
-  return call(`${url}answer/`, {
-    ...measured,
-    choice: button.dataset.choice,
-    response_ms: Math.round(performance.now() - askedAt),
-    viewport_width: innerWidth,
-    viewport_height: innerHeight,
-    pixel_ratio: devicePixelRatio,
-  }).finally(() => button.classList.remove("chosen"));
-}
-
-/** Resolves to the next step, or to nothing at the end. */
-async function take(step) {
-  if (step.status === "trial") return runTrial(step);
-  showScreen(step.status);
-  if (step.status === "break") {
-    const button = await choiceAmong("[data-go-on]");
-    return call(`${base}break/`, { go_on: button.dataset.goOn === "true" });
-  }
-  if (step.status === "paused") return pause(PAUSED_RETRY_MS).then(() => call(`${base}step/`));
-}
+  async done({ ending, code, url, more }) {
+    // Only the first time: whoever comes back to this page wants the code, because the redirect failed.
+    const hasJustEnded = Boolean(root.dataset.showing);
+    const screen = showScreen("done");
+    root.dataset.ending = ending;
+    document.getElementById("code").textContent = code;
+    if (url) document.getElementById("way-back").href = url;
+    showParts(screen, ending, code && "code", url && "url", more && "more");
+    if (url && hasJustEnded) setTimeout(() => document.querySelector("dialog[open]") || location.assign(url), REDIRECT_MS);
+    await pressedOn(screen);
+    delete root.dataset.ending;
+    return call(`${base}break/`, { go_on: true });
+  },
+};
 
 // A refusal means that the server has moved on, as when the study is paused or the page is open twice.
-for (let step, refusals = 0; ; ) {
+for (let step, refusals = 0, lastRefusal = 0; ; ) {
   try {
-    step = await take(step ?? (await call(`${base}step/`)));
-    refusals = 0;
-    if (!step) break;
+    step ??= await sendLeftovers().then(lookAgain);
+    step = await SCREENS[step.status](step);
   } catch (error) {
     step = undefined;
-    if (error instanceof Refusal && ++refusals < MOST_REFUSALS) continue;
+    refusals = performance.now() - lastRefusal < LOOK_AGAIN_MS ? refusals + 1 : 1;
+    lastRefusal = performance.now();
+    if (error instanceof Refusal && refusals < MOST_REFUSALS) continue;
     showScreen("broken");
     throw error;
   }

@@ -1,6 +1,6 @@
 """The metric's values at which raters call two decisions different, are undecided, and call them the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,8 @@ from studies.analysis.ratings_file import label_key
 
 FORMAT_VERSION = 1
 LEVELS = {"different": -0.75, "neutral": 0.0, "same": 0.75}
+# Where raters pick one of two images, a score of 0.5 is the usual 75% right.
+SCORE_LEVELS = LEVELS | {"noticed": 0.5}
 FEWEST_PAIRS = 10
 BINS = 10
 WORD_SCORES = {
@@ -73,7 +75,7 @@ def category_scores(categories: Sequence[str], *, ordered: bool = False) -> Valu
     )
 
 
-def calibrate(ratings: Ratings, scores: Values) -> Calibration:
+def calibrate(ratings: Ratings, scores: Values, *, levels: Iterable[str] = LEVELS) -> Calibration:
     """`scores` has one value for each category. A level that the rated range does not reach is undefined."""
     metric, answers = ratings.metric, scores[ratings.labels]
     if metric is None:
@@ -82,9 +84,9 @@ def calibrate(ratings: Ratings, scores: Values) -> Calibration:
     if sizes[0] < FEWEST_PAIRS or not np.ptp(metric):
         reason = "every rated pair has the same value" if sizes[0] >= FEWEST_PAIRS else None
         undefined = Estimate.undefined(reason or f"a curve needs answers on at least {FEWEST_PAIRS} pairs")
-        return Calibration(dict.fromkeys(LEVELS, undefined), None, [], *sizes)
+        return Calibration(dict.fromkeys(levels, undefined), None, [], *sizes)
     curve = fit_curve(metric, answers, ratings.items, ratings.raters)
-    thresholds = {name: _crossing(curve, level) for name, level in LEVELS.items()}
+    thresholds = {name: _crossing(curve, SCORE_LEVELS[name]) for name in levels}
     return Calibration(thresholds, curve, _binned(metric, answers), *sizes)
 
 

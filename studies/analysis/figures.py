@@ -6,7 +6,7 @@ import threading
 import matplotlib
 from matplotlib.figure import Figure
 
-from studies.analysis.calibration import LEVELS, Calibration
+from studies.analysis.calibration import LEVELS, SCORE_LEVELS, Calibration
 
 INK, ACCENT, MARK, GRID = "#1c2333", "#3547c9", "#b4400f", "#e3e6ee"
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/pdf"}
@@ -15,17 +15,23 @@ MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/p
 _drawing = threading.Lock()
 
 
-def score_curve_figure(calibration: Calibration, *, simulated: bool, file_format: str = "svg") -> bytes:
-    style = {"font.size": 10, "pdf.fonttype": 42, "svg.hashsalt": "sightjury", "text.color": INK}
+def score_curve_figure(calibration: Calibration, metric: str, *, simulated: bool, file_format: str = "svg") -> bytes:
+    style = {
+        "font.size": 10,
+        "pdf.fonttype": 42,
+        "svg.hashsalt": "sightjury",
+        "text.color": INK,
+        "text.parse_math": False,
+    }
     with _drawing, matplotlib.rc_context(style):  # type: ignore[arg-type]
         buffer = io.BytesIO()
-        _score_curve(calibration, simulated).savefig(buffer, format=file_format, dpi=200)
+        _score_curve(calibration, metric, simulated).savefig(buffer, format=file_format, dpi=200)
     return buffer.getvalue()
 
 
-def _score_curve(calibration: Calibration, simulated: bool) -> Figure:
+def _score_curve(calibration: Calibration, metric: str, simulated: bool) -> Figure:
     figure = Figure(figsize=(8, 4.4), layout="constrained")
-    axes = figure.add_subplot(xlim=(0, 1), ylim=(-1.12, 1.12), xlabel="IoU of the two decisions", ylabel="Mean score")
+    axes = figure.add_subplot(ylim=(-1.12, 1.12), xlabel=metric, ylabel="Mean score")
     axes.set_yticks([-1, -0.75, 0, 0.75, 1], ["No −1", "−0.75", "0", "+0.75", "Yes +1"])
     axes.spines[["top", "right"]].set_visible(False)
     for level in LEVELS.values():
@@ -44,7 +50,7 @@ def _score_curve(calibration: Calibration, simulated: bool) -> Figure:
         axes.legend(loc="upper left", frameon=False)
     for name, threshold in calibration.thresholds.items():
         if threshold.value is not None and threshold.ci:
-            level, text = LEVELS[name], f"{name} {threshold.value:.2f}"
+            level, text = SCORE_LEVELS[name], f"{name} {threshold.value:.2f}"
             axes.plot(threshold.ci, [level, level], color=MARK, lw=2, marker="|", ms=8)
             axes.plot(threshold.value, level, "D", color=MARK, ms=5)
             axes.annotate(

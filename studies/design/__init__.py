@@ -1,1 +1,1 @@
-"""Planning a study, without Django: sampling, task sets, checks and simulated raters."""
+"""Planning a study, without Django: its design, sampling, blocks, checks and simulated raters."""

@@ -1,39 +1,112 @@
-"""Answers, and what the hidden checks make of them."""
+"""What the hidden checks make of a rater."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any, Self
 
-from studies.design.task_sets import Kind
+from studies.design.spec import Checks
 
-
-class Choice(StrEnum):
-    NO = "no"
-    NOT_SURE = "not_sure"
-    YES = "yes"
+FAST_SHARE = 0.1
 
 
-def check_result(kind: Kind, choice: Choice, earlier: Choice | None) -> bool | None:
-    """Whether a check was passed. None for an ordinary pair, and for a repeat whose original has no answer."""
-    if kind == Kind.IDENTICAL:
-        return choice == Choice.YES
-    return choice == earlier if kind == Kind.REPEAT and earlier else None
+class Kind(StrEnum):
+    PAIR = "pair"
+    IDENTICAL = "identical"  # one picture on both sides: Yes
+    DISJOINT = "disjoint"  # two regions that share nothing, or two unrelated images: No
+    REPEAT = "repeat"  # an earlier pair with its sides swapped: the earlier answer
+    INSTRUCTED = "instructed"  # a line of text names the answer
+    OBVIOUS = "obvious"  # where raters pick a side, a blatant change stands in for identical and disjoint
+    ALIKE = "alike"  # for practice: one picture, and a slightly changed copy of it
+
+
+CHECKS = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS, Kind.REPEAT, Kind.INSTRUCTED)
+KNOWN_ANSWER = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS)
 
 
 @dataclass(frozen=True)
 class CheckScore:
-    passed: int
-    seen: int
+    passed: int = 0
+    seen: int = 0
 
-    @classmethod
-    def of(cls, results: Iterable[bool | None]) -> "CheckScore":
-        known = [result for result in results if result is not None]
-        return cls(sum(known), len(known))
+    def __add__(self, other: "CheckScore") -> "CheckScore":
+        return CheckScore(self.passed + other.passed, self.seen + other.seen)
 
     @property
     def share(self) -> float | None:
         return self.passed / self.seen if self.seen else None
 
-    def fails(self, pass_mark: int, *, to_come: int = 0) -> bool:
-        """Against a mark in percent. Checks still `to_come` are taken as passed, so one early slip fails nobody."""
-        return 100 * (self.passed + to_come) < pass_mark * (self.seen + to_come)
+    def is_under(self, mark: int, *, to_come: int = 0) -> bool:
+        """Against a mark in percent. Checks still `to_come` are taken as passed."""
+        return 100 * (self.passed + to_come) < mark * (self.seen + to_come)
+
+
+@dataclass(frozen=True)
+class Rule:
+    mark: int  # percent of all checks
+    kind_mark: int = 0  # percent of each kind with a known answer, which no single answer can reach in all of them
+    waits: bool = True  # between blocks, whether checks of later blocks may still save the rater
+
+    @classmethod
+    def of(cls, checks: Checks) -> Self:
+        if checks.rule == "recommended":
+            return cls(75, 50, waits=False)
+        return cls({"paper": 95, "mark": checks.pass_mark, "off": 0}[checks.rule])
+
+    def excludes(self, scores: Mapping[Kind, CheckScore], to_come: Mapping[Kind, int] | None = None) -> bool:
+        coming = to_come or {}
+        return sum(scores.values(), CheckScore()).is_under(self.mark, to_come=sum(coming.values())) or any(
+            scores[kind].is_under(self.kind_mark, to_come=coming.get(kind, 0))
+            for kind in KNOWN_ANSWER
+            if kind in scores
+        )
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """A running count of how one rater has answered, practice aside."""
+
+    scores: Mapping[Kind, CheckScore] = field(default_factory=dict)
+    answers: int = 0
+    pairs: int = 0
+    fast: int = 0
+    last: str = ""
+    run: int = 0
+    longest_run: int = 0
+
+    def after(self, kind: Kind, response: str, *, passed: bool | None, fast: bool) -> Self:
+        scores = dict(self.scores)
+        if passed is not None:
+            scores[kind] = scores.get(kind, CheckScore()) + CheckScore(int(passed), 1)
+        run = self.run + 1 if response == self.last else 1
+        return replace(
+            self,
+            scores=scores,
+            answers=self.answers + 1,
+            pairs=self.pairs + (kind == Kind.PAIR),
+            fast=self.fast + fast,
+            last=response,
+            run=run,
+            longest_run=max(run, self.longest_run),
+        )
+
+    @property
+    def score(self) -> CheckScore:
+        return sum(self.scores.values(), CheckScore())
+
+    def flags(self, checks: Checks) -> list[str]:
+        """Reasons for a second look. They exclude nobody."""
+        found = []
+        if self.fast > 1 and self.fast > FAST_SHARE * self.answers:
+            found.append(f"{self.fast} answers under {checks.fast_ms} ms")
+        if self.longest_run >= checks.long_run:
+            found.append(f"{self.longest_run} equal answers in a row")
+        return found
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"scores": {kind.value: [each.passed, each.seen] for kind, each in self.scores.items()}}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        scores = {Kind(kind): CheckScore(*each) for kind, each in stored.get("scores", {}).items()}
+        return replace(cls(**stored), scores=scores)

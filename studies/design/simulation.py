@@ -1,41 +1,85 @@
-"""Simulated raters. They are a model of people that looks only at the IoU; their answers say nothing about images."""
+"""Simulated raters. They are a model of people that looks at one number; their answers say nothing about images."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+from scipy.special import ndtr
 
-from studies.design.checks import Choice
+from studies.analysis.ratings import Codes, Values
+from studies.design.checks import Kind
+from studies.design.questions import Choice, Question, Response
 
-NEUTRAL_IOU = 0.45
+NEUTRAL_LIKENESS = 0.45
+CHOICES = tuple(Choice)  # an answer's code is its place here, and its score is the code less one
+LOOKS = {Kind.IDENTICAL: 1.0, Kind.OBVIOUS: 1.0, Kind.ALIKE: 0.85, Kind.DISJOINT: 0.0}
 
 
 @dataclass(frozen=True)
 class SimulatedRater:
-    """Sees the IoU through noise, and compares it with a boundary of their own."""
+    """Sees a pair's likeness through noise, and compares it with a boundary of their own."""
 
-    boundary: float = NEUTRAL_IOU
+    boundary: float = NEUTRAL_LIKENESS
     noise: float = 0.06
     doubt: float = 0.02  # this near to the boundary, the answer is Not sure
-    slips: float = 0.01  # share of answers given at random
+    slips: float = 0.01  # share of answers given without looking
+    habit: tuple[float, float, float] = (1 / 3, 1 / 3, 1 / 3)  # chance of each button in a slip, in their order
 
-    @classmethod
-    def attentive(cls, rng: np.random.Generator) -> Self:
-        return cls(boundary=rng.normal(NEUTRAL_IOU, 0.025), noise=rng.uniform(0.04, 0.08))
+    def answers(self, question: Question, looks: ArrayLike, swapped: ArrayLike, rng: np.random.Generator) -> Codes:
+        lead = np.asarray(looks) + rng.normal(0, self.noise, np.shape(looks)) - self.boundary
+        codes = np.where(np.abs(lead) < self.doubt, 1, 2 * (lead > 0))
+        if question.picks_a_side:  # whoever does not see the change guesses
+            codes = np.where(codes == 2, 2, rng.integers(3, size=codes.shape))
+        pressed = np.array(
+            [
+                [CHOICES.index(question.choice_of(each, swapped=side)) for each in question.responses]
+                for side in (False, True)
+            ]
+        )
+        habitual = pressed[np.asarray(swapped, dtype=np.intp), rng.choice(3, codes.shape, p=self.habit)]
+        return np.where(rng.random(codes.shape) < self.slips, habitual, codes)
 
-    @classmethod
-    def careless(cls) -> Self:
-        return cls(slips=1)
-
-    def answer(self, iou: float, rng: np.random.Generator) -> Choice:
-        if rng.random() < self.slips:
-            return list(Choice)[rng.integers(len(Choice))]
-        lead = iou + rng.normal(0, self.noise) - self.boundary
-        if abs(lead) < self.doubt:
-            return Choice.NOT_SURE
-        return Choice.YES if lead > 0 else Choice.NO
+    def obeys(self, question: Question, instruction: Response, rng: np.random.Generator) -> Response:
+        return question.responses[rng.choice(3, p=self.habit)] if rng.random() < self.slips else instruction
 
 
-def pair_quirk(pair: int, seed: int) -> float:
-    """How much more alike a pair looks than its IoU says. All raters share it, as they would with real images."""
-    return float(np.random.default_rng([seed, pair]).normal(0, 0.05))
+@dataclass(frozen=True)
+class Crowd:
+    """Where attentive raters come from. Each pair of numbers is a range that raters are spread evenly over."""
+
+    boundary: float = NEUTRAL_LIKENESS
+    disagreement: float = 0.025  # standard deviation of the raters' boundaries
+    noise: tuple[float, float] = (0.04, 0.08)
+    doubt: float = 0.02
+    slips: tuple[float, float] = (0.0, 0.02)
+    quirk: float = 0.05  # how far a pair's looks lie from its likeness, for all raters alike
+
+    def rater(self, rng: np.random.Generator) -> SimulatedRater:
+        boundary = rng.normal(self.boundary, self.disagreement)
+        return SimulatedRater(boundary, rng.uniform(*self.noise), self.doubt, rng.uniform(*self.slips))
+
+    def looks(self, likeness: Sequence[float] | Values, rng: np.random.Generator) -> Values:
+        return np.asarray(rng.normal(np.asarray(likeness, dtype=float), self.quirk))
+
+    def threshold(self, level: float) -> float:
+        """The likeness at which this crowd's mean score on a yes-or-no question is `level`."""
+        spread = np.sqrt(np.linspace(*self.noise, 201) ** 2 + self.disagreement**2 + self.quirk**2)
+
+        def score(likeness: float) -> float:
+            lead = likeness - self.boundary
+            looked = ndtr((lead - self.doubt) / spread) - ndtr((-lead - self.doubt) / spread)
+            return float(looked.mean() * (1 - np.mean(self.slips)))
+
+        return float(brentq(lambda likeness: score(likeness) - level, -1, 2))
+
+
+RANDOM_RATER = SimulatedRater(slips=1)
+CARELESS = {
+    "random": RANDOM_RATER,
+    "random yes or no": replace(RANDOM_RATER, habit=(0.5, 0.5, 0)),
+    "always yes": replace(RANDOM_RATER, habit=(1, 0, 0)),
+    "always no": replace(RANDOM_RATER, habit=(0, 1, 0)),
+    "always not sure": replace(RANDOM_RATER, habit=(0, 0, 1)),
+}

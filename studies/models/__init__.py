@@ -1,4 +1,5 @@
-from studies.models.rating import Answer, Place, Rater, Trial
-from studies.models.study import Item, Study
+from studies.models.pair_sets import OutsidePair, PairSet
+from studies.models.rating import Invitation, Place, Rater, Trial
+from studies.models.study import Item, LogEntry, Source, Study
 
-__all__ = ["Answer", "Item", "Place", "Rater", "Study", "Trial"]
+__all__ = ["Invitation", "Item", "LogEntry", "OutsidePair", "PairSet", "Place", "Rater", "Source", "Study", "Trial"]

@@ -1,55 +1,147 @@
+import secrets
+from enum import StrEnum
+
 from django.db import models
 from django.urls import reverse
 
-from studies.design.checks import Choice
-from studies.design.task_sets import Kind
+from studies.design.checks import Conduct, Kind
+from studies.design.questions import Choice, Response
 from studies.models.study import Item, Study, new_token
+
+CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+def new_code() -> str:
+    """It starts with a letter other than E, so that no spreadsheet takes it for a number."""
+    return "C" + "".join(secrets.choice(CODE_ALPHABET) for _ in range(7))
+
+
+def _choices(kinds: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(kind.value, kind.value) for kind in kinds]
 
 
 class Rater(models.Model):
+    """Made when someone consents, and no earlier."""
+
     class Origin(models.TextChoices):
         PERSON = "person"
         SIMULATED = "simulated"
         PREVIEW = "preview"  # a researcher trying the study out; takes no places and enters no report
 
+    class Stage(models.TextChoices):
+        INSTRUCTIONS = "instructions"
+        RATING = "rating"
+        CLOSING = "closing"
+        ENDED = "ended"
+
+    class Ending(models.TextChoices):
+        COMPLETED = "completed"
+        PRACTICE = "practice", "Failed practice"
+        DEVICE = "device", "Unfit device"
+        NO_ROOM = "no_room", "Nothing left to rate"
+        WITHDRAWN = "withdrawn", "Withdrew"
+
     study = models.ForeignKey(Study, models.CASCADE, related_name="raters")
     origin = models.CharField(max_length=10, choices=Origin)
-    pseudonym = models.CharField(max_length=20)
+    number = models.PositiveIntegerField()  # from 1, within the origin
     token = models.CharField(max_length=32, unique=True, default=new_token)  # their only credential
-    task_sets = models.PositiveSmallIntegerField(default=0)  # dealt so far
-    leased_until = models.DateTimeField(null=True)  # set while they hold places that they have not answered
-    excluded = models.BooleanField(default=False)
+    identity = models.CharField(max_length=120)  # whoever comes with it again is the same rater
+    panel_id = models.CharField(max_length=100, blank=True)  # this and the next are for pay lists only
+    submission_id = models.CharField(max_length=100, blank=True)
+    code = models.CharField(max_length=10, default=new_code)
+
+    stage = models.CharField(max_length=12, choices=Stage, default=Stage.INSTRUCTIONS)
+    ending = models.CharField(max_length=10, choices=Ending, blank=True)
+    blocks = models.PositiveSmallIntegerField(default=0)  # dealt so far
+    blocks_done = models.PositiveSmallIntegerField(default=0)
+    own_cap = models.PositiveSmallIntegerField(null=True)  # of blocks, in place of the design's
+    leased_until = models.DateTimeField(null=True)  # set while they are at work and have yet to be judged
+    stored_conduct = models.JSONField(default=dict)
+    closing_answers = models.JSONField(null=True)
+
+    failed_checks = models.BooleanField(default=False)
+    overruled = models.CharField(max_length=8, blank=True)  # "count" or "exclude"
+    overrule_reason = models.TextField(blank=True)
+    excluded = models.BooleanField(default=False)  # what those two come to
+    pay_refusal = models.TextField(blank=True)  # the reason
+    bonus = models.DecimalField(max_digits=9, decimal_places=2, default=0)
+
     joined_at = models.DateTimeField(auto_now_add=True)
-    finished_at = models.DateTimeField(null=True)
+    seen_at = models.DateTimeField(auto_now_add=True)
+    completed_at = models.DateTimeField(null=True)  # stays if they go on later, as the pay is earned
 
     class Meta:
         indexes = [models.Index(fields=["study", "leased_until"])]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "identity"], name="one_rater_with_an_identity"),
+            models.UniqueConstraint(fields=["study", "origin", "number"], name="one_rater_with_a_number"),
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("rate", args=[self.token])
 
     @property
+    def pseudonym(self) -> str:
+        prefix = {"person": "R", "simulated": "SIM", "preview": "PREVIEW"}[self.origin]
+        return f"{prefix}{self.number:03}"
+
+    @property
     def is_preview(self) -> bool:
         return self.origin == self.Origin.PREVIEW
 
+    @property
+    def conduct(self) -> Conduct:
+        return Conduct.from_json(self.stored_conduct)
+
+    @property
+    def flags(self) -> list[str]:
+        return self.conduct.flags(self.study.design.checks)
+
+    @property
+    def whereabouts(self) -> str:
+        if self.ending:
+            return self.get_ending_display()
+        return self.get_stage_display() if self.leased_until or self.completed_at else "Away"
+
+    @property
+    def cap(self) -> int:
+        return self.own_cap or self.study.design.task.blocks_per_rater
+
+    @property
+    def takes_places(self) -> bool:
+        return not (self.is_preview or self.excluded)
+
+    @property
+    def pending(self) -> "models.QuerySet[Trial]":
+        """In the order of showing: a second try at practice is dealt after the first block, but comes before it."""
+        return Trial.objects.filter(rater=self, state=Trial.State.PENDING).order_by("-practice", "number")
+
 
 class Trial(models.Model):
-    """One screen for one rater."""
+    """One screen for one rater, and their answer to it."""
 
     class State(models.TextChoices):
         PENDING = "pending"
         ANSWERED = "answered"
         VOID = "void"  # its timed display was interrupted
-        DROPPED = "dropped"  # never shown: its place went to someone else, or its original was not answered
+        DROPPED = "dropped"  # its place went to someone else, its original was not answered, or the rater ended
 
-    rater = models.ForeignKey(Rater, models.CASCADE, related_name="trials")
+    rater = models.ForeignKey(Rater, models.CASCADE, related_name="trials", db_index=False)
     number = models.PositiveIntegerField()  # the only name that the rater's browser knows it by
-    task_set = models.PositiveSmallIntegerField()
-    kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in Kind])
+    practice = models.BooleanField(default=False)
+    block = models.PositiveSmallIntegerField()  # for practice, the try
+    kind = models.CharField(max_length=10, choices=_choices(Kind))
     item = models.ForeignKey(Item, models.CASCADE, related_name="trials")
-    swapped = models.BooleanField()  # the mutated image's decision is on the left
+    swapped = models.BooleanField()  # the mutated image is on the left
+    expected = models.CharField(max_length=10, choices=_choices(Response), blank=True)
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     exposed_at = models.DateTimeField(null=True)
+
+    response = models.CharField(max_length=10, choices=_choices(Response), blank=True)
+    choice = models.CharField(max_length=10, choices=_choices(Choice), blank=True)
+    passed = models.BooleanField(null=True)  # for a check and for practice
+    reported = models.JSONField(default=dict)  # by the browser, unverified: times in milliseconds, and the screen
+    answered_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [
@@ -59,23 +151,33 @@ class Trial(models.Model):
             ),
         ]
 
+    @property
+    def has_pictures(self) -> bool:
+        return self.kind != Kind.INSTRUCTED
+
 
 class Place(models.Model):
     """One of an item's N answers. An answer counts only while its trial holds a place, so N is never passed."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="places")
-    item = models.ForeignKey(Item, models.CASCADE, related_name="places")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="places", db_index=False)
+    seat = models.PositiveSmallIntegerField()
     swapped = models.BooleanField()
     trial = models.OneToOneField(Trial, models.SET_NULL, null=True, related_name="place")
 
     class Meta:
-        indexes = [models.Index(fields=["study", "id"], condition=models.Q(trial=None), name="free_places")]
+        indexes = [models.Index(fields=["study", "item", "seat"], condition=models.Q(trial=None), name="free_places")]
+        constraints = [models.UniqueConstraint(fields=["item", "seat"], name="one_place_on_a_seat")]
 
 
-class Answer(models.Model):
-    trial = models.OneToOneField(Trial, models.CASCADE, related_name="answer")
-    choice = models.CharField(max_length=10, choices=[(choice.value, choice.value) for choice in Choice])
-    passed = models.BooleanField(null=True)  # for a check
-    simulated = models.BooleanField()
-    reported = models.JSONField(default=dict)  # by the browser, unverified: times in milliseconds, and the screen
-    answered_at = models.DateTimeField(auto_now_add=True)
+class Invitation(models.Model):
+    study = models.ForeignKey(Study, models.CASCADE, related_name="invitations")
+    token = models.CharField(max_length=32, unique=True, default=new_token)
+    label = models.CharField(max_length=200, blank=True)  # who it is for; raters never see it
+    rater = models.OneToOneField(Rater, models.SET_NULL, null=True, related_name="invitation")
+
+    class Meta:
+        ordering = ["pk"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("invitation", args=[self.token])

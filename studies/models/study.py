@@ -1,19 +1,18 @@
 import secrets
 
-from django.core.validators import MaxValueValidator, MinValueValidator
+from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
 
 from oracle.models import Job, Pair, Run
 from oracle.models.base import Named
+from studies.design.spec import Design
+from studies.design.wording import wording_for
+from studies.models.pair_sets import OutsidePair, PairSet
 
 
 def new_token() -> str:
     return secrets.token_urlsafe(16)
-
-
-def _between(low: int, high: int) -> list[MinValueValidator | MaxValueValidator]:
-    return [MinValueValidator(low), MaxValueValidator(high)]
 
 
 class Study(Named):
@@ -23,27 +22,21 @@ class Study(Named):
         PAUSED = "paused"
         CLOSED = "closed"
 
-    DESIGN = (
-        *("pairs", "raters_per_pair", "exposure_ms", "set_size", "sets_per_rater"),
-        *("identical_checks", "repeat_checks", "pass_mark", "seed"),
-    )
-
-    run = models.ForeignKey(Run, models.PROTECT, related_name="studies")
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
     link = models.CharField(max_length=32, unique=True, default=new_token)
     # A study is rated by people or by simulated raters, never by both.
     simulated = models.BooleanField(default=False)
     job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="study")  # of the simulation
+    stored_design = models.JSONField()
+    frozen_wording = models.JSONField(default=dict)  # every text as it was at opening, the built-in ones too
+    explanation = models.JSONField(null=True)  # how its runs' masks were made
+    pairs = models.PositiveIntegerField(default=0)  # that were sampled
+    sample = models.JSONField(default=dict)  # the strata, and the edges of the bins
+    # For an adaptive design: the rounds so far, and why it has stopped at so many answers.
+    rounds = models.PositiveIntegerField(default=0)
+    stop = models.JSONField(default=dict)
 
-    pairs = models.PositiveIntegerField(default=100, validators=_between(1, 100_000))
-    raters_per_pair = models.PositiveSmallIntegerField(default=3, validators=_between(1, 100))
-    exposure_ms = models.PositiveIntegerField(default=0)  # 0 is untimed
-    set_size = models.PositiveSmallIntegerField(default=30, validators=_between(1, 1_000))
-    sets_per_rater = models.PositiveSmallIntegerField(default=1, validators=_between(1, 1_000))
-    identical_checks = models.PositiveSmallIntegerField(default=3, validators=_between(0, 100))
-    repeat_checks = models.PositiveSmallIntegerField(default=3, validators=_between(0, 100))
-    pass_mark = models.PositiveSmallIntegerField(default=80, validators=_between(0, 100))
-    seed = models.PositiveIntegerField(default=0, validators=_between(0, 2**31 - 1))
+    _read: tuple[object, Design] | None = None
 
     class Meta(Named.Meta):
         verbose_name_plural = "studies"
@@ -52,20 +45,81 @@ class Study(Named):
         return reverse("study", args=[self.pk])
 
     @property
-    def exposure_seconds(self) -> str:
-        return f"{self.exposure_ms / 1000:g}"
+    def design(self) -> Design:
+        """Read again only when `stored_design` has been replaced, as it is by a refresh."""
+        if self._read is None or self._read[0] is not self.stored_design:
+            self._read = self.stored_design, Design.of(self.stored_design)
+        return self._read[1]
+
+    def set_design(self, design: Design) -> None:
+        self.stored_design = design.as_json()
 
     @property
-    def trials_in_set(self) -> int:
-        return min(self.set_size, self.pairs) + self.identical_checks + self.repeat_checks
+    def wording(self) -> dict[str, str]:
+        return wording_for(self.design.task.question, self.frozen_wording or self.design.wording)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [source.run for source in self.sources.select_related("run") if source.run]
+
+    @property
+    def pair_sets(self) -> list[PairSet]:
+        return [source.pair_set for source in self.sources.select_related("pair_set") if source.pair_set]
+
+    def note(self, text: str, user: User | None = None) -> None:
+        LogEntry.objects.create(study=self, text=text, by=user.username if user else "")
+
+    def lock(self) -> "Study":
+        """Writers take turns: on PostgreSQL by this row's lock, and on SQLite by the transaction itself."""
+        return Study.objects.select_for_update().defer("sample", "frozen_wording").get(pk=self.pk)
+
+
+class Source(models.Model):
+    """A run or a pair set that a study samples from."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="sources")
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="sources")
+    pair_set = models.ForeignKey(PairSet, models.PROTECT, null=True, related_name="sources")
+
+    class Meta:
+        ordering = ["pk"]
+
+    @property
+    def owner(self) -> Study:
+        return self.study
 
 
 class Item(models.Model):
-    """A pair that is in a study."""
+    """A pair that is in a study, with all that a report needs to know about it."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="items")
-    pair = models.ForeignKey(Pair, models.PROTECT, related_name="+")
-    iou = models.FloatField()
+    number = models.PositiveIntegerField()  # from 0, in the order of dealing
+    pair = models.ForeignKey(Pair, models.PROTECT, null=True, related_name="+")
+    outside = models.ForeignKey(OutsidePair, models.PROTECT, null=True, related_name="+")
+    name = models.TextField()  # unique in its study
+    source = models.TextField()
+    label = models.TextField()
+    model = models.TextField()
+    family = models.TextField()
+    mutation = models.TextField()
+    numbers = models.JSONField()
+    value = models.FloatField()  # of the design's metric
+    likeness = models.FloatField()
+    stratum = models.PositiveIntegerField()
+    planned = models.BooleanField()  # gets all its raters; an adaptive design rates the others as it sees fit
+    unshowable = models.BooleanField(default=False)  # a file of it is missing or damaged
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["study", "pair"], name="a_pair_once_in_a_study")]
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_item_with_a_number")]
+
+
+class LogEntry(models.Model):
+    """Something that happened to a study after it was drafted."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="log")
+    at = models.DateTimeField(auto_now_add=True)
+    by = models.CharField(max_length=150, blank=True)  # a name, so that it outlives the account
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["-pk"]

@@ -1,28 +1,30 @@
 """The calls that the rating page makes. A reply tells the rater's own progress, and nothing about the pair."""
 
+from dataclasses import asdict
 from typing import Any
 
-from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from oracle.core.errors import InputError
-from studies import rating
-from studies.design.checks import Choice
-from studies.models import Rater
-from studies.stimuli import SLOTS
+from studies import joining, rating
+from studies.design import questions
+from studies.models import Rater, Trial
+from studies.recruiting.entry import exit_for
+from studies.steps import Status, Step
 from studies.views.rater_pages import rater_for
 
-A_WEEK_MS = 7 * 24 * 3600 * 1000
+A_YEAR_MS = 366 * 24 * 3600 * 1000
+LONGEST_CLOSING_ANSWER = 1_500  # ten of them, in any script, fit the limit on a request without a sign-in
 
 
 class AnswerSerializer(serializers.Serializer[Any]):
-    choice = serializers.ChoiceField(list(Choice))
-    response_ms = serializers.IntegerField(required=False, min_value=0, max_value=A_WEEK_MS)
-    exposure_ms = serializers.FloatField(required=False, min_value=0, max_value=A_WEEK_MS)
-    frame_ms = serializers.FloatField(required=False, min_value=0, max_value=A_WEEK_MS)
+    response = serializers.ChoiceField(list(questions.Response))
+    response_ms = serializers.IntegerField(required=False, min_value=0, max_value=A_YEAR_MS)
+    exposure_ms = serializers.FloatField(required=False, min_value=0, max_value=A_YEAR_MS)
+    frame_ms = serializers.FloatField(required=False, min_value=0, max_value=A_YEAR_MS)
     viewport_width = serializers.IntegerField(required=False, min_value=0, max_value=100_000)
     viewport_height = serializers.IntegerField(required=False, min_value=0, max_value=100_000)
     pixel_ratio = serializers.FloatField(required=False, min_value=0, max_value=100)
@@ -30,6 +32,12 @@ class AnswerSerializer(serializers.Serializer[Any]):
 
 class BreakSerializer(serializers.Serializer[Any]):
     go_on = serializers.BooleanField()
+
+
+class ClosingSerializer(serializers.Serializer[Any]):
+    answers = serializers.ListField(
+        child=serializers.CharField(allow_blank=True, max_length=LONGEST_CLOSING_ANSWER), max_length=10
+    )
 
 
 class RaterView(APIView):
@@ -44,19 +52,30 @@ class RaterView(APIView):
     def handle_exception(self, exc: Exception) -> Response:
         return Response({"detail": str(exc)}, 409) if isinstance(exc, InputError) else super().handle_exception(exc)
 
-    def reply(self, step: rating.Step) -> Response:
-        trials = [
-            {
-                "number": trial.number,
-                "seen": trial.exposed_at is not None,
-                "pictures": {
-                    slot: reverse("rate-picture", args=[self.rater.token, trial.number, slot]) for slot in SLOTS
-                },
-            }
-            for trial in step.trials
-        ]
-        body = vars(step) | {"trials": trials}
+    def sent(self, kind: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+        serializer = kind(data=self.request.data)
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+    def reply(self, step: Step) -> Response:
+        rater = self.rater
+        body = vars(step) | {
+            "trials": [self._describe(trial) for trial in step.trials],
+            "feedback": step.feedback and asdict(step.feedback),
+        }
+        if step.status == Status.DONE:
+            body |= asdict(exit_for(rater.study, step.ending, panel_id=rater.panel_id, own_code=rater.code))
         return Response(body, headers={"Cache-Control": "no-store"})
+
+    @staticmethod
+    def _describe(trial: Trial) -> dict[str, Any]:
+        """An instructed response is the one check that is meant to be recognised."""
+        return {
+            "number": trial.number,
+            "practice": trial.practice,
+            "seen": trial.exposed_at is not None,
+            "instruction": None if trial.has_pictures else trial.expected,
+        }
 
 
 class StepView(RaterView):
@@ -64,12 +83,15 @@ class StepView(RaterView):
         return self.reply(rating.current_step(self.rater))
 
 
+class BeginView(RaterView):
+    def post(self, request: Request, token: str) -> Response:
+        return self.reply(rating.begin(self.rater))
+
+
 class AnswerView(RaterView):
     def post(self, request: Request, token: str, number: int) -> Response:
-        sent = AnswerSerializer(data=request.data)
-        sent.is_valid(raise_exception=True)
-        reported = dict(sent.validated_data)
-        return self.reply(rating.answer(self.rater, number, Choice(reported.pop("choice")), reported))
+        reported = self.sent(AnswerSerializer)
+        return self.reply(rating.answer(self.rater, number, questions.Response(reported.pop("response")), reported))
 
 
 class ExposureView(RaterView):
@@ -84,6 +106,19 @@ class VoidView(RaterView):
 
 class BreakView(RaterView):
     def post(self, request: Request, token: str) -> Response:
-        sent = BreakSerializer(data=request.data)
-        sent.is_valid(raise_exception=True)
-        return self.reply(rating.end_break(self.rater, go_on=sent.validated_data["go_on"]))
+        return self.reply(rating.end_break(self.rater, go_on=self.sent(BreakSerializer)["go_on"]))
+
+
+class ClosingView(RaterView):
+    def post(self, request: Request, token: str) -> Response:
+        return self.reply(rating.answer_closing_questions(self.rater, self.sent(ClosingSerializer)["answers"]))
+
+
+class UnfitDeviceView(RaterView):
+    def post(self, request: Request, token: str) -> Response:
+        return self.reply(rating.give_up_on_device(self.rater))
+
+
+class WithdrawView(RaterView):
+    def post(self, request: Request, token: str) -> Response:
+        return self.reply(joining.withdraw(self.rater))

@@ -2,75 +2,44 @@
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_exempt
 
-from studies import rating
-from studies.models import Rater, Study, Trial
-from studies.stimuli import SLOTS, picture_for
-
-COOKIE, COOKIE_SECONDS = "rater", 90 * 24 * 3600
-
-
-@login_not_required
-@csrf_exempt
-@never_cache
-def entry(request: HttpRequest, link: str) -> HttpResponse:
-    """Opening the link uses nothing up, since mail scanners open links too. Pressing Start does."""
-    study = get_object_or_404(Study, link=link)
-    if known := study.raters.filter(token=request.COOKIES.get(COOKIE, ""), origin=Rater.Origin.PERSON).first():
-        return redirect(known)
-    status = rating.obstacle(study)
-    if request.method == "POST":
-        try:
-            rater = rating.join(study)
-        except rating.NoRoomError as refusal:
-            status = refusal.status
-        else:
-            response = redirect(rater)
-            # Only so that reopening the link leads back to the same place.
-            response.set_cookie(
-                COOKIE,
-                rater.token,
-                COOKIE_SECONDS,
-                path=request.path,
-                secure=request.is_secure(),
-                httponly=True,
-                samesite="Lax",
-            )
-            return response
-    return render(request, "rater/entry.html", {"study": study, "status": status})
-
-
-def preview(request: HttpRequest, pk: int) -> HttpResponse:
-    study = get_object_or_404(Study, pk=pk)
-    if request.method == "POST":
-        return redirect(rating.join(study, Rater.Origin.PREVIEW))
-    return render(request, "rater/entry.html", {"study": study, "is_preview": True})
+from oracle.core.errors import InputError
+from studies import lifecycle
+from studies.models import Rater
+from studies.steps import obstacle
+from studies.stimuli import picture_for
+from studies.views.context import rater_context, site_address
 
 
 @login_not_required
 @never_cache
 def rate(request: HttpRequest, token: str) -> HttpResponse:
     rater = rater_for(request, token)
-    return render(request, "rater/rate.html", {"study": rater.study, "rater": rater, "is_preview": rater.is_preview})
+    own = {"rater": rater, "is_preview": rater.is_preview, "own_link": site_address(request) + rater.get_absolute_url()}
+    return render(request, "rater/rate.html", rater_context(rater.study) | own)
 
 
 @login_not_required
 @never_cache
 def picture(request: HttpRequest, token: str, number: int, slot: str) -> HttpResponse:
     rater = rater_for(request, token)
-    pending = rater.trials.filter(state=Trial.State.PENDING).select_related("item__pair__original")
-    trial = get_object_or_404(pending, number=number)
-    if slot not in SLOTS or (trial.exposed_at and slot != "original") or rating.obstacle(rater.study, rater.origin):
+    study = rater.study
+    trial = get_object_or_404(rater.pending.select_related("item__pair__original", "item__outside"), number=number)
+    was_shown = trial.exposed_at and slot != "original"
+    if slot not in study.design.question.slots or was_shown or not trial.has_pictures or obstacle(study, rater.origin):
         raise Http404
-    return HttpResponse(picture_for(trial, slot), content_type="image/png")
+    try:
+        return HttpResponse(picture_for(study.design, trial, slot), content_type="image/png")
+    except (FileNotFoundError, InputError) as error:
+        lifecycle.set_aside(study, trial.item, str(error) if isinstance(error, InputError) else "a file is missing")
+        raise Http404 from error
 
 
 def rater_for(request: HttpRequest, token: str) -> Rater:
-    raters = Rater.objects.select_related("study").exclude(origin=Rater.Origin.SIMULATED)
-    rater = get_object_or_404(raters, token=token)
+    raters = Rater.objects.select_related("study").defer("study__sample", "study__frozen_wording")
+    rater = get_object_or_404(raters.exclude(origin=Rater.Origin.SIMULATED), token=token)
     if rater.is_preview and not request.user.is_authenticated:
         raise Http404
     return rater

@@ -1,77 +1,75 @@
-"""A researcher's pages for studies."""
-
-import math
+"""A researcher's pages for running a study."""
 
 from django.conf import settings
 from django.contrib import messages
+from django.core.cache import cache
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from oracle.core.errors import InputError
-from oracle.core.histogram import Histogram
-from oracle.forms.fields import errors_beside
-from oracle.views.responses import account, confirm_deletion, form_for, page_of
+from oracle.views.responses import account, confirm_deletion, page_of
 from studies import lifecycle
-from studies.design.sampling import BINS
-from studies.forms import StudyForm, runs_with_pairs
-from studies.models import Study, Trial
-from studies.reports import raters_of, tally_of
+from studies.models import PairSet, Study, Trial
+from studies.recruiting.entry import entry_link
+from studies.reports import curve_so_far
 from studies.simulating import start_simulation
+from studies.summaries import sample_table, settings_in_words
+from studies.tallies import raters_of
+from studies.views.context import site_address
+from studies.watching import fingerprint, pulse_of
 
 
 def index(request: HttpRequest) -> HttpResponse:
     counted = Count("places", Q(places__trial__state=Trial.State.ANSWERED))
-    studies = Study.objects.select_related("run").annotate(needed=Count("places"), counted=counted).order_by("-pk")
-    return render(request, "studies/studies.html", {"page": page_of(studies, request)})
-
-
-def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    study = get_object_or_404(Study, pk=pk) if pk else Study(created_by=account(request))
-    if study.state != Study.State.DRAFT:
-        messages.error(request, "This study has been opened, so its design can no longer change.")
-        return redirect(study)
-    form = form_for(StudyForm, request, instance=study, initial={} if pk else {"run": request.GET.get("run")})
-    if form.is_valid():
-        with errors_beside(form, "run"):
-            lifecycle.save_draft(study)
-            if study.pairs < form.cleaned_data["pairs"]:
-                messages.info(
-                    request, f"The run has only {study.pairs:,} pairs that kept their label. All are in the study."
-                )
-            return redirect(study)
-    return render(request, "studies/study_form.html", {"form": form, "has_runs": runs_with_pairs().exists()})
+    studies = Study.objects.annotate(needed=Count("places"), counted=counted).order_by("-pk")
+    context = {"page": page_of(studies, request), "pair_sets": PairSet.objects.select_related("job")}
+    return render(request, "studies/studies.html", context)
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    study = get_object_or_404(Study.objects.select_related("run", "job"), pk=pk)
-    context: dict[str, object] = {"study": study, "tally": tally_of(study)}
-    if request.headers.get("HX-Target") == "tally":
-        return render(request, "studies/tally.html", context)
-    entry = reverse("study-entry", args=[study.link])
-    context |= {
-        "link": settings.PUBLIC_URL + entry if settings.PUBLIC_URL else request.build_absolute_uri(entry),
-        "is_local": not settings.PUBLIC_URL and request.get_host().startswith(("127.", "localhost", "[::1]")),
-        "sample": Histogram.of(study.items.values_list("iou", flat=True), BINS),
-        "fewest_raters": max(
-            study.raters_per_pair,
-            math.ceil(study.pairs * study.raters_per_pair / (study.set_size * study.sets_per_rater)),
-        ),
-    }
-    return render(request, "studies/study.html", context)
+    study = get_object_or_404(Study.objects.select_related("job"), pk=pk)
+    if study.state == Study.State.DRAFT:
+        context = {"study": study, "sample": sample_table(study), "facts": settings_in_words(study)}
+        return render(request, "studies/draft.html", context)
+    live = {"study": study, "pulse": pulse_of(study)}
+    if request.headers.get("HX-Target") == "pulse":
+        return render(request, "studies/pulse.html", live)
+    is_local = not settings.PUBLIC_URL and request.get_host().startswith(("127.", "localhost", "[::1]"))
+    link = {"link": entry_link(study, site_address(request)), "is_local": is_local}
+    return render(request, "studies/study.html", live | link)
+
+
+def curve(request: HttpRequest, pk: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    context = cache.get_or_set(f"curve-{fingerprint(study)}", lambda: curve_so_far(study), 3600) or {}
+    return render(request, "studies/curve.html", context | {"study": study})
+
+
+def log(request: HttpRequest, pk: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    return render(request, "studies/log.html", {"study": study, "page": page_of(study.log.all(), request)})
 
 
 @require_POST
 def move(request: HttpRequest, pk: int, state: Study.State) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     try:
-        lifecycle.move(study, state)
+        lifecycle.move(study, state, account(request))
     except InputError as error:
         messages.error(request, str(error))
     return redirect(study)
+
+
+def close(request: HttpRequest, pk: int) -> HttpResponse:
+    """Asks first while people are at work, since closing ends the study for them."""
+    study = get_object_or_404(Study, pk=pk)
+    at_work = study.raters.exclude(leased_until=None).count()
+    if request.method != "POST" or (at_work and "sure" not in request.POST):
+        return render(request, "studies/confirm_closing.html", {"study": study, "at_work": at_work})
+    return move(request, pk, Study.State.CLOSED)
 
 
 @require_POST

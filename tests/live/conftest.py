@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.live.server import Server
+from tests.panel import Panel
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
@@ -38,6 +39,13 @@ def new_page(chromium):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("site")) as server:
+def panel():
+    with Panel() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, panel):
+    variables = {f"SIGHTJURY_{name}": value for name, value in panel.settings.items()}
+    with Server(tmp_path_factory.mktemp("site"), **variables) as server:
         yield server

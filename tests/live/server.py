@@ -12,6 +12,7 @@ from pathlib import Path
 from axe_playwright_python.sync_playwright import Axe
 
 ROOT = Path(__file__).parents[2]
+NO_PANEL = {"SIGHTJURY_PROLIFIC_KEYS_URL": "", "SIGHTJURY_PROLIFIC_COMPLETION_URL": ""}
 
 
 def until(condition, seconds=120):
@@ -20,6 +21,10 @@ def until(condition, seconds=120):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.05)
     return result
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
 
 
 def assert_accessible(page):
@@ -48,7 +53,7 @@ class Server:
         ]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                self.command, cwd=folder, stdout=log, stderr=log, env=os.environ | variables
+                self.command, cwd=folder, stdout=log, stderr=log, env=os.environ | NO_PANEL | variables
             )
 
     def __enter__(self):

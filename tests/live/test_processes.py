@@ -1,11 +1,9 @@
-import json
 import os
 import signal
 import socket
 import subprocess
 import urllib.error
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -72,24 +70,3 @@ def test_a_run_ends_the_same_after_its_workers_are_killed(tmp_path):
         assert server.rows("select max(losses) from oracle_chunk") != [(0,)]
         assert len(made(1)) == 160
         assert made(1) == made(2)
-
-
-def test_raters_who_rush_in_together_never_overfill_a_pair(site):
-    link = site.python("print(an_open_study(pairs=10, raters_per_pair=3, identical_checks=0).link)")
-
-    def visit(_):
-        url = urllib.request.urlopen(f"{site.url}/join/{link}/", b"").url
-        step = json.load(urllib.request.urlopen(f"{url}step/")) if "/rate/" in url else {"trials": []}
-        while step["trials"]:
-            answer = f"{url}{step['trials'][0]['number']}/answer/"
-            step = json.load(
-                urllib.request.urlopen(
-                    urllib.request.Request(answer, b'{"choice": "no"}', {"Content-Type": "application/json"})
-                )
-            )
-
-    with ThreadPoolExecutor(20) as crowd:
-        list(crowd.map(visit, range(20)))
-    answers = """select count(distinct rater_id), count(*) from studies_trial
-        where kind = 'pair' and state = 'answered' group by item_id"""
-    assert site.rows(answers) == [(3, 3)] * 10

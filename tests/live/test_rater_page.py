@@ -1,104 +1,249 @@
 import json
+import time
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.server import assert_accessible, until
+from tests.live.rater import enter, phase, rate_by_eye
+from tests.live.server import assert_accessible, press, until
 
 WATCH = """() => {
-    window.visibleAt = [];
+    window.frames_ = [];
     (function look(now) {
-        if (document.querySelector(".decision img")?.checkVisibility({visibilityProperty: true})) visibleAt.push(now);
+        const images = [...document.querySelectorAll(".compared img")];
+        const seen = images.length && images.every((each) => each.checkVisibility({visibilityProperty: true}));
+        frames_.push([now, Boolean(seen), images.every((each) => each.naturalWidth > 0)]);
         requestAnimationFrame(look);
     })();
 }"""
+NO_STORAGE = (
+    """Object.defineProperty(window, "localStorage", {get() { throw new DOMException("", "SecurityError") }})"""
+)
 
 
 @pytest.fixture
-def start(site, new_page):
-    def open_study(page=None, **design):
-        link = site.python(f"print(an_open_study(**{design}).link)")
+def visit(site, new_page):
+    def open_study(page=None, query="", **design):
         page = page or new_page()
-        page.goto(f"{site.url}/join/{link}/")
-        assert_accessible(page)
-        page.get_by_role("button", name="Start").click()
+        page.goto(f"{site.url}/join/{site.python(f'print(an_open_study(**{design}).link)')}/{query}")
         return page
 
     return open_study
 
 
-def phase(page, name):
-    page.locator(f'.trial[data-phase="{name}"]').wait_for()
+@pytest.fixture
+def start(visit):
+    def consent_and_start(page=None, **design):
+        enter(page := visit(page, **design))
+        return page
+
+    return consent_and_start
 
 
-def stored(site, page, columns="choice"):
-    token = page.url.split("/")[-2]
+def stored(site, url, columns="response"):
     return site.rows(
-        f"select {columns} from studies_trial t left join studies_answer a on a.trial_id = t.id "
-        f"join studies_rater r on r.id = t.rater_id where token = '{token}' and state != 'pending' order by number"
+        f"select {columns} from studies_trial t join studies_rater r on r.id = t.rater_id "
+        f"where token = '{url.split('/')[-2]}' and state != 'pending' order by t.number"
     )
 
 
-@pytest.mark.parametrize("size", [(1280, 620), (360, 640), (740, 360)], ids=str)
-def test_a_trial_fits_the_window(start, new_page, size):
-    page = start(new_page(viewport={"width": size[0], "height": size[1]}))
+def expect_position(page, text):
+    expect(page.locator("#position")).to_have_text(text, use_inner_text=True, timeout=15_000)
+
+
+def test_the_whole_way_by_keyboard_passes_axe_on_every_screen(visit, site):
+    page = visit(practice_trials=2, blocks_per_rater=2, instructed=0, closing_questions=["Why?"])
+
+    def tab_to(name):
+        expect(target := page.get_by_role("button", name=name, exact=True)).to_be_visible()
+        assert_accessible(page)
+        for _ in range(12):
+            page.keyboard.press("Tab")
+            if target.evaluate("button => button === document.activeElement"):
+                return page.keyboard.press("Enter")
+        pytest.fail(f"Tab never reaches {name}")
+
+    tab_to("I agree to take part")
+    tab_to("Start")
     phase(page, "answer")
-    for element in [*page.locator(".frame").all(), *page.locator("[data-choice]").all()]:
-        expect(element).to_be_in_viewport(ratio=1)
     assert_accessible(page)
+    page.keyboard.press("s")
+    expect(page.get_by_text("The answer is")).to_be_visible()
+    assert_accessible(page)
+    assert rate_by_eye(page) == 1 + 2 + 8  # the rest of the first try, a second one, and the block
+    tab_to("Finish here")
+    page.get_by_label("Why?").click()
+    page.keyboard.type("yes no 123")
+    tab_to("Finish")
+    expect(page.locator("#code")).to_be_visible()
+    assert stored(site, page.url, "distinct closing_answers, excluded") == [('["yes no 123"]', 0)]
+    tab_to("Withdraw")
+    tab_to("Erase my answers")
+    expect(page.get_by_text("your answers have been erased")).to_be_visible()
+    assert stored(site, page.url) == []
+
+
+def test_a_trial_fits_every_window_takes_taps_and_resumes_on_another_device(start, site, new_page):
+    page = start(new_page(has_touch=True, is_mobile=True, viewport={"width": 360, "height": 640}))
+    for done, (width, height) in enumerate([(360, 640), (740, 360), (1280, 620)], 1):
+        page.set_viewport_size({"width": width, "height": height})
+        phase(page, "answer")
+        for element in page.locator(".frame, [data-response], footer button").all():
+            expect(element).to_be_in_viewport(ratio=0.99)
+        page.get_by_role("button", name="Not sure").tap()
+        expect_position(page, f"{done + 1} of 8")
+    press(page, "Stop for now")
+    page.keyboard.press("y")  # no answer while the dialog is open
+    press(page, "Copy link")
+    elsewhere = new_page()
+    until(lambda: len(stored(site, page.url)) == 3)
+    elsewhere.goto(page.evaluate("navigator.clipboard.readText()"))
+    expect_position(elsewhere, "4 of 8")
+
+
+def test_a_small_window_is_stopped_before_any_work_and_may_grow(visit, new_page):
+    page = visit(new_page(viewport={"width": 400, "height": 700}), smallest_picture=300)
+    press(page, "I agree to take part")
+    expect(page.get_by_role("heading", name="This window is too small")).to_be_visible()
+    assert_accessible(page)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    press(page, "Start")
+    phase(page, "answer")
+    page.set_viewport_size({"width": 400, "height": 700})
+    page.keyboard.press("y")
+    press(page, "I cannot take part on this device")
+    expect(page.get_by_text("This device cannot show the study")).to_be_visible()
 
 
 def test_a_held_key_and_a_double_click_each_give_one_answer(start, site):
     page = start()
     phase(page, "answer")
     page.keyboard.down("n")
-    expect(page.locator("#position")).to_have_text("2 of 7")
+    expect_position(page, "2 of 8")
+    phase(page, "answer")
     for _ in range(5):
         page.keyboard.down("n")
     page.keyboard.up("n")
     page.get_by_role("button", name="Yes").dblclick(delay=150)
-    expect(page.locator("#position")).to_have_text("3 of 7")
+    expect_position(page, "3 of 8")
     page.reload()
-    expect(page.locator("#position")).to_have_text("3 of 7")
-    assert stored(site, page) == [("no",), ("yes",)]
+    expect_position(page, "3 of 8")
+    assert stored(site, page.url) == [("no",), ("yes",)]
 
 
-def test_an_answer_given_while_offline_is_sent_later(start, site):
+def test_offline_the_next_trial_is_there_and_answers_outlive_a_closed_page(start, site):
     page = start()
     phase(page, "answer")
-    page.context.set_offline(True)
+    page.wait_for_load_state("networkidle")
+    until(
+        lambda: (
+            page.evaluate("performance.getEntriesByType('resource').filter(e => /\\/2\\//.test(e.name)).length") == 3
+        )
+    )
+    context, url = page.context, page.url
+    context.set_offline(True)
     page.keyboard.press("s")
-    expect(page.get_by_text("The connection is down")).to_be_visible()
-    page.context.set_offline(False)
-    expect(page.locator("#position")).to_have_text("2 of 7", timeout=15_000)
-    expect(page.get_by_text("The connection is down")).to_be_hidden()
-    assert stored(site, page) == [("not_sure",)]
-
-
-def test_a_timed_trial_shows_the_decisions_once_and_records_for_how_long(start, site):
-    page = start(exposure_ms=2000)
-    phase(page, "ready")
-    page.evaluate(WATCH)
-    expect(page.get_by_alt_text("Decision A")).to_be_hidden()
-    page.keyboard.press("Space")
-    phase(page, "showing")
-    page.keyboard.press("n")  # too early to count
+    expect_position(page, "2 of 8")
     phase(page, "answer")
+    page.keyboard.press("y")
+    expect(page.get_by_text("The connection is down")).to_be_visible()
+    page.close()
+    context.set_offline(False)
+    assert stored(site, url) == []
+    (again := context.new_page()).goto(url)
+    expect_position(again, "3 of 8")
+    assert stored(site, url) == [("not_sure",), ("yes",)]
+
+
+def test_with_cookies_and_storage_blocked_and_replies_lost_every_answer_arrives_once(visit, site, new_page):
+    page, lost = new_page(), set()
+    page.add_init_script(NO_STORAGE)
+
+    def lose_the_first_reply(route):
+        reply = route.fetch()
+        route.fulfill(response=reply) if route.request.url in lost else route.abort()
+        lost.add(route.request.url)
+
+    page.route("**/answer/", lose_the_first_reply)
+    press(visit(page), "I agree to take part")
+    page.wait_for_url("**/rate/**")
+    page.context.clear_cookies()
+    press(page, "Start")
+    assert rate_by_eye(page) == len(stored(site, page.url)) == 8
+    expect(page.get_by_text("The connection is down")).to_be_hidden()
+
+
+def test_an_instructed_response_names_its_button_and_arrow_keys_pick_a_side(start, site):
+    page = start(question="which_altered", block_size=1, identical=0, disjoint=0, repeat=0, instructed=1)
+    for position in (1, 2):
+        expect_position(page, f"{position} of 2")
+        phase(page, "answer")
+        if page.locator("#instruction").is_visible():
+            expect(page.locator(".frame").first).to_be_hidden()
+            press(page, page.locator("#instruction strong").inner_text())
+        else:
+            page.keyboard.press("ArrowRight")
+    expect(page.locator("#code")).to_be_visible()
+    rows = dict(stored(site, page.url, "kind, case kind when 'pair' then response else passed end"))
+    assert rows == {"pair": "right", "instructed": 1}
+
+
+@pytest.mark.parametrize(("target", "late"), [(100, 0), (750, 0), (2000, 6)])
+def test_a_display_lasts_within_two_frames_of_its_time_however_late_the_images_are(start, site, new_page, target, late):
+    page, due = new_page(), []
+
+    def arrive_late(route):
+        due.append(due[0] if due else time.monotonic() + late)
+        page.keyboard.press("Space")  # an impatient rater
+        page.wait_for_timeout(max(0, 1000 * (due[0] - time.monotonic())))
+        route.continue_()
+
+    if late:
+        page.route("**/1/*.png", arrive_late)
+    start(page, exposure_ms=target)
+    for _ in range(5):  # a busy machine may spoil a display, which the page then sets aside
+        phase(page, "ready")
+        page.evaluate(WATCH) if page.evaluate("!window.frames_") else page.evaluate("frames_.length = 0")
+        expect(page.get_by_alt_text("Decision A")).to_be_hidden()
+        page.keyboard.press("Space")
+        page.keyboard.press("n")  # too early to count
+        if page.locator('[data-phase="answer"], #interrupted:visible').get_attribute("data-phase"):
+            break
     expect(page.get_by_alt_text("Decision A")).to_be_hidden()
     page.keyboard.press("y")
-    [(choice, reported)] = until(lambda: stored(site, page, "choice, reported"))
-    frames, measured = page.evaluate("visibleAt"), json.loads(reported)["exposure_ms"]
-    assert choice == "yes"
-    assert measured == pytest.approx(2000, abs=110)  # a later one is set aside
-    assert measured == pytest.approx(frames[-1] - frames[0], abs=150)
+    [(response, reported)] = until(lambda: [row for row in stored(site, page.url, "response, reported") if row[0]])
+    frames, reported = page.evaluate("frames_"), json.loads(reported)
+    visible = [at for at, (_, seen, _) in enumerate(frames) if seen]
+    watched = frames[visible[-1] + 1][0] - frames[visible[0]][0]
+    assert (response, all(frames[at][2] for at in visible)) == ("yes", True)
+    assert reported["exposure_ms"] == pytest.approx(target, abs=2 * reported["frame_ms"] + 0.2)
+    assert watched == pytest.approx(reported["exposure_ms"], abs=2 * reported["frame_ms"])
 
 
-def test_a_reload_during_the_display_gives_no_second_look(start, site):
-    page = start(exposure_ms=2000)
-    phase(page, "ready")
-    page.keyboard.press("Space")
-    phase(page, "showing")
-    page.reload()
-    phase(page, "ready")
-    expect(page.get_by_text("was interrupted")).to_be_visible()
-    assert stored(site, page, "number, state, choice")[0] == (1, "void", None)
+def test_a_reload_or_a_hidden_tab_voids_the_display_and_gives_no_second_look(start, site):
+    page = start(exposure_ms=5000)
+    for interrupt in (page.reload, lambda: page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")):
+        phase(page, "ready")
+        page.keyboard.press("Space")
+        phase(page, "showing")
+        interrupt()
+        expect(page.get_by_text("was interrupted")).to_be_visible()
+    voided = [row for row in stored(site, page.url, "state, exposed_at is not null") if row[1]]
+    assert voided == [("void", 1)] * 2
+
+
+def test_from_a_secured_link_back_to_the_panel_and_the_code_again_if_that_fails(site, panel, new_page):
+    link = f"{site.url}/join/" + site.python(
+        "print(an_open_study(via='prolific', secured=True, completed_code='DONE1').link + '/')"
+    )
+    page = new_page()
+    page.goto(f"{link}?prolific_token={panel.token(link)}")
+    enter(page)
+    rate_by_eye(page)
+    panel.is_down = True
+    page.wait_for_url(f"{panel.url}/complete?cc=DONE1", wait_until="commit")
+    page.go_back()
+    expect(page.locator("#code")).to_have_text("DONE1")
+    panel.is_down = False
+    press(page, "Return to the panel")
+    expect(page.get_by_text("Back at the panel")).to_be_visible()

@@ -8,34 +8,10 @@ from playwright.sync_api import expect
 
 from oracle.core.samples import sample_crops
 from tests.files import zipped
-from tests.live.server import Server, assert_accessible
+from tests.live.rater import enter, rate_by_eye
+from tests.live.server import Server, assert_accessible, press
 
 SLOW = {"timeout": 240_000}
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
-
-
-def rate_to_the_end(page, *, by_key):
-    """Judges as a careful rater would, from the pixels alone: by how much the two decisions overlap."""
-    overlap = """() => {
-        const [a, b] = [...document.querySelectorAll(".decision img")].map((image) => {
-            const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
-            canvas.drawImage(image, 0, 0);
-            return [...new Uint32Array(canvas.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data.buffer)]
-                .map((pixel) => pixel !== 0xff808080);
-        });
-        return a.filter((on, at) => on && b[at]).length / a.filter((on, at) => on || b[at]).length;
-    }"""
-    expect(page.locator("#position")).to_contain_text("1 of")
-    total = int(page.locator("#position").inner_text().split()[-1])
-    for done in range(total):
-        page.locator(f'.trial[data-phase="answer"] progress[value="{done}"]').wait_for()
-        answer = "Yes" if page.evaluate(overlap) > 0.35 else "No"
-        page.keyboard.press(answer[0].lower()) if by_key else press(page, answer)
-    expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
-    return total
 
 
 def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
@@ -78,13 +54,14 @@ def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     press(page, "Make a study")
     page.get_by_label("Pairs to rate").fill("20")
     page.get_by_label("Raters for each pair").fill("2")
+    page.get_by_label("Practice trials").fill("2")
     assert_accessible(page)
     press(page, "Save the draft")
+    expect(page.get_by_text("Attentive raters excluded")).to_be_visible(**SLOW)
+    assert_accessible(page)
     press(page, "Preview as a rater")
-    press(page, "Start")
+    enter(page)
     expect(page.get_by_alt_text("Decision A")).to_be_visible()
-    press(page, "Not sure")
-    expect(page.locator("#position")).to_have_text("2 of 26")
     press(page, "Back to the study")
     press(page, "Open the study")
     press(page, "Copy link")
@@ -94,12 +71,18 @@ def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     for by_key in (True, False):
         rater = new_page()
         rater.goto(link)
-        press(rater, "Start")
-        assert rate_to_the_end(rater, by_key=by_key) == 26
+        enter(rater)
+        assert rate_by_eye(rater, by_key=by_key) == 2 + 26
+        rater.get_by_role("textbox").fill("The shapes")
+        press(rater, "Finish")
+        expect(rater.locator("#code")).to_have_text(re.compile(r"C\w{7}"))
 
     expect(page.get_by_text("40 of 40 answers: complete")).to_be_visible()
+    expect(page.get_by_role("row", name=re.compile("R00[12] Completed 20 6 of 6 Counted"))).to_have_count(2)
+    for tab in ("Progress", "Raters", "R001", "Recruiting and pay", "Design", "Log"):
+        press(page, tab)
+        assert_accessible(page)
     press(page, "Report")
-    expect(page.get_by_role("row", name=re.compile("R00[12] 20 3 of 3 3 of 3 100% Counted"))).to_have_count(2)
     assert_accessible(page)
     with page.expect_download() as download:
         press(page, "Download the report")
@@ -134,5 +117,5 @@ def test_the_demo_leaves_a_study_to_rate_and_a_report_to_read(tmp_path, new_page
         expect(page.locator(".lead-figure .value")).to_have_text(re.compile(r"0\.\d\d"))
         assert_accessible(page)
         page.goto(demo.printed("Rate pairs"))
-        press(page, "Start")
+        enter(page)
         expect(page.get_by_alt_text("Decision B")).to_be_visible()

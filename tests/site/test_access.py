@@ -1,12 +1,13 @@
+import io
 import json
 import re
 
 import pytest
 from django.urls import URLResolver, get_resolver, reverse
+from PIL import Image
 
 from studies import rating
-from studies.models import Answer, Rater
-from tests.rows import an_open_study, answer_all
+from tests.rows import a_rater, an_open_study, answer_all
 
 pytestmark = pytest.mark.django_db
 
@@ -21,80 +22,78 @@ def test_every_route_but_the_raters_needs_a_sign_in(client):
     private = [route for route in routes() if not route.startswith(("sign-in/", "join/", "rate/"))]
     assert len(private) > 30
     for route in private:
-        url = "/" + re.sub("<slug:name>", "original", route).replace("<int:pk>", "1")
+        url = "/" + re.sub("<slug:name>", "original", route).replace("<int:pk>", "1").replace("<int:number>", "1")
         for response in (client.get(url), client.post(url)):
             assert (response.status_code, response.url.split("?")[0]) == (302, "/sign-in/"), url
 
 
 def test_stored_files_have_no_address(researcher):
-    pair = an_open_study().run.pairs.first()
+    pair = an_open_study().runs[0].pairs.first()
     assert {researcher.get(f"{start}{pair.image}").status_code for start in ("/", "/static/", "/files/")} == {404}
 
 
 def test_a_rater_gets_only_the_pictures_of_their_own_open_trials(client):
-    rater = rating.join(an_open_study())
+    rater = a_rater(an_open_study())
 
     def status(number, slot="left", token=rater.token):
         return client.get(reverse("rate-picture", args=[token, number, slot])).status_code
 
-    assert [status(1), status(7), status(8), status(1, "mask"), status(1, token="guess")] == [200, 200, 404, 404, 404]
+    assert [status(1), status(8), status(9), status(1, "mask"), status(1, token="guess")] == [200, 200, 404, 404, 404]
     answer_all(rater, most=1)
     assert status(1) == 404
 
 
 def test_a_timed_decision_cannot_be_fetched_again_once_shown(client):
-    rater = rating.join(an_open_study(exposure_ms=2000))
+    rater = a_rater(an_open_study(exposure_ms=2000))
     rating.start_exposure(rater, 1)
     assert client.get(reverse("rate-picture", args=[rater.token, 1, "left"])).status_code == 404
 
 
-def test_replies_to_a_rater_tell_nothing_about_the_pair(client):
-    rater = rating.join(an_open_study())
-    page, step = client.get(rater.get_absolute_url()), client.get(reverse("rate-step", args=[rater.token])).json()
-    assert "secret-model" not in page.text
+def test_nothing_that_a_rater_receives_tells_of_the_pair_the_check_or_other_raters(client):
+    study = an_open_study()
+    answer_all(a_rater(study))
+    rater = a_rater(study)
+    url = rater.get_absolute_url()
+    pages = client.get(url).text + client.get(reverse("study-entry", args=[study.link])).text
+    assert not re.search(r"secret-model|a\.png|\bDrawn|\biou\b|R001|identical|disjoint", pages, re.IGNORECASE)
+    step, headers = client.get(f"{url}step/").json(), set()
     while step["status"] == "trial":
-        number = step["trials"][0]["number"]
-        pictures = {slot: f"/rate/{rater.token}/{number}/{slot}.png" for slot in ("original", "left", "right")}
-        assert set(step) == {"status", "trials", "done", "total", "after_void"}
-        assert step["trials"][0] == {"number": step["done"] + 1, "seen": False, "pictures": pictures}
-        step = client.post(
-            reverse("rate-answer", args=[rater.token, number]), {"choice": "yes"}, "application/json"
-        ).json()
-    assert Answer.objects.count() == 7
+        number = step["done"] + 1
+        trials = [{"number": n, "practice": False, "seen": False, "instruction": None} for n in (number, number + 1)]
+        plain = {"status": "trial", "after_void": False, "feedback": None, "ending": "", "more": False}
+        assert step == plain | {"trials": trials[: 9 - number], "done": number - 1, "total": 8}
+        picture = client.get(f"{url}{number}/left.png")
+        assert Image.open(io.BytesIO(picture.content)).info == {}
+        headers.add(tuple(sorted(picture.headers)))
+        step = client.post(f"{url}{number}/answer/", {"response": "yes"}, "application/json").json()
+    rater.refresh_from_db()
+    assert (len(headers), rater.excluded, step["ending"], step["code"]) == (1, True, "completed", rater.code)
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        '{"choice": "maybe"}',
+        '{"response": "maybe"}',
         "[]",
         "{",
-        json.dumps({"choice": "no", "exposure_ms": "nan"}),
-        '{"choice": "no", "frame_ms": NaN}',
+        json.dumps({"response": "no", "exposure_ms": "nan"}),
+        '{"response": "no", "frame_ms": NaN}',
     ],
 )
 def test_a_malformed_answer_is_refused(client, body):
-    rater = rating.join(an_open_study())
+    rater = a_rater(an_open_study())
     assert client.post(reverse("rate-answer", args=[rater.token, 1]), body, "application/json").status_code == 400
-    assert not Answer.objects.exists()
-
-
-def test_opening_the_link_uses_nothing_up_and_reopening_it_resumes(client):
-    link = reverse("study-entry", args=[an_open_study().link])
-    assert (client.get(link).status_code, Rater.objects.count()) == (200, 0)
-    assert (
-        client.post(link).url == client.get(link).url == client.post(link).url == Rater.objects.get().get_absolute_url()
-    )
+    assert not rater.trials.filter(state="answered").exists()
 
 
 def test_a_preview_is_for_signed_in_people_only(client, researcher):
-    url = researcher.post(reverse("study-preview", args=[an_open_study().pk])).url
+    url = researcher.post(reverse("study-preview", args=[an_open_study().pk]), {"agree": "yes"}).url
     assert [browser.get(f"{url}step/").status_code for browser in (researcher, client)] == [200, 404]
 
 
 def test_only_an_admin_exports_or_deletes_peoples_answers(researcher, admin):
     study = an_open_study()
-    answer_all(rating.join(study))
+    answer_all(a_rater(study))
     assert researcher.get(reverse("report", args=[study.pk])).status_code == 200
     for name in ("report-archive", "report-answers", "study-delete"):
         assert [browser.get(reverse(name, args=[study.pk])).status_code for browser in (researcher, admin)] == [

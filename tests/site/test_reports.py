@@ -1,26 +1,31 @@
 import csv
 import io
 import json
+import sys
 import zipfile
 
 import pytest
 from click.testing import CliRunner
+from django.db import connection
 from django.urls import reverse
 
 from evalsite.cli import main
 from oracle.core.errors import InputError
-from studies import lifecycle, rating
-from studies.design.simulation import NEUTRAL_IOU
-from studies.models import Answer, Rater, Study
+from studies import joining, lifecycle
+from studies.design.simulation import NEUTRAL_LIKENESS
+from studies.models import Rater, Study, Trial
 from studies.simulating import start_simulation
-from tests.rows import a_drawn_run, an_open_study, answer_all, work
+from tests.rows import an_open_study, answer_all, work
 
 pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture
 def simulated():
-    study = start_simulation(an_open_study(60, raters_per_pair=3, set_size=20, identical_checks=3), user=None)
+    study = start_simulation(
+        an_open_study(60, raters_per_pair=3, block_size=20, identical=3, disjoint=3, instructed=1, practice_trials=2),
+        user=None,
+    )
     work()
     study.refresh_from_db()
     return study
@@ -34,13 +39,13 @@ def archive_of(admin, study):
 def test_the_report_finds_the_simulated_raters_boundary_and_the_careless_one(admin, simulated):
     report = admin.get(reverse("report", args=[simulated.pk])).context["report"]
     # With 60 pairs its standard error is about 0.03.
-    assert report.calibration.thresholds["neutral"].value == pytest.approx(NEUTRAL_IOU, abs=0.1)
+    assert report.calibration.thresholds["neutral"].value == pytest.approx(NEUTRAL_LIKENESS, abs=0.1)
     assert (report.tally.counted, simulated.state) == (180, "closed")
     assert "SIM008" in [rater.pseudonym for rater in report.raters if rater.excluded]
 
 
 def test_simulated_answers_are_marked_everywhere(admin, simulated):
-    assert set(Answer.objects.values_list("simulated", "trial__rater__origin")) == {(True, "simulated")}
+    assert set(Trial.objects.values_list("rater__study__simulated", "rater__origin")) == {(True, "simulated")}
     for url in ("/", reverse("studies"), simulated.get_absolute_url(), reverse("report", args=[simulated.pk])):
         assert 'class="badge simulated"' in admin.get(url).text
     files = archive_of(admin, simulated)
@@ -55,8 +60,8 @@ def test_simulated_raters_and_people_never_share_a_study(client, simulated):
     peoples = Study.objects.get(simulated=False)
     Study.objects.update(state=Study.State.OPEN)
     for study, origin in ((peoples, Rater.Origin.SIMULATED), (simulated, Rater.Origin.PERSON)):
-        with pytest.raises(rating.NoRoomError, match="closed"):
-            rating.join(study, origin)
+        with pytest.raises(joining.NoRoomError, match="closed"):
+            joining.join(study, origin)
     with pytest.raises(InputError, match="simulated"):
         lifecycle.move(simulated, Study.State.OPEN)
     assert client.get(simulated.raters.first().get_absolute_url()).status_code == 404
@@ -83,7 +88,7 @@ def test_a_report_on_one_rater_gives_reasons_and_no_numbers(admin):
     study.name = '"><script>x</script>'
     study.save()
     assert "No answers yet" in admin.get(reverse("report", args=[study.pk])).text
-    answer_all(rating.join(study))
+    answer_all(joining.join(study))
     page = archive_of(admin, study)["report.html"].decode()
     assert "no item has two ratings" in page
     assert "at least 10 pairs" in page
@@ -91,16 +96,22 @@ def test_a_report_on_one_rater_gives_reasons_and_no_numbers(admin):
     assert "imulated raters" not in page
 
 
-def test_a_short_run_gives_all_its_pairs_and_says_so(researcher):
-    form = {
-        field.name: field.value()
-        for field in researcher.get(reverse("study-new")).context["form"]
-        if field.value() is not None
-    }
-    page = researcher.post(reverse("study-new"), form | {"run": a_drawn_run(8).pk}, follow=True)
-    assert "only 8 pairs" in page.text
-    study = Study.objects.get()
-    researcher.post(
-        reverse("study-edit", args=[study.pk]), form | {"run": study.run_id, "pairs": 4, "raters_per_pair": 5}
-    )
-    assert (study.items.count(), study.places.count()) == (4, 20)
+def test_100_000_answers_are_exported_as_a_stream_in_flat_memory(admin):
+    study = an_open_study(1000, block_size=1000, raters_per_pair=100, identical=0, disjoint=0, repeat=0)
+    answer_all(joining.join(study), most=1)
+    Rater.objects.bulk_create(Rater(study=study, origin="person", number=n, identity=n) for n in range(2, 101))
+    with connection.cursor() as cursor:
+        cursor.execute("delete from studies_place")
+        cursor.execute("delete from studies_trial")
+        cursor.execute(
+            "insert into studies_trial (rater_id, number, practice, block, kind, item_id, swapped, expected, state, "
+            "response, choice, reported, answered_at) select r.id, i.number, false, 1, 'pair', i.id, false, '', "
+            "'answered', 'yes', 'yes', '{}', r.joined_at from studies_rater r, studies_item i"
+        )
+    response = admin.get(reverse("report-answers", args=[study.pk]))
+    lines, before, most = 0, sys.getallocatedblocks(), 0
+    for turn, part in enumerate(response.streaming_content):
+        lines += part.count(b"\n")
+        if turn % 100 == 0:
+            most = max(most, sys.getallocatedblocks() - before)
+    assert (lines, most < 100_000) == (100_001, True)  # not even one object for each answer

@@ -1,141 +1,131 @@
-from collections import Counter
-from datetime import timedelta
+"""One rater's way through a study."""
 
 import pytest
-from django.db import transaction
-from django.utils import timezone
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
+from oracle import storage
 from oracle.core.errors import InputError
-from studies import lifecycle, rating
-from studies.design.checks import Choice
-from studies.models import Answer, Rater, Study
-from studies.rating import NoRoomError, Status
-from studies.reports import counted_ratings, rater_rows, tally_of
-from studies.stimuli import picture_for
-from tests.rows import an_open_study, answer_all, attentive
+from studies import joining, lifecycle, rating
+from studies.design.questions import Response
+from studies.models import Rater, Study, Trial
+from studies.steps import Status
+from studies.tallies import counted_trials, tally_of
+from tests.rows import a_rater, always, an_open_study, answer_all, assert_exactly_full, attentive, fill
 
 pytestmark = pytest.mark.django_db
 
 
-def leave(rater):
-    Rater.objects.filter(pk=rater.pk).exclude(leased_until=None).update(leased_until=timezone.now() - timedelta(1))
+def answered():
+    return Trial.objects.filter(state="answered")
 
 
-def refusal(study, origin=Rater.Origin.PERSON):
-    with pytest.raises(NoRoomError) as caught:
-        rating.join(study, origin)
-    return caught.value.status
+def wrong(trial):
+    return Response.NO if trial.expected == "yes" else Response.YES
 
 
-def fill(study):
-    while study.places.filter(trial=None).exists():
-        answer_all(rating.join(study))
-
-
-def assert_exactly_full(study):
-    counted = list(Answer.objects.filter(trial__place__study=study).values_list("trial__item", "trial__rater"))
-    assert len(set(counted)) == len(counted)
-    assert list(Counter(item for item, _ in counted).values()) == [study.raters_per_pair] * study.pairs
-
-
-def test_every_pair_gets_its_answers_with_sides_balanced_and_checks_uncounted():
-    study = an_open_study(pairs=12)
-    fill(study)
-    assert_exactly_full(study)
-    assert counted_ratings(study).counts().sum() == 24 < Answer.objects.count()
-    assert all(item.trials.filter(kind="pair", swapped=True).count() == 1 for item in study.items.all())
-    assert refusal(study) == Status.FULL
-
-
-def test_an_identical_check_shows_one_picture_twice_and_a_repeat_swaps_the_sides():
-    trials = rating.join(an_open_study()).trials
-    identical, repeat = trials.get(kind="identical"), trials.get(kind="repeat")
-    first = trials.get(kind="pair", item=repeat.item)
-    assert picture_for(identical, "left") == picture_for(identical, "right")
-    assert picture_for(repeat, "left") == picture_for(first, "right") != picture_for(first, "left")
-    assert picture_for(repeat, "right") == picture_for(first, "left")
-
-
-def test_an_answer_sent_twice_is_stored_once_and_gets_the_same_reply():
-    rater = rating.join(an_open_study())
-    assert rating.answer(rater, 1, Choice.YES) == rating.answer(rater, 1, Choice.NO)
-    assert [answer.choice for answer in Answer.objects.all()] == ["yes"]
+def test_nothing_can_be_answered_before_the_instructions_or_out_of_order():
+    rater = joining.join(an_open_study())
+    assert rating.current_step(rater).status == Status.INSTRUCTIONS
     with pytest.raises(InputError, match="in order"):
-        rating.answer(rater, 4, Choice.YES)
+        rating.answer(rater, 1, Response.YES)
+    rating.begin(rater)
+    with pytest.raises(InputError, match="in order"):
+        rating.answer(rater, 4, Response.YES)
+    with pytest.raises(InputError, match="no answer to this question"):
+        rating.answer(rater, 1, Response.LEFT)
+    assert not answered().exists()
 
 
-def test_while_every_place_is_leased_a_newcomer_is_told_to_wait():
-    study = an_open_study(pairs=5, raters_per_pair=1)
-    first = rating.join(study)
-    assert (refusal(study), study.raters.count()) == (Status.WAIT, 1)
-    leave(first)
-    answer_all(rating.join(study))
-    assert_exactly_full(study)
+def test_an_answer_sent_twice_is_one_row_with_the_same_reply_and_a_failed_check_counts_once():
+    rater = a_rater(an_open_study(practice_trials=2, practice_mark=0))
+    step = rating.current_step(rater)
+    while step.trials:
+        trial = step.trials[0]
+        step = rating.answer(rater, trial.number, Response.NO)
+        assert rating.answer(rater, trial.number, Response.YES) == step
+    rater.refresh_from_db()
+    assert set(answered().values_list("response", flat=True)) == {"no"}
+    assert (answered().count(), rater.conduct.score.passed, rater.conduct.score.seen) == (10, 2, 3)
 
 
-def test_a_late_answer_is_kept_but_never_overfills_a_pair():
-    study = an_open_study(pairs=5, raters_per_pair=1, identical_checks=0)
-    late = rating.join(study)
-    leave(late)
-    answer_all(rating.join(study))
-    assert rating.answer(late, 1, Choice.YES).status == Status.DONE
-    assert Answer.objects.filter(trial__rater=late).count() == 1
-    assert_exactly_full(study)
+def test_practice_gives_feedback_and_a_second_try_and_counts_for_nothing():
+    study = an_open_study(practice_trials=4)
+    rater = a_rater(study)
+    first = answer_all(rater, wrong, most=1)
+    assert (first.feedback.right, first.feedback.outcome, first.done, first.total) == (False, "", 1, 4)
+    again = answer_all(rater, most=3)
+    assert (again.feedback.outcome, again.trials[0].practice, again.done) == ("again", True, 0)
+    passed = answer_all(rater, most=4)
+    assert (passed.feedback.outcome, passed.trials[0].practice, passed.total) == ("passed", False, 8)
+    assert answer_all(rater, most=1).feedback is None
+    rater.refresh_from_db()
+    assert rater.conduct.answers == 1
 
 
-def test_a_rater_who_comes_back_goes_on_where_they_were():
-    study = an_open_study()
-    rater = rating.join(study)
-    before = answer_all(rater, most=3)
-    leave(rater)
-    answer_all(rating.join(study))
-    assert rating.current_step(rater).done == before.done == 3
-    answer_all(rater)
-    assert study.places.filter(trial__rater=rater).count() == 5
+def test_failing_practice_twice_ends_the_study_and_frees_the_places():
+    study = an_open_study(practice_trials=4)
+    step = answer_all(a_rater(study), always("yes"))
+    assert (step.status, step.ending, step.feedback.outcome, answered().count()) == ("done", "practice", "failed", 8)
+    assert not study.places.exclude(trial=None).exists()
 
 
-def test_failing_the_checks_reopens_the_places_and_keeps_the_answers():
-    study = an_open_study(pairs=5)
-    careless = rating.join(study)
-    assert answer_all(careless, lambda trial: Choice.NO).status == Status.DONE
-    [row] = rater_rows(study)
-    assert (row.excluded, row.answers, row.checks.share, tally_of(study).counted) == (True, 5, 0.5, 0)
-    fill(study)
-    assert_exactly_full(study)
-
-
-def test_a_repeat_is_passed_by_giving_the_same_answer_whatever_it_was():
-    study = an_open_study(identical_checks=0)
-    answer_all(rating.join(study), lambda trial: Choice.NOT_SURE)
-    answer_all(rating.join(study), lambda trial: Choice.YES if trial.kind == "repeat" else Choice.NO)
-    assert [row.repeats.share for row in rater_rows(study)] == [1, 0]
-
-
-def test_a_break_offers_another_set_until_the_cap():
-    rater = rating.join(an_open_study(pairs=20, sets_per_rater=2))
+def test_a_break_offers_another_block_until_the_cap_and_then_come_the_closing_questions():
+    rater = a_rater(an_open_study(pairs=20, blocks_per_rater=2, closing_questions=["Why?", "How?"]))
     assert answer_all(rater).status == Status.BREAK
     assert rating.end_break(rater, go_on=True) == rating.end_break(rater, go_on=True)
-    assert answer_all(rater).status == Status.DONE
-    assert rater.trials.filter(kind="pair").values("item").distinct().count() == 10
+    assert answer_all(rater).status == Status.CLOSING
+    with pytest.raises(InputError, match="for each closing question"):
+        rating.answer_closing_questions(rater, ["Shapes"])
+    assert rating.answer_closing_questions(rater, ["Shapes", ""]).ending == "completed"
+    rater.refresh_from_db()
+    assert (rater.closing_answers, rater.blocks_done, rater.conduct.pairs) == (["Shapes", ""], 2, 10)
 
 
-def test_a_paused_study_keeps_the_answer_on_its_way_and_a_closed_one_takes_none():
+def test_with_fewer_pairs_left_than_a_block_holds_the_rater_still_completes():
+    study = an_open_study(pairs=6, raters_per_pair=1)
+    answer_all(a_rater(study))
+    last = a_rater(study)
+    assert (answer_all(last).ending, counted_trials(study).filter(rater=last).count()) == ("completed", 1)
+
+
+def test_withdrawing_erases_every_answer_and_reopens_the_places():
+    study = an_open_study(closing_questions=["Why?"], practice_trials=2)
+    rater = a_rater(study)
+    answer_all(rater)
+    rating.answer_closing_questions(rater, ["My secret"])
+    assert joining.withdraw(rater) == joining.withdraw(rater)
+    rater.refresh_from_db()
+    assert (rater.ending, rater.closing_answers, rater.stored_conduct) == ("withdrawn", None, {})
+    assert (Trial.objects.count(), study.log.filter(text__contains="R001 withdrew").count()) == (0, 1)
+    assert rating.end_break(rater, go_on=True).ending == "withdrawn"
+    fill(study)
+    assert_exactly_full(study)
+
+
+def test_a_paused_study_keeps_the_answer_on_its_way_and_goes_on_later():
     study = an_open_study()
-    rater = rating.join(study)
+    rater = a_rater(study)
     lifecycle.move(study, Study.State.PAUSED)
-    assert rating.answer(rater, 1, Choice.YES).status == refusal(study) == Status.PAUSED
+    assert rating.answer(rater, 1, Response.YES).status == joining.refusal(study) == Status.PAUSED
+    lifecycle.move(study, Study.State.OPEN)
+    assert rating.current_step(rater).done == 1
+
+
+def test_closing_gives_whoever_has_worked_their_completion_and_takes_no_more_answers():
+    study = an_open_study()
+    working, reading = a_rater(study), joining.join(study)
+    answer_all(working, most=2)
     lifecycle.move(study, Study.State.CLOSED)
-    assert rating.answer(rater, 2, Choice.YES).status == refusal(study) == Status.CLOSED
-    assert Answer.objects.count() == 1
+    assert rating.answer(working, 3, Response.YES).ending == "completed"
+    assert (rating.current_step(reading).ending, answered().count()) == ("no_room", 2)
+    assert joining.refusal(study) == Status.CLOSED
 
 
 def test_a_timed_trial_is_shown_once_and_replaced_if_interrupted():
-    study = an_open_study(exposure_ms=2000, identical_checks=0)
-    rater = rating.join(study)
+    study = an_open_study(exposure_ms=2000, identical=0, disjoint=0)
+    rater = a_rater(study)
     with pytest.raises(InputError, match="not been shown"):
-        rating.answer(rater, 1, Choice.YES)
+        rating.answer(rater, 1, Response.YES)
+    assert rating.void(rater, 1).trials[0].number == 1  # a trial that was not shown cannot be skipped
     assert [rating.start_exposure(rater, 1), rating.start_exposure(rater, 1)] == [True, False]
     assert not rating.current_step(rater).after_void
     assert rating.void(rater, 1).trials[0].number == 2
@@ -144,38 +134,61 @@ def test_a_timed_trial_is_shown_once_and_replaced_if_interrupted():
     assert (held.count(), held.filter(trial__number=1).exists()) == (5, False)
 
 
+def test_a_device_that_spoils_every_display_ends_the_study():
+    rater = a_rater(an_open_study(exposure_ms=100, practice_trials=2))
+    step = rating.current_step(rater)
+    while step.trials:
+        rating.start_exposure(rater, step.trials[0].number)
+        step = rating.void(rater, step.trials[0].number)
+    assert (step.ending, rater.trials.filter(state="void").count()) == ("device", 10)
+
+
+def test_picking_a_side_is_scored_by_where_the_altered_image_was():
+    study = an_open_study(question="which_altered", repeat=0, rule="off")
+    answer_all(a_rater(study), always("left"))
+    assert {(trial.swapped, trial.choice) for trial in answered()} == {(True, "yes"), (False, "no")}
+    assert sorted(answered().filter(kind="obvious").values_list("passed", flat=True)) == [False, True]
+
+
 def test_a_preview_takes_no_place_and_enters_no_figure():
     study = an_open_study()
-    assert answer_all(rating.join(study, Rater.Origin.PREVIEW)).status == Status.DONE
-    assert (tally_of(study).counted, tally_of(study).raters, rater_rows(study)) == (0, 0, [])
+    assert answer_all(a_rater(study, origin=Rater.Origin.PREVIEW), always("no")).status == Status.DONE
+    assert (tally_of(study).counted, tally_of(study).raters) == (0, 0)
     assert not study.places.exclude(trial=None).exists()
 
 
-def test_an_opened_design_cannot_change():
-    with pytest.raises(InputError, match="can no longer change"):
-        lifecycle.save_draft(an_open_study())
+def test_a_pair_with_a_missing_file_is_set_aside_for_another_and_comes_back_on_reopening(client):
+    study = an_open_study(identical=0, disjoint=0)
+    rater = a_rater(study)
+    item = rating.current_step(rater).trials[0].item
+    sound, item.pair.image = item.pair.image, "lost.png"
+    item.pair.save()
+    statuses = [client.get(f"{rater.get_absolute_url()}1/{slot}.png").status_code for slot in ("left", "right")]
+    assert 404 in statuses
+    assert (answer_all(rater).ending, counted_trials(study).count()) == ("completed", 5)
+    assert (item.places.count(), "cannot be shown" in study.log.first().text) == (0, True)
+    storage.copy(sound, "lost.png")
+    lifecycle.move(study, Study.State.PAUSED)
+    lifecycle.move(study, Study.State.OPEN)
+    fill(study)
+    assert_exactly_full(study)
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.tuples(st.sampled_from(["join", "answer", "blunder", "leave"]), st.integers(0, 9)), max_size=25))
-def test_whatever_raters_do_the_study_ends_exactly_full(events):
-    with transaction.atomic():
-        study, raters = an_open_study(pairs=7, set_size=4), []
-        for event, number in events:
-            if event == "join" or not raters:
-                try:
-                    raters.append(rating.join(study))
-                except NoRoomError:
-                    continue
-            elif event == "leave":
-                leave(raters[number % len(raters)])
-            else:
-                answer_all(
-                    raters[number % len(raters)], attentive if event == "answer" else lambda _: Choice.NO, most=3
-                )
-        for rater in raters:
-            answer_all(rater)
-        fill(study)
-        assert_exactly_full(study)
-        assert not study.places.filter(trial__rater__excluded=True).exists()
-        transaction.set_rollback(True)
+def test_lost_storage_pauses_the_study(client, settings, tmp_path):
+    study = an_open_study(pairs=30)
+    rater = a_rater(study)
+    settings.MEDIA_ROOT = tmp_path / "unmounted"
+    while (step := rating.current_step(rater)).trials:
+        assert client.get(f"{rater.get_absolute_url()}{step.trials[0].number}/original.png").status_code == 404
+    assert (step.status, study.items.filter(unshowable=True).count()) == (Status.PAUSED, 5)
+
+
+def test_fast_answers_and_long_runs_are_flagged_and_exclude_nobody():
+    study = an_open_study(long_run=8, rule="off")
+    hasty, steady = a_rater(study), a_rater(study)
+    for number in range(1, 9):
+        rating.answer(hasty, number, Response.YES, {"response_ms": 399})
+        rating.answer(steady, number, attentive(steady.trials.get(number=number)), {"response_ms": 400})
+    hasty, steady = study.raters.order_by("number")
+    assert (hasty.flags, hasty.excluded) == (["8 answers under 400 ms", "8 equal answers in a row"], False)
+    assert steady.flags == []

@@ -1,0 +1,35 @@
+"""Doing a job in the command's own process. If a worker has taken it first, the command waits for that one."""
+
+import threading
+from collections.abc import Callable
+
+from django.db import connection
+
+from oracle import jobs, leases
+from oracle.core.errors import InputError
+from oracle.models import Job
+
+
+def work_until_done(job: Job | None, report: Callable[[int, int], None]) -> None:
+    if job is None:
+        return
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(0.5):
+            so_far = job.progress()
+            report(so_far.done, so_far.total)
+        connection.close()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        while job.is_active:
+            leases.work_on(chunk) if (chunk := leases.claim(job)) else over.wait(0.5)
+            job.refresh_from_db()
+    except KeyboardInterrupt:
+        jobs.cancel(job)
+        raise
+    finally:
+        over.set()
+    if not job.is_done:
+        raise InputError(job.error or "The job was cancelled.")

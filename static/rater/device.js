@@ -1,0 +1,36 @@
+// The device check. It runs again whenever it could have gone stale, since a rater may resume anywhere.
+
+import { base, choiceAmong, exposureMs, root, showParts, showScreen } from "./page.js";
+import { call } from "./server.js";
+
+const SLOWEST_FRAME_MS = 50;
+const FRAMES_TO_TIME = 15;
+
+let isFastEnough = !exposureMs;
+
+function fits() {
+  const stage = showScreen("trial", { focus: false });
+  const side = stage.querySelector(".frame").getBoundingClientRect().width;
+  return side >= Number(root.dataset.smallest) && stage.scrollHeight <= stage.clientHeight + 1;
+}
+
+async function frameMs() {
+  const times = [];
+  while (times.length <= FRAMES_TO_TIME) times.push(await new Promise(requestAnimationFrame));
+  const gaps = times.slice(1).map((time, at) => time - times[at]);
+  return gaps.sort((a, b) => a - b)[FRAMES_TO_TIME >> 1];
+}
+
+/** Resolves to nothing once the device will do, or to the next step if the rater gives up. */
+export async function checkDevice() {
+  for (;;) {
+    isFastEnough ||= (await frameMs()) <= SLOWEST_FRAME_MS;
+    if (isFastEnough && fits()) return;
+    const screen = showScreen("device");
+    showParts(screen, isFastEnough ? "small" : "slow");
+    const resized = new AbortController();
+    addEventListener("resize", () => resized.abort(), { once: true });
+    const button = await choiceAmong(screen.querySelectorAll("button"), resized.signal);
+    if (button && "giveUp" in button.dataset) return call(`${base}unfit/`, {});
+  }
+}

@@ -1,0 +1,62 @@
+// Showing screens, and waiting for the rater to press something.
+
+export const root = document.getElementById("rater");
+export const base = root.dataset.url;
+export const exposureMs = Number(root.dataset.exposure);
+
+export function showScreen(name, { focus = true } = {}) {
+  const wanted = root.querySelector(`[data-screen="${name}"]`);
+  const isNew = root.dataset.showing !== name;
+  for (const screen of root.querySelectorAll("[data-screen]")) screen.hidden = screen !== wanted;
+  if (isNew && focus) {
+    root.dataset.showing = name;
+    wanted.querySelector("h1").focus();
+  }
+  return wanted;
+}
+
+/** Of the parts marked `data-when`, shows those named and hides the others. */
+export function showParts(within, ...names) {
+  for (const part of within.querySelectorAll("[data-when]")) part.hidden = !names.includes(part.dataset.when);
+}
+
+const templates = new WeakMap();
+
+/** Fills each {blank} in an element's text. Values never become markup. */
+export function fill(element, blanks) {
+  const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  for (let node; (node = texts.nextNode()); ) {
+    if (!templates.has(node)) templates.set(node, node.data);
+    node.data = templates.get(node).replace(/\{(\w+)\}/g, (whole, name) => blanks[name] ?? whole);
+  }
+}
+
+// A held key repeats, and so does a held Enter on a focused button, unless it is stopped here.
+addEventListener("keydown", (event) => {
+  const presses = event.target.matches("button") && (event.key === "Enter" || event.key === " ");
+  if (event.repeat && presses) event.preventDefault();
+});
+
+/** Resolves to the first of these buttons that is clicked or whose key is pressed, or to null once `stop` aborts. */
+export function choiceAmong(among, stop) {
+  const buttons = [...among];
+  const listening = new AbortController();
+  const { signal } = listening;
+  return new Promise((resolve) => {
+    if (stop?.aborted) return resolve(null);
+    stop?.addEventListener("abort", () => resolve(null), { signal });
+    for (const button of buttons) {
+      // The second click of a double click would land on the next trial.
+      button.addEventListener("click", (event) => event.detail < 2 && resolve(button), { signal });
+    }
+    addEventListener("keydown", (event) => {
+      const key = event.key === " " ? "space" : event.key?.toLowerCase();
+      const isMeantForFocus = ["space", "enter"].includes(key) && event.target.closest("footer, a");
+      if (event.ctrlKey || event.metaKey || event.altKey || isMeantForFocus) return;
+      const button = buttons.find((each) => each.dataset.keys?.split(" ").includes(key));
+      if (!button || document.querySelector("dialog[open]")) return;
+      event.preventDefault();
+      if (!event.repeat) resolve(button);
+    }, { signal });
+  }).finally(() => listening.abort());
+}

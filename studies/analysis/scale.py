@@ -1,0 +1,67 @@
+"""The axis along which a metric is binned, fitted and drawn."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from studies.analysis.ratings import Codes, Values
+
+SHARES = ("iou", "strength")  # metrics that run from 0 to 1
+TITLES = {
+    "iou": "IoU",
+    "strength": "Strength",
+    "sars_term": "SARS term",
+    "l0": "L0",
+    "l1": "L1",
+    "l2": "L2",
+    "dp": "ΔP",
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    log: bool = False
+
+    @classmethod
+    def of(cls, values: Values, metric: str = "") -> Self:
+        """Logarithmic where the values span two orders of magnitude and crowd at the low end, as SARS terms do."""
+        if not len(values):
+            return cls(0, 1)
+        low, high = float(values.min()), float(values.max())
+        if metric.lower() in SHARES and low >= 0 and high <= 1:
+            return cls(0, 1)
+        return cls(low, high, log=low > 0 and high > 100 * low and bool(np.median(values) < high / 10))
+
+    def between(self, low: float | None, high: float | None) -> Self:
+        if self.log:
+            return self  # its ends are those of the values already
+        return replace(self, low=self.low if low is None else low, high=self.high if high is None else high)
+
+    def position(self, values: ArrayLike) -> Values:
+        """From 0 at the low end to 1 at the high end."""
+        low, high, at = (self._straight(each) for each in (self.low, self.high, values))
+        return np.asarray((at - low) / (high - low) if high > low else at * 0)
+
+    def value(self, positions: ArrayLike) -> Values:
+        low, high = self._straight(self.low), self._straight(self.high)
+        at: Values = low + np.asarray(positions, dtype=float) * (high - low)
+        return np.exp(at) if self.log else at
+
+    def edges(self, bins: int) -> Values:
+        return self.value(np.arange(bins + 1) / bins)
+
+    def bin_of(self, values: ArrayLike, bins: int) -> Codes:
+        """A bin holds its lower edge, and the last its upper one too."""
+        return np.clip(self.position(values) * bins + 1e-9, 0, bins - 1).astype(np.intp)
+
+    def _straight(self, values: ArrayLike) -> Values:
+        plain = np.asarray(values, dtype=float)
+        return np.log(plain) if self.log else plain
+
+
+def metric_title(metric: str) -> str:
+    return TITLES.get(metric.lower(), metric)

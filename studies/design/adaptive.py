@@ -1,0 +1,65 @@
+"""Spending answers where a threshold is uncertain, a round at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oracle.core.estimate import Estimate
+from studies.analysis.calibration import SCORE_LEVELS, calibrate
+from studies.analysis.ratings import Codes, Ratings, Values
+from studies.analysis.scale import Scale
+from studies.design.spec import Design
+
+SCORES = np.array([-1.0, 0.0, 1.0])
+# Some pairs of every round come from the whole range. They give raters both answers to use, and repeats to be clear on.
+SPREAD_SHARE = 0.15
+LEAST_SPREAD = 0.03  # of the metric's range
+REUSE = 0.02  # a pair's chance of being chosen falls by this factor with each answer that it has
+FEWEST_RATERS = 8  # fewer say too little about how raters differ for the interval to be trusted
+
+
+@dataclass(frozen=True)
+class Round:
+    estimate: Estimate
+    pairs: list[int] = field(default_factory=list)  # each gets one more answer
+    stop: str = ""  # why there are none
+
+
+def next_round(
+    design: Design,
+    values: Values,
+    places: Codes,
+    ratings: Ratings,
+    rng: np.random.Generator,
+    *,
+    unusable: Sequence[int] = (),
+) -> Round:
+    """`values` and `places` give each pair in the pool its metric, and the answers asked for on it so far."""
+    plan, level = design.adaptive, SCORE_LEVELS[design.adaptive.threshold]
+    found = calibrate(ratings, SCORES, levels=[plan.threshold])
+    estimate, curve = found.thresholds[plan.threshold], found.curve
+    if found.raters >= FEWEST_RATERS:
+        if estimate.ci and not estimate.reason and estimate.ci[1] - estimate.ci[0] <= plan.width:
+            return Round(estimate, stop="The interval is narrow enough.")
+        if curve and (curve.low.min() > level or curve.high.max() < level):
+            return Round(estimate, stop="The threshold lies outside the range of these pairs.")
+    room = np.setdiff1d(np.flatnonzero(places < design.task.raters_per_pair), np.array(unusable, dtype=np.intp))
+    size = min(plan.round_answers, plan.most_answers - int(places.sum()), len(room))
+    if size <= 0:
+        return Round(estimate, stop="The budget of answers is spent." if len(room) else "Every pair is rated in full.")
+
+    scale = Scale.of(values, design.metric)
+    positions, bins = scale.position(values[room]), scale.bin_of(values[room], design.sample.bins)
+    fresh = places[room] * np.log(REUSE)
+    anywhere = fresh - np.log(np.bincount(bins)[bins])
+    near = anywhere
+    if curve:
+        centre = scale.position(curve.metric[np.argmin(np.abs(curve.score - level))])
+        spread = max(LEAST_SPREAD, float(np.ptp(scale.position(estimate.ci))) / 2 if estimate.ci else 0.1)
+        near = fresh - ((positions - centre) / spread) ** 2 / 2
+    # Adding Gumbel noise to log weights and taking the largest draws without replacement.
+    first = np.argsort(-(anywhere + rng.gumbel(size=len(room))))[: round(size * SPREAD_SHARE)]
+    keys = near + rng.gumbel(size=len(room))
+    keys[first] = np.inf
+    return Round(estimate, room[np.argsort(-keys)[:size]].tolist())

@@ -1,0 +1,91 @@
+"""What a design will take and give, before anyone is paid. The estimates come from simulated raters."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from oracle.core.estimate import Estimate, share
+from studies.analysis.ratings import Values
+from studies.design.blocks import checks_in_block
+from studies.design.rehearsal import is_excluded, rehearse
+from studies.design.sampling import likeness_of
+from studies.design.simulation import CARELESS, Crowd
+from studies.design.spec import Design
+
+READING_SECONDS = 150  # consent, instructions and closing questions
+MOST_REHEARSALS, REHEARSED_ANSWERS = 15, 30_000
+REHEARSED_TRIALS = 150_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    answers: int  # that count
+    trials: int  # with checks and practice, and with those that replace excluded raters
+    raters: int
+    minutes_each: float
+    hours: float
+    pay_each: float
+    cost: float
+    threshold: str
+    width: Estimate  # of the threshold's 95% interval: the median, and the range over the rehearsals
+    attentive_excluded: Estimate
+    careless_excluded: dict[str, float]
+
+    @property
+    def uncaught(self) -> dict[str, float]:
+        return {name: caught for name, caught in self.careless_excluded.items() if caught < 0.85}
+
+    def as_json(self) -> dict[str, Any]:
+        estimates = {name: getattr(self, name).as_json() for name in ("width", "attentive_excluded")}
+        return asdict(self) | estimates | {"simulated": True}
+
+
+def first_block_seconds(design: Design, pairs: int) -> float:
+    """From consent to the end of one block, which is all that a rater has to do."""
+    size = min(design.task.block_size, pairs)
+    trials = design.task.practice_trials + size + sum(checks_in_block(design, size).values())
+    return READING_SECONDS + trials * design.pay.seconds_per_trial
+
+
+def make_plan(design: Design, values: Values) -> Plan:
+    """`values` is the sample's metric, with an adaptive design's pilot first."""
+    rng, crowd, task, pay = np.random.default_rng(design.sample.seed), Crowd(), design.task, design.pay
+    level = design.adaptive.threshold if design.adaptive.enabled else next(iter(design.question.levels))
+    rehearsals = [rehearse(design, values, level, crowd, rng)]
+    for _ in range(min(MOST_REHEARSALS, REHEARSED_ANSWERS // rehearsals[0].answers) - 1):
+        rehearsals.append(rehearse(design, values, level, crowd, rng))
+    widths = [each.estimate.ci[1] - each.estimate.ci[0] for each in rehearsals if each.estimate.ci]
+    if 2 * len(widths) > len(rehearsals):
+        width = Estimate(float(np.median(widths)), (min(widths), max(widths)))
+    else:
+        width = Estimate.undefined(next(each.estimate.reason for each in rehearsals if not each.estimate.ci))
+
+    likeness, size = likeness_of(values, design), min(task.block_size, len(values))
+    tried = min(1_000, max(50, REHEARSED_TRIALS // min(size * task.blocks_per_rater, len(values))))
+    lost = sum(is_excluded(design, likeness, crowd.rater(rng), crowd, rng) for _ in range(tried))
+    careless = {
+        name: float(np.mean([is_excluded(design, likeness, rater, crowd, rng) for _ in range(tried // 10)]))
+        for name, rater in CARELESS.items()
+    }
+
+    answers = round(float(np.median([each.answers for each in rehearsals])))
+    again = 1 / max(1 - lost / tried, 1 / tried)  # excluded raters are paid, and their pairs are rated again
+    raters = round(float(np.median([each.raters for each in rehearsals])) * again)
+    with_checks = 1 + sum(checks_in_block(design, size).values()) / size
+    trials = math.ceil(answers * again * with_checks) + raters * task.practice_trials
+    hours = (trials * pay.seconds_per_trial + raters * READING_SECONDS) / 3600
+    return Plan(
+        answers=answers,
+        trials=trials,
+        raters=raters,
+        minutes_each=60 * hours / raters,
+        hours=hours,
+        pay_each=hours * pay.hourly_rate / raters,
+        cost=hours * pay.hourly_rate * (1 + pay.fee_percent / 100),
+        threshold=level,
+        width=width,
+        attentive_excluded=share(lost, tried),
+        careless_excluded=careless,
+    )

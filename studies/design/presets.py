@@ -1,0 +1,64 @@
+"""Designs to start from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from oracle.core.errors import require_choice
+from oracle.core.mutations import FAMILIES
+from studies.design.spec import Design
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    note: str
+    settings: dict[str, dict[str, Any]]
+
+
+# The paper gives neither the number of its checks nor its blocks, and taught its raters in person.
+_PAPER: dict[str, dict[str, Any]] = {
+    "sample": {"pairs": 2_500, "balance": ("model", "family"), "families": tuple(FAMILIES)},
+    "task": {"raters_per_pair": 3, "block_size": 100, "blocks_per_rater": 5, "drawn_on": "mutated"},
+    "checks": {"identical": 5, "repeat": 5, "disjoint": 0, "repeat_from": "any", "rule": "paper"},
+}
+PRESETS = {
+    "recommended": Preset(
+        "Recommended", "400 pairs, even over IoU, with 3 raters each. A block has 20 checks in 100 trials.", {}
+    ),
+    "adaptive": Preset(
+        "Adaptive",
+        "A pilot, then short blocks near the threshold until its interval is narrow enough.",
+        # Once answers are well placed, the number of raters limits the interval, so each gives few.
+        {
+            "sample": {"pairs": 10_000},
+            "task": {"block_size": 25},
+            "checks": {"identical": 5, "disjoint": 5, "repeat": 2},
+            "adaptive": {"enabled": True},
+        },
+    ),
+    "paper": Preset(
+        "The paper's first study",
+        "500 pairs for each of five models, 3 raters a pair, 500 pairs a rater, and the 95% rule.",
+        _PAPER,
+    ),
+    "paper-timed": Preset(
+        "The paper's second study",
+        "The same with the decisions shown for two seconds, shared among ten raters.",
+        _PAPER | {"task": _PAPER["task"] | {"exposure_ms": 2_000, "block_size": 75, "blocks_per_rater": 10}},
+    ),
+    "same-object": Preset(
+        "Still the same object?",
+        "Finds the strength at which a mutation stops being a fair test.",
+        {"task": {"question": "same_object"}},
+    ),
+    "which-altered": Preset(
+        "Which was altered?",
+        "Finds where people begin to see a mutation or an attack.",
+        # Nobody can repeat a guess, and even the strongest attack may leave raters guessing.
+        {"task": {"question": "which_altered"}, "checks": {"repeat": 0}, "adaptive": {"threshold": "noticed"}},
+    ),
+}
+
+
+def preset(name: str) -> Design:
+    return Design.of(PRESETS[require_choice("preset", name.lower().replace("_", "-"), PRESETS)].settings)

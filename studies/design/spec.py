@@ -1,0 +1,300 @@
+"""A study's design. This one definition gives the form, the YAML file and what is stored."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic.fields import FieldInfo
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.mutations import FAMILIES
+from studies.design import wording
+from studies.design.questions import QUESTIONS, Question
+
+MOST_ANSWERS = 1_000_000
+MOST_PAIRS = 100_000
+CODE = r"^[\w-]{0,40}$"
+
+Path = tuple[str, ...]
+
+
+class DesignError(InputError):
+    """`path` leads to the setting at fault, so that a form or a file can point at it."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(cause)
+        self.path = path
+
+
+def setting(
+    default: Any,
+    title: str,
+    hint: str = "",
+    *,
+    choices: Mapping[str, str] | None = None,
+    later: bool = False,
+    **limits: Any,
+) -> Any:
+    """`later` marks what may still change once the study has been opened."""
+    extra: dict[str, Any] = {"choices": dict(choices or {}), "later": later}
+    return Field(default, title=title, description=hint, json_schema_extra=extra, **limits)
+
+
+def extra_of(field: FieldInfo, name: str) -> Any:
+    return field.json_schema_extra.get(name) if isinstance(field.json_schema_extra, dict) else None
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
+
+    @field_validator("*")
+    @classmethod
+    def _among_choices(cls, value: Any, info: ValidationInfo) -> Any:
+        choices = extra_of(cls.model_fields[str(info.field_name)], "choices")
+        if not choices:
+            return value
+
+        def known(word: str) -> str:
+            return require_choice("choice", re.sub(r"[\s-]+", "_", word.lower()), choices)
+
+        if isinstance(value, tuple):
+            chosen = set(map(known, value))
+            return tuple(name for name in choices if name in chosen)
+        return known(value)
+
+
+class Sample(Section):
+    pairs: int = setting(400, "Pairs to rate", "For an adaptive design, the pool to choose from.", ge=1, le=MOST_PAIRS)
+    metric: str = setting(
+        "",
+        "Metric",
+        "What answers are set against: iou, strength, sars_term, l0, l1, l2, dp, or a column of your own pairs. "
+        "Blank is iou for decisions, and strength otherwise.",
+        max_length=60,
+    )
+    balance: tuple[str, ...] = setting(
+        ("model", "family", "metric"),
+        "Spread evenly over",
+        "With none ticked, the sample is a random one.",
+        choices={"model": "Models", "family": "Mutation families", "metric": "Bins of the metric"},
+    )
+    families: tuple[str, ...] = setting((), "Only these families", "None ticked is all of them.", choices=FAMILIES)
+    bins: int = setting(10, "Bins of the metric", ge=1, le=20)
+    seed: int = setting(0, "Seed", "The same seed and settings give the same sample.", ge=0, le=2**31 - 1)
+    lowest: float | None = setting(None, "Lowest value of the metric", "Optional.")
+    highest: float | None = setting(None, "Highest value of the metric", "Optional.")
+
+
+class Task(Section):
+    question: str = setting("same_decision", "Question", choices={q.name: q.title for q in QUESTIONS.values()})
+    drawn_on: str = setting(
+        "mutated",
+        "Draw the mutated decision on",
+        choices={"mutated": "The mutated image, as in the paper", "original": "The original, so that colours match"},
+    )
+    raters_per_pair: int = setting(3, "Raters for each pair", "Agreement needs two.", later=True, ge=1, le=100)
+    exposure_ms: int = setting(0, "Display time, in milliseconds", "0 is for as long as raters like.", ge=0, le=60_000)
+    block_size: int = setting(80, "Pairs in a block", "Checks come on top. A break follows each block.", ge=1, le=1_000)
+    blocks_per_rater: int = setting(1, "Most blocks for one rater", later=True, ge=1, le=1_000)
+    most_raters: int | None = setting(
+        None, "Most raters", "Optional. Everyone who consents counts.", later=True, ge=1, le=MOST_ANSWERS
+    )
+    smallest_picture: int = setting(
+        140, "Smallest picture, in CSS pixels", "140 lets phones in; 300 asks for a laptop.", ge=0, le=448
+    )
+    practice_trials: int = setting(6, "Practice trials", "With feedback. Raters get two tries.", ge=0, le=50)
+    practice_mark: int = setting(80, "Pass mark for practice, in percent", ge=0, le=100)
+    closing_questions: tuple[str, ...] = setting(
+        ("What did you mainly rely on when you compared the pictures?",),
+        "Closing questions",
+        "One on each line. Raters may leave them blank.",
+        max_length=10,
+    )
+
+    @field_validator("closing_questions")
+    @classmethod
+    def _on_one_line_each(cls, questions: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(" ".join(question.split()) for question in questions if question)
+
+
+class Checks(Section):
+    identical: int = setting(7, "Identical", "One picture on both sides. The answer is Yes.", ge=0, le=100)
+    disjoint: int = setting(7, "Disjoint", "Two regions that share nothing. The answer is No.", ge=0, le=100)
+    repeat: int = setting(6, "Swapped repeats", "An earlier pair. The answer is the earlier one.", ge=0, le=100)
+    instructed: int = setting(0, "Instructed responses", "A line of text names the button to press.", ge=0, le=100)
+    rule: str = setting(
+        "recommended",
+        "Exclusion rule",
+        choices={
+            "recommended": "Recommended: 75% of all checks, and half of each kind with a known answer",
+            "paper": "The paper's: 95% of all checks",
+            "mark": "A pass mark of your own",
+            "off": "Exclude nobody",
+        },
+    )
+    repeat_from: str = setting("clearest", "Repeat", choices={"clearest": "The clearest pairs", "any": "Any pairs"})
+    pass_mark: int = setting(80, "Your pass mark, in percent", ge=0, le=100)
+    fast_ms: int = setting(400, "Flag answers faster than, in milliseconds", ge=0, le=60_000)
+    long_run: int = setting(25, "Flag this many equal answers in a row", ge=2, le=10_000)
+
+
+class Adaptive(Section):
+    enabled: bool = setting(False, "Spend answers where the threshold is uncertain")
+    threshold: str = setting(
+        "different",
+        "Threshold to find",
+        choices={
+            "different": "different: score −0.75",
+            "neutral": "neutral: score 0",
+            "noticed": "noticed: score +0.5",
+            "same": "same: score +0.75",
+        },
+    )
+    width: float = setting(0.025, "Stop at this width of the 95% interval", "In the metric's units.", later=True, gt=0)
+    most_answers: int = setting(2_500, "Or after this many answers", later=True, ge=1, le=MOST_ANSWERS)
+    pilot_pairs: int = setting(100, "Pairs in the pilot", "Spread evenly, with all their raters.", ge=20, le=10_000)
+    round_answers: int = setting(250, "Answers in each later round", "More lets more people in.", ge=1, le=100_000)
+
+
+class Recruiting(Section):
+    via: str = setting(
+        "link",
+        "Raters come through",
+        choices={
+            "link": "An open link",
+            "invitations": "Personal invitations only",
+            "prolific": "Prolific",
+            "panel": "Another panel",
+        },
+    )
+    completed_code: str = setting(
+        "", "Code for a completed study", "Blank gives each rater their own.", later=True, pattern=CODE
+    )
+    return_code: str = setting(
+        "", "Code for a return", "After failed practice, a withdrawal or a full study.", later=True, pattern=CODE
+    )
+    no_consent_code: str = setting("", "Code for no consent", "Blank is the return code.", later=True, pattern=CODE)
+    device_code: str = setting("", "Code for an unfit device", "Blank is the return code.", later=True, pattern=CODE)
+    secured: bool = setting(False, "Accept only links that Prolific has signed", later=True)
+    prolific_study: str = setting(
+        "", "Prolific's study id", "Optional. Links from other studies are refused.", later=True, pattern=CODE
+    )
+    audience: str = setting(
+        "", "Audience of signed links", "Blank accepts this study's link, with any query.", later=True, max_length=500
+    )
+    id_parameter: str = setting("id", "Parameter that holds the rater's id", later=True, pattern=r"^[\w.-]{1,40}$")
+    completed_url: str = setting(
+        "", "Address after completing", "{id} and {code} are filled in.", later=True, max_length=1_000
+    )
+    return_url: str = setting("", "Address after any other ending", "Optional.", later=True, max_length=1_000)
+
+    @field_validator("completed_url", "return_url")
+    @classmethod
+    def _web_address(cls, address: str) -> str:
+        parts = urlsplit(address)
+        if address and (parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", address)):
+            raise ValueError("Give a whole address that starts with https:// or http://.")
+        return address
+
+    @property
+    def is_panel(self) -> bool:
+        return self.via in ("prolific", "panel")
+
+
+class Pay(Section):
+    hourly_rate: float = setting(12.0, "Hourly rate", later=True, ge=0, le=1_000_000)
+    currency: str = setting("USD", "Currency", later=True, max_length=8)
+    fee_percent: float = setting(0.0, "The panel's fee, in percent", later=True, ge=0, le=1_000)
+    block_bonus: float = setting(0.0, "Bonus for each block after the first", later=True, ge=0, le=1_000_000)
+    seconds_per_trial: float = setting(
+        5.0, "Seconds for one trial", "Your guess. The live page measures it.", later=True, gt=0, le=3_600
+    )
+
+
+class Design(Section):
+    sample: Sample = Field(default=Sample(), title="Sample")
+    task: Task = Field(default=Task(), title="Task")
+    checks: Checks = Field(default=Checks(), title="Hidden checks in each block")
+    adaptive: Adaptive = Field(default=Adaptive(), title="Adaptive design")
+    recruiting: Recruiting = Field(default=Recruiting(), title="Recruiting")
+    pay: Pay = Field(default=Pay(), title="Time and pay")
+    wording: dict[str, str] = {}  # only what differs from the built-in wording
+
+    @field_validator("wording")
+    @classmethod
+    def _changed_wording(cls, texts: dict[str, str]) -> dict[str, str]:
+        for name, text in texts.items():
+            if cause := wording.fault_in(name, text):
+                raise DesignError(("wording", name), cause)
+        return wording.changes_in(texts)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sample, task, adaptive = self.sample, self.task, self.adaptive
+        if sample.lowest is not None and sample.highest is not None and sample.lowest >= sample.highest:
+            raise DesignError(("sample", "highest"), "The highest value must lie above the lowest.")
+        if not adaptive.enabled and sample.pairs * task.raters_per_pair > MOST_ANSWERS:
+            raise DesignError(("task", "raters_per_pair"), f"A study may ask for {MOST_ANSWERS:,} answers at most.")
+        if self.checks.repeat > task.block_size:
+            raise DesignError(("checks", "repeat"), "A block cannot repeat more pairs than it holds.")
+        if adaptive.enabled and adaptive.threshold not in self.question.levels:
+            raise DesignError(("adaptive", "threshold"), f"This question has: {', '.join(self.question.levels)}.")
+        if adaptive.enabled and self.planned_pairs(sample.pairs) * task.raters_per_pair > adaptive.most_answers:
+            raise DesignError(("adaptive", "most_answers"), "The pilot alone needs more answers than that.")
+        return self
+
+    @classmethod
+    def of(cls, *layers: Mapping[str, Any]) -> Self:
+        """Each layer's settings replace those of the layers before it."""
+        merged: dict[str, Any] = {}
+        for layer in layers:
+            for name, section in layer.items():
+                merged[name] = {**merged.get(name, {}), **section} if isinstance(section, Mapping) else section
+        try:
+            return cls.model_validate(merged)
+        except ValidationError as error:
+            raise _first_fault(error) from None
+
+    def changed(self, **sections: Mapping[str, Any]) -> Self:
+        return self.of(self.as_json(), sections)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def settings(self) -> Iterator[tuple[Path, FieldInfo, Any]]:
+        """All but the wording: each one's path, definition and value."""
+        for name, section in self:
+            if isinstance(section, Section):
+                yield from (((name, key), type(section).model_fields[key], value) for key, value in section)
+
+    @property
+    def question(self) -> Question:
+        return QUESTIONS[self.task.question]
+
+    @property
+    def metric(self) -> str:
+        return self.sample.metric or self.question.metric
+
+    def planned_pairs(self, sampled: int) -> int:
+        """Those that get all their raters whatever the answers are."""
+        return min(sampled, self.adaptive.pilot_pairs) if self.adaptive.enabled else sampled
+
+
+def _first_fault(error: ValidationError) -> DesignError:
+    fault = error.errors()[0]
+    path, cause = tuple(str(part) for part in fault["loc"][:2]), fault.get("ctx", {}).get("error")
+    if isinstance(cause, DesignError):
+        return cause
+    if fault["type"] == "extra_forbidden":
+        owner = type(getattr(Design(), path[0])) if len(path) > 1 else Design
+        try:
+            require_choice("setting", path[-1], owner.model_fields)
+        except InputError as unknown:
+            cause = unknown
+    elif fault["type"] == "string_pattern_mismatch":
+        cause = "Use up to 40 letters, digits and hyphens."
+    elif fault["type"] in ("model_type", "dict_type"):
+        cause = "This is a section. Put its settings on the lines below it, indented."
+    return DesignError(path, str(cause or f"{fault['msg'].replace('Input', 'It', 1)}, not {fault['input']!r:.60}."))

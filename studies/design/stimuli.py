@@ -1,0 +1,97 @@
+"""Drawing the pictures of a trial."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from oracle.core.images import Mask, Pixels, decode_mask, decode_pixels
+from oracle.core.overlays import decision_only, enlarged
+from studies.design.checks import Kind
+from studies.design.spec import Design
+
+LEAST_AREA = 0.04  # a check has to show enough to be fair
+GAP = 0.16  # between two disjoint regions, as a share of the side
+
+
+@dataclass(frozen=True)
+class Material:
+    """A pair's PNG files, fetched by name: a pair made elsewhere may have drawn decisions in place of masks."""
+
+    read: Callable[[str], bytes | None]
+
+    def image(self, name: str) -> Pixels | None:
+        return decode_pixels(data) if (data := self.read(name)) else None
+
+    def mask(self, *names: str) -> Mask | None:
+        return next((decode_mask(data) for name in names if (data := self.read(name))), None)
+
+    def photograph(self, *, mutated: bool) -> Pixels:
+        return decode_pixels(self.read("mutated_image" if mutated else "image") or b"")
+
+
+def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger: Material | None, seed: int) -> Pixels:
+    """One of the two pictures that are compared. `stranger` shows something else, where the study has such a pair."""
+    rng = np.random.default_rng(seed)
+    if design.question.shows_decisions:
+        if kind in (Kind.PAIR, Kind.REPEAT):
+            return _decision(pair, mutated=mutated, on_original=design.task.drawn_on == "original")
+        return _made_decision(kind, pair, mutated, recoloured=design.task.drawn_on == "mutated", rng=rng)
+    if kind in (Kind.PAIR, Kind.REPEAT) or not mutated:
+        return enlarged(pair.photograph(mutated=mutated))
+    original = pair.photograph(mutated=False)
+    if kind == Kind.DISJOINT:
+        return enlarged(stranger.photograph(mutated=False) if stranger else _noise(original, rng))
+    if kind == Kind.OBVIOUS:
+        patch = _blobs(original.shape[:2], 0.2, rng)
+        return enlarged(np.where(patch[..., None], _noise(original, rng), original))
+    return enlarged(_paler(original) if kind == Kind.ALIKE else original)
+
+
+def disjoint_regions(mask: Mask, rng: np.random.Generator) -> tuple[Mask, Mask]:
+    """The mask's fullest half, and its mirror image through the centre: alike in size and grain, and far apart."""
+    down, across = (np.indices(mask.shape) + 0.5) / np.array(mask.shape)[:, None, None] - 0.5
+    halves = [side * axis > GAP / 2 for axis in (across, down) for side in (1, -1)]
+    region: Mask = max((mask & half for half in halves), key=np.count_nonzero)
+    if region.mean() < LEAST_AREA:
+        blobs = _blobs(mask.shape, 0.3, rng)
+        region = max((blobs & half for half in halves), key=np.count_nonzero)
+    return region, region[::-1, ::-1]
+
+
+def _decision(pair: Material, *, mutated: bool, on_original: bool) -> Pixels:
+    own_frame = () if on_original else ("drawn_mask",)
+    mask = pair.mask(*own_frame, "mutated_mask") if mutated else pair.mask("mask")
+    if mask is None:
+        return enlarged(decode_pixels(pair.read("mutated_decision" if mutated else "decision") or b""))
+    return decision_only(pair.photograph(mutated=mutated and not on_original), mask)
+
+
+def _made_decision(kind: Kind, pair: Material, second: bool, *, recoloured: bool, rng: np.random.Generator) -> Pixels:
+    """For checks and practice. They use the original alone, so that they give nothing of the pair away."""
+    original, mask = pair.photograph(mutated=False), pair.mask("mask")
+    if kind != Kind.DISJOINT and (drawn := pair.image("decision")) is not None and mask is None:
+        return enlarged(_paler(drawn) if kind == Kind.ALIKE and second else drawn)
+    if mask is None or mask.mean() < LEAST_AREA:
+        mask = _blobs(original.shape[:2], 0.2, rng)
+    if kind == Kind.DISJOINT:
+        mask = disjoint_regions(mask, rng)[second]
+    elif kind == Kind.ALIKE and second:
+        mask = ndimage.binary_dilation(mask, iterations=max(1, min(mask.shape) // 100))
+        original = _paler(original) if recoloured else original
+    return decision_only(original, mask)
+
+
+def _blobs(shape: tuple[int, ...], area: float, rng: np.random.Generator) -> Mask:
+    field = ndimage.gaussian_filter(rng.random(shape), min(shape) / 10, mode="wrap")
+    blobs: Mask = field >= np.quantile(field, 1 - area)
+    return blobs
+
+
+def _noise(like: Pixels, rng: np.random.Generator) -> Pixels:
+    return rng.integers(256, size=like.shape, dtype=np.uint8)
+
+
+def _paler(pixels: Pixels) -> Pixels:
+    return np.asarray(pixels * 0.8 + 51, dtype=np.uint8)

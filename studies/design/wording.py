@@ -1,0 +1,73 @@
+"""The texts that raters see, and turning their Markdown into safe HTML."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from importlib.resources import files
+
+import nh3
+import yaml
+from markdown_it import MarkdownIt
+
+from oracle.core.errors import InputError, require_choice
+from studies.design.questions import QUESTIONS
+
+LONGEST_TEXT = 50_000
+RIGHT_TO_LEFT = frozenset({"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"})
+# Without these the text would hide what the rater has to know.
+NEEDED_BLANKS = {"instructed": "{answer}", "wrong_answer": "{answer}"}
+
+# Images are off because they would have to be fetched from another site.
+_markdown = MarkdownIt("js-default").disable("image")
+
+
+@cache
+def _built_in() -> dict[str, dict[str, str]]:
+    texts: dict[str, dict[str, str]] = yaml.safe_load(files(__package__).joinpath("wording.yaml").read_text("utf-8"))
+    return texts
+
+
+def wording_for(question: str, changes: Mapping[str, str]) -> dict[str, str]:
+    return _built_in()[question] | _built_in()["all"] | _built_in()[question] | dict(changes)
+
+
+def changes_in(texts: Mapping[str, str]) -> dict[str, str]:
+    """A built-in text is no change even if it is another question's, so that changing the question changes it too."""
+    built_in = [wording_for(question, {}) for question in QUESTIONS]
+    tidy = {name: "\n".join(text.splitlines()).strip() for name, text in texts.items()}
+    return {name: text for name, text in tidy.items() if text and all(text != each[name] for each in built_in)}
+
+
+def fault_in(name: str, text: str) -> str | None:
+    try:
+        require_choice("text", name, wording_for("same_decision", {}))
+    except InputError as error:
+        return str(error)
+    if len(text) > LONGEST_TEXT:
+        return f"A text may have {LONGEST_TEXT:,} characters at most."
+    if text and NEEDED_BLANKS.get(name, "") not in text:
+        return f"Keep {NEEDED_BLANKS[name]} in this text."
+    if text and name == "language" and not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*", text):
+        return "Give a language tag, such as en, de or pt-BR."
+    keys = text.lower().split()
+    if text and name == "keys" and not (len(keys) == len(set(keys)) == len("".join(keys)) == 3):
+        return "Give three different keys with spaces between, in the order of the buttons."
+    return None
+
+
+def direction_of(language: str) -> str:
+    return "rtl" if language.lower().partition("-")[0] in RIGHT_TO_LEFT else "ltr"
+
+
+def filled(text: str, blanks: Mapping[str, object]) -> str:
+    """Braces around anything else stay as they are."""
+    return re.sub(r"\{(\w+)\}", lambda blank: str(blanks.get(blank[1], blank[0])), text)
+
+
+@lru_cache(maxsize=512)
+def as_html(text: str, *, inline: bool = False) -> str:
+    """HTML in the text is shown as text. Links open in a new tab, so that the study stays open."""
+    html = _markdown.renderInline(text) if inline else _markdown.render(text)
+    return nh3.clean(
+        html, url_schemes={"http", "https", "mailto"}, set_tag_attribute_values={"a": {"target": "_blank"}}
+    )

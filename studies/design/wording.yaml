@@ -1,0 +1,121 @@
+# Every text that a rater can see. A study may replace any of them.
+all:
+  language: en
+  title: Image study
+  consent: |-
+    You are invited to take part in a research study on how people and computer programs see images. You will look at
+    pictures and answer one short question about each set. It takes about {minutes} minutes.
+
+    - **What is stored:** your answers, how long they took, and the size of your window. If you came through a panel or
+      an invitation, its id for you is stored too, so that you can be paid and can resume.
+    - **What is published:** answers may be published under a code that does not identify you.
+    - **Your choice:** taking part is voluntary. You can stop at any time. You can also withdraw, which erases your
+      answers.
+  agree: I agree to take part
+  decline: I do not agree
+  declined: You have chosen not to take part. Nothing was stored about you.
+  device_title: This window is too small
+  device: |-
+    All the pictures have to fit without scrolling. Make the window larger, turn your device, or open your personal
+    link on another device.
+  device_slow_title: This display is too slow
+  device_slow: The pictures have to appear for an exact time. Close other programs and tabs, or use another device.
+  check_again: Check again
+  give_up: I cannot take part on this device
+  device_fits: Your screen is fine for this study.
+  instructions_title: What to do
+  timed: The pictures appear for **{seconds} seconds** once you press the space bar or tap Show. Answer when they have gone.
+  how_to_answer: Answer by clicking or tapping, or with the keys shown on the buttons.
+  start: Start
+  answer_yes: "Yes"
+  answer_no: "No"
+  answer_not_sure: Not sure
+  answer_left: Left
+  answer_right: Right
+  keys: Y N S
+  show: Show
+  original: Original
+  left: Image A
+  right: Image B
+  position: "{number} of {total}"
+  practice_position: Practice {number} of {total}
+  instructed: This one shows that you are reading. Please answer **{answer}**.
+  right_answer: Right.
+  wrong_answer: The answer is **{answer}**.
+  practice_passed: That was the practice. From here on there is no feedback.
+  practice_again: Too many answers were wrong, so the practice starts again. This is the last try.
+  go_on: Go on
+  interrupted: The last display was interrupted, so that question was set aside.
+  offline: The connection is down. Your answers are kept, and are sent as soon as it is back.
+  break_title: Time for a break
+  break: That block is done, and your answers are saved. There are more pictures, if you would like to go on.
+  finish: Finish here
+  wait_title: All places are taken for the moment
+  wait: Other people are working on the last pictures. A place opens if one of them leaves, so please wait a few minutes.
+  try_again: Try again
+  paused_title: This study is not open right now
+  paused: Please try again later. Any answers that you gave are saved.
+  closed_title: This study has closed
+  closed: It takes no more answers. Thank you for your interest.
+  full_title: This study is complete
+  full: It has all the answers that it needs. Thank you for your interest.
+  bad_link_title: This link cannot be used
+  bad_link: Please open the study again from the place where you found it.
+  closing_title: Before you go
+  closing: You may leave these blank. Please do not write anything that identifies you.
+  send: Finish
+  done_title: Thank you
+  done: You are done, and your answers are saved.
+  ended_practice: The practice was not passed, so the study ends here for you.
+  ended_device: This device cannot show the study as it has to be shown, so the study ends here for you.
+  ended_no_room: The study has no pictures left for you to rate.
+  ended_withdrawn: You have withdrawn, and your answers have been erased.
+  more: There are more pictures, if you would like to rate them.
+  code: Your code
+  back_to_panel: Return to the panel
+  stop: Stop for now
+  resume: Your answers are saved. This personal link brings you back to the same place, on any device.
+  copy: Copy link
+  copied: Copied
+  withdraw: Withdraw
+  withdraw_warning: Withdrawing erases all your answers and ends the study for you. It cannot be undone.
+  withdraw_confirm: Erase my answers
+  back: Go back
+  broken_title: This page cannot go on
+  broken: The answers that you gave are saved. Please reload the page.
+  needs_script: This study needs JavaScript. Please turn it on and reload the page.
+same_decision:
+  question: Do the two decisions rely on the same parts of the image?
+  instructions: |-
+    A computer program named what is in a photograph, twice. You will see the photograph and two **decisions**: the
+    parts that the program relied on each time. Everything else is grey.
+
+    Compare **which parts** are shown. Ignore changes in colour, sharpness, size and angle.
+  first_example: "**Yes.** Both show the roof and the door, although their edges differ."
+  second_example: "**No.** One shows the house, and the other shows the tree."
+  why_yes: Both show the same parts, although they do not look quite alike.
+  why_no: They show different parts of the image.
+  left: Decision A
+  right: Decision B
+same_object:
+  question: Do both images show the same object?
+  instructions: |-
+    You will see two images. One may have been blurred, turned, recoloured or changed in some other way.
+
+    Answer Yes if you can recognise **the same object** in both. Answer No if one shows something else, or if you can no
+    longer make the object out.
+  first_example: "**Yes.** It is the same house, although one image is paler and turned."
+  second_example: "**No.** The house can no longer be made out."
+  why_yes: It is the same object, although the images do not look quite alike.
+  why_no: They do not show the same object.
+which_altered:
+  question: Which image was altered?
+  instructions: |-
+    You will see two versions of one image. A computer has altered one of them, and the other is untouched.
+
+    Pick the one that was **altered**. The change is often faint: answer Not sure if you see none.
+  first_example: "**Right.** The image on the right has specks on it."
+  second_example: "**Left.** The image on the left has been made paler and turned."
+  why_yes: That image has a patch of noise on it.
+  why_no: That image has a patch of noise on it.
+  keys: ← → S

@@ -1,0 +1,51 @@
+"""Forms about single raters, and for inviting them."""
+
+from typing import Any
+
+from django import forms
+
+from studies.recruiting.invitations import MOST_AT_ONCE
+
+
+class OverruleForm(forms.Form):
+    verdict = forms.ChoiceField(
+        label="Their answers",
+        choices={"": "Follow the rule", "count": "Count them", "exclude": "Exclude them"},
+        widget=forms.RadioSelect,
+        required=False,
+    )
+    reason = forms.CharField(max_length=1_000, help_text="It goes into the study's log and its exports.")
+
+
+class TermsForm(forms.Form):
+    own_cap = forms.IntegerField(
+        label="Most blocks for this rater",
+        min_value=1,
+        max_value=1_000,
+        required=False,
+        help_text="Blank is the study's.",
+    )
+    bonus = forms.DecimalField(label="Extra bonus", min_value=0, max_digits=9, decimal_places=2)
+    refusal = forms.CharField(
+        label="Reason for refusing pay",
+        max_length=1_000,
+        required=False,
+        help_text="Blank pays them once they complete.",
+    )
+
+
+class InvitationsForm(forms.Form):
+    labels = forms.CharField(
+        label="Who they are for",
+        widget=forms.Textarea({"rows": 4}),
+        required=False,
+        help_text="One name or address on each line. They appear only here and in the pay table. No mail is sent.",
+    )
+    count = forms.IntegerField(label="Or this many without a name", min_value=1, max_value=MOST_AT_ONCE, required=False)
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        named = [line for line in data.get("labels", "").splitlines() if line.strip()]
+        if not named and not data.get("count") and not self.errors:
+            self.add_error("labels", "List who they are for, or say how many to make.")
+        return data | {"labels": named + [""] * (data.get("count") or 0)}

@@ -1,0 +1,1 @@
+"""How raters come in, how they are sent back, and what they are owed."""

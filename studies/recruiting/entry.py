@@ -1,0 +1,81 @@
+"""Telling from a link who has come, and building the links that lead in and out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from django.conf import settings
+from django.core import signing
+from django.urls import reverse
+
+from oracle.core.errors import InputError
+from studies.design.wording import filled
+from studies.joining import Visitor
+from studies.models import Rater, Study
+from studies.recruiting import prolific
+
+PANEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}")  # nothing that a bonus list or a spreadsheet would misread
+TICKET, TICKET_SECONDS = "ticket", 24 * 3600
+NO_CONSENT = "no_consent"
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: str
+    url: str
+
+
+def entry_link(study: Study, site: str) -> str:
+    """What to give to raters, or to their panel."""
+    recruiting, link = study.design.recruiting, site + reverse("study-entry", args=[study.link])
+    if recruiting.via == "prolific":
+        return f"{link}?" + "&".join(f"{name}={{{{%{name}%}}}}" for name in prolific.PARAMETERS)
+    return f"{link}?{recruiting.id_parameter}=" if recruiting.via == "panel" else link
+
+
+def panel_visitor(study: Study, query: Mapping[str, str], address: str) -> Visitor:
+    """`address` is the study's link without a query. A link that says nothing usable is an InputError."""
+    recruiting = study.design.recruiting
+    given = {name.lower(): value.strip() for name, value in query.items()}
+    if recruiting.via == "panel":
+        return _visitor(given.get(recruiting.id_parameter.lower(), ""), "", recruiting.id_parameter)
+    if recruiting.secured and TICKET in given:
+        try:
+            panel_id, submission_id = signing.loads(given[TICKET], salt=study.link, max_age=TICKET_SECONDS)
+        except signing.BadSignature as error:
+            raise InputError("The link has expired.") from error
+        return _visitor(panel_id, submission_id, "PROLIFIC_PID")
+    ids, is_stale = {name: given.get(name.lower(), "") for name in prolific.PARAMETERS}, False
+    if recruiting.secured:
+        ids, is_stale = prolific.signed_ids(given.get(prolific.TOKEN, ""), recruiting.audience, address)
+    if recruiting.prolific_study and ids["STUDY_ID"] != recruiting.prolific_study:
+        raise InputError("The link belongs to another study on Prolific.")
+    visitor = _visitor(ids["PROLIFIC_PID"], ids["SESSION_ID"], "PROLIFIC_PID")
+    # The signature is short-lived and is there to keep strangers out, so an old one still resumes.
+    if is_stale and not study.raters.filter(identity=visitor.identity).exists():
+        raise InputError("The link has expired.")
+    return visitor
+
+
+def ticket_query(study: Study, visitor: Visitor) -> str:
+    """Our own signature, which lasts while someone reads the consent text."""
+    return urlencode({TICKET: signing.dumps([visitor.panel_id, visitor.submission_id], salt=study.link)})
+
+
+def exit_for(study: Study, ending: str, *, panel_id: str = "", own_code: str = "") -> Exit:
+    recruiting, completed = study.design.recruiting, ending == Rater.Ending.COMPLETED
+    special = {NO_CONSENT: recruiting.no_consent_code, Rater.Ending.DEVICE.value: recruiting.device_code}
+    code = (recruiting.completed_code or own_code) if completed else special.get(ending) or recruiting.return_code
+    if not panel_id:
+        return Exit(code if completed else "", "")
+    if recruiting.via == "prolific":
+        return Exit(code, code and f"{settings.PROLIFIC_COMPLETION_URL}?{urlencode({'cc': code})}")
+    address = recruiting.completed_url if completed else recruiting.return_url
+    return Exit(code, filled(address, {"id": quote(panel_id, safe=""), "code": quote(code, safe="")}))
+
+
+def _visitor(panel_id: str, submission_id: str, parameter: str) -> Visitor:
+    if not PANEL_ID.fullmatch(panel_id):
+        raise InputError(f"The link has no usable {parameter}." if panel_id else f"The link has no {parameter}.")
+    return Visitor(f"panel:{panel_id.lower()}", panel_id, submission_id if PANEL_ID.fullmatch(submission_id) else "")

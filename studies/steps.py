@@ -1,0 +1,134 @@
+"""Where a rater stands, and moving them on to their ending. The caller holds the study's lock."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from studies import dealing, judging
+from studies.adapting import wants_more
+from studies.design.checks import Kind
+from studies.models import Rater, Study, Trial
+
+
+class Status(StrEnum):
+    INSTRUCTIONS = "instructions"
+    TRIAL = "trial"
+    BREAK = "break"
+    WAIT = "wait"  # every place is leased, and some may come back
+    CLOSING = "closing"
+    DONE = "done"
+    FULL = "full"
+    PAUSED = "paused"
+    CLOSED = "closed"
+
+
+@dataclass(frozen=True)
+class Feedback:
+    right: bool
+    expected: str
+    outcome: str  # after a try's last trial: "passed", "again" or "failed"
+
+
+@dataclass(frozen=True)
+class Step:
+    status: Status
+    trials: list[Trial] = field(default_factory=list)  # the current one, and the next to load ahead
+    done: int = 0
+    total: int = 0
+    after_void: bool = False  # the last trial that they saw was set aside
+    feedback: Feedback | None = None  # on the practice trial that was just answered
+    ending: str = ""
+    more: bool = False  # they have completed, and there is another block for them
+
+
+def obstacle(study: Study, origin: str = Rater.Origin.PERSON) -> Status | None:
+    """Why such a rater may not work on the study now."""
+    if origin == Rater.Origin.PREVIEW:
+        return None
+    if study.simulated != (origin == Rater.Origin.SIMULATED) or study.state == Study.State.CLOSED:
+        return Status.CLOSED
+    return None if study.state == Study.State.OPEN else Status.PAUSED
+
+
+def step_of(rater: Rater) -> Step:
+    blocked = obstacle(rater.study, rater.origin)
+    if rater.stage == Rater.Stage.ENDED:
+        return Step(Status.DONE, ending=rater.ending, more=not blocked and has_more(rater))
+    if blocked == Status.CLOSED:
+        end(rater, Rater.Ending.COMPLETED)
+        return step_of(rater)
+    if rater.stage == Rater.Stage.CLOSING:
+        return Step(Status.CLOSING)
+    if coming := list(rater.pending[:2]):
+        if blocked or rater.stage == Rater.Stage.INSTRUCTIONS:
+            return Step(blocked or Status.INSTRUCTIONS)
+        return _trial_step(rater, coming)
+    return _between_blocks(rater, paused=bool(blocked))
+
+
+def has_more(rater: Rater) -> bool:
+    """A panel takes one submission from each person, so its raters cannot come back for more."""
+    may_return = rater.ending == Rater.Ending.COMPLETED and not rater.panel_id and not rater.excluded
+    return may_return and rater.blocks < rater.cap and dealing.free_places(rater).exists()
+
+
+def stop_rating(rater: Rater) -> None:
+    if rater.study.design.task.closing_questions and rater.closing_answers is None and rater.conduct.answers:
+        rater.stage = Rater.Stage.CLOSING
+        rater.completed_at = rater.completed_at or timezone.now()
+        judging.let_go(rater)
+    else:
+        end(rater, Rater.Ending.COMPLETED)
+
+
+def end(rater: Rater, ending: Rater.Ending) -> None:
+    if ending == Rater.Ending.COMPLETED and not rater.conduct.answers:
+        ending = Rater.Ending.NO_ROOM
+    if rater.completed_at and ending != Rater.Ending.WITHDRAWN:
+        ending = Rater.Ending.COMPLETED
+    if ending == Rater.Ending.COMPLETED:
+        rater.completed_at = rater.completed_at or timezone.now()
+    rater.stage, rater.ending = Rater.Stage.ENDED, ending
+    judging.let_go(rater)
+    rater.pending.update(state=Trial.State.DROPPED)
+
+
+def _trial_step(rater: Rater, coming: list[Trial]) -> Step:
+    first = coming[0]
+    in_block = Trial.objects.filter(rater=rater, block=first.block, practice=first.practice)
+    counts = in_block.aggregate(
+        done=Count("pk", Q(state=Trial.State.ANSWERED)), left=Count("pk", Q(state=Trial.State.PENDING))
+    )
+    after_void = False
+    if rater.study.design.task.exposure_ms:
+        shown = in_block.filter(state__in=(Trial.State.ANSWERED, Trial.State.VOID)).order_by("number")
+        after_void = shown.values_list("state", flat=True).last() == Trial.State.VOID
+    return Step(Status.TRIAL, coming, counts["done"], counts["done"] + counts["left"], after_void)
+
+
+def _between_blocks(rater: Rater, *, paused: bool) -> Step:
+    is_back, is_fresh = rater.leased_until is None and not rater.is_preview, rater.blocks_done < rater.blocks
+    if is_fresh:
+        if rater.trials.filter(kind=Kind.PAIR, block=rater.blocks, state=Trial.State.ANSWERED).exists():
+            rater.blocks_done = rater.blocks
+        else:
+            rater.blocks -= 1  # others took all its pairs, so it does not use up the cap
+    if is_back:
+        rater.leased_until = dealing.lease_end()  # so that they are judged if they leave again
+    if is_back or is_fresh:
+        judging.judge(rater, leaving=False)
+    if not rater.excluded and rater.blocks < rater.cap:
+        judging.let_go_of_the_silent(rater.study, but=rater)
+        if not paused and dealing.free_places(rater).exists():
+            return Step(Status.BREAK)
+        if paused or dealing.may_come_free(rater) or _round_is_coming(rater):
+            return Step(Status.WAIT)
+    stop_rating(rater)
+    return step_of(rater)
+
+
+def _round_is_coming(rater: Rater) -> bool:
+    """Not while places are free that only newcomers can fill, as the wait would then have no end in sight."""
+    return not rater.is_preview and wants_more(rater.study) and not rater.study.places.filter(trial=None).exists()

@@ -1,0 +1,111 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oracle.core.errors import InputError
+from studies.design.presets import PRESETS, preset
+from studies.design.spec import Design
+from studies.design.study_file import StudyFile, read_study_file, write_study_file
+from studies.design.wording import as_html
+
+PLAIN = """\
+name: Größe
+runs: [First run, 7]
+preset: paper
+task:
+  raters_per_pair: 5
+recruiting:
+  completed_code: 007
+pay:
+  hourly_rate: 12.5
+wording:
+  language: no
+  answer_yes: Ja
+  consent: |
+    Line one
+
+    Line two
+"""
+
+
+def read(text):
+    return read_study_file("study.yaml", text if isinstance(text, bytes) else text.encode())
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_round_trips(name):
+    study = StudyFile("A: study #1", ("yes", "#3"), (), preset(name))
+    assert read(write_study_file(study)) == study
+
+
+@settings(max_examples=40)
+@given(st.text(min_size=1, max_size=60), st.text(max_size=200), st.floats(0, 1e6), st.integers(1, 100_000))
+def test_any_wording_and_number_round_trips(question, consent, rate, pairs):
+    design = Design.of(
+        {"wording": {"consent": consent}, "pay": {"hourly_rate": rate}, "sample": {"pairs": pairs}},
+        {"task": {"closing_questions": [question]}},
+    )
+    assert read(write_study_file(StudyFile("", (), (), design))).design == design
+
+
+def test_a_file_changes_a_preset_and_its_words_and_codes_stay_text():
+    study = read(PLAIN)
+    design = study.design
+    assert (study.name, study.runs) == ("Größe", ("First run", "7"))
+    assert (design.task.raters_per_pair, design.task.block_size, design.checks.rule) == (5, 100, "paper")
+    assert (design.recruiting.completed_code, design.wording["language"]) == ("007", "no")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PLAIN.encode("utf-8-sig"),
+        PLAIN.encode("utf-16"),
+        PLAIN.encode("cp1252"),
+        PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace("  ", "\t"),
+        "---\n# A comment\n" + PLAIN.replace("12.5", "12,5").replace("raters_per_pair", "Raters per pair"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
+    assert read(saved) == read(PLAIN)
+
+
+def test_changing_the_question_in_a_downloaded_file_changes_its_wording():
+    text = write_study_file(StudyFile("", (), (), Design())).replace("same_decision", "same_object")
+    assert read(text).design.wording == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("task:\n  raters_per_par: 3", r"line 2: task.raters_per_par: .*Did you mean 'raters_per_pair'"),
+        ("name: x\nsample:\n  pairs: many", r"line 3: sample.pairs: It should be a valid integer"),
+        ("sample:\n  pairs: 0", r"line 2: sample.pairs: .*greater than or equal to 1"),
+        ("pay:\n  hourly_rate: .nan", r"line 2: pay.hourly_rate"),
+        ("task:\n  question: same", r"line 2: .*Choose from: same_decision"),
+        ("task: 3", r"line 1: task: This is a section"),
+        ("tasks:\n  x: 1", r"line 1: tasks: .*Did you mean 'task'"),
+        ("task:\n  block_size: 2\n  block_size: 3", r"line 3: task.block_size: This is given twice"),
+        ("task:\n  block_size: 2", r"checks.repeat: A block cannot repeat"),
+        ("wording:\n  instructed: Press it", r"line 2: wording.instructed: Keep \{answer\}"),
+        ("wording:\n  consnet: x", r"Did you mean 'consent'"),
+        ("recruiting:\n  completed_url: javascript:alert(1)", r"line 2: .*starts with https"),
+        ("format_version: 2", r"reads version 1, not 2"),
+        ("preset: papr", r"line 1: preset: .*Did you mean 'paper'"),
+        ("name: [a\ntask: 1", r"line 2: this is not valid YAML"),
+        ("a: &a [*a]", r"nested more deeply"),
+        ("", r"holds no settings"),
+        (b"\x89PNG\r\n\x1a\n\0\0", r"not a YAML text file"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(text, message):
+    with pytest.raises(InputError, match=f"study.yaml.*{message}"):
+        read(text)
+
+
+def test_markdown_is_formatted_and_nothing_in_it_runs_or_loads():
+    html = as_html("**Bold** <script>x</script> [a](javascript:x) ![b](http://h/i.png) [c](https://h/)")
+    assert "<strong>Bold</strong> &lt;script&gt;" in html
+    assert '<a href="https://h/" target="_blank" rel="noopener noreferrer">c</a>' in html
+    assert not any(part in html for part in ("<script", "<img", 'href="javascript'))
