@@ -20,12 +20,12 @@ def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]
     """Those that can be asked about, have the metric, and pass the design's filters."""
     if not runs and not pair_sets:
         raise InputError("Choose at least one run or pair set to take the pairs from.")
-    sample, several = design.sample, len(runs) + len(pair_sets) > 1
+    sample = design.sample
     found: list[Fields] = []
     sources: list[Run | PairSet] = [*runs, *pair_sets]
     for source in sources:
         metric = _column_of(source, design.metric)
-        prefix = f"{'run' if isinstance(source, Run) else 'set'}{source.pk}-" * several
+        prefix = f"{'run' if isinstance(source, Run) else 'set'}{source.pk}-"
         pairs = _run_pairs(source, design) if isinstance(source, Run) else _outside_pairs(source, design)
         usable = [each | {"name": prefix + each["name"], "value": each["numbers"].get(metric)} for each in pairs]
         usable = [each for each in usable if each["value"] is not None]

@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from oracle.core.settings import METHODS
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
 from studies.design.checks import Rule
@@ -50,7 +51,7 @@ def plan_for(study: Study) -> Plan:
 def settings_in_words(study: Study) -> dict[str, str]:
     design = study.design
     task, adaptive, rule = design.task, design.adaptive, Rule.of(design.checks)
-    size = min(task.block_size, study.pairs)
+    masks, size = study.explanation, min(task.block_size, study.pairs)
     checks = ", ".join(f"{count} {kind}" for kind, count in checks_in_block(design, size).items())
     display = f"For {task.exposure_ms / 1000:g} seconds" if task.exposure_ms else "Untimed"
     if design.question.shows_decisions:
@@ -67,7 +68,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
         "Question": design.question.title,
         "Metric": metric_title(design.metric),
         "Pairs from": ", ".join(source.name for source in [*study.runs, *study.pair_sets]),
-        **({"Masks": "{method}, {recipe} recipe".format(**study.explanation)} if study.explanation else {}),
+        **({"Masks": f"{METHODS.get(masks['method'], masks['method'])}, {masks['recipe']} recipe"} if masks else {}),
         "Answers": answers,
         "Display": display,
         "Practice": f"{task.practice_trials} trials, pass mark {task.practice_mark}%"

@@ -21,6 +21,8 @@ END_MARK = "\uffff"  # not a character, so no text holds it
 HEADER_SEARCH_ROWS = 30
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
+# Thousands are told from decimals only where there is no doubt: 1,250.5 and 1 250, but not 1,250.
+GROUPED = re.compile(r"[-+]?\d{1,3}([,. '\u00a0\u202f])\d{3}(?:(?:\1\d{3})*(?!\1)[.,]\d+|(?:\1\d{3})+|(?<![.,]\d{3}))")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Row = tuple[int, list[str]]  # its number in the file, counting from 1, and its cells
@@ -101,7 +103,10 @@ def column_key(title: str) -> str:
 
 def parse_number(text: str) -> float | None:
     """A finite number with a decimal point or comma, a real minus sign or a percent sign; otherwise None."""
-    plain = text.replace("\u2212", "-").replace(",", ".").removeprefix("'")
+    plain = text.replace("\u2212", "-").removeprefix("'")
+    if grouped := GROUPED.fullmatch(plain):
+        plain = plain.replace(grouped[1], "")
+    plain = plain.replace(",", ".")
     try:
         value = float(plain.removesuffix("%"))
     except ValueError:

@@ -32,7 +32,7 @@ PRESETS = {
         {
             "sample": {"pairs": 10_000},
             "task": {"block_size": 25},
-            "checks": {"identical": 5, "disjoint": 5, "repeat": 2},
+            "checks": {"identical": 5, "disjoint": 5, "repeat": 1},
             "adaptive": {"enabled": True},
         },
     ),

@@ -45,7 +45,7 @@ class Sampled:
 
 
 def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
-    """Even over models, within a model over families, and within a family over bins of the metric.
+    """Even over bins of the metric, within a bin over models, and within a model over families.
 
     What a thin stratum cannot supply comes from its nearest relatives.
     """
@@ -58,7 +58,8 @@ def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
         for each, at in zip(candidates, scale.bin_of(values, bins).tolist(), strict=True)
     ]
     rng = np.random.default_rng(sample.seed)
-    chosen = _in_turns(rng.permutation(len(keys)).tolist(), keys, 0, rng)[: sample.pairs]
+    nested = [(at, model, family) for model, family, at in keys]
+    chosen = _in_turns(rng.permutation(len(keys)).tolist(), nested, 0, rng)[: sample.pairs]
 
     families = (sample.families if "family" in sample.balance else ()) or sorted({key[1] for key in keys})
     cells = list(product(sorted({key[0] for key in keys}), families, range(bins)))

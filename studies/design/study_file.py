@@ -107,8 +107,8 @@ class _Reader:
     expanded: int = 0
 
     def read(self, text: str) -> Any:
-        # Editors and web pages put tabs and hard spaces into indentation, where YAML forbids them.
-        text = re.sub(r"(?m)^[ \t\u00a0]+", lambda indent: indent[0].expandtabs(2).replace("\u00a0", " "), text)
+        # Editors and web pages put tabs and hard spaces where YAML wants plain ones.
+        text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(2), text.replace("\u00a0", " "))
         try:
             return self._plain(yaml.compose(text, Loader=yaml.BaseLoader), ())
         except yaml.MarkedYAMLError as error:

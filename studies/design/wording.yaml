@@ -2,20 +2,23 @@
 all:
   language: en
   title: Image study
-  consent: |-
+  consent: >-
     You are invited to take part in a research study on how people and computer programs see images. You will look at
     pictures and answer one short question about each set. It takes about {minutes} minutes.
 
+
     - **What is stored:** your answers, how long they took, and the size of your window. If you came through a panel or
-      an invitation, its id for you is stored too, so that you can be paid and can resume.
+    an invitation, its id for you is stored too, so that you can be paid and can resume.
+
     - **What is published:** answers may be published under a code that does not identify you.
+
     - **Your choice:** taking part is voluntary. You can stop at any time. You can also withdraw, which erases your
-      answers.
+    answers.
   agree: I agree to take part
   decline: I do not agree
   declined: You have chosen not to take part. Nothing was stored about you.
   device_title: This window is too small
-  device: |-
+  device: >-
     All the pictures have to fit without scrolling. Make the window larger, turn your device, or open your personal
     link on another device.
   device_slow_title: This display is too slow
@@ -40,7 +43,7 @@ all:
   position: "{number} of {total}"
   practice_position: Practice {number} of {total}
   instructed: This one shows that you are reading. Please answer **{answer}**.
-  right_answer: Right.
+  right_answer: Correct.
   wrong_answer: The answer is **{answer}**.
   practice_passed: That was the practice. From here on there is no feedback.
   practice_again: Too many answers were wrong, so the practice starts again. This is the last try.
@@ -86,9 +89,10 @@ all:
   needs_script: This study needs JavaScript. Please turn it on and reload the page.
 same_decision:
   question: Do the two decisions rely on the same parts of the image?
-  instructions: |-
+  instructions: >-
     A computer program named what is in a photograph, twice. You will see the photograph and two **decisions**: the
     parts that the program relied on each time. Everything else is grey.
+
 
     Compare **which parts** are shown. Ignore changes in colour, sharpness, size and angle.
   first_example: "**Yes.** Both show the roof and the door, although their edges differ."
@@ -99,8 +103,9 @@ same_decision:
   right: Decision B
 same_object:
   question: Do both images show the same object?
-  instructions: |-
+  instructions: >-
     You will see two images. One may have been blurred, turned, recoloured or changed in some other way.
+
 
     Answer Yes if you can recognise **the same object** in both. Answer No if one shows something else, or if you can no
     longer make the object out.
@@ -110,8 +115,9 @@ same_object:
   why_no: They do not show the same object.
 which_altered:
   question: Which image was altered?
-  instructions: |-
+  instructions: >-
     You will see two versions of one image. A computer has altered one of them, and the other is untouched.
+
 
     Pick the one that was **altered**. The change is often faint: answer Not sure if you see none.
   first_example: "**Right.** The image on the right has specks on it."

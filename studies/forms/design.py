@@ -86,7 +86,7 @@ class WordingForm(forms.Form):
     def __init__(self, *args: Any, texts: dict[str, str], **options: Any) -> None:
         super().__init__(*args, **options)
         for name, text in texts.items():
-            rows = text.count("\n") + 1 + len(text) // 200
+            rows = text.count("\n") + 1 + len(text) // 90
             self.fields[name] = forms.CharField(
                 label=name.replace("_", " ").capitalize(),
                 help_text=self.HINTS.get(name, ""),

@@ -96,7 +96,7 @@ class Item(models.Model):
     number = models.PositiveIntegerField()  # from 0, in the order of dealing
     pair = models.ForeignKey(Pair, models.PROTECT, null=True, related_name="+")
     outside = models.ForeignKey(OutsidePair, models.PROTECT, null=True, related_name="+")
-    name = models.TextField()  # unique in its study
+    name = models.TextField()  # the same in every study that has this pair
     source = models.TextField()
     label = models.TextField()
     model = models.TextField()

@@ -70,3 +70,11 @@ def test_text_never_becomes_a_formula_but_numbers_stay_numbers():
     [row] = csv.reader(csv_lines([["=1+1", "@x", "-cmd", -0.5]]))
     assert row == ["'=1+1", "'@x", "'-cmd", "-0.5"]
     assert from_text_cell(row[0]) == "=1+1"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("1,250.5", 1250.5), ("1.250,5", 1250.5), ("-1\u00a0250", -1250), ("1,250,000", 1_250_000), ("1,250", 1.25)],
+)
+def test_thousands_are_read_where_they_cannot_be_decimals(text, value):
+    assert parse_number(text) == value

@@ -29,7 +29,7 @@ def phase(page, name):
 def rate_by_eye(page, *, by_key=True):
     """Judges as a careful rater would, from the pixels alone, until a break or the end. Gives the number of trials."""
     answered = 0
-    while True:
+    for _ in range(2_000):
         screen, state = page.locator(WAITING).evaluate("screen => [screen.dataset.screen, screen.dataset.phase]")
         if screen not in ("trial", "practised"):
             return answered
@@ -39,3 +39,4 @@ def rate_by_eye(page, *, by_key=True):
             answered += 1
         else:
             page.keyboard.press("Space") if by_key else press(page, "Go on")
+    raise AssertionError("The page does not move on.")

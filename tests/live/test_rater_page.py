@@ -84,7 +84,10 @@ def test_the_whole_way_by_keyboard_passes_axe_on_every_screen(visit, site):
 
 
 def test_a_trial_fits_every_window_takes_taps_and_resumes_on_another_device(start, site, new_page):
-    page = start(new_page(has_touch=True, is_mobile=True, viewport={"width": 360, "height": 640}))
+    page = start(new_page(has_touch=True, is_mobile=True, viewport={"width": 360, "height": 640}), practice_trials=1)
+    for name in ("Yes", "Go on", "Go on"):
+        page.get_by_role("button", name=name).tap()
+        page.wait_for_timeout(400)  # or the browser counts a double tap
     for done, (width, height) in enumerate([(360, 640), (740, 360), (1280, 620)], 1):
         page.set_viewport_size({"width": width, "height": height})
         phase(page, "answer")
@@ -95,8 +98,10 @@ def test_a_trial_fits_every_window_takes_taps_and_resumes_on_another_device(star
     press(page, "Stop for now")
     page.keyboard.press("y")  # no answer while the dialog is open
     press(page, "Copy link")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("heading", name="Do the two decisions")).to_be_focused()
     elsewhere = new_page()
-    until(lambda: len(stored(site, page.url)) == 3)
+    until(lambda: len(stored(site, page.url)) == 4)
     elsewhere.goto(page.evaluate("navigator.clipboard.readText()"))
     expect_position(elsewhere, "4 of 8")
 
