@@ -17,9 +17,9 @@ import torch
 from captum.attr import DeepLift
 
 from evalsite.cli.output import json_option, print_json, print_rows, warn
+from oracle.core.explanation import Explanation
 from oracle.core.model_spec import ModelSpec
 from oracle.core.samples import sample_crops
-from oracle.core.settings import Explanation
 from oracle.engine.acceleration import FastModel
 from oracle.engine.devices import describe_device, full_precision, pick_device
 from oracle.engine.explainer import Explainer

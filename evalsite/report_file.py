@@ -1,14 +1,12 @@
 """A run folder's self-contained HTML report. It uses the run page's templates, but no database."""
 
 import heapq
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import django
 from django.template.loader import render_to_string
 
-from evalsite import datadir
+from evalsite.cli.publishing import use_templates
 from oracle.core.archives import Skipped
 from oracle.core.comparison import PairKey, compare, keyed
 from oracle.core.errors import InputError
@@ -32,12 +30,12 @@ def load_for_comparison(folder: Path) -> Compared:
 
 
 def write(folder: Path, report: RunReport, skipped: Sequence[Skipped], others: Sequence[Compared]) -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = datadir.SETTINGS
-    django.setup()
+    use_templates()
     threshold = report.settings.threshold
     context = {
         "report": report,
         "threshold": threshold,
+        "calibration": report.settings.calibration,
         "skipped": skipped,
         "cards": [_card(folder, stored) for stored in _sample(folder, threshold, report.summary.overall.pairs)],
         "comparison": compare([load_for_comparison(folder), *others], threshold) if others else None,

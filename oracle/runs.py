@@ -29,6 +29,7 @@ def start_run(
 ) -> Run:
     if styles and styles.size > MAX_STYLES:
         raise InputError(f"{styles.name} has {styles.size:,} images; a set of styles may have {MAX_STYLES:,}.")
+    settings.require_calibration_to_fit()
     chunks = round_chunks(dataset.size, settings, 0)
     with transaction.atomic():
         job = Job.objects.create(kind="run")

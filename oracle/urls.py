@@ -1,6 +1,6 @@
 from django.urls import path
 
-from oracle.views import datasets, jobs, models, pairs, runs
+from oracle.views import calibrations, datasets, jobs, models, pairs, runs
 
 urlpatterns = [
     path("images/", datasets.index, name="datasets"),
@@ -20,6 +20,10 @@ urlpatterns = [
     path("runs/compare/", runs.compare, name="run-compare"),
     path("runs/<int:pk>/", runs.detail, name="run"),
     path("runs/<int:pk>/pairs.csv", runs.table, name="run-table"),
+    path("runs/<int:pk>/threshold/", calibrations.apply, name="run-threshold"),
+    path("calibrations/", calibrations.index, name="calibrations"),
+    path("calibrations/<int:pk>.json", calibrations.as_file, name="calibration-file"),
+    path("calibrations/<int:pk>/delete/", calibrations.delete, name="calibration-delete"),
     path("runs/<int:pk>/delete/", runs.delete, name="run-delete"),
     path("pairs/<int:pk>/", pairs.detail, name="pair"),
     path("pairs/<int:pk>/<slug:name>.jpg", pairs.view, name="pair-picture"),

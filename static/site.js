@@ -32,6 +32,10 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
   addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
 }
 
+for (const select of document.querySelectorAll("form[data-submits-itself] select")) {
+  select.addEventListener("change", () => select.form.submit());
+}
+
 // An error, or the target of a link, is no use inside a closed section.
 const reveal = (element) => element.closest("details")?.setAttribute("open", "");
 document.querySelectorAll(".field-error").forEach(reveal);

@@ -9,3 +9,4 @@ class StudiesConfig(AppConfig):
 
         HANDLERS["simulation"] = "studies.simulating.simulate_raters"
         HANDLERS["pair-set"] = "studies.pair_sets.read_upload"
+        HANDLERS["rating-set"] = "studies.rating_sets.read_upload"

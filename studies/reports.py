@@ -1,68 +1,70 @@
-"""From a study's stored answers to its figures."""
+"""A study as a data set to report on."""
 
-from dataclasses import dataclass
-from typing import Any
-
-from oracle.templatetags.embedding import data_url
+from oracle.core.errors import InputError, require_choice
+from oracle.core.tables import column_key
 from studies import judging
-from studies.analysis.agreement import Agreement, measure_agreement
-from studies.analysis.calibration import Calibration, calibrate, category_scores
-from studies.analysis.figures import MEDIA_TYPES, score_curve_figure
-from studies.analysis.scale import metric_title
-from studies.models import Rater, Study
+from studies.drafting import as_file
+from studies.methods_text import collection_methods
+from studies.models import Study
+from studies.publishing.dataset import ANSWERS, CHECKS, COMPARED, About, Dataset
+from studies.study_tables import (
+    answers_table,
+    checks_table,
+    items_table,
+    log_table,
+    metric_column,
+    metrics_of,
+    raters_table,
+)
 from studies.summaries import settings_in_words
-from studies.tallies import CATEGORIES, Tally, counted_trials, raters_of, ratings_in, tally_of
-
-SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
+from studies.tallies import CATEGORIES
 
 
-@dataclass(frozen=True)
-class StudyReport:
-    study: Study
-    tally: Tally
-    raters: list[Rater]
-    agreement: Agreement
-    calibration: Calibration
-
-    @property
-    def metric(self) -> str:
-        return metric_title(self.study.design.metric)
-
-    @property
-    def facts(self) -> dict[str, str]:
-        return settings_in_words(self.study)
-
-    @property
-    def thresholds(self) -> list[tuple[str, Any]]:
-        return [(title, self.calibration.thresholds[name]) for name, title in self.study.design.question.levels.items()]
-
-    def figure(self, file_format: str = "svg") -> bytes:
-        return score_curve_figure(
-            self.calibration, self.metric, simulated=self.study.simulated, file_format=file_format
-        )
-
-    def as_json(self) -> dict[str, Any]:
-        study = self.study
-        return {
-            **self.calibration.as_json(),
-            "study": study.name,
-            "simulated": study.simulated,
-            **({"notice": SIMULATED_NOTICE} if study.simulated else {}),
-            "design": study.stored_design,
-            "explanation": study.explanation,
-            "agreement": self.agreement.as_json(),
-        }
+def about_study(study: Study, metric: str = "", beside: Study | None = None) -> About:
+    design, known = study.design, {column_key(name): name for name in metrics_of(study)}
+    metric = known.get(column_key(metric or design.metric)) or require_choice("metric", metric, known.values())
+    return About(
+        name=study.name,
+        simulated=study.simulated,
+        metric=metric_column(metric),
+        question=design.question.name,
+        levels=design.question.levels,
+        ends=("Wrong", "Right") if design.question.picks_a_side else ("No", "Yes"),
+        categories=CATEGORIES,
+        conditions=_condition_names(study, beside) if beside else (),
+        explanation=study.explanation,
+        needed=study.places.count(),
+        facts=settings_in_words(study),
+        methods=collection_methods(study),
+    )
 
 
-def report_on(study: Study) -> StudyReport:
+def dataset_of(study: Study, *, metric: str = "", beside: Study | None = None) -> Dataset:
+    """`beside` is a study to compare with, such as the timed one."""
     judging.sweep(study)
-    ratings = ratings_in(counted_trials(study))
-    calibration = calibrate(ratings, category_scores(CATEGORIES), levels=study.design.question.levels)
-    agreement = measure_agreement(ratings.counts())
-    return StudyReport(study, tally_of(study), list(raters_of(study)), agreement, calibration)
+    tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
+    tables |= {"items": items_table(study), "raters": raters_table(study), "log": log_table(study)}
+    if beside:
+        if not is_comparable(study, beside):
+            raise InputError(
+                f"{beside.name} cannot be set beside {study.name}. It has to be another study that asks the same "
+                "question about masks made in the same way, and simulated raters cannot be compared with people."
+            )
+        judging.sweep(beside)
+        tables[COMPARED] = answers_table(beside)
+    return Dataset(about_study(study, metric, beside), tables, {"design.yaml": as_file(study)})
 
 
-def curve_so_far(study: Study) -> dict[str, Any]:
-    report = report_on(study)
-    figure = data_url(report.figure(), MEDIA_TYPES["svg"]) if report.calibration.curve else ""
-    return {"figure": figure, "thresholds": report.thresholds, "metric": report.metric}
+def is_comparable(study: Study, other: Study) -> bool:
+    def kind(each: Study) -> tuple[object, ...]:
+        return each.design.question, each.simulated, each.explanation if each.design.question.shows_decisions else None
+
+    return other.pk != study.pk and other.state != Study.State.DRAFT and kind(study) == kind(other)
+
+
+def _condition_names(*studies: Study) -> list[str]:
+    times = [study.design.task.exposure_ms for study in studies]
+    if len(set(times)) > 1:
+        return [f"{time / 1000:g} seconds" if time else "Untimed" for time in times]
+    names = [study.name for study in studies]
+    return names if len(set(names)) > 1 else [f"{study.name} ({study.pk})" for study in studies]

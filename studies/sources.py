@@ -1,6 +1,7 @@
 """The pairs that a study may sample, from oracle runs and from pair sets."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from oracle.core.errors import InputError
@@ -46,16 +47,15 @@ def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]
 
 def explanation_of(design: Design, runs: Sequence[Run]) -> dict[str, str] | None:
     """How the masks were made. A threshold belongs to one way, so a study of decisions may not mix two."""
-    ways = [vars(run.settings.explanation) | {"method": run.method} for run in runs]
-    for run, way in zip(runs, ways, strict=True):
-        if way != ways[0]:
+    for run in runs[1:]:
+        if run.explanation.essence != runs[0].explanation.essence:
             if not design.question.shows_decisions:
                 return None
             raise InputError(
-                f"{runs[0].name} ({', '.join(ways[0].values())}) and {run.name} ({', '.join(way.values())}) make their "
-                "masks in different ways, and one threshold cannot hold for both. Make a study for each."
+                f"{runs[0].name} ({runs[0].explanation}) and {run.name} ({run.explanation}) make their masks in "
+                "different ways, and one threshold cannot hold for both. Make a study for each."
             )
-    return ways[0] if ways else None
+    return asdict(runs[0].explanation) if runs else None
 
 
 def _column_of(source: Run | PairSet, metric: str) -> str:

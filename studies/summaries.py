@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from oracle.core.settings import METHODS
+from oracle.core.explanation import Explanation
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
 from studies.design.checks import Rule
@@ -68,7 +68,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
         "Question": design.question.title,
         "Metric": metric_title(design.metric),
         "Pairs from": ", ".join(source.name for source in [*study.runs, *study.pair_sets]),
-        **({"Masks": f"{METHODS.get(masks['method'], masks['method'])}, {masks['recipe']} recipe"} if masks else {}),
+        **({"Masks": str(Explanation(**masks))} if masks and design.question.shows_decisions else {}),
         "Answers": answers,
         "Display": display,
         "Practice": f"{task.practice_trials} trials, pass mark {task.practice_mark}%"

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from studies.models import Study
+from studies.models import RatingSet, Study
 from studies.views import designing, pair_sets, people, rater_api, rater_entry, rater_pages, reports, studies
 
 urlpatterns = [
@@ -34,9 +34,14 @@ urlpatterns = [
     path("studies/invitations/<int:pk>/revoke/", people.revoke, name="invitation-revoke"),
     path("studies/<int:pk>/pay/<slug:name>/", people.pay_list, name="study-pay"),
     path("studies/<int:pk>/preview/", rater_entry.preview, name="study-preview"),
-    path("studies/<int:pk>/report/", reports.page, name="report"),
-    path("studies/<int:pk>/report.zip", reports.archive, name="report-archive"),
-    path("studies/<int:pk>/answers.csv", reports.answers, name="report-answers"),
+    path("studies/<int:pk>/report/", reports.study_report, name="report"),
+    path("studies/<int:pk>/report/calibration/", reports.keep_calibration, {"kind": Study}, name="report-calibration"),
+    path("studies/<int:pk>/report/<slug:name>.<slug:ending>", reports.file, {"kind": Study}, name="report-file"),
+    path("ratings/new/", reports.upload_ratings, name="rating-set-new"),
+    path("ratings/<int:pk>/", reports.rating_set_report, name="rating-set"),
+    path("ratings/<int:pk>/delete/", reports.delete_ratings, name="rating-set-delete"),
+    path("ratings/<int:pk>/calibration/", reports.keep_calibration, {"kind": RatingSet}, name="rating-set-calibration"),
+    path("ratings/<int:pk>/<slug:name>.<slug:ending>", reports.file, {"kind": RatingSet}, name="rating-set-file"),
     path("join/<slug:link>/", rater_entry.entry, name="study-entry"),
     path("join/invited/<slug:token>/", rater_entry.invitation, name="invitation"),
     path("rate/<slug:token>/", rater_pages.rate, name="rate"),

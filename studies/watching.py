@@ -2,15 +2,23 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from statistics import median
+from typing import Any
 
 from django.db.models import Count, Max, Min, Sum
 from django.utils import timezone
 
+from oracle.templatetags.embedding import data_url
 from studies import adapting, judging
+from studies.analysis.calibration import bin_edges, calibrate
+from studies.analysis.figures import MEDIA_TYPES, render, score_curve
+from studies.analysis.labels import category_scores
 from studies.design.checks import CHECKS, CheckScore, Kind
 from studies.models import Rater, Study, Trial
-from studies.tallies import Tally, counted_trials, raters_of, tally_of
+from studies.publishing.document import canvas_for
+from studies.reports import about_study
+from studies.tallies import CATEGORIES, Tally, counted_trials, raters_of, ratings_in, tally_of
 
 ACTIVE = timedelta(minutes=2)
 PACE_WINDOW = timedelta(minutes=10)
@@ -69,3 +77,15 @@ def fingerprint(study: Study) -> str:
         count=Count("pk"), total=Sum("pk"), last=Max("answered_at")
     )
     return f"{study.link}-{found['count']}-{found['total']}-{found['last'] and found['last'].timestamp()}"
+
+
+def curve_so_far(study: Study) -> dict[str, Any]:
+    about, ratings = about_study(study), ratings_in(counted_trials(study))
+    edges = bin_edges(ratings.measured()[1], about.metric)
+    calibration = calibrate(ratings, category_scores(CATEGORIES), levels=about.levels, edges=edges)
+    canvas = canvas_for(about, calibration)
+    figure = (
+        data_url(render(partial(score_curve, canvas, calibration)), MEDIA_TYPES["svg"]) if calibration.curve else ""
+    )
+    thresholds = [(title, calibration.thresholds[name]) for name, title in about.levels.items()]
+    return {"figure": figure, "thresholds": thresholds, "metric": canvas.metric}

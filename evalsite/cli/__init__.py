@@ -1,5 +1,7 @@
 """The `sightjury` command. A command's module is imported when it is asked for, and imports heavy code only to run."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +21,8 @@ COMMANDS = (
     "train",
     "agreement",
     "calibrate",
+    "report",
+    "recompute",
 )
 
 
@@ -34,6 +38,9 @@ class _Commands(click.Group):
         return import_module(f"evalsite.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):  # a console that lacks a sign shows a question mark
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except InputError as error:

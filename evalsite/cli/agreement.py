@@ -1,38 +1,52 @@
-from pathlib import Path
+from typing import Any
 
 import click
 
 from evalsite.cli.output import in_words, print_json, print_rows
 from evalsite.cli.ratings_options import load_ratings, ratings_options
-from studies.analysis.agreement import NO_PAIRS, measure_agreement
-from studies.analysis.ratings_file import LAYOUTS
+
+MOST_LISTED = 12
 
 
 @click.command("agreement")
-@click.option("--layout", type=click.Choice(LAYOUTS), help="Needed only where the file could be read in two ways.")
-@click.option("--categories", default="", help="Every label that raters could choose, with commas between.")
 @ratings_options
-def command(file: Path, layout: str | None, categories: str, repeats: str, as_json: bool) -> None:
-    """Measure how far raters agree, from a table of their answers.
+def command(as_json: bool, **options: Any) -> None:
+    """Measure how far raters agree, from a file of their answers.
 
-    FILE is CSV, TSV or xlsx. A long table has the columns item, rater and label. A wide one has an item column
-    and one for each rater; a table of counts has an item column and one for each category.
+    FILE is CSV, TSV or xlsx, MTurk's batch results or Label Studio's JSON. A long table has the columns item, rater and
+    label. A wide one has an item column and one for each rater; a table of counts has one for each category.
     """
-    found = load_ratings(file, categories, layout=layout, repeats=repeats)
-    result = measure_agreement(found.counts)
+    from studies.analysis.agreement import category_kappas, measure_agreement
+    from studies.analysis.cohen import pairwise_kappas
+
+    found, _ = load_ratings(options)
+    result, kappas = (
+        measure_agreement(found.counts, ordered=found.ordered),
+        category_kappas(found.counts, found.categories),
+    )
+    pairs = [] if found.ratings is None else pairwise_kappas(found.ratings)
+    only_two = pairs[0].kappa if pairs and found.ratings is not None and len(found.ratings.rater_names) == 2 else None
     if as_json:
-        print_json(result.as_json() | {"categories": list(found.categories), "simulated": found.simulated})
+        more = {
+            "category_kappas": {name: kappa.as_json() for name, kappa in kappas.items()},
+            **({"cohen_kappa": only_two.as_json()} if only_two else {}),
+            "pairwise_cohen": [pair.as_json() for pair in pairs],
+            "categories": list(found.categories),
+            "simulated": found.simulated,
+        }
+        print_json(result.as_json() | more)
         return
-    raw = result.percent_agreement
     print_rows(
         {
             **({"Raters": "simulated"} if found.simulated else {}),
             "Items": f"{result.items:,}",
             "Ratings": f"{result.ratings:,}",
-            "Categories": ", ".join(map(repr, found.categories[:12])) + ", ..." * (len(found.categories) > 12),
-            "Raw agreement": f"undefined: {NO_PAIRS}" if raw is None else f"{raw:.1%}",
+            "Raw agreement": in_words(result.raw_agreement, ".1%"),
             "Fleiss' kappa": in_words(result.fleiss_kappa),
+            **{f"  for {name[:30]!r}": in_words(kappa) for name, kappa in list(kappas.items())[:MOST_LISTED]},
+            **({"Cohen's kappa": in_words(only_two)} if only_two else {}),
             "Krippendorff's alpha": in_words(result.krippendorff_alpha),
+            "  ordinal": in_words(result.ordinal_alpha),
             "Gwet's AC1": in_words(result.gwet_ac1),
         }
     )

@@ -11,10 +11,11 @@ import click
 from evalsite.cli.output import json_option, progress, seed_option, warn
 from evalsite.cli.site_options import Command
 from oracle.core.errors import InputError
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
 from oracle.core.image_set import ImageSet, open_images
 from oracle.core.images import decode_image
 from oracle.core.model_spec import SMALLEST_SIDE, ModelSpec, parse_channels, parse_class_names, split_model_argument
-from oracle.core.settings import METHODS, RECIPES, REFERENCES, Explanation, RunSettings
+from oracle.core.settings import RunSettings
 
 if TYPE_CHECKING:
     from oracle.engine.examiner import Examiner

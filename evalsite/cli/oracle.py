@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from evalsite.cli.faithfulness import check_masks
 from evalsite.cli.model_options import Subject, explanation_of, model_options, reading, subject_of
 from evalsite.cli.output import in_words, print_json, print_rows, progress, warn
+from oracle.core.calibration import CalibratedThreshold
 from oracle.core.errors import InputError
 from oracle.core.limits import MAX_STYLES
 from oracle.core.mutations import MUTATIONS, expand_names
@@ -18,6 +20,7 @@ from oracle.core.run_folder import RunDescription, RunWriter, StoredPair
 from oracle.core.run_report import RunReport, report_on
 from oracle.core.settings import PAPER_THRESHOLD, RunSettings
 from oracle.core.summary import Outcome
+from oracle.core.tables import read_file
 
 if TYPE_CHECKING:
     from oracle.engine.examiner import Examiner
@@ -35,6 +38,9 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--styles", type=click.Path(path_type=Path), help="Your own images for style and colour transfer.")
 @click.option(
     "--threshold", type=SHARE, default=PAPER_THRESHOLD, help="Under this IoU, a kept label is a hidden defect."
+)
+@click.option(
+    "--calibration", type=click.Path(path_type=Path), help="A file that sets the threshold from raters' answers."
 )
 @click.option("--hunt", type=int, default=0, metavar="TRIES", help="Search each pair's parameters for a low IoU.")
 @click.option("--quota", type=int, metavar="N", help="Stop once each set holds N pairs, or at --pairs.")
@@ -62,6 +68,7 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
                 settings, mutations=tuple(name for name, each in MUTATIONS.items() if not each.needs_colour)
             )
         with subject.examiner(settings, styles) as examiner:
+            settings.require_calibration_to_fit(examiner.facts.method)
             writer = RunWriter(out, subject.spec.title)
             writer.describe(RunDescription(subject.spec.title, settings, examiner.facts))
             for stored in _make_pairs(subject, examiner, settings, outcomes):
@@ -84,12 +91,18 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
 def _settings(options: dict[str, Any]) -> RunSettings:
     if options["bins"] and options["quota"] is None:
         raise InputError("--bins names a quota's sets, so it needs --quota.")
-    return RunSettings(
+    settings = RunSettings(
         mutations=tuple(MUTATIONS) if options["mutations"] is None else expand_names(options["mutations"].split(",")),
         explanation=explanation_of(options),
         quota=None if options["quota"] is None else Quota(options["quota"], parse_bins(options["bins"])),
         **{name: options[name] for name in ("pairs", "seed", "threshold", "strength", "hunt", "controls")},
     )
+    if file := options["calibration"]:
+        if click.get_current_context().get_parameter_source("threshold") != ParameterSource.DEFAULT:
+            raise InputError("--calibration sets the threshold, so leave --threshold out.")
+        settings = settings.judged_by(CalibratedThreshold.from_file(str(file), read_file(file)))
+    settings.require_calibration_to_fit()
+    return settings
 
 
 def _require_fresh(out: Path, images: Path) -> None:
@@ -127,13 +140,13 @@ def _make_pairs(
 
 
 def _print_findings(report: RunReport, out: Path) -> None:
-    overall = report.summary.overall
+    overall, calibration = report.summary.overall, report.settings.calibration
     print_rows(
         {
             "Pairs": f"{overall.pairs:,}",
             **{f"  {verdict.label}": f"{overall.verdicts[verdict]:,}" for verdict in Verdict},
-            "Hidden-defect rate": in_words(overall.defect_rate, ".1%"),
-            "Threshold": f"{report.settings.threshold:g} (uncalibrated)",
+            "Hidden-defect rate": in_words(report.defect_rate, ".1%"),
+            "Threshold": f"{report.settings.threshold:.3g} ({calibration.standing if calibration else 'uncalibrated'})",
             **{f"Quota: {name}": f"{count:,}" for name, count in (report.quota or {}).items()},
             "Report": out / "report.html",
         }

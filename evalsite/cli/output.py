@@ -24,15 +24,19 @@ def print_json(result: Any) -> None:
     click.echo(json.dumps(result, indent=1, allow_nan=False))
 
 
+def printable(text: str) -> str:
+    """A user's text could otherwise carry escape codes into the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
+
+
 def warn(message: str) -> None:
-    # A file's name could otherwise carry escape codes into the terminal.
-    click.echo(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", message), err=True)
+    click.echo(printable(message), err=True)
 
 
 def print_rows(rows: dict[str, object]) -> None:
     width = max(map(len, rows))
     for title, value in rows.items():
-        click.echo(f"{title:<{width}}  {value}")
+        click.echo(printable(f"{title:<{width}}  {value}"))
 
 
 def in_words(estimate: Estimate, form: str = ".3f") -> str:

@@ -1,14 +1,17 @@
 """What the commands that read ratings share."""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalsite.cli.output import json_option, warn
 from evalsite.cli.site_options import Command
-from oracle.core.errors import InputError
-from studies.analysis.ratings_file import REPEATS, RatingsFile, label_key, read_ratings
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES
+
+if TYPE_CHECKING:
+    from studies.analysis.ratings_file import RatingsFile, Reading
 
 
 def ratings_options(command: Command) -> Command:
@@ -17,10 +20,20 @@ def ratings_options(command: Command) -> Command:
         # The intervals are analytic. Scripts that pass a seed to every command should still work.
         click.option("--seed", type=int, hidden=True, expose_value=False),
         click.option(
+            "--truth", help="A column of right answers. A label is then yes where it matches, and no where not."
+        ),
+        click.option("--label", help="The column, MTurk answer or Label Studio field that holds the labels."),
+        click.option("--rater", help="The column that names raters, if it has no usual name."),
+        click.option("--item", help="The column that names items, if it has no usual name."),
+        click.option(
             "--repeats",
-            type=click.Choice(REPEATS),
+            type=click.Choice(["refuse", "first", "last", "keep"]),
             default="refuse",
             help="What to do where a rater gives one item different labels.",
+        ),
+        click.option("--categories", help="Every label that raters could choose, lowest first, with commas between."),
+        click.option(
+            "--layout", type=click.Choice(["long", "wide", "counts"]), help="Needed only where a file is unclear."
         ),
         click.argument("file", type=click.Path(path_type=Path)),
     ):
@@ -28,13 +41,24 @@ def ratings_options(command: Command) -> Command:
     return command
 
 
-def load_ratings(file: Path, categories: str, **options: Any) -> RatingsFile:
-    names = [name.strip() for name in categories.split(",") if name.strip()]
-    if len(set(map(label_key, names))) < len(names):
-        raise InputError("--categories names one category twice.")
-    found = read_ratings(file, categories=names, **options)
+def mask_options(command: Command) -> Command:
+    """A study's own export says these itself."""
+    for name, choices in (("reference", REFERENCES), ("method", METHODS), ("recipe", RECIPES)):
+        hint = f"The {name} of the masks that were rated, for a calibration file."
+        command = click.option(f"--{name}", type=click.Choice(list(choices)), help=hint)(command)
+    return command
+
+
+def load_ratings(options: dict[str, Any], *, whole: bool = False) -> tuple["RatingsFile", "Reading"]:
+    from studies.analysis.ratings_file import Reading, read_ratings
+
+    names = [name.strip() for name in (options["categories"] or "").split(",") if name.strip()]
+    given = {each.name: options[each.name] for each in fields(Reading) if options.get(each.name)}
+    given["categories"] = names
+    reading, file = Reading(**given), options["file"]
+    found = read_ratings(file, reading, whole=whole)
     for warning in found.warnings:
         warn(f"{file}: {warning}")
     if found.simulated:
         warn(f"{file}: these answers come from simulated raters.")
-    return found
+    return found, reading

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option, warn
+from evalsite.cli.publishing import OUT, print_report, write_export
 from evalsite.cli.site_options import data_dir_option, open_site
 
 if TYPE_CHECKING:
     from studies.models import Study
+    from studies.publishing.dataset import Dataset
 
 
 @click.group("study")
@@ -137,31 +139,44 @@ def simulate(study: "Study", seed: int, as_json: bool) -> None:
     _show(copy, as_json)
 
 
+metric_option = click.option("--metric", default="", help="Another numeric column to set the answers against.")
+beside_option = click.option("--beside", metavar="STUDY", help="Another study to compare with, such as the timed one.")
+
+
 @command.command("report")
+@metric_option
+@beside_option
 @json_option
 @on_a_study
-def report(study: "Study", as_json: bool) -> None:
-    """Print a study's agreement and thresholds."""
-    from studies.reports import SIMULATED_NOTICE, report_on
+def report(study: "Study", metric: str, beside: str | None, as_json: bool) -> None:
+    """Print a study's finding, thresholds and agreement."""
+    from studies.publishing.publication import Publication
 
-    found = report_on(study)
-    if study.simulated:
-        warn(SIMULATED_NOTICE)
-    if as_json:
-        print_json(found.as_json())
-        return
-    rows = {name: in_words(estimate) for name, estimate in found.thresholds}
-    print_rows({"Answers": f"{found.tally.counted:,}", "Fleiss' kappa": in_words(found.agreement.fleiss_kappa), **rows})
+    dataset = _dataset(study, metric, beside)
+    print_report(Publication.of(dataset.about, dataset.written()), as_json=as_json)
 
 
 @command.command("export")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The zip to write.")
+@click.option("--out", required=True, **OUT)
+@metric_option
+@beside_option
+@json_option
 @on_a_study
-def export(study: "Study", out: Path) -> None:
-    """Write a study's report and answers as one archive."""
-    from studies.exports import report_archive
+def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | None, as_json: bool) -> None:
+    """Write a study's report or its data."""
+    dataset = _dataset(study, metric, beside)
+    for path in out:
+        write_export(dataset, path)
+    if as_json:
+        print_json({"files": list(map(str, out)), "simulated": study.simulated})
 
-    out.write_bytes(report_archive(study))
+
+def _dataset(study: "Study", metric: str, beside: str | None) -> "Dataset":
+    from studies.drafting import named
+    from studies.models import Study
+    from studies.reports import dataset_of
+
+    return dataset_of(study, metric=metric, beside=named(Study.objects.all(), "study", beside) if beside else None)
 
 
 def _mover(verb: str, state: str) -> None:

@@ -55,6 +55,13 @@ def clustered_share(hits: ArrayLike, totals: ArrayLike) -> Estimate:
     return Estimate(value, _beta_interval(value * worth, worth))
 
 
+def weighted_share(hits: ArrayLike, weights: ArrayLike) -> Estimate:
+    """Clopper-Pearson at Kish's effective sample size. There must be at least one trial."""
+    weight = np.asarray(weights, dtype=float)
+    value, worth = min(1.0, float(np.average(np.asarray(hits), weights=weight))), weight.sum() ** 2 / (weight @ weight)
+    return Estimate(value, _beta_interval(value * worth, worth))
+
+
 def _beta_interval(hits: float, total: float) -> tuple[float, float]:
     low = betaincinv(hits, total - hits + 1, 0.025) if hits > 0 else 0
     high = betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1

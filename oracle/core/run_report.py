@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from oracle.core.estimate import Estimate
+from oracle.core.explanation import METHODS, REFERENCES
 from oracle.core.records import ControlRecord
-from oracle.core.settings import METHODS, REFERENCES, RunSettings
-from oracle.core.summary import Faithfulness, Outcome, RunSummary, faithfulness, summarise
+from oracle.core.settings import RunSettings
+from oracle.core.summary import Faithfulness, Outcome, RunSummary, calibrated_rate, faithfulness, summarise
 
 MOST_EMPTY = 0.02
 
@@ -19,6 +21,7 @@ class RunReport:
     summary: RunSummary
     faithfulness: Faithfulness | None
     quota: dict[str, int] | None
+    calibrated_rate: Estimate | None = None  # the defect rate, with an interval that allows for the threshold's own
 
     @property
     def method(self) -> str:
@@ -27,16 +30,24 @@ class RunReport:
 
     @property
     def uses_reference(self) -> bool:
-        return self.settings.explanation.method not in ("grad-cam", "saliency")
+        return self.settings.explanation.uses_reference
 
     @property
     def reference(self) -> str:
         return REFERENCES[self.settings.explanation.reference]
 
     @property
+    def defect_rate(self) -> Estimate:
+        return self.calibrated_rate or self.summary.overall.defect_rate
+
+    @property
     def cautions(self) -> list[str]:
         """What would make the defect rate mislead."""
         found, threshold = [], self.settings.threshold
+        if self.settings.calibration and self.settings.calibration.simulated:
+            found.append(
+                "The threshold comes from simulated raters, so the defect rate says nothing of what people see."
+            )
         empty = self.summary.cases.no_iou
         if empty > MOST_EMPTY * self.summary.overall.pairs:
             found.append(
@@ -62,7 +73,12 @@ class RunReport:
             **self.facts,
             "recipe": self.settings.explanation.recipe,
             "threshold": self.settings.threshold,
-            "threshold_is_calibrated": False,
+            "threshold_is_calibrated": self.settings.calibration is not None,
+            **(
+                {"calibration": calibration.as_json(), "calibrated_defect_rate": self.calibrated_rate.as_json()}
+                if (calibration := self.settings.calibration) and self.calibrated_rate
+                else {}
+            ),
             "cautions": self.cautions,
             **self.summary.as_json(),
             **({"faithfulness": self.faithfulness.as_json()} if self.faithfulness else {}),
@@ -78,4 +94,6 @@ def report_on(
     controls: Sequence[ControlRecord],
 ) -> RunReport:
     quota = settings.quota.counts((pair.same_label, pair.iou) for pair in outcomes) if settings.quota else None
-    return RunReport(model, settings, facts, summarise(outcomes, settings.threshold), faithfulness(controls), quota)
+    rate = calibrated_rate(outcomes, settings.calibration) if settings.calibration else None
+    summary = summarise(outcomes, settings.threshold)
+    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate)

@@ -1,47 +1,18 @@
 """Everything that decides a run's result, apart from the images and the model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
+from oracle.core.calibration import CalibratedThreshold
 from oracle.core.errors import InputError, require_choice
+from oracle.core.explanation import Explanation
 from oracle.core.limits import MAX_PAIRS
 from oracle.core.mutations import MUTATIONS
 from oracle.core.quota import Quota
 
-METHODS = {
-    "deeplift": "DeepLIFT",
-    "integrated-gradients": "Integrated Gradients",
-    "grad-cam": "Grad-CAM",
-    "saliency": "Saliency",
-}
-RECIPES = {
-    "paper": "the published recipe: small, speckled masks",
-    "smooth": "larger, connected masks at no extra cost",
-    "verified": "searches for the smallest mask that the model confirms",
-}
-REFERENCES = {
-    "mean": "the model's mean colour",
-    "black": "black",
-    "image-mean": "each image's own mean colour",
-    "blur": "a blurred copy of each image",
-}
 PAPER_THRESHOLD = 0.2
 MAX_HUNT_TRIES = 200
 MAX_CONTROL_IMAGES = 5_000
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """How masks are made. An IoU threshold belongs to one of these, and does not carry over to another."""
-
-    method: str = "deeplift"
-    recipe: str = "paper"
-    reference: str = "mean"
-
-    def __post_init__(self) -> None:
-        require_choice("attribution method", self.method, METHODS)
-        require_choice("mask recipe", self.recipe, RECIPES)
-        require_choice("reference", self.reference, REFERENCES)
 
 
 @dataclass(frozen=True)
@@ -49,12 +20,13 @@ class RunSettings:
     mutations: tuple[str, ...]
     pairs: int | None = None  # None is one for each image and mutation; with a quota, it is the budget
     seed: int = 0
-    explanation: Explanation = Explanation()
+    explanation: Explanation = field(default_factory=Explanation)
     threshold: float = PAPER_THRESHOLD
     strength: tuple[float, float] = (0.0, 1.0)
     hunt: int = 0  # tries for each pair in the search for a low IoU; 0 draws at random
     quota: Quota | None = None
     controls: int | None = None  # images on which the masks are checked; None fits it to the run's size
+    calibration: CalibratedThreshold | None = None  # where the threshold comes from
 
     def __post_init__(self) -> None:
         if not self.mutations:
@@ -72,7 +44,18 @@ class RunSettings:
             raise InputError("A quota may never fill, so it needs a budget: give the most pairs to make.")
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"calibration": self.calibration and self.calibration.as_json()}
+
+    def judged_by(self, calibration: CalibratedThreshold | None, threshold: float = PAPER_THRESHOLD) -> Self:
+        return replace(self, calibration=calibration, threshold=calibration.value if calibration else threshold)
+
+    def used(self, method: str | None) -> Explanation:
+        """With the attribution method that the model allowed, which is not always the one asked for."""
+        return replace(self.explanation, method=method or self.explanation.method)
+
+    def require_calibration_to_fit(self, method: str | None = None) -> None:
+        if self.calibration:
+            self.calibration.require_fit(self.used(method))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -82,6 +65,7 @@ class RunSettings:
             "strength": tuple(stored["strength"]),
             "explanation": Explanation(**stored["explanation"]),
             "quota": quota and Quota(quota["each"], tuple(map(tuple, quota["bins"]))),
+            "calibration": stored.get("calibration") and CalibratedThreshold.from_json(stored["calibration"]),
         }
         return cls(**(stored | rebuilt))
 

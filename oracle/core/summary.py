@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
+from math import hypot
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
+from oracle.core.calibration import CalibratedThreshold
 from oracle.core.estimate import Estimate, clustered_share, share
 from oracle.core.histogram import Histogram
 from oracle.core.mutations import FAMILIES, MUTATIONS
@@ -133,6 +135,16 @@ def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
     if any(pair.hunted for pair in outcomes):
         return Estimate.undefined("hunted pairs are searched for, not drawn at random, so they give no rate")
     return Estimate.undefined("no pair kept its label and has an IoU")
+
+
+def calibrated_rate(outcomes: Sequence[Outcome], calibration: CalibratedThreshold) -> Estimate:
+    """On each side, the doubt from sampling images and the doubt about the threshold add as independent errors."""
+    rate = defect_rate(outcomes, calibration.value)
+    if rate.value is None or not rate.ci:
+        return rate
+    lowest, highest = (defect_rate(outcomes, end).value or 0 for end in calibration.ci)
+    down, up = hypot(rate.value - rate.ci[0], rate.value - lowest), hypot(rate.ci[1] - rate.value, highest - rate.value)
+    return Estimate(rate.value, (max(0.0, rate.value - down), min(1.0, rate.value + up)))
 
 
 @dataclass(frozen=True)

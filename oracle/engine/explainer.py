@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from oracle.core.settings import Explanation
+from oracle.core.explanation import Explanation
 from oracle.engine.acceleration import FastModel
 from oracle.engine.attribution.deep_lift import Attribution, DeepLift, IncompleteAttributionError
 from oracle.engine.attribution.diagnosis import operations_without_rule

@@ -2,20 +2,14 @@ from typing import Any
 
 from django import forms
 
+from oracle.calibrations import saved_as
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
 from oracle.core.limits import MAX_PAIRS
 from oracle.core.model_spec import PRETRAINED
 from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.quota import Quota, parse_bins
-from oracle.core.settings import (
-    MAX_CONTROL_IMAGES,
-    MAX_HUNT_TRIES,
-    METHODS,
-    PAPER_THRESHOLD,
-    RECIPES,
-    REFERENCES,
-    Explanation,
-    RunSettings,
-)
+from oracle.core.settings import MAX_CONTROL_IMAGES, MAX_HUNT_TRIES, PAPER_THRESHOLD, RunSettings
+from oracle.forms.calibrations import CalibrationField
 from oracle.forms.fields import DatasetField, errors_beside, name_field, seed_field
 from oracle.forms.models import architecture_name
 from oracle.models import Job, Run, StoredModel
@@ -71,6 +65,7 @@ class RunForm(forms.Form):
         max_value=1,
         help_text="A pair that keeps its label with a lower IoU is a hidden defect.",
     )
+    calibration = CalibrationField(help_text="It sets the threshold, and has to fit the recipe and the attribution.")
     controls = forms.IntegerField(
         label="Images to check masks on",
         required=False,
@@ -112,6 +107,7 @@ class RunForm(forms.Form):
         return {
             **settings.as_json(),
             **vars(settings.explanation),
+            "calibration": saved_as(settings.calibration),
             "dataset": run.dataset_id,
             "styles": run.styles_id,
             "model": OTHER if is_other else model,
@@ -138,7 +134,9 @@ class RunForm(forms.Form):
                 hunt=data["hunt"] or 0,
                 quota=Quota(data["quota"], data["bins"]) if data["quota"] else None,
                 controls=data["controls"],
-            )
+            ).judged_by(data["calibration"] and data["calibration"].threshold, data["threshold"])
+            with errors_beside(self, "calibration"):
+                self.settings.require_calibration_to_fit()
         return data
 
     def _check_together(self, data: dict[str, Any]) -> None:

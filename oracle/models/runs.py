@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from oracle import storage
+from oracle.core.explanation import Explanation
 from oracle.core.mutations import MUTATIONS
 from oracle.core.overlays import CARD_VIEWS, PairPictures
 from oracle.core.records import Verdict
@@ -33,9 +34,8 @@ class Run(Named):
         return RunSettings.from_json(self.stored_settings)
 
     @property
-    def method(self) -> str:
-        """The attribution method that was really used, which is not always the one asked for."""
-        return str(self.facts.get("method", self.settings.explanation.method))
+    def explanation(self) -> Explanation:
+        return self.settings.used(self.facts.get("method"))
 
 
 class Original(models.Model):

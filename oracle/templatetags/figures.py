@@ -38,6 +38,13 @@ def significant_range(ends: Sequence[float] | None, digits: int = 3) -> str:
 
 
 @register.filter
+def value_and_range(cell: str) -> list[str]:
+    """A report's "0.5 (0.4 to 0.6)" as its two parts."""
+    value, bracket, rest = cell.partition(" (")
+    return [value, bracket.strip() + rest]
+
+
+@register.filter
 def count(value: int) -> str:
     return f"{value:,}" if _is_number(value) else NONE
 

@@ -56,7 +56,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if request.headers.get("HX-Target") == "gallery":
         return render(request, "oracle/gallery.html", context)
     labels = run.originals.order_by("label_name").values_list("label_name", flat=True).distinct()
-    return render(request, "oracle/run.html", context | {"report": run_report(run), "labels": labels[:1000]})
+    more = {"report": run_report(run), "labels": labels[:1000]}
+    return render(request, "oracle/run.html", context | more)
 
 
 def compare(request: HttpRequest) -> HttpResponse:
@@ -71,7 +72,8 @@ def compare(request: HttpRequest) -> HttpResponse:
         "runs": runs,
         "comparison": comparison,
         "threshold": runs[0].settings.threshold,
-        "differ": len({(run.settings.explanation, run.facts.get("method")) for run in runs}) > 1,
+        "calibration": runs[0].settings.calibration,
+        "differ": len({run.explanation.essence for run in runs}) > 1,
         "page": page,
         "rows": [[pairs[found[key]] for found in ids] for key in page],
     }

@@ -100,13 +100,14 @@ def _images(run: Run, sources: Iterable[int]) -> dict[int, SourceImage]:
 
 
 def _examiner(run: Run, lease: Lease) -> Examiner:
-    key = run.pk, run.created_at
+    key = run.pk, run.created_at, run.settings.threshold  # which may change while a run is cancelled
     if key not in _loaded:
         unload()
         lease.announce("Loading the model")
         classifier = load_stored(run.stored_model) if run.stored_model else load_classifier(ModelSpec(run.model))
         styles = {image.name: storage.read(image.file) for image in run.styles.images.all()} if run.styles else None
         _loaded[key] = Examiner(classifier, run.settings, pick_device(settings.DEVICE), styles=styles)
+    run.settings.require_calibration_to_fit(_loaded[key].facts.method)
     if not run.facts:
         with lease.writing():
             Run.objects.filter(pk=run.pk).update(facts=asdict(_loaded[key].facts))

@@ -4,27 +4,34 @@ The generalisations and standard errors are Gwet's (Handbook of Inter-Rater Reli
 sampled and raters as fixed.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracle.core.estimate import Estimate, t_critical
-from studies.analysis.ratings import Values
+from oracle.core.estimate import Estimate, clustered_share, t_critical
+from studies.analysis.ratings import Flags, Values
 
 NO_PAIRS = "no item has two ratings"
 ONE_CATEGORY = "every rating is in one category, so agreement by chance is already complete"
+NO_ORDER = "the categories have no known order; list them from lowest to highest with --categories"
 
 
 @dataclass(frozen=True)
 class Agreement:
     items: int
     ratings: int
-    percent_agreement: float | None  # from 0 to 1
+    raw_agreement: Estimate  # the share of an item's pairs of ratings that agree, from 0 to 1
     fleiss_kappa: Estimate
     krippendorff_alpha: Estimate
+    ordinal_alpha: Estimate
     gwet_ac1: Estimate
+
+    @property
+    def percent_agreement(self) -> float | None:
+        return self.raw_agreement.value
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -32,44 +39,88 @@ class Agreement:
             "ratings": self.ratings,
             "percent_agreement": self.percent_agreement,
             **({"reason": NO_PAIRS} if self.percent_agreement is None else {}),
+            "raw_agreement": self.raw_agreement.as_json(),
             "fleiss_kappa": self.fleiss_kappa.as_json(),
             "krippendorff_alpha": self.krippendorff_alpha.as_json(),
+            "krippendorff_alpha_ordinal": self.ordinal_alpha.as_json(),
             "gwet_ac1": self.gwet_ac1.as_json(),
         }
 
 
-def measure_agreement(counts: ArrayLike) -> Agreement:
+def measure_agreement(counts: ArrayLike, *, ordered: bool = False) -> Agreement:
     """`counts` is (items, categories). An item with one rating adds to the category shares only; with none, to nothing.
 
     A category that nobody chose counts toward AC1, and toward nothing else.
     """
     table = np.asarray(counts, dtype=float)
     table = table[table.sum(1) > 0]
-    raters = table.sum(1)
-    paired = raters > 1
+    agreeing, paired, shares = _by_item(table)
+    sizes = len(table), int(table.sum())
     if not paired.any():
-        undefined = Estimate.undefined(NO_PAIRS)
-        return Agreement(len(table), int(raters.sum()), None, undefined, undefined, undefined)
-    agreeing = (table * (table - 1)).sum(1) / np.maximum(raters * (raters - 1), 1)
-    shares = table / raters[:, None]
-    overall = shares.mean(0)
-    if np.count_nonzero(overall) == 1:
-        kappa = Estimate.undefined(ONE_CATEGORY)
-    else:
-        kappa = _corrected(agreeing, paired, shares @ overall)
-    if len(overall) == 1:
+        return Agreement(*sizes, *[Estimate.undefined(NO_PAIRS)] * 5)
+    if table.shape[1] == 1:
         ac1 = Estimate.undefined("only one category is known; list the others that raters could choose")
     else:
-        ac1 = _corrected(agreeing, paired, shares @ (1 - overall) / (len(overall) - 1))
-    return Agreement(len(table), int(raters.sum()), float(agreeing[paired].mean()), kappa, _alpha(table[paired]), ac1)
+        ac1 = _with_interval(*_corrected(agreeing, paired, shares @ (1 - shares.mean(0)) / (table.shape[1] - 1)))
+    nominal = ordinal = _alpha(table[paired])
+    if nominal.value is not None and np.count_nonzero(table[paired].sum(0)) > 2:
+        ordinal = _ordinal_alpha(table[paired]) if ordered else Estimate.undefined(NO_ORDER)
+    return Agreement(*sizes, _raw(agreeing[paired], table[paired].sum(1)), _kappa(table), nominal, ordinal, ac1)
 
 
-def _corrected(agreeing: Values, paired: Any, chances: Values) -> Estimate:
+def category_kappas(counts: ArrayLike, categories: Sequence[str]) -> dict[str, Estimate]:
+    """Fleiss' kappa for each category against all the others."""
+    table = np.asarray(counts, dtype=float)
+    table = table[table.sum(1) > 0]
+    totals = table.sum(1)
+    return {
+        name: _kappa(np.column_stack([chosen, totals - chosen]))
+        if chosen.any()
+        else Estimate.undefined("nobody chose it")
+        for name, chosen in zip(categories, table.T, strict=True)
+    }
+
+
+def kappa_influence(counts: ArrayLike) -> Values:
+    """Each item's share of kappa's error, and 0 for one with no rating. Kappa must be defined."""
+    table = np.asarray(counts, dtype=float)
+    rated = table.sum(1) > 0
+    agreeing, paired, shares = _by_item(table[rated])
+    value, by_item = _corrected(agreeing, paired, shares @ shares.mean(0))
+    influence = np.zeros(len(table))
+    influence[rated] = (by_item - value) / rated.sum()
+    return influence
+
+
+def _by_item(table: Values) -> tuple[Values, Flags, Values]:
+    raters = table.sum(1)
+    return (table * (table - 1)).sum(1) / np.maximum(raters * (raters - 1), 1), raters > 1, table / raters[:, None]
+
+
+def _raw(agreeing: Values, raters: Values) -> Estimate:
+    """An item is worth no more than one trial for each rater after its first."""
+    if len(agreeing) < 2:
+        return Estimate(float(agreeing.mean()), None, "an interval needs at least two items")
+    worth = np.full(len(agreeing), raters.mean() - 1)
+    found = clustered_share(agreeing * worth, worth)
+    return Estimate(float(agreeing.mean()), found.ci)
+
+
+def _kappa(table: Values) -> Estimate:
+    agreeing, paired, shares = _by_item(table)
+    if not paired.any():
+        return Estimate.undefined(NO_PAIRS)
+    if np.count_nonzero(shares.sum(0)) == 1:
+        return Estimate.undefined(ONE_CATEGORY)
+    return _with_interval(*_corrected(agreeing, paired, shares @ shares.mean(0)))
+
+
+def _corrected(agreeing: Values, paired: Flags, chances: Values) -> tuple[float, Values]:
     """Kappa and AC1 differ only in each item's `chances` of agreeing by luck."""
     chance = chances.mean()
     by_item = (agreeing - chance) * paired / paired.mean() / (1 - chance)
     value = by_item.mean()
-    return _with_interval(value, by_item - 2 * (1 - value) * (chances - chance) / (1 - chance))
+    return value, by_item - 2 * (1 - value) * (chances - chance) / (1 - chance)
 
 
 def _alpha(table: Values) -> Estimate:
@@ -85,6 +136,24 @@ def _alpha(table: Values) -> Estimate:
     chances = table @ overall / raters.mean() - chance * extra
     influence = by_item - 2 * (1 - by_item.mean()) * (chances - chance) / (1 - chance)
     return _with_interval((observed - chance) / (1 - chance), influence)
+
+
+def _ordinal_alpha(table: Values) -> Estimate:
+    """Distances are squared differences of mid-ranks. The interval allows for the ranks being estimates."""
+    raters, totals, count = table.sum(1), table.sum(0), table.sum()
+    ranks = np.cumsum(totals) - totals / 2 - count / 2
+    sums = table @ ranks
+    within = (raters * (table @ ranks**2) - sums**2) / (raters - 1)
+    observed, expected = within.sum(), count * totals @ ranks**2
+
+    def through_ranks(slopes: Values) -> Values:
+        """One more rating in a category moves its own rank by a half, and every higher one by one."""
+        return np.cumsum(slopes[::-1])[::-1] - slopes / 2
+
+    moves_observed = through_ranks(2 * (ranks * (table.T @ (raters / (raters - 1))) - table.T @ (sums / (raters - 1))))
+    moves_expected = count * ranks**2 + totals @ ranks**2 + through_ranks(2 * count * totals * ranks)
+    relative = within + table @ moves_observed + observed * (raters / (count - 1) - table @ moves_expected / expected)
+    return _with_interval(1 - (count - 1) * observed / expected, len(table) * (count - 1) / expected * relative)
 
 
 def _with_interval(value: float, influence: Values) -> Estimate:

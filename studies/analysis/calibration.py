@@ -1,28 +1,22 @@
 """The metric's values at which raters call two decisions different, are undecided, and call them the same."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from oracle.core.errors import InputError
+from oracle.core.calibration import FORMAT_VERSION
 from oracle.core.estimate import Estimate
 from studies.analysis.curve import Curve, fit_curve
-from studies.analysis.ratings import Ratings, Values
-from studies.analysis.ratings_file import label_key
+from studies.analysis.ratings import Codes, Ratings, Values
+from studies.analysis.scale import Scale
 
-FORMAT_VERSION = 1
 LEVELS = {"different": -0.75, "neutral": 0.0, "same": 0.75}
 # Where raters pick one of two images, a score of 0.5 is the usual 75% right.
 SCORE_LEVELS = LEVELS | {"noticed": 0.5}
 FEWEST_PAIRS = 10
 BINS = 10
-WORD_SCORES = {
-    **dict.fromkeys(("yes", "y", "same", "true"), 1.0),
-    **dict.fromkeys(("not sure", "notsure", "not-sure", "unsure"), 0.0),
-    **dict.fromkeys(("no", "n", "different", "false"), -1.0),
-}
 
 
 @dataclass(frozen=True)
@@ -56,30 +50,17 @@ class Calibration:
                 {"metric": float(metric), "score": float(score), "ci": [float(low), float(high)]}
                 for metric, score, low, high in list(points)[::10]
             ],
+            **({"rising": curve.rising} if curve else {}),
+            "bins": [asdict(each) for each in self.bins],
         }
 
 
-def category_scores(categories: Sequence[str], *, ordered: bool = False) -> Values:
-    """Yes is 1, Not sure 0 and No -1. `ordered` categories with other names are spread evenly from -1 to 1."""
-    keys = [label_key(category) for category in categories]
-    if all(key in WORD_SCORES for key in keys):
-        return np.array([WORD_SCORES[key] for key in keys])
-    if ordered and len(keys) > 1:
-        return np.linspace(-1, 1, len(keys))
-    # Without a -1, a 0 could mean No as well as Not sure.
-    if set(keys) <= {"-1.0", "0.0", "1.0"} and ("-1.0" in keys or "0.0" not in keys):
-        return np.array([float(key) for key in keys])
-    raise InputError(
-        f"it is unclear how to score the labels {', '.join(map(repr, categories[:8]))}. Use yes, no and not sure, "
-        "or list the labels from 'different' to 'same' with --categories."
-    )
-
-
-def calibrate(ratings: Ratings, scores: Values, *, levels: Iterable[str] = LEVELS) -> Calibration:
+def calibrate(
+    ratings: Ratings, scores: Values, *, levels: Iterable[str] = LEVELS, edges: Values | None = None
+) -> Calibration:
     """`scores` has one value for each category. A level that the rated range does not reach is undefined."""
-    metric, answers = ratings.metric, scores[ratings.labels]
-    if metric is None:
-        raise ValueError("Calibration needs ratings with a metric.")
+    ratings, metric = ratings.measured()
+    answers = scores[ratings.labels]
     sizes = len(np.unique(ratings.items)), len(answers), len(np.unique(ratings.raters))
     if sizes[0] < FEWEST_PAIRS or not np.ptp(metric):
         reason = "every rated pair has the same value" if sizes[0] >= FEWEST_PAIRS else None
@@ -87,7 +68,9 @@ def calibrate(ratings: Ratings, scores: Values, *, levels: Iterable[str] = LEVEL
         return Calibration(dict.fromkeys(levels, undefined), None, [], *sizes)
     curve = fit_curve(metric, answers, ratings.items, ratings.raters)
     thresholds = {name: _crossing(curve, SCORE_LEVELS[name]) for name in levels}
-    return Calibration(thresholds, curve, _binned(metric, answers), *sizes)
+    return Calibration(
+        thresholds, curve, _binned(metric, answers, bin_edges(metric) if edges is None else edges), *sizes
+    )
 
 
 def _crossing(curve: Curve, level: float) -> Estimate:
@@ -114,11 +97,23 @@ def _crossing(curve: Curve, level: float) -> Estimate:
     return Estimate(zero_after(middle, last_under), (low, high), reason)
 
 
-def _binned(metric: Values, answers: Values) -> list[ScoreBin]:
-    edges = np.linspace(metric.min(), metric.max(), BINS + 1)
-    which = np.digitize(metric, edges[1:-1])
+def bin_edges(metric: Values, name: str = "") -> Values:
+    """Ten even bins on the metric's scale, or one for each value where it takes only a few."""
+    levels = np.unique(metric)
+    if 1 < len(levels) <= BINS + 2:
+        return np.concatenate([levels[:1], (levels[1:] + levels[:-1]) / 2, levels[-1:]])
+    return Scale.of(metric, name).edges(BINS)
+
+
+def bins_of(metric: Values, edges: Values) -> Codes:
+    """A bin holds its lower edge, even where rounding has put that a little high."""
+    return np.digitize(metric, edges[1:-1] - 1e-9 * np.diff(edges)[:-1])
+
+
+def _binned(metric: Values, answers: Values, edges: Values) -> list[ScoreBin]:
+    which = bins_of(metric, edges)
     return [
         ScoreBin(edges[at], edges[at + 1], metric[inside].mean(), answers[inside].mean(), int(inside.sum()))
-        for at in range(BINS)
+        for at in range(len(edges) - 1)
         if (inside := which == at).any()
     ]

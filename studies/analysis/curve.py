@@ -13,12 +13,17 @@ from scipy.optimize import lsq_linear
 from scipy.special import expit, stdtrit
 
 from studies.analysis.ratings import Codes, Values
+from studies.analysis.scale import Scale
 
 DEGREE = 2
-MOST_SEGMENTS = 10
+MOST_SEGMENTS = 20
 GRID = 1001
 # In logits over the metric's whole range: how much the slope is expected to change between segments, and to be.
 LEAST_BEND, SLOPE_SCALE = 12.0, 100.0
+# The fit may bend more than curves are expected to, as smoothing would otherwise shift a lopsided one out of its band.
+# The band still allows for the shift that the expected bends would cause.
+FREEDOM, EXPECTED_BEND = 1.4, 0.55
+MOST_POSITIONS = 4_001
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,24 @@ class Curve:
     low: Values
     high: Values
     rising: bool
+    scale: Scale
+    sensitivity: Values  # (grid, coefficients)
+    design: Values  # (positions, coefficients)
+    at: Codes  # each answer's position
+    residuals: Values
+
+    def influence(self, value: float) -> Values:
+        """How much each answer moves the point where the curve passes `value`, up to a positive factor."""
+        pull: Values = self.sensitivity[np.argmin(np.abs(self.metric - value))] @ self.design.T
+        return -pull[self.at] * self.residuals
 
 
 def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Curve:
     """One entry for each answer. The metric must take at least two values."""
-    start, span = metric.min(), np.ptp(metric)
-    positions, at = np.unique((metric - start) / span, return_inverse=True)
-    rising = bool((metric - metric.mean()) @ scores >= 0)
+    scale = Scale.of(metric)
+    along = scale.position(metric)
+    positions, at = np.unique(np.rint(along * (MOST_POSITIONS - 1)) / (MOST_POSITIONS - 1), return_inverse=True)
+    rising = bool((along - along.mean()) @ scores >= 0)
     shares = ((scores if rising else -scores) + 1) / 2
     answers = np.bincount(at).astype(float)
     means = np.bincount(at, shares) / answers
@@ -48,7 +64,7 @@ def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Cu
         design, penalty = _design(positions, knots), _penalty(len(knots) - DEGREE - 1, bend)
         slopes = _fit(design, answers, means, penalty)
         fitted = expit(design @ slopes)
-        pace, bend = pace + 2 * (fitted - fitted[0]), max(LEAST_BEND, slopes[1:].max())
+        pace, bend = pace + 2 * (fitted - fitted[0]), FREEDOM * max(LEAST_BEND, slopes[1:].max())
     information = design.T @ (design * (answers * fitted * (1 - fitted))[:, None])
 
     grid = np.linspace(0, 1, GRID)
@@ -56,16 +72,15 @@ def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Cu
     sensitivity = np.linalg.solve(information + penalty, on_grid.T).T
 
     def spread(matrix: Values) -> Values:
-        variance: Values = np.einsum("gi,ij,gj->g", sensitivity, matrix, sensitivity)
+        variance: Values = (sensitivity @ matrix * sensitivity).sum(1)
         return variance
 
     residuals = shares - fitted[at]
-    by_pair, by_rater, by_answer = (
-        spread(_clustered(design, at, residuals, clusters)) for clusters in (items, raters, np.arange(len(at)))
-    )
+    by_pair, by_rater = (spread(_clustered(design, at, residuals, clusters)) for clusters in (items, raters))
+    by_answer = spread(design.T @ (design * np.bincount(at, residuals**2)[:, None]))
     # Raters' variance holds the answers' own noise, which the pairs' variance has counted already.
     from_raters = np.maximum(by_rater - by_answer, 0)
-    variance = by_pair + from_raters + spread(penalty)
+    variance = by_pair + from_raters + EXPECTED_BEND**2 * spread(penalty)
     pairs, people = len(np.unique(items)), len(np.unique(raters))
     doubt = by_pair**2 / max(pairs / 4, 1) + (from_raters > 0) * by_rater**2 / max(people - 1, 1)
     margin = stdtrit(np.maximum(variance**2 / (doubt + 1e-300), 1), 0.975) * np.sqrt(variance)
@@ -75,7 +90,7 @@ def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Cu
     floor, ceiling = np.maximum.accumulate(logits - margin), np.minimum.accumulate((logits + margin)[::-1])[::-1]
     lines = (logits, floor, ceiling) if rising else (-logits, -ceiling, -floor)
     score, low, high = (np.tanh(line / 2) for line in lines)
-    return Curve(start + span * grid, score, low, high, rising)
+    return Curve(scale.value(grid), score, low, high, rising, scale, sensitivity, design, at, residuals)
 
 
 def _knots(positions: Values, pace: Values) -> Values:

@@ -1,7 +1,8 @@
 """The one shape that every analysis takes: a long table of item, rater and label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,18 @@ from numpy.typing import NDArray
 Codes = NDArray[np.intp]
 Counts = NDArray[np.int64]  # (items, categories)
 Values = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column of names, as each row's place in `names`."""
+
+    codes: Codes
+    names: Sequence[str]
+
+    def where(self, keep: Flags | Codes) -> "Factor":
+        return Factor(self.codes[keep], self.names)
 
 
 @dataclass(frozen=True)
@@ -19,11 +32,42 @@ class Ratings:
     raters: Codes
     labels: Codes
     categories: Sequence[str]
-    metric: Values | None = None
+    metric: Values | None = None  # NaN where a rating has none
+    item_names: Sequence[str] = ()
+    rater_names: Sequence[str] = ()
+    numbers: Mapping[str, Values] = field(default_factory=dict)  # further columns, NaN where blank
+    groups: Mapping[str, Factor] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
     def counts(self) -> Counts:
         items, width = self.items.max(initial=-1) + 1, len(self.categories)
         return np.bincount(self.items * width + self.labels, minlength=items * width).reshape(items, width)
+
+    def where(self, keep: Flags | Codes) -> Self:
+        """Items and raters keep their numbers."""
+        return replace(
+            self,
+            items=self.items[keep],
+            raters=self.raters[keep],
+            labels=self.labels[keep],
+            metric=None if self.metric is None else self.metric[keep],
+            numbers={name: values[keep] for name, values in self.numbers.items()},
+            groups={name: factor.where(keep) for name, factor in self.groups.items()},
+        )
+
+    def measured(self) -> tuple[Self, Values]:
+        """The ratings that have a metric, and its values."""
+        if self.metric is None:
+            raise ValueError("These ratings have no metric.")
+        known = ~np.isnan(self.metric)
+        return self if known.all() else self.where(known), self.metric[known]
+
+    def item_means(self, values: Values) -> Values:
+        """NaN for an item with no rating."""
+        sizes = np.bincount(self.items)
+        return np.where(sizes > 0, np.bincount(self.items, values) / np.maximum(sizes, 1), np.nan)
 
 
 def numbered(names: Sequence[object]) -> Codes:

@@ -1,234 +1,261 @@
-"""Reading ratings that were collected elsewhere: long, wide and count tables."""
+"""Reading ratings, our own or collected elsewhere. Every command and every upload comes through here."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from oracle.core.errors import InputError
-from oracle.core.tables import MISSING, Table, column_key, from_text_cell, open_table, parse_number
-from studies.analysis.ratings import Counts, Ratings
+from oracle.core.errors import InputError, require_choice
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES
+from oracle.core.tables import MISSING, Table, column_key, from_text_cell, read_file, read_table
+from studies.analysis import layouts
+from studies.analysis.columns import Columns
+from studies.analysis.labels import label_key, natural_order
+from studies.analysis.layouts import ITEM_TITLES, LABEL_TITLES, RATER_TITLES
+from studies.analysis.ratings import Codes, Counts, Flags, Ratings
 
-ITEM_TITLES = ("item", "item_id", "task", "task_id", "pair", "subject")
-RATER_TITLES = ("rater", "rater_id", "worker", "worker_id", "annotator", "performer", "participant")
-LABEL_TITLES = ("label", "answer", "rating", "response")
-REMARK_TITLES = ("remark", "note", "comment")
 LAYOUTS = ("long", "wide", "counts")
 REPEATS = ("refuse", "first", "last", "keep")
+GROUPS = ("model", "family")
+MASK_COLUMNS = ("method", "recipe", "reference")
+OWN_QUESTIONS = ("same_decision", "same_object", "which_altered")
 MAX_CATEGORIES = 2_000
 MAX_COUNT_CELLS = 200_000_000
 
-Rating = tuple[int, str, str, str, float | None]  # row, item, rater, label, metric
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file cannot say for itself. Each field is a flag of the same name on the command line."""
+
+    layout: str = ""
+    categories: Sequence[str] = ()
+    repeats: str = "refuse"
+    item: str = ""
+    rater: str = ""
+    label: str = ""
+    truth: str = ""  # a column of right answers: a label is then yes where it matches, and no where not
+    metric: str = ""
+    by: Sequence[str] = ()  # columns to split by, besides model and family
+
+    def __post_init__(self) -> None:
+        require_choice("layout", self.layout or "long", LAYOUTS)
+        require_choice("rule for repeats", self.repeats, REPEATS)
+        if len(set(map(label_key, self.categories))) < len(self.categories):
+            raise InputError("--categories names one category twice.")
 
 
 @dataclass(frozen=True)
 class RatingsFile:
     counts: Counts
     categories: Sequence[str]
-    ratings: Ratings | None  # a table of counts does not say who answered what
+    ordered: bool  # whether the categories run from lowest to highest
     warnings: list[str]
-    simulated: bool
+    ratings: Ratings | None = None  # those that count; a table of counts does not say who answered what
+    everyone: Ratings | None = None  # with the answers of excluded raters too
+    simulated: bool = False
+    masks: dict[str, str] = field(default_factory=dict)  # the method, recipe and reference, where the file says them
+    question: str = ""  # likewise
+    counted: Flags | None = None  # for each of everyone's
 
 
-@lru_cache(maxsize=4096)
-def label_key(label: str) -> str:
-    """What makes two spellings one label: `Not sure` and `not_sure`, or `1` and `1.0`."""
-    number = parse_number(label)
-    return repr(number + 0.0) if number is not None else re.sub(r"[\s_]+", " ", from_text_cell(label).casefold())
+def read_ratings(path: Path, reading: Reading | None = None, *, whole: bool = False) -> RatingsFile:
+    return parse_ratings(str(path), read_file(path), reading or Reading(), whole=whole)
 
 
-def read_ratings(
-    path: Path,
-    *,
-    layout: str | None = None,
-    categories: Sequence[str] = (),
-    repeats: str = "refuse",
-    metric: str | None = None,
+def parse_ratings(name: str, data: bytes, reading: Reading, *, whole: bool = False) -> RatingsFile:
+    """`whole` also keeps the groups and every numeric column, as a report needs."""
+    warnings: list[str] = []
+    if layouts.looks_like_json(data):
+        return _gather(
+            layouts.from_label_studio(name, data, reading.item, reading.label, warnings), reading, warnings, whole
+        )
+    named = filter(None, (reading.item, reading.rater, reading.label, reading.metric))
+    table = read_table(name, data, known=(*ITEM_TITLES, *RATER_TITLES, *LABEL_TITLES, "HITId", *named))
+    if reading.layout == "counts":
+        return _read_counts(table, reading)
+    if reading.layout != "wide" and layouts.is_mturk(table):
+        return _gather(layouts.from_mturk(table, reading.item, reading.label, warnings), reading, warnings, whole)
+    looks_long = (
+        reading.rater or reading.label or any(table.find(*each) is not None for each in (RATER_TITLES, LABEL_TITLES))
+    )
+    if reading.layout == "wide" or not (reading.layout or looks_long):
+        table = layouts.from_wide(table, reading.item, reading.metric, warnings, certain=bool(reading.layout))
+        return _gather(table, reading, warnings, whole)
+    return _gather(table, reading, warnings, whole, roles=[_role(table, reading, role) for role in layouts.LONG])
+
+
+def _role(table: Table, reading: Reading, role: str) -> int:
+    given, usual = getattr(reading, role), {"item": ITEM_TITLES, "rater": RATER_TITLES, "label": LABEL_TITLES}[role]
+    try:
+        return table.require(*([given] if given else usual))
+    except InputError as error:
+        raise InputError(f"{error}{'' if given else f' Name the right one with --{role}.'}") from None
+
+
+def _gather(
+    table: Table, reading: Reading, warnings: list[str], whole: bool, roles: Sequence[int] = (0, 1, 2)
 ) -> RatingsFile:
-    table = open_table(path, known=(*ITEM_TITLES, *RATER_TITLES, *LABEL_TITLES))
-    reader = _Reader(table, categories)
-    if layout == "counts":
-        return reader.counts()
-    if layout == "long" or metric or (layout is None and _looks_long(table)):
-        return reader.gather(reader.long_rows(metric), repeats)
-    return reader.gather(reader.wide_rows(certain=layout == "wide"), repeats)
+    item, rater, label = roles
+
+    def column(title: str) -> int:
+        return table.require(title, re.sub(r"(?i)^input\.", "", title))
+
+    metric, truth = (column(title) if title else None for title in (reading.metric, reading.truth))
+    marks = {
+        title: at
+        for title in ("counted", "excluded", "simulated", "swapped", "question", *MASK_COLUMNS)
+        if (at := table.find(title)) is not None
+    }
+    groups = {title: column(title) for title in reading.by}
+    if whole:
+        groups = {title: at for title in GROUPS if (at := table.find(title)) is not None} | groups
+    wanted = range(len(table.header)) if whole else {*roles, *marks.values(), *groups.values(), metric, truth}
+    columns = Columns(table, [at for at in wanted if at is not None])
+
+    def leave_out(rows: Flags, what: str) -> None:
+        if count := int(rows.sum()):
+            warnings.append(f"Left out {count:,} {'entry' if count == 1 else 'entries'} {what}.")
+            columns.keep(~rows)
+
+    declared = set(map(label_key, reading.categories))
+    blank = columns.matching(label, lambda text: text.lower() in MISSING and label_key(text) not in declared)
+    unlabelled = columns.only_in(item, blank)
+    leave_out(blank, "with no label")
+    if unlabelled:
+        warnings.append(
+            f"Items with no label at all: {', '.join(unlabelled[:10])}{' and more' * (len(unlabelled) > 10)}."
+        )
+    if truth is not None:
+        leave_out(columns.matching(truth, lambda text: text.lower() in MISSING), f"with no {reading.truth}")
+    for at in (item, rater):
+        columns.refuse(columns.matching(at, lambda text: not text), f"the {table.header[at]} is blank.")
+    counted = columns.flags(marks["counted"]) if "counted" in marks else np.ones(len(columns.rows), dtype=bool)
+    excluded = columns.flags(marks["excluded"]) & ~counted if "excluded" in marks else ~counted
+    if not counted.all():
+        warnings.append(f"{(~counted).sum():,} of the entries are marked as not counted.")
+    if not counted.any() and "counted" not in marks:
+        raise InputError(f"{table.name} holds no ratings.")
+    columns.keep(counted | excluded)
+    counted = counted[counted | excluded]
+
+    labels, categories, ordered = _labels(columns, label, truth, reading.categories)
+    (items, joined_items), (raters, joined_raters) = (columns.factor(at, _name_key) for at in (item, rater))
+    for joined in filter(None, (joined_items, joined_raters)):
+        warnings.append("Names that differ only in case or spacing were read as one: {!r} and {!r}.".format(*joined))
+    if len(categories) * len(items.names) > MAX_COUNT_CELLS:
+        raise InputError(f"{table.name}: items times categories may not pass {MAX_COUNT_CELLS:,}.")
+    simulated = columns.flags(marks["simulated"]) if "simulated" in marks else np.zeros(len(labels), dtype=bool)
+    columns.refuse(simulated != simulated[:1], "simulated answers and people's answers may not be mixed.")
+
+    numbers = {}
+    if whole:
+        others = [at for at, title in enumerate(table.header) if title and at not in (*roles, *marks.values())]
+        found = {"_".join(table.header[at].casefold().split()): columns.numbers_if_any(at) for at in others}
+        numbers = {title: values for title, values in found.items() if values is not None}
+        numbers |= {"swapped": columns.flags(marks["swapped"]).astype(float)} if "swapped" in marks else {}
+    values = None if metric is None else columns.numbers(metric)
+    if values is not None and (unmeasured := int((np.isnan(values) & counted).sum())):
+        warnings.append(f"{unmeasured:,} of the entries have no {reading.metric}, and are in no curve.")
+    factors = {title: columns.factor(at, _name_key)[0] for title, at in groups.items()}
+    everyone = Ratings(
+        items.codes, raters.codes, labels, categories, values, items.names, raters.names, numbers, factors
+    )
+    stands = _without_repeats(columns, everyone, counted, reading.repeats)
+    if doubled := int((~stands).sum()):
+        warnings.append(f"Left out {doubled:,} {'entry' if doubled == 1 else 'entries'} repeating a rater and an item.")
+    ratings = everyone if (stands & counted).all() else everyone.where(stands & counted)
+    ways = {
+        title: columns.factor(marks[title], _name_key)[0].names
+        for title in (*MASK_COLUMNS, "question")
+        if title in marks
+    }
+    masks = {title: names[0].lower() for title, names in ways.items() if len(names) == 1 and names[0]}
+    # Other people's files use these titles for other things.
+    masks = {title: way for title, way in masks.items() if way in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS)}
+    everyone = ratings if counted.all() else everyone.where(stands)
+    question = asked if (asked := masks.pop("question", "")) in OWN_QUESTIONS else ""
+    stated = bool(simulated.any()), masks, question, counted[stands]
+    return RatingsFile(ratings.counts(), categories, ordered, warnings, ratings, everyone, *stated)
 
 
-def _looks_long(table: Table) -> bool:
-    return table.find(*RATER_TITLES) is not None or table.find(*LABEL_TITLES) is not None
+def _labels(columns: Columns, at: int, truth: int | None, declared: Sequence[str]) -> tuple[Codes, list[str], bool]:
+    found = columns.factor(at, label_key)[0]
+    keys = [label_key(name) for name in found.names]
+    if truth is not None:
+        right = columns.factor(truth, label_key)[0]
+        as_label = np.array(
+            [keys.index(key) if (key := label_key(name)) in keys else -1 for name in right.names], dtype=np.intp
+        )
+        return (found.codes == as_label[right.codes]).astype(np.intp), ["no", "yes"], True
+    columns.refuse(
+        found.codes >= MAX_CATEGORIES, f"there are more than {MAX_CATEGORIES:,} labels. Is this the label column?"
+    )
+    natural = natural_order(found.names)
+    categories = list(declared) or [
+        found.names[place] for place in natural or sorted(range(len(keys)), key=keys.__getitem__)
+    ]
+    places = {label_key(category): place for place, category in enumerate(categories)}
+    labels = np.array([places.get(key, -1) for key in keys], dtype=np.intp)[found.codes]
+    columns.refuse(
+        labels < 0,
+        lambda position: f"the label {columns.text(at, position)!r} is not in --categories ({', '.join(declared)}).",
+    )
+    return labels, categories, bool(declared) or natural is not None
 
 
-@dataclass
-class _Reader:
-    table: Table
-    declared: Sequence[str]
-    warnings: list[str] = field(default_factory=list)
-    simulated: set[bool] = field(default_factory=set)
+def _without_repeats(columns: Columns, ratings: Ratings, counted: Flags, repeats: str) -> Flags:
+    if repeats == "keep":
+        return np.ones(len(ratings), dtype=bool)
+    keys = (ratings.items * len(ratings.rater_names) + ratings.raters) * 2 + counted
+    order = np.arange(len(keys))[:: -1 if repeats == "last" else 1]
+    _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
+    standing = order[first][group][order]  # for each row, the row that stands for its rater and item
 
-    def long_rows(self, metric: str | None) -> Iterator[Rating]:
-        table = self.table
-        item, rater, label = (table.require(*titles) for titles in (ITEM_TITLES, RATER_TITLES, LABEL_TITLES))
-        measured = table.require(metric) if metric else None
-        counted, simulated = table.find("counted"), table.find("simulated")
-        uncounted = unmeasured = 0
-        for row, cells in table.rows:
-            if counted is not None and not self._flag(row, counted, cells):
-                uncounted += 1
-                continue
-            if simulated is not None:
-                self.simulated.add(self._flag(row, simulated, cells))
-                if len(self.simulated) > 1:
-                    raise table.error(row, "simulated answers and people's answers may not be mixed.")
-            value = None if measured is None else table.number(row, measured, cells[measured])
-            if measured is not None and value is None:
-                unmeasured += 1
-                continue
-            if cells[label] and not (cells[item] and cells[rater]):
-                raise table.error(row, f"the {table.header[rater if cells[item] else item]} is blank.")
-            yield row, cells[item], cells[rater], cells[label], value
-        self._warn(uncounted, "marked as not counted")
-        self._warn(unmeasured, f"with no {metric}")
+    def clash(at: int) -> str:
+        rater, item = ratings.rater_names[ratings.raters[at]], ratings.item_names[ratings.items[at]]
+        now, before = (ratings.categories[ratings.labels[each]] for each in (at, standing[at]))
+        return (
+            f"rater {rater} gives item {item} the label {now!r}, but gave it {before!r} in row "
+            f"{columns.rows[standing[at]]}. Settle it with --repeats first, --repeats last or --repeats keep."
+        )
 
-    def wide_rows(self, *, certain: bool) -> Iterator[Rating]:
-        """One row an item and one column a rater."""
-        rows = list(self.table.rows)
-        item, columns = self._split_columns()
-        # An odd column may be a rater who always dissents, and dropping it would flatter the others.
-        used = {at: {label_key(cells[at]) for _, cells in rows if cells[at].lower() not in MISSING} for at in columns}
-        users = Counter(chain(*used.values()))
-        self.warnings += [
-            f"The column {self.table.header[at]!r} shares no label with another. It was read as a rater."
-            for at in columns
-            if used[at] and all(users[key] == 1 for key in used[at])
-        ]
-        numeric = all(not cells[at] or parse_number(cells[at]) is not None for _, cells in rows for at in columns)
-        if rows and numeric and not certain:
-            raise self.table.error(
-                rows[0][0],
-                "these numbers could be ratings, one column for each rater, or counts, one column for each "
-                "category. Say which with --layout wide or --layout counts.",
-            )
-        for row, cells in rows:
-            name = cells[item] if item is not None and cells[item] else f"row {row}"
-            yield from ((row, name, f"column {at + 1}", cells[at], None) for at in columns)
-
-    def counts(self) -> RatingsFile:
-        table = self.table
-        item, columns = self._split_columns()
-        categories = list(self.declared) or [table.header[at] for at in columns]
-        keys = [label_key(category) for category in categories]
-        for at in columns:
-            if label_key(table.header[at]) not in keys:
-                raise InputError(f"{table.name} has a column {table.header[at]!r}, which is not in --categories.")
-        rows = []
-        for row, cells in table.rows:
-            if item is not None and cells[item].casefold() in ("total", "totals", "sum"):
-                self._warn(1, "holding totals")
-                continue
-            counts = [0] * len(categories)
-            for at in columns:
-                count = table.number(row, at, cells[at]) or 0
-                if not 0 <= count < 2**31 or count != int(count) or re.fullmatch(r"[1-9]\d*[.,]\d{3}", cells[at]):
-                    raise table.error(row, f"{table.header[at]} is {cells[at]!r}, which is not a plain count.")
-                counts[keys.index(label_key(table.header[at]))] += int(count)
-            rows.append(counts)
-        if not any(map(any, rows)):
-            raise InputError(f"{table.name} holds no ratings.")
-        return RatingsFile(np.array(rows, dtype=np.int64), categories, None, self.warnings, simulated=False)
-
-    def gather(self, rows: Iterator[Rating], repeats: str) -> RatingsFile:
-        categories = list(self.declared)
-        codes = {label_key(category): code for code, category in enumerate(categories)}
-        items, raters = _Names(), _Names()
-        kept: list[tuple[int, int, int, float | None, int]] = []
-        positions: dict[tuple[int, int], int] = {}
-        blank = doubled = 0
-        for row, item, rater, label, value in rows:
-            code = codes.get(label_key(label))
-            if code is None:
-                if label.lower() in MISSING:
-                    blank += 1
-                    continue
-                self._require_room_for(row, label, categories)
-                code = codes[label_key(label)] = len(categories)
-                categories.append(label)
-            rating = items.number(item), raters.number(rater), code, value, row
-            earlier = positions.setdefault(rating[:2], len(kept))
-            if earlier == len(kept) or repeats == "keep":
-                kept.append(rating)
-                continue
-            doubled += 1
-            if repeats == "last":
-                kept[earlier] = rating
-            elif repeats == "refuse" and kept[earlier][2] != code:
-                raise self.table.error(
-                    row,
-                    f"rater {rater} gives item {item} the label {label!r}, but gave it "
-                    f"{categories[kept[earlier][2]]!r} in row {kept[earlier][4]}. "
-                    "Settle it with --repeats first, --repeats last or --repeats keep.",
-                )
-        if not kept:
-            raise InputError(f"{self.table.name} holds no ratings.")
-        self._warn(blank, "with no label")
-        self._warn(doubled, "that repeat a rater and an item")
-        self.warnings += items.merged() + raters.merged()
-        if len(categories) * len(items.codes) > MAX_COUNT_CELLS:
-            raise InputError(f"{self.table.name}: items times categories may not pass {MAX_COUNT_CELLS:,}.")
-        by_item, by_rater, labels, values, _ = zip(*kept, strict=True)
-        metric = None if values[0] is None else np.array(values, dtype=float)
-        ratings = Ratings(np.array(by_item), np.array(by_rater), np.array(labels), categories, metric)
-        return RatingsFile(ratings.counts(), categories, ratings, self.warnings, self.simulated == {True})
-
-    def _split_columns(self) -> tuple[int | None, list[int]]:
-        """The column that names items, if any, and the rest."""
-        header = self.table.header
-        item = self.table.find(*ITEM_TITLES, "id", "unit", "image", "file")
-        if item is None:
-            item = 0 if not header[0] else None
-        if item is None:
-            self.warnings.append("No column is called 'item', so every column was read as answers.")
-        remarks = [title for title in header if column_key(title).removesuffix("s") in REMARK_TITLES]
-        self.warnings += [f"Left out the column {title!r}." for title in remarks]
-        return item, [at for at, title in enumerate(header) if at != item and title and title not in remarks]
-
-    def _require_room_for(self, row: int, label: str, categories: list[str]) -> None:
-        if self.declared:
-            raise self.table.error(row, f"the label {label!r} is not in --categories ({', '.join(self.declared)}).")
-        if len(categories) == MAX_CATEGORIES:
-            raise self.table.error(row, f"there are more than {MAX_CATEGORIES:,} labels. Is this the label column?")
-
-    def _flag(self, row: int, column: int, cells: list[str]) -> bool:
-        text = cells[column].lower()
-        if text not in ("yes", "true", "1", "no", "false", "0"):
-            raise self.table.error(row, f"{self.table.header[column]} is {cells[column]!r}; write yes or no.")
-        return text in ("yes", "true", "1")
-
-    def _warn(self, count: int, what: str) -> None:
-        if count:
-            self.warnings.append(f"Left out {count:,} {'entry' if count == 1 else 'entries'} {what}.")
+    if repeats == "refuse":
+        columns.refuse(ratings.labels != ratings.labels[standing], clash)
+    stands: Flags = standing == np.arange(len(keys))
+    return stands
 
 
-@dataclass
-class _Names:
-    """Numbers names without regard to letter case, and remembers where that joined two spellings."""
+def _read_counts(table: Table, reading: Reading) -> RatingsFile:
+    warnings: list[str] = []
+    if reading.metric or reading.truth:
+        raise InputError(f"{table.name} holds counts, and a curve needs to know who gave each answer.")
+    item, places = layouts.split_columns(table, reading.item, warnings)
+    titles = list({label_key(table.header[at]): from_text_cell(table.header[at]) for at in places}.values())
+    natural = natural_order(titles)
+    categories = list(reading.categories) or [titles[at] for at in natural or range(len(titles))]
+    keys = [label_key(category) for category in categories]
+    columns = Columns(table, places + ([] if item is None else [item]))
+    if (
+        item is not None
+        and (totals := columns.matching(item, lambda text: column_key(text) in ("total", "totals", "sum"))).any()
+    ):
+        warnings.append("Left out a row of totals.")
+        columns.keep(~totals)
+    counts = np.zeros((len(columns.rows), len(categories)), dtype=np.int64)
+    for at in places:
+        title, values = table.header[at], np.nan_to_num(columns.numbers(at))
+        if label_key(title) not in keys:
+            raise InputError(f"{table.name} has a column {title!r}, which is not in --categories.")
+        odd = (values < 0) | (values >= 2**31) | (values != np.rint(values))
+        odd |= columns.matching(at, lambda text: bool(re.fullmatch(r"[1-9]\d*[.,]\d{3}", text)))
+        columns.refuse_cells(at, odd, ", which is not a plain count.")
+        counts[:, keys.index(label_key(title))] += values.astype(np.int64)
+    if not counts.any():
+        raise InputError(f"{table.name} holds no ratings.")
+    return RatingsFile(counts, categories, bool(reading.categories) or natural is not None, warnings)
 
-    codes: dict[str, int] = field(default_factory=dict)
-    spellings: dict[str, int] = field(default_factory=dict)
 
-    def number(self, name: str) -> int:
-        code = self.spellings.get(name)
-        if code is None:
-            code = self.spellings[name] = self.codes.setdefault(" ".join(name.casefold().split()), len(self.codes))
-        return code
-
-    def merged(self) -> list[str]:
-        first: dict[int, str] = {}
-        for name, code in self.spellings.items():
-            if first.setdefault(code, name) != name:
-                return [f"Names that differ only in case or spacing were read as one: {first[code]!r} and {name!r}."]
-        return []
+def _name_key(name: str) -> str:
+    return " ".join(name.casefold().split())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from html import unescape
 from importlib.resources import files
 
 import nh3
@@ -71,3 +72,8 @@ def as_html(text: str, *, inline: bool = False) -> str:
     return nh3.clean(
         html, url_schemes={"http", "https", "mailto"}, set_tag_attribute_values={"a": {"target": "_blank"}}
     )
+
+
+def as_text(text: str) -> str:
+    """Without its Markdown."""
+    return " ".join(unescape(nh3.clean(as_html(text, inline=True), tags=set())).split())

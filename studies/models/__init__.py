@@ -1,5 +1,18 @@
 from studies.models.pair_sets import OutsidePair, PairSet
 from studies.models.rating import Invitation, Place, Rater, Trial
+from studies.models.rating_sets import RatingSet
 from studies.models.study import Item, LogEntry, Source, Study
 
-__all__ = ["Invitation", "Item", "LogEntry", "OutsidePair", "PairSet", "Place", "Rater", "Source", "Study", "Trial"]
+__all__ = [
+    "Invitation",
+    "Item",
+    "LogEntry",
+    "OutsidePair",
+    "PairSet",
+    "Place",
+    "Rater",
+    "RatingSet",
+    "Source",
+    "Study",
+    "Trial",
+]

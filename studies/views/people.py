@@ -17,7 +17,7 @@ from studies.recruiting import invitations, pay
 from studies.recruiting.entry import entry_link
 from studies.tallies import counted_trials, raters_of
 from studies.views.context import site_address
-from studies.views.reports import for_export
+from studies.views.reports import require_admin
 
 FILTERS = {"": "Everyone", "excluded": "Excluded", "flagged": "Flagged", "unfinished": "Not finished"}
 
@@ -100,7 +100,8 @@ def invitation_links(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 
 
 def pay_list(request: HttpRequest, pk: int, name: str) -> StreamingHttpResponse:
-    study = for_export(request, pk)
+    require_admin(request)
+    study = get_object_or_404(Study, pk=pk)
     if name == "table":
         return csv_download(pay.pay_table(study), study.name, "-pay")
     if name not in ("approvals", "bonuses"):

@@ -1,40 +1,135 @@
-"""Researchers may read a report. Only admins may take it, and the answers, away."""
+"""Reports on studies and on ratings from elsewhere. Researchers may read one; only admins may take it away."""
 
+import hashlib
+from pathlib import PurePath
+from typing import Any
+
+from django.contrib import messages
+from django.core.cache import cache
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
-from oracle.templatetags.embedding import data_url
-from oracle.views.responses import account, csv_download, download
-from studies import exports
-from studies.analysis.figures import MEDIA_TYPES
-from studies.models import Study
-from studies.reports import report_on
+from oracle.calibrations import save_calibration
+from oracle.core.errors import InputError
+from oracle.forms.fields import errors_beside
+from oracle.views.responses import account, confirm_deletion, download, form_for
+from studies import rating_sets, reports
+from studies.analysis.scale import metric_title
+from studies.forms.rating_sets import RatingSetForm, ReadingForm
+from studies.models import RatingSet, Study
+from studies.publishing.dataset import Dataset
+from studies.publishing.exports import MEDIA_TYPES, export
+from studies.publishing.publication import Publication
+from studies.study_tables import metrics_of
+from studies.tallies import counted_trials
+
+Subject = Study | RatingSet
+MOST_PICTURED = 6
 
 
-def page(request: HttpRequest, pk: int) -> HttpResponse:
+def study_report(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
-    report = report_on(study)
-    # Drawn from the same answers as the numbers beside it, which a second request would not be while people rate.
-    figure = data_url(report.figure(), MEDIA_TYPES["svg"])
-    return render(request, "studies/report.html", {"study": study, "report": report, "figure": figure})
+    context: dict[str, Any] = {"study": study}
+    if counted_trials(study).exists():
+        others = [other for other in Study.objects.all() if reports.is_comparable(study, other)]
+        context |= _shown(request, study, metrics_of(study)) | {"others": others}
+        items = (
+            study.items.filter(name__in=context.get("disputed", ())).exclude(pair=None).select_related("pair__original")
+        )
+        context["pictured"] = [
+            item.pair for item in sorted(items, key=lambda item: context["disputed"].index(item.name))
+        ]
+    return render(request, "studies/report.html", context)
 
 
-def archive(request: HttpRequest, pk: int) -> StreamingHttpResponse:
-    study = for_export(request, pk)
-    return download([exports.report_archive(study)], _title(study), "-report.zip", "application/zip")
+def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
+    rating_set = get_object_or_404(RatingSet.objects.select_related("job"), pk=pk)
+    form = form_for(ReadingForm, request, initial=ReadingForm.initial_from(rating_set.options))
+    if form.is_valid():
+        with errors_beside(form, None):
+            rating_sets.read_again(rating_set, form.options())
+            return redirect(rating_set)
+    shown = _shown(request, rating_set, rating_set.metrics) if rating_set.about else {}
+    return render(request, "studies/rating_set.html", shown | {"rating_set": rating_set, "form": form})
 
 
-def answers(request: HttpRequest, pk: int) -> StreamingHttpResponse:
-    study = for_export(request, pk)
-    return csv_download(exports.answers_csv(study), _title(study), "-answers")
+def upload_ratings(request: HttpRequest) -> HttpResponse:
+    form = form_for(RatingSetForm, request)
+    if not form.is_valid():
+        return render(request, "studies/rating_set_form.html", {"form": form})
+    file = form.cleaned_data["file"]
+    name = form.cleaned_data["name"] or PurePath(file.name).stem[:120]
+    return redirect(rating_sets.create_rating_set(name=name, file=file, options=form.options(), user=account(request)))
 
 
-def for_export(request: HttpRequest, pk: int) -> Study:
+def delete_ratings(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_deletion(request, get_object_or_404(RatingSet, pk=pk), goes_too="the uploaded file", then="studies")
+
+
+def file(request: HttpRequest, kind: type[Subject], pk: int, name: str, ending: str) -> StreamingHttpResponse:
+    require_admin(request)
+    subject = _subject(kind, pk)
+    if isinstance(subject, RatingSet) and subject.about and (name, ending) == ("rater-key", "csv"):
+        return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
+    try:
+        dataset = _dataset(request, subject)
+        parts = export(dataset, f"{name}.{ending}")
+    except InputError as error:
+        raise Http404(str(error)) from error
+    is_unmarked = dataset.about.simulated and "simulated" not in subject.name.lower()
+    return download(parts, "simulated " * is_unmarked + subject.name, f"-{name}.{ending}", MEDIA_TYPES[ending])
+
+
+@require_POST
+def keep_calibration(request: HttpRequest, kind: type[Subject], pk: int) -> HttpResponse:
+    subject = _subject(kind, pk)
+    try:
+        dataset = _dataset(request, subject)
+        threshold = Publication.of(dataset.about, dataset.written()).calibration()
+    except InputError as error:
+        messages.error(request, f"No calibration can be saved. {error}")
+        return redirect(subject)
+    return redirect(save_calibration(threshold, account(request)))
+
+
+def require_admin(request: HttpRequest) -> None:
     if not account(request).is_staff:
-        raise PermissionDenied("Only an admin may download reports and answers.")
-    return get_object_or_404(Study, pk=pk)
+        raise PermissionDenied("Only an admin may download reports, answers and pay lists.")
 
 
-def _title(study: Study) -> str:
-    return f"simulated {study.name}" if study.simulated and "simulated" not in study.name.lower() else study.name
+def _subject(kind: type[Subject], pk: int) -> Subject:
+    return get_object_or_404(Study, pk=pk) if kind is Study else get_object_or_404(RatingSet, pk=pk)
+
+
+def _dataset(request: HttpRequest, subject: Subject) -> Dataset:
+    metric, other = request.GET.get("metric", ""), request.GET.get("beside", "")
+    if isinstance(subject, RatingSet):
+        return rating_sets.dataset_of(subject, metric=metric)
+    beside = get_object_or_404(Study, pk=int(other)) if other.isdecimal() and len(other) < 10 else None
+    return reports.dataset_of(subject, metric=metric, beside=beside)
+
+
+def _shown(request: HttpRequest, subject: Subject, metrics: list[str]) -> dict[str, Any]:
+    def compute() -> dict[str, Any]:
+        publication = Publication.of(dataset.about, tables)
+        disputes = publication.report.detection.disputes if publication.report.detection else []
+        try:
+            can_calibrate = bool(publication.calibration())
+        except InputError:
+            can_calibrate = False
+        disputed = [each.item for each in disputes[:MOST_PICTURED]]
+        return {"document": publication.for_a_page(), "can_calibrate": can_calibrate, "disputed": disputed}
+
+    choices = {"metrics": {name: metric_title(name) for name in metrics}}
+    try:
+        dataset = _dataset(request, subject)
+        tables = dataset.written()
+        digest = hashlib.sha256(repr(dataset.about).encode())
+        for table in tables.values():
+            digest.update(table)
+        found = cache.get_or_set(f"report-{digest.hexdigest()}", compute, 3600) or {}
+    except InputError as error:
+        return choices | {"problem": str(error)}
+    return found | choices | {"metric": request.GET.get("metric") or dataset.about.metric}

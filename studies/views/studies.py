@@ -12,20 +12,23 @@ from django.views.decorators.http import require_POST
 from oracle.core.errors import InputError
 from oracle.views.responses import account, confirm_deletion, page_of
 from studies import lifecycle
-from studies.models import PairSet, Study, Trial
+from studies.models import PairSet, RatingSet, Study, Trial
 from studies.recruiting.entry import entry_link
-from studies.reports import curve_so_far
 from studies.simulating import start_simulation
 from studies.summaries import sample_table, settings_in_words
 from studies.tallies import raters_of
 from studies.views.context import site_address
-from studies.watching import fingerprint, pulse_of
+from studies.watching import curve_so_far, fingerprint, pulse_of
 
 
 def index(request: HttpRequest) -> HttpResponse:
     counted = Count("places", Q(places__trial__state=Trial.State.ANSWERED))
     studies = Study.objects.annotate(needed=Count("places"), counted=counted).order_by("-pk")
-    context = {"page": page_of(studies, request), "pair_sets": PairSet.objects.select_related("job")}
+    context = {
+        "page": page_of(studies, request),
+        "pair_sets": PairSet.objects.select_related("job"),
+        "rating_sets": RatingSet.objects.select_related("job"),
+    }
     return render(request, "studies/studies.html", context)
 
 

@@ -7,11 +7,12 @@ import torch
 from torch import nn
 
 from oracle.core.errors import InputError
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
 from oracle.core.images import Framing, decode_mask, decode_pixels
 from oracle.core.iou import iou
 from oracle.core.mutations import MUTATIONS
 from oracle.core.plan import plan_rounds
-from oracle.core.settings import METHODS, RECIPES, REFERENCES, Explanation, RunSettings
+from oracle.core.settings import RunSettings
 from oracle.engine.examiner import Examiner
 from oracle.engine.explainer import Explainer
 from oracle.engine.models.classifier import Classifier, Preprocessing

@@ -85,9 +85,9 @@ def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     press(page, "Report")
     assert_accessible(page)
     with page.expect_download() as download:
-        press(page, "Download the report")
+        press(page, "Download everything")
     with zipfile.ZipFile(download.value.path()) as archive:
-        report, answers = json.loads(archive.read("report.json")), archive.read("answers.csv").decode()
+        report, answers = json.loads(archive.read("report.json")), archive.read("data/answers.csv").decode()
     assert report["agreement"]["fleiss_kappa"]["value"] == 1  # both judged by the same rule
     assert 0.1 < report["thresholds"]["different"]["value"] < 0.5
     expect(page.locator(".lead-figure .value")).to_have_text(f"{report['thresholds']['different']['value']:.2f}")

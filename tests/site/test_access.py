@@ -22,7 +22,7 @@ def test_every_route_but_the_raters_needs_a_sign_in(client):
     private = [route for route in routes() if not route.startswith(("sign-in/", "join/", "rate/"))]
     assert len(private) > 30
     for route in private:
-        url = "/" + re.sub("<slug:name>", "original", route).replace("<int:pk>", "1").replace("<int:number>", "1")
+        url = "/" + re.sub("<int:.+?>", "1", re.sub("<slug:.+?>", "original", route))
         for response in (client.get(url), client.post(url)):
             assert (response.status_code, response.url.split("?")[0]) == (302, "/sign-in/"), url
 
@@ -95,8 +95,8 @@ def test_only_an_admin_exports_or_deletes_peoples_answers(researcher, admin):
     study = an_open_study()
     answer_all(a_rater(study))
     assert researcher.get(reverse("report", args=[study.pk])).status_code == 200
-    for name in ("report-archive", "report-answers", "study-delete"):
-        assert [browser.get(reverse(name, args=[study.pk])).status_code for browser in (researcher, admin)] == [
+    for ending in ("report/report.json", "report/answers.csv", "report/data.xlsx", "pay/table/", "delete/"):
+        assert [browser.get(f"/studies/{study.pk}/{ending}").status_code for browser in (researcher, admin)] == [
             403,
             200,
         ]

@@ -173,6 +173,32 @@ def test_a_model_that_cannot_be_downloaded_gives_the_way_out(tmp_path):
     assert "--weights FILE" in result.stderr
 
 
+def test_a_calibration_file_gives_a_run_its_verdicts_unless_its_masks_differ(oracle, tmp_path):
+    answers = "".join(f"{n},{r},{'yes' if n + 2 * r > 32 else 'no'},{n / 40}\n" for n in range(40) for r in range(3))
+    (ratings := tmp_path / "r.csv").write_text("item,rater,label,iou\n" + answers)
+    file = tmp_path / "calibration.json"
+    assert "--recipe" in run("calibrate", ratings, "--save", file).stderr
+    made = json.loads(run("calibrate", ratings, "--save", file, "--recipe", "paper", "--json").stdout)
+    found, threshold = (
+        json.loads(oracle("--calibration", file, "--json").stdout),
+        made["thresholds"]["different"]["value"],
+    )
+    assert (found["threshold"], found["threshold_is_calibrated"]) == (threshold, True)
+    kept = [row for row in rows_in(tmp_path / "out") if row["verdict"] != "label_changed"]
+    assert [row["verdict"] == "hidden_defect" for row in kept] == [float(row["iou"]) < threshold for row in kept]
+    assert found["calibrated_defect_rate"]["ci"][1] >= found["hidden_defect_rate"]["ci"][1]
+    assert "Human-calibrated defect rate" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    for options, cause in (
+        (["--recipe", "smooth"], "does not carry over"),
+        (["--threshold", "0.2"], "leave --threshold out"),
+    ):
+        refused = oracle("--calibration", file, *options, out="other")
+        assert (refused.exit_code, cause in refused.stderr, (tmp_path / "other").exists()) == (2, True, False)
+    for text, cause in (("[]", "no calibration file"), (json.dumps(made | {"format_version": 2}), "newer Sightjury")):
+        file.write_text(text)
+        assert cause in oracle("--calibration", file).stderr
+
+
 def test_agreement_says_why_a_value_is_undefined(tmp_path):
     file = folder_of(tmp_path, {"r.csv": b"item,rater,label\n1,a,y\n1,b,y\n2,a,y\n2,b,y\n"}) / "r.csv"
     found = json.loads(run("agreement", file, "--categories", "y,n", "--json").stdout)

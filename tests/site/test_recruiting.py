@@ -181,5 +181,5 @@ def test_excluded_raters_are_paid_and_a_rejection_needs_failed_instructed_respon
     assert (download("approvals"), download("bonuses")) == ("keen\nout\n", "keen,4.25\n")
     assert [row["pay"] for row in csv.DictReader(io.StringIO(download("table")))] == ["yes", "yes", "no", "no"]
     assert researcher.get(reverse("study-pay", args=[study.pk, "table"])).status_code == 403
-    assert b"keen" not in admin.get(reverse("report-answers", args=[study.pk])).getvalue()
+    assert b"keen" not in admin.get(reverse("report-file", args=[study.pk, "data", "json"])).getvalue()
     assert "keen" not in researcher.get(reverse("study-rater", args=[study.pk, 1])).text

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from evalsite.cli import main
-from oracle.core.settings import Explanation
+from oracle.core.explanation import Explanation
 from studies import lifecycle, rating
 from studies.design.presets import PRESETS, preset
 from studies.models import Study

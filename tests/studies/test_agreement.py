@@ -1,13 +1,18 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from studies.analysis.agreement import measure_agreement
-from studies.analysis.ratings_file import read_ratings
+from studies.analysis.agreement import category_kappas, measure_agreement
+from studies.analysis.cohen import pairwise_kappas
+from studies.analysis.consensus import find_consensus, majority_of
+from studies.analysis.ratings import Ratings
+from studies.analysis.ratings_file import Reading, parse_ratings, read_ratings
 
 equal_raters = st.integers(2, 5).flatmap(
     lambda raters: st.lists(st.lists(st.integers(0, 2), min_size=raters, max_size=raters), min_size=1, max_size=12)
@@ -35,9 +40,15 @@ def test_alpha_matches_its_definition_by_coincidences(counts):
 
 @given(any_counts)
 def test_every_value_is_a_number_or_has_a_reason(counts):
-    result = measure_agreement(counts)
+    result = measure_agreement(counts, ordered=True)
     json.dumps(result.as_json(), allow_nan=False)
-    for estimate in (result.fleiss_kappa, result.krippendorff_alpha, result.gwet_ac1):
+    for estimate in (
+        result.fleiss_kappa,
+        result.krippendorff_alpha,
+        result.gwet_ac1,
+        result.ordinal_alpha,
+        result.raw_agreement,
+    ):
         assert estimate.reason or estimate.ci[0] <= estimate.value + 1e-12 <= estimate.ci[1] + 2e-12
 
 
@@ -47,22 +58,89 @@ def test_a_category_that_nobody_chose_counts_only_toward_ac1():
     assert (three.gwet_ac1.value, two.gwet_ac1.value) == pytest.approx((11 / 14, 0.7))
 
 
+def test_the_ordinal_interval_agrees_with_the_jackknife():
+    rng = np.random.default_rng(0)
+    labels = np.clip(np.rint(rng.normal(1, 1, (400, 1)) + rng.normal(0, 0.6, (400, 4))), 0, 3)
+    labels[rng.random(labels.shape) < 0.3] = -1
+    counts = (labels[..., None] == np.arange(4)).sum(1)
+    counts = counts[counts.sum(1) > 1]
+    found = measure_agreement(counts, ordered=True).ordinal_alpha
+    without = [
+        measure_agreement(np.delete(counts, at, 0), ordered=True).ordinal_alpha.value for at in range(len(counts))
+    ]
+    assert found.value - found.ci[0] == pytest.approx(1.967 * np.std(without) * (len(counts) - 1) ** 0.5, rel=0.02)
+    assert "--categories" in measure_agreement(counts).ordinal_alpha.reason
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=2, max_size=15))
+def test_cohens_kappa_matches_scikit_learn(pairs):
+    labels, count = np.array(pairs).T, len(pairs)
+    ratings = Ratings(np.tile(np.arange(count), 2), np.repeat([0, 1], count), labels.ravel(), "abc", rater_names="xy")
+    [found] = pairwise_kappas(ratings)
+    json.dumps(found.as_json(), allow_nan=False)
+    assert found.kappa.value == (pytest.approx(cohen_kappa_score(*labels)) if np.ptp(labels) else None)
+
+
 def test_real_data_matches_independent_packages(shared):
-    for name, expected in json.loads((shared / "expected.json").read_text())["datasets"].items():
-        long = shared / expected["path"] / "ratings.csv"
-        options = {"repeats": "keep"} if long.exists() else {"layout": "counts"}
-        path = long if long.exists() else long.with_name("counts.csv")
-        found = measure_agreement(
-            read_ratings(path, categories=list(map(str, expected["categories"])), **options).counts
-        )
-        assert (found.items, found.ratings) == (expected["items"], expected["ratings"]), name
+    compared = Counter()
+
+    def check(kind, ours, theirs, tolerance=1e-6):
+        compared[kind] += 1
+        assert ours == pytest.approx(theirs, abs=tolerance), (expected["path"], kind)
+
+    for expected in json.loads((shared / "expected.json").read_text())["datasets"].values():
+        long, categories = shared / expected["path"] / "ratings.csv", list(map(str, expected["categories"]))
+        reading = Reading("" if long.exists() else "counts", categories, "keep")
+        file = read_ratings(long if long.exists() else long.with_name("counts.csv"), reading)
+        found = measure_agreement(file.counts, ordered=file.ordered)
+        check("sizes", (found.items, found.ratings), (expected["items"], expected["ratings"]))
         for key, ours in (
             ("fleiss", found.fleiss_kappa),
             ("ac1", found.gwet_ac1),
             ("alpha_nominal", found.krippendorff_alpha),
         ):
             theirs = expected["irrCAC_python"][key]
-            assert [ours.value, *ours.ci] == pytest.approx([theirs["value"], *theirs["ci95"]], abs=1e-6), (name, key)
+            check(key, [ours.value, *ours.ci], [theirs["value"], *theirs["ci95"]])
+        check("raw", found.percent_agreement, expected["irrCAC_python"]["fleiss"]["pa"])
+        if "alpha_ordinal" in expected["krippendorff"]:
+            check("ordinal", found.ordinal_alpha.value, expected["krippendorff"]["alpha_ordinal"])
+        if expected["statsmodels"]:
+            ours = {key: kappa.value for key, kappa in category_kappas(file.counts, categories).items()}
+            check("categories", ours, expected["statsmodels"]["category_kappas"])
+        if "cohen" in expected:
+            [pair] = pairwise_kappas(file.ratings)
+            check(
+                "cohen",
+                [pair.kappa.value, *pair.kappa.ci],
+                [expected["cohen"]["statsmodels"], *expected["cohen"]["ci95"]],
+            )
+        modelled = (expected.get("against_gold") or expected).get("dawid_skene_crowdkit_200_iterations")
+        if modelled and file.ratings is not None:
+            priors = modelled["priors"]
+            priors = [priors[key] for key in categories] if isinstance(priors, dict) else priors
+            check("dawid-skene", find_consensus(file.ratings).priors, priors, 1e-3)
+    assert min(compared.values()) >= 2, compared
+    assert len(compared) == 9
+
+
+def test_dawid_skene_finds_the_published_errors_of_the_first_anaesthetist(shared):
+    ratings = read_ratings(shared / "crowd/anaesthetists/ratings.csv", Reading(repeats="keep")).ratings
+    published = [[0.89, 0.11, 0, 0], [0.07, 0.88, 0.05, 0], [0, 0.34, 0.66, 0], [0, 0, 0.56, 0.44]]
+    assert find_consensus(ratings).confusion[0] == pytest.approx(np.array(published), abs=0.005)
+
+
+def test_doubled_rows_are_read_once_and_blank_labels_are_reported(shared):
+    cases = {case["id"]: case for case in json.loads((shared / "agreement-edge-cases.json").read_text())}
+
+    def read(number):
+        rows = "".join(f"{r},{i},{label or ''}\n" for r, i, label in cases[number]["rows_rater_item_label"])
+        return parse_ratings("r", f"rater,item,label\n{rows}".encode(), Reading())
+
+    doubled, blank, right = read(7), read(8), cases[7]["right_answer"]
+    found = measure_agreement(doubled.counts).krippendorff_alpha.value, pairwise_kappas(doubled.ratings)[0].kappa.value
+    assert found == pytest.approx((right["alpha"], right["cohen"]))
+    assert [blank.categories[label] for label in majority_of(blank.counts)] == ["y", "n"]
+    assert blank.warnings == ["Left out 4 entries with no label.", "Items with no label at all: 3."]
 
 
 def test_the_tables_that_break_other_packages(shared):

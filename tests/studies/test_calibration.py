@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 from oracle.core.errors import InputError
-from studies.analysis.calibration import LEVELS, calibrate, category_scores
+from studies.analysis.calibration import LEVELS, calibrate
+from studies.analysis.labels import category_scores
 from studies.analysis.ratings import Ratings
 
 SCORES = np.array([-1.0, 1.0])

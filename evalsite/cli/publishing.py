@@ -1,0 +1,67 @@
+"""What the commands that print and write reports share."""
+
+import os
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalsite import datadir
+from evalsite.cli.output import print_json, printable, warn
+from oracle.core.errors import InputError
+
+if TYPE_CHECKING:
+    from studies.publishing.dataset import Dataset
+    from studies.publishing.publication import Publication
+
+OUT: dict[str, Any] = {
+    "type": click.Path(dir_okay=False, path_type=Path),
+    "multiple": True,
+    "help": "By its ending: .zip (everything), .html, .pdf, .tex, .txt (methods), or .csv, .xlsx or .json (data).",
+}
+
+
+def use_templates() -> None:
+    """Starts Django for its templates alone. No database is opened."""
+    import django
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = datadir.SETTINGS
+    django.setup()
+
+
+def write_export(dataset: "Dataset", path: Path) -> None:
+    """An earlier file is replaced only by a whole new one."""
+    from studies.publishing.exports import USUAL, export
+
+    ending = path.suffix.lower().removeprefix(".")
+    if ending not in USUAL:
+        raise InputError(f"{path} has to end in one of: {', '.join(f'.{each}' for each in USUAL)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(export(dataset, USUAL[ending]))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def print_report(publication: "Publication", *, as_json: bool) -> None:
+    from studies.publishing.prose import SIMULATED_NOTICE
+
+    document = publication.document
+    if document.simulated:
+        warn(SIMULATED_NOTICE)
+    if as_json:
+        print_json(publication.numbers())
+        return
+    click.echo(textwrap.fill(printable(document.finding), 100))
+    for table in document.tables:
+        if table.name in ("thresholds", "agreement", "comparison", "detection", "sensitivity"):
+            rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            click.echo()
+            for row in rows:
+                click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+            click.echo(textwrap.fill(printable(table.notes), 100))

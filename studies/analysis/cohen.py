@@ -1,0 +1,65 @@
+"""Cohen's kappa for each pair of raters who rated the same items."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from oracle.core.estimate import Estimate
+from studies.analysis.ratings import Codes, Ratings
+
+MOST_RATERS, MOST_PAIRS = 500, 1_000  # the busiest, and those with most in common: the number grows as a square
+
+
+@dataclass(frozen=True)
+class RaterPair:
+    first: str
+    second: str
+    items: int
+    raw_agreement: float
+    kappa: Estimate
+
+    def as_json(self) -> dict[str, Any]:
+        shared = {"raters": [self.first, self.second], "items": self.items, "percent_agreement": self.raw_agreement}
+        return shared | self.kappa.as_json()
+
+
+def pairwise_kappas(ratings: Ratings) -> list[RaterPair]:
+    """Pairs with at least two items in common, most first. Where a rater rated an item twice, the first stands."""
+    busiest = np.sort(np.argsort(-np.bincount(ratings.raters), kind="stable")[:MOST_RATERS])
+    ratings = ratings.where(np.isin(ratings.raters, busiest))
+    if not len(ratings):
+        return []
+    rows = np.searchsorted(busiest, ratings.raters)
+    _, first = np.unique(rows * (ratings.items.max() + 1) + ratings.items, return_index=True)
+    given = sparse.csr_array((ratings.labels[first] + 1, (rows[first], ratings.items[first])))
+    rated = (given > 0).astype(np.int32)
+    shared = np.triu((rated @ rated.T).toarray(), 1)
+    pairs = []
+    for at in np.argsort(-shared, axis=None, kind="stable")[: min(MOST_PAIRS, int((shared > 1).sum()))]:
+        one, other = divmod(int(at), len(shared))
+        spans = [slice(*given.indptr[row : row + 2]) for row in (one, other)]
+        _, here, there = np.intersect1d(
+            given.indices[spans[0]], given.indices[spans[1]], assume_unique=True, return_indices=True
+        )
+        mine, theirs = given.data[spans[0]][here], given.data[spans[1]][there]
+        names = (ratings.rater_names[busiest[row]] for row in (one, other))
+        pairs.append(
+            RaterPair(next(names), next(names), len(mine), float((mine == theirs).mean()), _kappa(mine, theirs))
+        )
+    return pairs
+
+
+def _kappa(first: Codes, second: Codes) -> Estimate:
+    from statsmodels.stats.inter_rater import cohens_kappa  # it brings pandas, which takes a second
+
+    labels, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
+    if len(labels) == 1:
+        return Estimate.undefined("both gave one and the same label to every item")
+    table = np.zeros((len(labels), len(labels)))
+    np.add.at(table, tuple(codes.reshape(2, -1)), 1)
+    with np.errstate(all="ignore"):  # its test against zero divides by a variance that may be zero
+        found = cohens_kappa(table)
+    margin = 1.959963984540054 * max(float(found.var_kappa), 0) ** 0.5
+    return Estimate(float(found.kappa), (max(-1.0, float(found.kappa - margin)), min(1.0, float(found.kappa + margin))))

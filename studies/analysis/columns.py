@@ -1,0 +1,95 @@
+"""A table held as columns of small numbers, so that a million rows take little time and memory."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from oracle.core.errors import InputError
+from oracle.core.tables import MISSING, Table, from_text_cell, parse_number
+from studies.analysis.ratings import Codes, Factor, Flags, Values
+
+BATCH = 20_000
+YES, NO = ("yes", "true", "1", "1.0"), ("no", "false", "0", "0.0", "")
+
+
+class _Numbering(dict[str, int]):
+    def __missing__(self, text: str) -> int:
+        return self.setdefault(text, len(self))
+
+
+class Columns:
+    """Each distinct text is looked at once. An error still names the first row that has it."""
+
+    def __init__(self, table: Table, wanted: Sequence[int]) -> None:
+        self.table = table
+        numberings = {at: _Numbering() for at in wanted}
+        parts: dict[int, list[Codes]] = {at: [np.zeros(0, np.intp)] for at in (-1, *wanted)}
+        while batch := list(islice(table.rows, BATCH)):
+            parts[-1].append(np.array([row for row, _ in batch]))
+            for at, numbering in numberings.items():
+                parts[at].append(np.array([numbering[cells[at]] for _, cells in batch], dtype=np.intp))
+        self.rows: Codes = np.concatenate(parts[-1])
+        self._factors = {at: Factor(np.concatenate(parts.pop(at)), list(numberings[at])) for at in numberings}
+
+    def keep(self, rows: Flags | Codes) -> None:
+        self.rows = self.rows[rows]
+        self._factors = {at: factor.where(rows) for at, factor in self._factors.items()}
+
+    def text(self, at: int, position: int) -> str:
+        return self._factors[at].names[int(self._factors[at].codes[position])]
+
+    def matching(self, at: int, test: Callable[[str], bool]) -> Flags:
+        factor = self._factors[at]
+        return np.array([test(text) for text in factor.names], dtype=bool)[factor.codes]
+
+    def only_in(self, at: int, rows: Flags) -> list[str]:
+        """The texts that these rows have and no other does."""
+        factor = self._factors[at]
+        codes = np.setdiff1d(factor.codes[rows], factor.codes[~rows]) if rows.any() else ()
+        return [factor.names[code] for code in codes if factor.names[code]]
+
+    def refuse(self, faulty: Flags, cause: str | Callable[[int], str]) -> None:
+        if faulty.any():
+            position = int(faulty.argmax())
+            raise self.table.error(self.rows[position], cause if isinstance(cause, str) else cause(position))
+
+    def refuse_cells(self, at: int, faulty: Flags, cause: str) -> None:
+        self.refuse(faulty, lambda position: f"{self.table.header[at]} is {self.text(at, position)!r}{cause}")
+
+    def flags(self, at: int) -> Flags:
+        self.refuse_cells(at, self.matching(at, lambda text: text.lower() not in YES + NO), "; write yes or no.")
+        return self.matching(at, lambda text: text.lower() in YES)
+
+    def numbers(self, at: int) -> Values:
+        """NaN where a cell says that there is none."""
+        factor = self._factors[at]
+        values = np.array([parse_number(text) for text in factor.names], dtype=float)[factor.codes]
+        wordy = np.isnan(values) & self.matching(at, lambda text: text.lower() not in MISSING)
+        self.refuse_cells(at, wordy, ", which is not a number.")
+        return values
+
+    def numbers_if_any(self, at: int) -> Values | None:
+        if any(parse_number(text) is None and text.lower() not in MISSING for text in self._factors[at].names[:1]):
+            return None  # spares parsing a million names
+        try:
+            values = self.numbers(at)
+        except InputError:
+            return None
+        return None if np.isnan(values).all() else values
+
+    def factor(self, at: int, key: Callable[[str], str]) -> tuple[Factor, tuple[str, str] | None]:
+        """Numbered in order of appearance, with texts of one key as one. Also gives two spellings that this joined."""
+        raw = self._factors[at]
+        used, first = np.unique(raw.codes, return_index=True)
+        numbering, joined = _Numbering(), None
+        names: list[str] = []
+        recoded = np.zeros(len(raw.names), dtype=np.intp)
+        for code in used[np.argsort(first)].tolist():
+            text = from_text_cell(raw.names[code])
+            recoded[code] = number = numbering[key(text)]
+            if number == len(names):
+                names.append(text)
+            elif names[number] != text:
+                joined = joined or (names[number], text)
+        return Factor(recoded[raw.codes], names), joined

@@ -1,0 +1,121 @@
+"""Whether two conditions, such as timed and untimed display, differ. They may share pairs, raters or neither."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from oracle.core.estimate import Estimate
+from studies.analysis.agreement import kappa_influence, measure_agreement
+from studies.analysis.calibration import Calibration, calibrate
+from studies.analysis.ratings import Codes, Ratings, Values, numbered
+
+MOST_CORRELATION = 0.99
+
+
+@dataclass(frozen=True)
+class Difference:
+    first: Estimate
+    second: Estimate
+    difference: Estimate  # the second less the first
+    p: float | None = None
+    adjusted_p: float | None = None  # by Holm's method, over all the measures compared
+
+    def as_json(self) -> dict[str, Any]:
+        estimates = {name: value.as_json() for name, value in vars(self).items() if isinstance(value, Estimate)}
+        return vars(self) | estimates | ({"reason": self.difference.reason} if self.p is None else {})
+
+
+@dataclass(frozen=True)
+class Comparison:
+    names: tuple[str, str]
+    calibrations: tuple[Calibration, Calibration] | None
+    shared_items: int
+    differences: dict[str, Difference]  # the thresholds by name, and "fleiss_kappa"
+
+    def as_json(self) -> dict[str, Any]:
+        differences = {name: each.as_json() for name, each in self.differences.items()}
+        return {"conditions": list(self.names), "shared_items": self.shared_items, "differences": differences}
+
+
+def compare(
+    names: tuple[str, str],
+    first: Ratings,
+    second: Ratings,
+    scores: Values | None,
+    levels: Sequence[str],
+    edges: Values | None = None,
+) -> Comparison:
+    """Items are matched by name, and so are raters."""
+    from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
+
+    both = first, second
+    items, raters = _joint(first.item_names, second.item_names), _joint(first.rater_names, second.rater_names)
+    differences, calibrations = {}, None
+    if scores is not None and first.metric is not None and second.metric is not None:
+        calibrations = (
+            calibrate(first, scores, levels=levels, edges=edges),
+            calibrate(second, scores, levels=levels, edges=edges),
+        )
+        measured = [each.measured()[0] for each in both]
+        by_item = [codes[each.items] for codes, each in zip(items, measured, strict=True)]
+        by_rater = [codes[each.raters] for codes, each in zip(raters, measured, strict=True)]
+        by_both = [item * (1 + max(map(np.max, raters))) + rater for item, rater in zip(by_item, by_rater, strict=True)]
+        for level in levels:
+            found = [each.thresholds[level] for each in calibrations]
+            pulls = [
+                each.curve.influence(estimate.value)
+                for each, estimate in zip(calibrations, found, strict=True)
+                if each.curve and estimate.value is not None
+            ]
+            covariance = np.eye(2)
+            if len(pulls) == 2:
+                covariance = _covariance(pulls, by_item) + _covariance(pulls, by_rater) - _covariance(pulls, by_both)
+            differences[level] = _difference(found[0], found[1], covariance)
+    kappas, covariance = [measure_agreement(each.counts()).fleiss_kappa for each in both], np.eye(2)
+    if all(kappa.ci for kappa in kappas):
+        pulls = [kappa_influence(each.counts()) for each in both]
+        covariance = _covariance(pulls, [codes[: len(pull)] for codes, pull in zip(items, pulls, strict=True)])
+    differences["fleiss_kappa"] = _difference(kappas[0], kappas[1], covariance)
+    if tested := {name: each.p for name, each in differences.items() if each.p is not None}:
+        for name, adjusted in zip(tested, multipletests(list(tested.values()), method="holm")[1], strict=True):
+            differences[name] = replace(differences[name], adjusted_p=float(adjusted))
+    return Comparison(
+        names, calibrations, len(np.intersect1d(items[0][first.items], items[1][second.items])), differences
+    )
+
+
+def _joint(first: Sequence[str], second: Sequence[str]) -> list[Codes]:
+    return np.split(numbered([*first, *second]), [len(first)])
+
+
+def _covariance(pulls: Sequence[Values], clusters: Sequence[Codes]) -> Values:
+    known, at = np.unique(np.concatenate(clusters), return_inverse=True)
+    parts = np.split(at, [len(clusters[0])])
+    totals = np.array([np.bincount(part, pull, len(known)) for part, pull in zip(parts, pulls, strict=True)])
+    return np.asarray(totals @ totals.T)
+
+
+def _difference(first: Estimate, second: Estimate, covariance: Values) -> Difference:
+    """Zou and Donner's interval, built from the two intervals and their correlation, and the test that matches it."""
+    if first.value is None or second.value is None:
+        return Difference(first, second, Estimate.undefined("it is undefined in one of the conditions"))
+    gap = second.value - first.value
+    if not (first.ci and second.ci) or first.reason or second.reason:
+        return Difference(first, second, Estimate(gap, None, "one of the intervals is open or missing"))
+    spread = float(np.sqrt(max(covariance[0, 0], 0) * max(covariance[1, 1], 0)))
+    correlation = float(np.clip(covariance[0, 1] / spread, -MOST_CORRELATION, MOST_CORRELATION)) if spread else 0
+
+    def margin(one: float, other: float) -> float:
+        return float(np.sqrt(one**2 + other**2 - 2 * correlation * one * other))
+
+    down = margin(second.value - second.ci[0], first.ci[1] - first.value)
+    up = margin(second.ci[1] - second.value, first.value - first.ci[0])
+    toward_zero = down if gap > 0 else up
+    if toward_zero < 1e-12:
+        return Difference(first, second, Estimate(gap, None, "neither estimate varies, so there is nothing to test"))
+    return Difference(
+        first, second, Estimate(gap, (gap - down, gap + up)), float(2 * ndtr(-abs(gap) / toward_zero * ndtri(0.975)))
+    )

@@ -1,0 +1,125 @@
+"""How well "the metric is under the threshold" finds the pairs that most raters call different."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from oracle.core.estimate import Estimate, t_critical, weighted_share
+from studies.analysis.calibration import Calibration
+from studies.analysis.consensus import majority_of
+from studies.analysis.ratings import Flags, Ratings, Values
+
+MOST_ROC_POINTS = 200
+MOST_DISPUTES = 24
+
+
+@dataclass(frozen=True)
+class Cut:
+    threshold: float
+    precision: Estimate
+    recall: Estimate
+    false_alarms: Estimate  # the share of the pairs that raters call the same
+
+
+@dataclass(frozen=True)
+class Dispute:
+    item: str
+    value: float
+    score: float
+    answers: int
+    flagged: bool  # by the oracle
+
+
+@dataclass(frozen=True)
+class Detection:
+    different: int  # pairs by the majority's word
+    same: int
+    undecided: int
+    weighted: bool
+    rising: bool
+    auc: Estimate
+    roc: list[tuple[float, float]]  # false alarms and recall
+    cuts: dict[str, Cut]
+    disputed: int
+    disputes: list[Dispute]  # the worst of them
+
+    def as_json(self) -> dict[str, Any]:
+        cuts = {
+            name: {key: value.as_json() if isinstance(value, Estimate) else value for key, value in vars(cut).items()}
+            for name, cut in self.cuts.items()
+        }
+        return asdict(self) | {"auc": self.auc.as_json(), "cuts": cuts, "roc": [list(point) for point in self.roc]}
+
+
+def detect(ratings: Ratings, scores: Values, calibration: Calibration, thresholds: Mapping[str, float]) -> Detection:
+    """Disputes are judged at the first of `thresholds`. A `weight` column says how many pairs each stands for."""
+    ratings, metric = ratings.measured()
+    curve, signs = calibration.curve, np.sign(scores[ratings.labels]).astype(np.intp)
+    rising = curve.rising if curve else True
+    votes = Ratings(ratings.items, ratings.raters, signs + 1, ("no", "not sure", "yes")).counts()
+    verdicts, values = majority_of(votes), ratings.item_means(metric)
+    weights = np.nan_to_num(ratings.item_means(ratings.numbers.get("weight", np.ones(len(ratings)))), nan=1)
+    different, same = (verdicts == 0) & (weights > 0), (verdicts == 2) & (weights > 0)
+
+    def flagged(threshold: float) -> Flags:
+        return values < threshold if rising else values > threshold
+
+    def share_of(hits: Flags, among: Flags, lacking: str) -> Estimate:
+        return weighted_share(hits[among], weights[among]) if among.any() else Estimate.undefined(lacking)
+
+    cuts = {
+        name: Cut(
+            threshold,
+            share_of(different, flagged(threshold) & (different | same), "no decided pair is past the threshold"),
+            share_of(flagged(threshold), different, "the majority says No to no pair"),
+            share_of(flagged(threshold), same, "the majority says Yes to no pair"),
+        )
+        for name, threshold in thresholds.items()
+    }
+    suspicion = -values if rising else values
+    auc, roc = _roc(suspicion[different], weights[different], suspicion[same], weights[same])
+
+    wrong, disputes = np.zeros(0, dtype=np.intp), []
+    if thresholds and curve:
+        verdict, means = flagged(next(iter(thresholds.values()))), ratings.item_means(scores[ratings.labels])
+        wrong = np.flatnonzero(np.where(verdict, same, different))
+        gaps = np.abs(means - np.interp(values, curve.metric, curve.score))[wrong]
+        disputes = [
+            Dispute(
+                ratings.item_names[at], float(values[at]), float(means[at]), int(votes[at].sum()), bool(verdict[at])
+            )
+            for at in wrong[np.argsort(-(gaps * np.sqrt(votes[wrong].sum(1))).round(9), kind="stable")][:MOST_DISPUTES]
+        ]
+    rated = votes.sum(1) > 0
+    sizes = int(different.sum()), int(same.sum()), int((rated & ~different & ~same).sum())
+    is_weighted = bool(rated.any() and np.ptp(weights[rated]) > 1e-9)
+    return Detection(*sizes, is_weighted, rising, auc, roc, cuts, len(wrong), disputes)
+
+
+def _roc(
+    hits: Values, hit_weights: Values, others: Values, other_weights: Values
+) -> tuple[Estimate, list[tuple[float, float]]]:
+    """Ties count half. The interval is DeLong's, with weights, on the logit scale."""
+    if not (len(hits) and len(others)):
+        return Estimate.undefined("the majority has to say Yes to some pairs and No to others"), []
+    levels, at = np.unique(-np.concatenate([hits, others]), return_inverse=True)
+    groups = np.split(at, [len(hits)])
+    shares = [weights / weights.sum() for weights in (hit_weights, other_weights)]
+    masses = [np.bincount(group, share, len(levels)) for group, share in zip(groups, shares, strict=True)]
+    recall, alarms = (np.cumsum(mass) for mass in masses)
+    placements = (1 - alarms + masses[1] / 2)[groups[0]], (recall - masses[0] / 2)[groups[1]]
+    area = min(1.0, float(shares[0] @ placements[0]))
+    shown = np.unique(np.searchsorted(recall + alarms, np.linspace(0, 2 - 1e-9, MOST_ROC_POINTS)))
+    points = [(0.0, 0.0), *((float(alarms[step]), float(recall[step])) for step in shown.clip(max=len(levels) - 1))]
+    fewest = min(len(hits), len(others))
+    if fewest < 2 or not 1e-12 < area < 1 - 1e-12:
+        return Estimate(area, None, "an interval needs some overlap, and two pairs of each kind"), points
+    variance = sum(
+        np.sum((share * (placed - area)) ** 2) * len(share) / (len(share) - 1)
+        for share, placed in zip(shares, placements, strict=True)
+    )
+    margin = t_critical(fewest - 1) * variance**0.5 / (area * (1 - area))
+    return Estimate(area, (float(expit(logit(area) - margin)), float(expit(logit(area) + margin)))), points

@@ -1,0 +1,163 @@
+"""Every number in a report, from a table of ratings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from oracle.core.errors import InputError
+from oracle.core.estimate import Estimate
+from oracle.core.settings import PAPER_THRESHOLD
+from studies.analysis.agreement import Agreement, category_kappas, measure_agreement
+from studies.analysis.calibration import LEVELS, Calibration, bin_edges, bins_of, calibrate
+from studies.analysis.cohen import RaterPair, pairwise_kappas
+from studies.analysis.comparison import Comparison, compare
+from studies.analysis.consensus import Consensus, find_consensus
+from studies.analysis.detection import Detection, detect
+from studies.analysis.labels import WORD_SCORES, category_scores, label_key
+from studies.analysis.raters import RaterProfile, profile_raters
+from studies.analysis.ratings import Ratings, Values
+from studies.analysis.ratings_file import RatingsFile
+
+MOST_GROUPS = 12
+
+
+@dataclass(frozen=True)
+class AgreementBin:
+    low: float
+    high: float
+    metric: float  # the mean inside the bin
+    agreement: Agreement
+
+
+@dataclass(frozen=True)
+class Findings:
+    """For all the answers, a group of them, or one way of counting them."""
+
+    name: str
+    agreement: Agreement
+    calibration: Calibration | None = None
+    bins: list[AgreementBin] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        bins = [vars(each) | {"agreement": each.agreement.as_json()} for each in self.bins]
+        return {
+            **(self.calibration.as_json() if self.calibration else {}),
+            "agreement": self.agreement.as_json(),
+            **({"agreement_bins": bins} if bins else {}),
+        }
+
+
+@dataclass(frozen=True)
+class Report:
+    overall: Findings
+    categories: dict[str, Estimate]  # kappa for each
+    shares: dict[str, int]  # ratings in each
+    groups: dict[str, list[Findings]] = field(default_factory=dict)  # by the column that splits them
+    variants: list[Findings] = field(default_factory=list)
+    rater_pairs: list[RaterPair] = field(default_factory=list)
+    raters: list[RaterProfile] = field(default_factory=list)
+    consensus: Consensus | None = None
+    detection: Detection | None = None
+    comparison: Comparison | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        found = {
+            **self.overall.as_json(),
+            "label_counts": self.shares,
+            "category_kappas": {name: kappa.as_json() for name, kappa in self.categories.items()},
+            "pairwise_cohen": [pair.as_json() for pair in self.rater_pairs],
+            "groups": {by: {each.name: each.as_json() for each in groups} for by, groups in self.groups.items()},
+            "sensitivity": {each.name: each.as_json() for each in self.variants},
+            "rater_profiles": [rater.as_json() for rater in self.raters],
+        }
+        found |= {"consensus": self.consensus.as_json(list(self.shares))} if self.consensus else {}
+        found |= {"detection": self.detection.as_json()} if self.detection else {}
+        return found | ({"comparison": self.comparison.as_json()} if self.comparison else {})
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    ratings: Ratings
+
+
+def make_report(
+    file: RatingsFile,
+    *,
+    metric: str = "",
+    levels: Sequence[str] = tuple(LEVELS),
+    ordered_scale: bool = False,
+    checks: Mapping[str, tuple[int, int]] | None = None,
+    conditions: Sequence[Condition] = (),
+    judges_oracle: bool = True,
+) -> Report:
+    """`ordered_scale` says that the categories, whatever their names, run from "different" to "same"."""
+    ratings, everyone, names = file.ratings, file.everyone, file.categories
+    kappas, shares = category_kappas(file.counts, names), dict(zip(names, file.counts.sum(0).tolist(), strict=True))
+    if ratings is None or everyone is None:
+        return Report(Findings("All", measure_agreement(file.counts, ordered=file.ordered)), kappas, shares)
+    try:
+        scores = category_scores(names, ordered=ordered_scale)
+    except InputError:
+        if metric:
+            raise
+        scores = None
+    edges = bin_edges(ratings.measured()[1], metric) if metric else None
+
+    def findings(name: str, part: Ratings, *, binned: bool = True) -> Findings:
+        agreement = measure_agreement(part.counts(), ordered=file.ordered)
+        if scores is None or edges is None:
+            return Findings(name, agreement)
+        calibration = calibrate(part, scores, levels=levels, edges=edges)
+        return Findings(name, agreement, calibration, _agreement_bins(part, edges) if binned else [])
+
+    overall, variants = findings("All", ratings), []
+    if len(everyone) > len(ratings):
+        variants.append(findings("With the excluded raters", everyone, binned=False))
+    sure = np.array([WORD_SCORES.get(label_key(name)) != 0 for name in names], dtype=bool)
+    if not sure[ratings.labels].all():
+        kept = ratings.where(sure[ratings.labels])
+        # The category goes too, since AC1 depends on how many there are.
+        variant = findings("Without “Not sure”", kept, binned=False)
+        variants.append(replace(variant, agreement=measure_agreement(kept.counts()[:, sure], ordered=file.ordered)))
+
+    groups = {}
+    for by, factor in ratings.groups.items():
+        sizes = np.bincount(factor.codes, minlength=len(factor.names))
+        largest = [at for at in np.argsort(-sizes, kind="stable")[:MOST_GROUPS] if sizes[at]]
+        if len(largest) > 1:
+            parts = [findings(factor.names[at] or "(blank)", ratings.where(factor.codes == at)) for at in largest]
+            groups[by] = sorted(parts, key=lambda part: part.name.casefold())
+
+    detection = expected = None
+    if overall.calibration and overall.calibration.curve and scores is not None and everyone.metric is not None:
+        curve, found = overall.calibration.curve, overall.calibration.thresholds
+        expected = np.interp(everyone.metric, curve.metric, curve.score)
+        if judges_oracle and "different" in found:
+            cuts = {name: each.value for name in ("different", "neutral") if (each := found[name]).value is not None}
+            paper = {"paper": PAPER_THRESHOLD} if metric.lower() == "iou" and curve.rising else {}
+            detection = detect(ratings, scores, overall.calibration, cuts | paper)
+    consensus, comparison = find_consensus(ratings), None
+    if conditions:
+        first, second = conditions
+        comparison = compare((first.name, second.name), first.ratings, second.ratings, scores, levels, edges)
+    raters = profile_raters(everyone, ratings, scores, expected, consensus, checks or {})
+    return Report(
+        overall, kappas, shares, groups, variants, pairwise_kappas(ratings), raters, consensus, detection, comparison
+    )
+
+
+def _agreement_bins(ratings: Ratings, edges: Values) -> list[AgreementBin]:
+    """An item goes whole into the bin of its mean."""
+    ratings, metric = ratings.measured()
+    counts, values = ratings.counts(), ratings.item_means(metric)
+    which = np.where(np.isnan(values), -1, bins_of(values, edges))
+    return [
+        AgreementBin(
+            float(edges[at]), float(edges[at + 1]), float(values[inside].mean()), measure_agreement(counts[inside])
+        )
+        for at in range(len(edges) - 1)
+        if (inside := which == at).any()
+    ]

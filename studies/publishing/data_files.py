@@ -1,0 +1,66 @@
+"""A data set's tables as JSON and as a workbook, each with the codebook."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from studies.publishing.dataset import Dataset, DataTable, batched
+
+FORMAT_VERSION = 1
+SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def as_json(dataset: Dataset) -> Iterator[bytes]:
+    def parts() -> Iterator[str]:
+        head = {"format_version": FORMAT_VERSION, "name": dataset.about.name, "simulated": dataset.about.simulated}
+        yield json.dumps(head, ensure_ascii=False).removesuffix("}")
+        for name, table in _with_codebook(dataset).items():
+            yield f',\n"{name}": ['
+            for number, row in enumerate(table.rows()):
+                record = json.dumps(dict(zip(table.columns, row, strict=True)), ensure_ascii=False, allow_nan=False)
+                yield f"{',' * bool(number)}\n{record}"
+            yield "]"
+        yield "}\n"
+
+    return batched(parts())
+
+
+def as_workbook(dataset: Dataset) -> Iterator[bytes]:
+    """Rows go to a temporary file as they come, so memory stays flat."""
+    from openpyxl import Workbook  # slow to import
+    from openpyxl.cell import WriteOnlyCell
+
+    def cell(sheet: Any, value: object) -> object:
+        if not isinstance(value, str):
+            return ("yes" if value else "no") if isinstance(value, bool) else value
+        text = UNWRITABLE.sub(" ", value)
+        if not text.startswith(("=", "#")):
+            return text
+        literal = WriteOnlyCell(sheet, text)
+        literal.data_type = "s"  # it would be taken for a formula or an error
+        return literal
+
+    def new_sheet(name: str, table: DataTable) -> Any:
+        sheet = book.create_sheet(name)
+        sheet.freeze_panes = "A2"
+        sheet.append([cell(sheet, title) for title in table.columns])
+        return sheet
+
+    book = Workbook(write_only=True)
+    for name, table in _with_codebook(dataset).items():
+        sheet = new_sheet(name, table)
+        for number, row in enumerate(table.rows()):
+            if number and not number % SHEET_ROWS:
+                sheet = new_sheet(f"{name} {1 + number // SHEET_ROWS}", table)
+            sheet.append([cell(sheet, value) for value in row])
+    with tempfile.TemporaryFile() as file:
+        book.save(file)
+        file.seek(0)
+        yield from iter(lambda: file.read(2**16), b"")
+
+
+def _with_codebook(dataset: Dataset) -> dict[str, DataTable]:
+    return dataset.tables | {"codebook": dataset.codebook}

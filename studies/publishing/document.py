@@ -1,0 +1,250 @@
+"""Laying a report's numbers out as sections, tables and figures."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from oracle.core.estimate import Estimate, in_digits
+from studies.analysis import figures
+from studies.analysis.calibration import SCORE_LEVELS, Calibration
+from studies.analysis.comparison import Comparison
+from studies.analysis.detection import Detection
+from studies.analysis.figures import Canvas
+from studies.analysis.report import Findings, Report
+from studies.analysis.scale import Scale, metric_title
+from studies.publishing import prose
+from studies.publishing.dataset import About
+from studies.publishing.parts import (
+    Chart,
+    Document,
+    Form,
+    Headline,
+    Section,
+    Table,
+    p_value,
+    percent,
+    signed,
+    three_places,
+)
+
+MOST_RATERS, MOST_RATER_PAIRS, MOST_CATEGORIES = 500, 50, 100
+INTERVALS = "95% intervals are in brackets."
+CUT_TITLES = {"different": "Calibrated", "neutral": "Neutral", "paper": "The paper's"}
+
+
+def canvas_for(about: About, calibration: Calibration | None) -> Canvas:
+    curve = calibration.curve if calibration else None
+    scale = Scale.of(curve.metric[[0, -1]], about.metric) if curve else Scale(0, 1)
+    scale = curve.scale if curve and curve.scale.log else Scale(scale.low, scale.high)
+    return Canvas(metric_title(about.metric), scale, about.simulated, (about.ends[0], about.ends[1]))
+
+
+def lay_out(about: About, report: Report) -> Document:
+    calibration, ratings = report.overall.calibration, report.overall.agreement.ratings
+    canvas = canvas_for(about, calibration)
+    sections = [
+        *([_thresholds(about, calibration, canvas)] if calibration else []),
+        _agreement(report, canvas),
+        *(_groups(about, by, groups, canvas) for by, groups in report.groups.items() if by != about.compare),
+        *([_comparison(about, report.comparison, canvas)] if report.comparison else []),
+        *([_detection(report.detection, canvas)] if report.detection else []),
+        *([_sensitivity(about, report)] if report.variants else []),
+        *([_raters(about, report)] if report.raters else []),
+    ]
+    cautions = list(about.warnings)
+    if about.needed and ratings < about.needed:
+        cautions.append(f"These figures rest on {ratings:,} of the {about.needed:,} answers that the study asks for.")
+    if calibration and calibration.curve and calibration.raters < 5:
+        cautions.append("With fewer than five raters, the intervals say little about how other people would answer.")
+    texts = prose.finding(about, report), _headlines(about, report), sections, prose.methods(about, report)
+    return Document(about.name, about.simulated, cautions, *texts, about.facts)
+
+
+def _headlines(about: About, report: Report) -> list[Headline]:
+    def of(title: str, estimate: Estimate, form: Form) -> Headline:
+        if estimate.value is None:
+            return Headline(title, "–", f"Undefined: {estimate.reason}.")
+        interval = f"95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])}." if estimate.ci else ""
+        return Headline(title, form(estimate.value), interval)
+
+    agreement, calibration = report.overall.agreement, report.overall.calibration
+    found = [of("Fleiss' kappa", agreement.fleiss_kappa, lambda value: signed(value).lstrip("+"))]
+    if calibration:
+        name = "noticed" if "noticed" in about.levels else "same" if about.question == "same_object" else "different"
+        title = f"{metric_title(about.metric)} for “{about.levels[name].lower()}”"
+        found.insert(0, of(title, calibration.thresholds[name], partial(in_digits, digits=2)))
+    else:
+        found.append(of("Raw agreement", agreement.raw_agreement, percent))
+    found.append(Headline("Counted answers", f"{agreement.ratings:,}", f"On {agreement.items:,} items."))
+    if report.raters:
+        out = sum(not rater.counted for rater in report.raters)
+        title = "Simulated raters" if about.simulated else "Raters"
+        found.append(Headline(title, f"{len(report.raters) - out:,}", f"{out:,} more are not counted." * bool(out)))
+    return found
+
+
+def _thresholds(about: About, calibration: Calibration, canvas: Canvas) -> Section:
+    table = Table("thresholds", "Thresholds", ["Answers come to", "Score", canvas.metric])
+    table.note = f"{INTERVALS} They allow for both items and raters being samples."
+    for name, estimate in calibration.thresholds.items():
+        table.add(f"{about.levels[name]} ({name})", signed(SCORE_LEVELS[name]), table.cell(estimate, in_digits))
+    caption = f"Mean score against {canvas.metric}. Dots are the means of bins, with their numbers of answers below."
+    chart = [Chart("score-curve", caption, partial(figures.score_curve, canvas, calibration))] * bool(calibration.curve)
+    return Section("thresholds", f"Score against {canvas.metric}", [*chart, table])
+
+
+def _agreement(report: Report, canvas: Canvas) -> Section:
+    found = report.overall.agreement
+    table = Table("agreement", "Agreement", ["Measure", "Value"], INTERVALS)
+    table.add("Raw agreement", table.cell(found.raw_agreement, percent))
+    table.add("Fleiss' kappa", table.cell(found.fleiss_kappa))
+    table.add("Krippendorff's alpha, nominal", table.cell(found.krippendorff_alpha))
+    table.add("Krippendorff's alpha, ordinal", table.cell(found.ordinal_alpha))
+    table.add("Gwet's AC1", table.cell(found.gwet_ac1))
+    each = Table("categories", "Agreement on each answer", ["Answer", "Times given", "Fleiss' kappa"])
+    for name, kappa in list(report.categories.items())[:MOST_CATEGORIES]:
+        each.add(name.replace("not_sure", "not sure"), report.shares[name], each.cell(kappa))
+    parts: list[str | Table | Chart] = [table, each]
+    if found.raw_agreement.value is not None and len(bins := report.overall.bins) > 1:
+        caption = (
+            f"Agreement against {canvas.metric}, with each bin's number of items below. Where nearly everyone gives "
+            "one answer, kappa is low or undefined although they agree; raw agreement and AC1 show that."
+        )
+        columns = [canvas.metric, "Items", "Raw agreement", "Fleiss' kappa", "Gwet's AC1"]
+        binned = Table("agreement-bins", "Agreement in each bin", columns, INTERVALS, folded=True)
+        for low, high, inside in ((one.low, one.high, one.agreement) for one in bins):
+            cells = (
+                binned.cell(inside.raw_agreement, percent),
+                binned.cell(inside.fleiss_kappa),
+                binned.cell(inside.gwet_ac1),
+            )
+            binned.add(f"{in_digits(low, 2)} to {in_digits(high, 2)}", inside.items, *cells)
+        parts += [Chart("agreement", caption, partial(figures.agreement_by_group, canvas, [report.overall])), binned]
+    return Section("agreement", "Agreement", parts)
+
+
+def _rows_of(table: Table, about: About, groups: Sequence[Findings]) -> Table:
+    levels = list(about.levels) if about.metric else []
+    table.columns += ["Answers", "Fleiss' kappa", *(name.capitalize() for name in levels)]
+    for group in groups:
+        found = group.calibration.thresholds if group.calibration else {}
+        thresholds = [table.cell(found[name], in_digits) for name in levels]
+        table.add(group.name, group.agreement.ratings, table.cell(group.agreement.fleiss_kappa), *thresholds)
+    return table
+
+
+def _groups(about: About, by: str, groups: list[Findings], canvas: Canvas) -> Section:
+    key = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in by)
+    key += f"-{about.by.index(by) + 1}" if key != by and by in about.by else ""
+    parts: list[str | Table | Chart] = [
+        _rows_of(Table(f"by-{key}", f"By {by}", [by.capitalize()], INTERVALS), about, groups)
+    ]
+    if any(group.calibration and group.calibration.curve for group in groups):
+        caption = f"Mean score against {canvas.metric} for each {by}, with 95% bands and numbers of answers."
+        parts.append(Chart(f"score-by-{key}", caption, partial(figures.score_by_group, canvas, groups)))
+        if any(group.agreement.raw_agreement.value is not None for group in groups):
+            caption = f"Agreement against {canvas.metric} for each {by}, with numbers of items."
+            parts.append(Chart(f"agreement-by-{key}", caption, partial(figures.agreement_by_group, canvas, groups)))
+    return Section(f"by-{key}", f"By {by}", parts)
+
+
+def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section:
+    note = (
+        f"{INTERVALS} A difference is the second less the first. The conditions share "
+        f"{comparison.shared_items:,} items. Adjusted p is by Holm's method."
+    )
+    table = Table("comparison", "Differences", ["Measure", *comparison.names, "Difference", "p", "Adjusted p"], note)
+    for name, each in comparison.differences.items():
+        form = in_digits if name in about.levels else three_places
+        cells = [table.cell(estimate, form) for estimate in (each.first, each.second, each.difference)]
+        table.add(
+            name.capitalize() if name in about.levels else "Fleiss' kappa",
+            *cells,
+            p_value(each.p),
+            p_value(each.adjusted_p),
+        )
+    caption = f"Mean score against {canvas.metric} in the two conditions, with 95% bands."
+    has_curves = all(each.curve for each in comparison.calibrations) if comparison.calibrations else False
+    chart = [Chart("conditions", caption, partial(figures.conditions, canvas, comparison))] * has_curves
+    return Section("comparison", "{} beside {}".format(*comparison.names), [*chart, table])
+
+
+def _detection(detection: Detection, canvas: Canvas) -> Section:
+    rule = f"{canvas.metric} {'under' if detection.rising else 'over'}"
+    text = (
+        f"Most raters said No to {detection.different:,} items and Yes to {detection.same:,}; "
+        f"{detection.undecided:,} have no such majority and are left out. "
+        + "Each item is weighted by the number of pairs that it stands for in the runs. " * detection.weighted
+        + "The calibrated thresholds come from these same answers."
+    )
+    table = Table(
+        "detection", "The threshold against the majority", ["Threshold", rule, "Precision", "Recall", "False alarms"]
+    )
+    for name, cut in detection.cuts.items():
+        shares = (table.cell(each, percent) for each in (cut.precision, cut.recall, cut.false_alarms))
+        table.add(CUT_TITLES[name], in_digits(cut.threshold), *shares)
+    table.note = f"{INTERVALS} The area under the ROC curve is {table.cell(detection.auc)}."
+    parts: list[str | Table | Chart] = [text, table]
+    if detection.roc:
+        caption = f"ROC curve of “{rule} a threshold” as a test for the items to which most raters said No."
+        parts.append(Chart("roc", caption, partial(figures.roc_curve, canvas, detection)))
+    if detection.disputes:
+        columns = ["Item", canvas.metric, "The threshold says", "Most raters say", "Mean score", "Answers"]
+        disputes = Table("disputes", "Where raters and the threshold disagree most", columns, folded=True)
+        disputes.note = f"They disagree on {detection.disputed:,} items at the first threshold above."
+        for each in detection.disputes:
+            verdicts = ("No", "Yes") if each.flagged else ("Yes", "No")
+            disputes.add(each.item, in_digits(each.value), *verdicts, signed(each.score), each.answers)
+        parts.append(disputes)
+    return Section("detection", "The threshold against the raters", parts)
+
+
+def _sensitivity(about: About, report: Report) -> Section:
+    reported = Findings("As reported", report.overall.agreement, report.overall.calibration)
+    table = Table("sensitivity", "Other ways of counting", ["Answers used"], INTERVALS)
+    return Section("sensitivity", "How the results move", [_rows_of(table, about, [reported, *report.variants])])
+
+
+def _raters(about: About, report: Report) -> Section:
+    def shown(value: float | None, form: Form) -> str | None:
+        return None if value is None else form(value)
+
+    columns = ["Rater", "Answers", "Counted", "Checks", "Agrees", "Accuracy", "Lean", "Seconds", "Side bias"]
+    table = Table("raters", "Each rater", columns, folded=len(report.raters) > 30)
+    table.note = (
+        "Agrees: the share of others' answers on the same items that match. Accuracy: by Dawid-Skene. Lean: how far "
+        "their scores lie above the others'. Seconds: the median. Side bias: how much higher they score with the "
+        "mutated image on the left, with its 95% interval."
+        + f" These are the first {MOST_RATERS}; report.json has all."
+        * (len(report.raters) > MOST_RATERS)
+    )
+    for rater in report.raters[:MOST_RATERS]:
+        table.add(
+            *(rater.name, rater.answers, rater.counted),
+            f"{rater.checks_passed} of {rater.checks_seen}" if rater.checks_seen else None,
+            *(shown(rater.agreement, percent), shown(rater.accuracy, percent), shown(rater.lean, signed)),
+            shown(rater.median_ms, lambda ms: f"{ms / 1000:.1f}"),
+            None if rater.side_bias.value is None else table.cell(rater.side_bias, signed),
+        )
+    parts: list[str | Table | Chart] = [table]
+    if report.consensus and report.overall.agreement.raw_agreement.value is not None:
+        found = report.consensus.as_json(list(report.shares))
+        both = Table("consensus", "One label for each item", ["Answer", "Items by majority", "Items by Dawid-Skene"])
+        both.note = (
+            f"{found['ties']:,} items have a tied vote, and on {found['differ']:,} others the two methods differ. "
+            "Dawid-Skene weighs raters by their estimated errors, and can do worse than the majority."
+        )
+        for name in list(report.shares)[:MOST_CATEGORIES]:
+            both.add(name.replace("not_sure", "not sure"), found["majority"][name], found["dawid_skene"][name])
+        parts.append(both)
+    if report.rater_pairs:
+        pairs = Table(
+            "cohen", "Cohen's kappa for pairs of raters", ["Raters", "Items", "Raw agreement", "Cohen's kappa"]
+        )
+        pairs.folded = len(report.rater_pairs) > 6
+        pairs.note = INTERVALS + " These have the most items in common." * (len(report.rater_pairs) > MOST_RATER_PAIRS)
+        for pair in report.rater_pairs[:MOST_RATER_PAIRS]:
+            pairs.add(
+                f"{pair.first} and {pair.second}", pair.items, percent(pair.raw_agreement), pairs.cell(pair.kappa)
+            )
+        parts.append(pairs)
+    return Section("raters", "Simulated raters" if about.simulated else "Raters", parts)

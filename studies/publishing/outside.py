@@ -1,0 +1,120 @@
+"""Making a tidy, pseudonymous data set of ratings that were collected elsewhere."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from oracle.core.errors import InputError
+from oracle.core.explanation import Explanation
+from oracle.core.tables import column_key
+from studies.analysis.labels import category_scores
+from studies.analysis.ratings import Ratings
+from studies.analysis.ratings_file import MASK_COLUMNS, RatingsFile, Reading
+from studies.design.questions import QUESTIONS
+from studies.publishing.dataset import ANSWERS, About, Dataset, DataTable
+
+PLAIN_LEVELS = {"different": "Mostly No", "neutral": "Undecided", "same": "Mostly Yes"}
+ACCURACY_LEVELS = {"different": "12.5% right", "neutral": "50% right", "noticed": "75% right", "same": "87.5% right"}
+OWN_COLUMNS = {
+    "item": "The item's name in the file",
+    "rater": "A pseudonym",
+    "label": "The rating",
+    "counted": "Whether it is in the report's figures",
+    "simulated": "Whether a program gave it",
+}
+RESERVED = {*OWN_COLUMNS, "excluded", "question", *MASK_COLUMNS}
+
+
+def explanation_for(found: RatingsFile, given: dict[str, str | None]) -> dict[str, str] | None:
+    """From the file's own columns or from what the user says, which may not contradict them."""
+    stated = {name: value for name, value in given.items() if value}
+    for name, value in stated.items():
+        if found.masks.get(name, value) != value:
+            raise InputError(f"The file says that its {name} is {found.masks[name]}, not {value}.")
+    return vars(Explanation(**found.masks | stated)) if stated or "recipe" in found.masks else None
+
+
+def describe(
+    name: str, found: RatingsFile, reading: Reading, *, compare: str = "", explanation: dict[str, str] | None = None
+) -> About:
+    if reading.metric:
+        category_scores(found.categories, ordered=bool(reading.categories))  # refuses labels that have no score
+    if found.ratings is None and (compare or reading.by):
+        raise InputError("A table of counts cannot be split or compared by a column.")
+    question = "accuracy" if reading.truth else found.question
+    about = About(
+        name=name,
+        simulated=found.simulated,
+        question=question,
+        ends=("Wrong", "Right") if question in ("accuracy", "which_altered") else ("No", "Yes"),
+        categories=found.categories if reading.categories or reading.truth else (),
+        layout="counts" if found.ratings is None else "long",
+        by=[_exported(title) for title in reading.by if title != compare],
+        compare=_exported(compare),
+        explanation=explanation,
+        facts={"Masks": str(Explanation(**explanation))} if explanation else {},
+        warnings=found.warnings,
+    )
+    return against(about, _exported(reading.metric))
+
+
+def against(about: About, metric: str) -> About:
+    """Where a file does not say what was asked, answers that are set against IoU are taken to compare decisions."""
+    question = QUESTIONS.get(about.question or ("same_decision" if metric == "iou" else ""))
+    levels = question.levels if question else ACCURACY_LEVELS if about.question == "accuracy" else PLAIN_LEVELS
+    return replace(about, metric=metric, levels=levels)
+
+
+def metrics_in(about: About, found: RatingsFile) -> list[str]:
+    """The columns that the answers could be set against."""
+    try:
+        category_scores(found.categories, ordered=bool(about.categories))
+    except InputError:
+        return []
+    numbers = found.everyone.numbers if found.everyone is not None else {}
+    return [_exported(name) for name in numbers if name not in ("swapped", "weight")]
+
+
+def as_dataset(about: About, found: RatingsFile) -> Dataset:
+    everyone, counted = found.everyone, found.ratings
+    if everyone is None or counted is None:
+        columns = {"item": "The row's number"} | dict.fromkeys(found.categories, "Ratings in this category")
+        rows = [[row, *counts] for row, counts in enumerate(found.counts.tolist(), 1)]
+        return Dataset(about, {ANSWERS: DataTable(columns, lambda: rows)})
+    extras: dict[str, Sequence[object]] = {}
+    taken = set()
+    named = [(title, np.array(factor.names, dtype=object)[factor.codes]) for title, factor in everyone.groups.items()]
+    metric = [(about.metric, everyone.metric)] if everyone.metric is not None else []
+    for title, values in (*metric, *named, *everyone.numbers.items()):
+        if column_key(title := _exported(title)) not in taken:
+            taken.add(column_key(title))
+            extras[title] = [None if value != value else value for value in values.tolist()]
+    names = list(pseudonyms(everyone, simulated=found.simulated))
+    counts = np.ones(len(everyone), dtype=bool) if found.counted is None else found.counted
+
+    def long_rows() -> Iterator[Sequence[object]]:
+        own = everyone.items.tolist(), everyone.raters.tolist(), everyone.labels.tolist(), counts.tolist()
+        for item, rater, label, is_counted, *more in zip(*own, *extras.values(), strict=True):
+            yield everyone.item_names[item], names[rater], found.categories[label], is_counted, found.simulated, *more
+
+    return Dataset(about, {ANSWERS: DataTable(OWN_COLUMNS | dict.fromkeys(extras, "As in the file"), long_rows)})
+
+
+def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:
+    """Each pseudonym with the name that it stands for, in the raters' order. Our own pseudonyms are kept."""
+    names = ratings.rater_names
+    if all(re.fullmatch(r"(R|SIM)\d{3,}", name) for name in names):
+        return dict(zip(names, names, strict=True))
+    return {f"{'SIM' if simulated else 'R'}{number:03}": name for number, name in enumerate(names, 1)}
+
+
+def rater_key(found: RatingsFile) -> DataTable:
+    key = pseudonyms(found.everyone, simulated=found.simulated) if found.everyone is not None else {}
+    return DataTable({"rater": "The pseudonym", "name": "The name in the file"}, key.items)
+
+
+def _exported(title: str) -> str:
+    name = "_".join(re.sub(r"(?i)^input\.", "", title).casefold().split())
+    return f"{name}_value" if column_key(name) in RESERVED else name

@@ -1,0 +1,101 @@
+"""The finding in plain words, and the methods paragraph."""
+
+from importlib.metadata import version
+
+from oracle.core.estimate import Estimate, in_digits
+from studies.analysis.calibration import SCORE_LEVELS
+from studies.analysis.report import Report
+from studies.analysis.scale import metric_title
+from studies.publishing.dataset import About
+from studies.publishing.parts import Form, p_value, percent, signed, three_places
+
+SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
+
+
+def finding(about: About, report: Report) -> str:
+    sentences = [*_thresholds(about, report), _agreement(about, report)]
+    cut = report.detection.cuts.get("different") if report.detection else None
+    if cut and cut.precision.value is not None and cut.recall.value is not None:
+        sentences.append(
+            f"That threshold finds {cut.recall.value:.0%} of the pairs to which most raters said No, and "
+            f"{cut.precision.value:.0%} of those that it flags are such pairs."
+        )
+    if comparison := report.comparison:
+        tested = {name: each for name, each in comparison.differences.items() if each.adjusted_p is not None}
+        clear = [measure_title(about, name) for name, each in tested.items() if (each.adjusted_p or 0) < 0.05]
+        both = "“{}” and “{}”".format(*comparison.names)
+        if clear:
+            sentences.append(f"{both} differ in: {'; '.join(clear)}.")
+        elif tested:
+            least = p_value(min(each.adjusted_p or 0 for each in tested.values()))
+            sentences.append(f"No difference between {both} is clear (smallest adjusted p {least}).")
+    return " ".join(sentences)
+
+
+def measure_title(about: About, name: str) -> str:
+    return f"threshold for “{about.levels[name].lower()}”" if name in about.levels else "Fleiss' kappa"
+
+
+def methods(about: About, report: Report) -> str:
+    agreement, calibration = report.overall.agreement, report.overall.calibration
+    counted = sum(bool(rater.counted) for rater in report.raters)
+    who = f" from {counted:,} {'simulated ' * about.simulated}raters" if report.raters else ""
+    sentences = [
+        SIMULATED_NOTICE * about.simulated,
+        about.methods,
+        f"The analysis uses {agreement.ratings:,} answers on {agreement.items:,} items{who}.",
+        "Agreement is given as Fleiss' kappa, Krippendorff's alpha and Gwet's AC1, in Gwet's generalisation to unequal "
+        "numbers of raters, with 95% intervals that treat items as sampled.",
+    ]
+    if calibration and calibration.curve:
+        levels = ", ".join(signed(SCORE_LEVELS[name]) for name in calibration.thresholds)
+        sentences.append(
+            f"Answers were scored from −1 ({about.ends[0]}) to +1 ({about.ends[1]}), and the mean score was "
+            f"fitted against {'the logarithm of ' * calibration.curve.scale.log}{metric_title(about.metric)} by a "
+            f"monotone spline on the logit scale. Thresholds are where the fit reaches {levels}. Their 95% intervals "
+            "come from a sandwich variance clustered by both items and raters."
+        )
+    if report.detection:
+        weights = ", with each item weighted by the inverse of its chance of being rated" * report.detection.weighted
+        sentences.append(f"Precision and recall are against the raters' majority{weights}.")
+    if report.comparison:
+        sentences.append(
+            "Conditions were compared by Zou and Donner's intervals, allowing for the items and raters that they "
+            "share, with Holm's correction."
+        )
+    return " ".join(filter(None, [*sentences, f"The analysis was made with Sightjury {version('sightjury')}."]))
+
+
+def _stated(estimate: Estimate, form: Form = in_digits) -> str:
+    interval = f" (95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])})" if estimate.ci else ""
+    return form(estimate.value or 0) + interval
+
+
+def _thresholds(about: About, report: Report) -> list[str]:
+    calibration, metric = report.overall.calibration, metric_title(about.metric)
+    if calibration is None:
+        return []
+    rising, clauses = not calibration.curve or calibration.curve.rising, []
+    who = "Simulated raters" if about.simulated else "Raters"
+    for name, estimate in calibration.thresholds.items():
+        if estimate.value is not None and (name != "neutral" or about.question == "accuracy"):
+            side = "over" if (SCORE_LEVELS[name] > 0) == rising else "under"
+            if about.question == "accuracy":
+                clauses.append(f"{about.levels[name]} at {metric} {_stated(estimate)}")
+            else:
+                clauses.append(f"“{about.levels[name].lower()}” where {metric} was {side} {_stated(estimate)}")
+    if not clauses:
+        return [f"No threshold of {metric} can be given: {next(iter(calibration.thresholds.values())).reason}."]
+    start = f"{who} were " if about.question == "accuracy" else f"{who}' answers came to "
+    return [start + ", and ".join(clauses) + "."]
+
+
+def _agreement(about: About, report: Report) -> str:
+    agreement = report.overall.agreement
+    kappa, raw = agreement.fleiss_kappa, agreement.raw_agreement
+    if raw.value is None:
+        return f"Agreement cannot be measured: {raw.reason}."
+    same = f"Two {'simulated ' * about.simulated}raters gave an item the same answer {percent(raw.value)} of the time."
+    if kappa.value is None:
+        return f"{same} Fleiss' kappa is undefined: {kappa.reason}."
+    return f"{same} Fleiss' kappa is {_stated(kappa, three_places)}, where 0 is chance and 1 is full agreement."

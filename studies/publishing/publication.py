@@ -1,0 +1,73 @@
+"""A report with its description, in each form that it can take."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from django.template.loader import render_to_string
+
+from oracle.core.calibration import FORMAT_VERSION, CalibratedThreshold
+from oracle.templatetags.embedding import data_url
+from studies.analysis.figures import MEDIA_TYPES, render
+from studies.analysis.report import Report
+from studies.publishing.dataset import About, analyse
+from studies.publishing.document import lay_out
+from studies.publishing.parts import Chart, Document, Table
+from studies.publishing.prose import SIMULATED_NOTICE
+
+
+@dataclass(frozen=True)
+class Publication:
+    about: About
+    report: Report
+
+    @classmethod
+    def of(cls, about: About, tables: Mapping[str, bytes]) -> Self:
+        return cls(about, analyse(about, tables))
+
+    @cached_property
+    def document(self) -> Document:
+        return lay_out(self.about, self.report)
+
+    def numbers(self) -> dict[str, Any]:
+        about = self.about
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": about.name,
+            "simulated": about.simulated,
+            **({"notice": SIMULATED_NOTICE} if about.simulated else {}),
+            **({"metric": about.metric} if about.metric else {}),
+            "question": about.question,
+            "explanation": about.explanation,
+            "finding": self.document.finding,
+            **self.report.as_json(),
+        }
+
+    def as_json(self) -> str:
+        return json.dumps(self.numbers(), indent=1, ensure_ascii=False, allow_nan=False)
+
+    def calibration(self) -> CalibratedThreshold:
+        """An InputError says why there is none."""
+        return CalibratedThreshold.from_json(self.numbers())
+
+    def for_a_page(self) -> dict[str, Any]:
+        """Plain data, with the figures drawn."""
+
+        def shown(part: str | Table | Chart) -> dict[str, Any]:
+            if isinstance(part, Chart):
+                return {
+                    "chart": part.name,
+                    "caption": part.caption,
+                    "url": data_url(render(part.draw), MEDIA_TYPES["svg"]),
+                }
+            return {"table": part} if isinstance(part, Table) else {"text": part}
+
+        sections = [
+            vars(section) | {"parts": [shown(part) for part in section.parts]} for section in self.document.sections
+        ]
+        return vars(self.document) | {"sections": sections}
+
+    def as_html(self) -> str:
+        return render_to_string("studies/report_file.html", {"document": self.for_a_page()})
