@@ -6,7 +6,6 @@ from itertools import product, repeat
 
 import click
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option
 from studies.analysis.calibration import LEVELS, calibrate
@@ -43,13 +42,12 @@ def covered(setting: Setting, studies: int, seed: int) -> dict[str, object]:
     (shape, bias, (pairs, raters)), rng = setting, np.random.default_rng(seed)
     truth, items = true_thresholds(shape, bias), np.repeat(np.arange(pairs), 3)
     intervals = []
-    with threadpool_limits(1):
-        for _ in range(studies):
-            metric, who = rng.random(pairs)[items], np.argsort(rng.random((pairs, raters)), 1)[:, :3].ravel()
-            looks = SHAPES[shape](metric) + rng.normal(0, QUIRK, pairs)[items] + rng.normal(0, bias, raters)[who]
-            ratings = Ratings(items, who, answers_to(looks, rng), ["no", "not sure", "yes"], metric)
-            found = calibrate(ratings, np.array([-1.0, 0, 1])).thresholds.values()
-            intervals.append([each.ci or (np.nan, np.nan) for each in found])  # an undefined one is a miss
+    for _ in range(studies):
+        metric, who = rng.random(pairs)[items], np.argsort(rng.random((pairs, raters)), 1)[:, :3].ravel()
+        looks = SHAPES[shape](metric) + rng.normal(0, QUIRK, pairs)[items] + rng.normal(0, bias, raters)[who]
+        ratings = Ratings(items, who, answers_to(looks, rng), ["no", "not sure", "yes"], metric)
+        found = calibrate(ratings, np.array([-1.0, 0, 1])).thresholds.values()
+        intervals.append([each.ci or (np.nan, np.nan) for each in found])  # an undefined one is a miss
     low, high = np.moveaxis(np.array(intervals), -1, 0)
     return {
         "shape": shape,

@@ -1,6 +1,6 @@
 """The time that analysis and exports take, on simulated answers: python -m benchmarks.reports --json
 
-Each figure is for a whole command in a fresh process, imports included.
+All but `report_seconds` are for a whole command in a fresh process, imports included.
 """
 
 import csv
@@ -15,7 +15,9 @@ import click
 import numpy as np
 
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option
+from evalsite.cli.publishing import use_templates
 from oracle.core.mutations import FAMILIES
+from studies.analysis.ratings_file import Reading, read_ratings
 from studies.design.simulation import CHOICES, Crowd
 from studies.design.spec import Design
 
@@ -42,6 +44,17 @@ def write_answers(path: Path, pairs: int, each: int, raters: int, seed: int) -> 
             for pair, code, side in zip(mine.tolist(), codes.tolist(), sides.tolist(), strict=True):
                 about = f"{ious[pair]:.6f}", f"model {pair % 5}", families[pair // 5 % 5]
                 table.writerow([pair, f"SIM{rater:03}", CHOICES[code], *about, side, 900 + pair % 3000, "yes"])
+
+
+def report_in_process(path: Path) -> float:
+    """Seconds from the file to the page with every figure and interval, as in a running site."""
+    from studies.publishing import outside
+    from studies.publishing.exports import Exporter
+
+    began, reading = time.perf_counter(), Reading(metric="iou")
+    found = read_ratings(path, reading, whole=True)
+    Exporter(outside.as_dataset(outside.describe(path.stem, found, reading), found)).publication.as_html()
+    return time.perf_counter() - began
 
 
 def measure(*arguments: object) -> tuple[float, float]:
@@ -77,6 +90,9 @@ def main(repeats: int, seed: int, as_json: bool) -> None:
         for key, command in commands.items():
             seconds, megabytes = np.median([measure(*command) for _ in range(repeats)], axis=0)
             found |= {f"{key}_seconds": round(float(seconds), 2), f"{key}_mb": round(float(megabytes))}
+        use_templates()
+        seconds = np.median([report_in_process(paper) for _ in range(repeats + 1)][1:])
+        found = {"report_seconds": round(float(seconds), 2)} | found
     print_json(found) if as_json else print_rows(dict(found))
 
 

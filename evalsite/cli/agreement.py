@@ -24,8 +24,9 @@ def command(as_json: bool, **options: Any) -> None:
         measure_agreement(found.counts, ordered=found.ordered),
         category_kappas(found.counts, found.categories),
     )
-    pairs = [] if found.ratings is None else pairwise_kappas(found.ratings)
-    only_two = pairs[0].kappa if pairs and found.ratings is not None and len(found.ratings.rater_names) == 2 else None
+    is_two = found.ratings is not None and len(found.ratings.rater_names) == 2
+    pairs = pairwise_kappas(found.ratings) if found.ratings is not None and (as_json or is_two) else []
+    only_two = pairs[0].kappa if pairs and is_two else None
     if as_json:
         more = {
             "category_kappas": {name: kappa.as_json() for name, kappa in kappas.items()},

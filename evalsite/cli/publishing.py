@@ -12,7 +12,7 @@ from evalsite.cli.output import print_json, printable, warn
 from oracle.core.errors import InputError
 
 if TYPE_CHECKING:
-    from studies.publishing.dataset import Dataset
+    from studies.publishing.exports import Exporter
     from studies.publishing.publication import Publication
 
 OUT: dict[str, Any] = {
@@ -30,9 +30,9 @@ def use_templates() -> None:
     django.setup()
 
 
-def write_export(dataset: "Dataset", path: Path) -> None:
+def write_export(exporter: "Exporter", path: Path) -> None:
     """An earlier file is replaced only by a whole new one."""
-    from studies.publishing.exports import USUAL, export
+    from studies.publishing.exports import USUAL
 
     ending = path.suffix.lower().removeprefix(".")
     if ending not in USUAL:
@@ -41,7 +41,7 @@ def write_export(dataset: "Dataset", path: Path) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.writelines(export(dataset, USUAL[ending]))
+            file.writelines(exporter.export(USUAL[ending]))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -21,7 +21,7 @@ def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool
     use_templates()
     from studies.analysis.ratings_file import MASK_COLUMNS
     from studies.publishing import outside
-    from studies.publishing.publication import Publication
+    from studies.publishing.exports import Exporter
 
     file = options["file"]
     if any(path.resolve() == file.resolve() for path in (*out, *filter(None, [key]))):
@@ -32,11 +32,12 @@ def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool
         dataset = outside.as_dataset(
             outside.describe(file.stem, found, reading, compare=compare, explanation=explanation), found
         )
-        publication = Publication.of(dataset.about, dataset.written())
+        exporter = Exporter(dataset)
+        publication = exporter.publication
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     for path in out:
-        write_export(dataset, path)
+        write_export(exporter, path)
     if key:
         key.write_bytes(b"".join(outside.rater_key(found).csv()))
     print_report(publication, as_json=as_json)

@@ -11,7 +11,7 @@ from evalsite.cli.site_options import data_dir_option, open_site
 
 if TYPE_CHECKING:
     from studies.models import Study
-    from studies.publishing.dataset import Dataset
+    from studies.publishing.exports import Exporter
 
 
 @click.group("study")
@@ -150,10 +150,7 @@ beside_option = click.option("--beside", metavar="STUDY", help="Another study to
 @on_a_study
 def report(study: "Study", metric: str, beside: str | None, as_json: bool) -> None:
     """Print a study's finding, thresholds and agreement."""
-    from studies.publishing.publication import Publication
-
-    dataset = _dataset(study, metric, beside)
-    print_report(Publication.of(dataset.about, dataset.written()), as_json=as_json)
+    print_report(_exporter(study, metric, beside).publication, as_json=as_json)
 
 
 @command.command("export")
@@ -164,19 +161,21 @@ def report(study: "Study", metric: str, beside: str | None, as_json: bool) -> No
 @on_a_study
 def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | None, as_json: bool) -> None:
     """Write a study's report or its data."""
-    dataset = _dataset(study, metric, beside)
+    exporter = _exporter(study, metric, beside)
     for path in out:
-        write_export(dataset, path)
+        write_export(exporter, path)
     if as_json:
         print_json({"files": list(map(str, out)), "simulated": study.simulated})
 
 
-def _dataset(study: "Study", metric: str, beside: str | None) -> "Dataset":
+def _exporter(study: "Study", metric: str, beside: str | None) -> "Exporter":
     from studies.drafting import named
     from studies.models import Study
+    from studies.publishing.exports import Exporter
     from studies.reports import dataset_of
 
-    return dataset_of(study, metric=metric, beside=named(Study.objects.all(), "study", beside) if beside else None)
+    other = named(Study.objects.all(), "study", beside) if beside else None
+    return Exporter(dataset_of(study, metric=metric, beside=other))
 
 
 def _mover(verb: str, state: str) -> None:

@@ -9,7 +9,7 @@ from scipy import sparse
 from oracle.core.estimate import Estimate
 from studies.analysis.ratings import Codes, Ratings
 
-MOST_RATERS, MOST_PAIRS = 500, 1_000  # the busiest, and those with most in common: the number grows as a square
+MOST_RATERS, MOST_PAIRS = 500, 500  # the busiest, and those with most in common: the number grows as a square
 
 
 @dataclass(frozen=True)

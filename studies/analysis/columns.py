@@ -1,7 +1,9 @@
 """A table held as columns of small numbers, so that a million rows take little time and memory."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from oracle.core.errors import InputError
 from oracle.core.tables import MISSING, Table, from_text_cell, parse_number
 from studies.analysis.ratings import Codes, Factor, Flags, Values
 
-BATCH = 20_000
+BATCH = 200  # rows: few enough to stay in the processor's cache, and to give the garbage collector no work
 YES, NO = ("yes", "true", "1", "1.0"), ("no", "false", "0", "0.0", "")
 
 
@@ -24,13 +26,14 @@ class Columns:
     def __init__(self, table: Table, wanted: Sequence[int]) -> None:
         self.table = table
         numberings = {at: _Numbering() for at in wanted}
-        parts: dict[int, list[Codes]] = {at: [np.zeros(0, np.intp)] for at in (-1, *wanted)}
+        rows, codes = array("q"), {at: array("q") for at in numberings}
         while batch := list(islice(table.rows, BATCH)):
-            parts[-1].append(np.array([row for row, _ in batch]))
+            numbers, cells = zip(*batch, strict=True)
+            rows.extend(numbers)
             for at, numbering in numberings.items():
-                parts[at].append(np.array([numbering[cells[at]] for _, cells in batch], dtype=np.intp))
-        self.rows: Codes = np.concatenate(parts[-1])
-        self._factors = {at: Factor(np.concatenate(parts.pop(at)), list(numberings[at])) for at in numberings}
+                codes[at].extend(map(numbering.__getitem__, map(itemgetter(at), cells)))
+        self.rows: Codes = np.asarray(rows, dtype=np.intp)
+        self._factors = {at: Factor(np.asarray(codes[at], dtype=np.intp), list(numberings[at])) for at in numberings}
 
     def keep(self, rows: Flags | Codes) -> None:
         self.rows = self.rows[rows]

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.optimize import lsq_linear
 from scipy.special import expit, stdtrit
+from threadpoolctl import ThreadpoolController
 
 from studies.analysis.ratings import Codes, Values
 from studies.analysis.scale import Scale
@@ -24,6 +25,8 @@ LEAST_BEND, SLOPE_SCALE = 12.0, 100.0
 # The band still allows for the shift that the expected bends would cause.
 FREEDOM, EXPECTED_BEND = 1.4, 0.55
 MOST_POSITIONS = 4_001
+
+_thread_pools = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ class Curve:
 
 def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Curve:
     """One entry for each answer. The metric must take at least two values."""
+    # The matrices are small, and NumPy's and SciPy's pools of threads slow each other down several times over.
+    with _thread_pools.limit(limits=1, user_api="blas"):
+        return _fit_curve(metric, scores, items, raters)
+
+
+def _fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Curve:
     scale = Scale.of(metric)
     along = scale.position(metric)
     positions, at = np.unique(np.rint(along * (MOST_POSITIONS - 1)) / (MOST_POSITIONS - 1), return_inverse=True)

@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from oracle.core.estimate import in_digits
 from studies.analysis.calibration import SCORE_LEVELS, Calibration
@@ -61,8 +61,12 @@ class Canvas:
             if self.scale.high > self.scale.low:
                 axes.set_xlim(*self.scale.value([-0.02, 1.02]))
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            if not (alone or self.scale.log):
+                axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
             axes.xaxis.set_minor_locator(NullLocator())
             axes.tick_params(labelleft=at % across == 0, labelsize=10 if alone else 8)
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_label_coords(0, 0)  # they are blank, and placing them would measure every tick
             axes.set_title(
                 title if len(title) < 100 // across else title[: 97 // across] + "…", size=9.5, weight="bold"
             )

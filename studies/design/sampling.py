@@ -7,7 +7,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from studies.analysis.ratings import Values
 from studies.analysis.scale import Scale
@@ -74,7 +73,8 @@ def likeness_of(values: Values, design: Design) -> Values:
     """From 0 to 1, how strongly each pair is expected to draw a Yes: the IoU, or else the metric's rank."""
     if design.metric == "iou" and design.question.shows_decisions:
         return values
-    ranks: Values = (rankdata(values) - 0.5) / len(values)
+    _, at, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Values = (np.cumsum(ties) - ties / 2)[at] / len(values)
     return ranks if design.question.rising else 1 - ranks
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from oracle.core.archives import READ_ERRORS, Member, is_hidden
 from oracle.core.errors import InputError
-from studies.analysis.figures import MEDIA_TYPES, render
+from studies.analysis.figures import MEDIA_TYPES
 from studies.publishing.dataset import ANSWERS, CHECKS, COMPARED, About, Dataset
 from studies.publishing.latex import as_latex
 from studies.publishing.pdf import as_pdf
@@ -52,10 +52,9 @@ class _Sink(io.RawIOBase):
         return b"".join(parts)
 
 
-def as_archive(dataset: Dataset) -> Iterator[bytes]:
-    """The report is computed before the first byte goes out, so that a refusal is not a broken download."""
-    tables = dataset.written()
-    return _zipped(_members(dataset, tables, Publication.of(dataset.about, tables)))
+def as_archive(dataset: Dataset, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
+    """`tables` are those that the report was computed from, which people who are still rating would change."""
+    return _zipped(_members(dataset, tables, publication))
 
 
 def recompute(path: Path) -> Recomputed:
@@ -103,9 +102,7 @@ def _members(
     yield "report.html", [publication.as_html().encode()]
     yield "report.pdf", [as_pdf(document)]
     yield from (
-        (f"figures/{chart.name}.{kind}", [render(chart.draw, kind)])
-        for chart in document.charts
-        for kind in MEDIA_TYPES
+        (f"figures/{chart.name}.{kind}", [chart.file(kind)]) for chart in document.charts for kind in MEDIA_TYPES
     )
 
 

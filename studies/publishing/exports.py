@@ -1,6 +1,8 @@
 """Every file that a data set can be exported as, by name."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 from oracle.core.errors import require_choice
 from studies.analysis import figures
@@ -32,30 +34,39 @@ USUAL = {
 }
 
 
-def export(dataset: Dataset, name: str) -> Iterable[bytes]:
-    """One of `USUAL`, report.json, any table as CSV, or any figure as SVG, PDF or PNG."""
-    stem, _, kind = name.rpartition(".")
-    if kind == "csv":
-        tables = dataset.tables | {"codebook": dataset.codebook}
-        return tables[require_choice("table", stem, tables)].csv()
-    streams = {"report.zip": as_archive, "data.xlsx": data_files.as_workbook, "data.json": data_files.as_json}
-    if name in streams:
-        return streams[name](dataset)
-    publication = Publication.of(dataset.about, dataset.written())
-    document = publication.document
-    texts: dict[str, Callable[[], str]] = {
-        "report.html": publication.as_html,
-        "report.json": publication.as_json,
-        "tables.tex": lambda: as_latex(document),
-        "methods.txt": lambda: document.methods + "\n",
-    }
-    if name in texts:
-        return [texts[name]().encode()]
-    if name == "report.pdf":
-        return [as_pdf(document)]
-    charts = {chart.name: chart for chart in document.charts}
-    return [
-        figures.render(
-            charts[require_choice("figure", stem, charts)].draw, require_choice("format", kind, figures.MEDIA_TYPES)
-        )
-    ]
+@dataclass
+class Exporter:
+    """However many files are asked for, the answers are read and the report is computed once at most."""
+
+    dataset: Dataset
+
+    @cached_property
+    def tables(self) -> dict[str, bytes]:
+        return self.dataset.written()
+
+    @cached_property
+    def publication(self) -> Publication:
+        return Publication.of(self.dataset.about, self.tables)
+
+    def export(self, name: str) -> Iterable[bytes]:
+        """One of `USUAL`, report.json, any table as CSV, or any figure. A refusal comes before the first byte."""
+        dataset, (stem, _, kind) = self.dataset, name.rpartition(".")
+        if kind == "csv":
+            tables = dataset.tables | {"codebook": dataset.codebook}
+            return tables[require_choice("table", stem, tables)].csv()
+        files: dict[str, Callable[[], Iterable[bytes]]] = {
+            "data.xlsx": lambda: data_files.as_workbook(dataset),
+            "data.json": lambda: data_files.as_json(dataset),
+            "report.zip": lambda: as_archive(dataset, self.tables, self.publication),
+            "report.pdf": lambda: [as_pdf(self.publication.document)],
+            "report.html": lambda: [self.publication.as_html().encode()],
+            "report.json": lambda: [self.publication.as_json().encode()],
+            "tables.tex": lambda: [as_latex(self.publication.document).encode()],
+            "methods.txt": lambda: [f"{self.publication.document.methods}\n".encode()],
+        }
+        if name in files:
+            return files[name]()
+        charts = {chart.name: chart for chart in self.publication.document.charts}
+        return [
+            charts[require_choice("figure", stem, charts)].file(require_choice("format", kind, figures.MEDIA_TYPES))
+        ]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from matplotlib.figure import Figure
 
 from oracle.core.estimate import Estimate, in_digits
+from studies.analysis.figures import render
 
 Form = Callable[[float], str]
 NONE = "–"
@@ -16,7 +18,7 @@ def three_places(value: float) -> str:
 
 
 def signed(value: float) -> str:
-    return f"{value:+z.2f}".replace("-", "−")
+    return f"{value:+z.2f}".replace("-", "−").replace("+0.00", "0.00")
 
 
 def percent(value: float) -> str:
@@ -66,6 +68,16 @@ class Chart:
     name: str
     caption: str
     draw: Callable[[], Figure]
+    _files: dict[str, bytes] = field(default_factory=dict)
+
+    def file(self, kind: str) -> bytes:
+        if kind not in self._files:
+            self._files[kind] = render(lambda: self._figure, kind)
+        return self._files[kind]
+
+    @cached_property
+    def _figure(self) -> Figure:
+        return self.draw()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 import matplotlib
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.colors import HexColor
 from reportlab.lib.enums import TA_RIGHT
 from reportlab.lib.pagesizes import A4
@@ -16,7 +16,7 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
-from studies.analysis.figures import GRID, INK, MARK, SIMULATED_BANNER, SOFT, render
+from studies.analysis.figures import GRID, INK, MARK, SIMULATED_BANNER, SOFT
 from studies.publishing.parts import Chart, Document, Table
 
 MARGIN = 56
@@ -36,7 +36,7 @@ NUMBER = ParagraphStyle("number", CELL, alignment=TA_RIGHT)
 
 
 def as_pdf(document: Document) -> bytes:
-    _register_fonts()
+    _set_up()
     story: list[Any] = [_text(document.title, TITLE), _text(document.finding, FINDING)]
     story += [_text(caution, WARNING) for caution in document.cautions]
     for section in document.sections:
@@ -74,7 +74,8 @@ def as_pdf(document: Document) -> bytes:
 
 
 @cache
-def _register_fonts() -> None:
+def _set_up() -> None:
+    rl_config.useA85 = False  # coding the figures as text takes seconds
     for name in (REGULAR, BOLD):
         pdfmetrics.registerFont(TTFont(name, str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf"))))
 
@@ -85,7 +86,7 @@ def _text(text: str, style: ParagraphStyle) -> platypus.Paragraph:
 
 
 def _chart(chart: Chart) -> list[Any]:
-    image = platypus.Image(io.BytesIO(render(chart.draw, "png")), WIDTH, 0.75 * A4[1], kind="proportional")
+    image = platypus.Image(io.BytesIO(chart.file("png")), WIDTH, 0.75 * A4[1], kind="proportional")
     return [image, _text(chart.caption, NOTE)]
 
 

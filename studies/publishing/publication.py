@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 
 from oracle.core.calibration import FORMAT_VERSION, CalibratedThreshold
 from oracle.templatetags.embedding import data_url
-from studies.analysis.figures import MEDIA_TYPES, render
+from studies.analysis.figures import MEDIA_TYPES
 from studies.analysis.report import Report
 from studies.publishing.dataset import About, analyse
 from studies.publishing.document import lay_out
@@ -60,7 +60,7 @@ class Publication:
                 return {
                     "chart": part.name,
                     "caption": part.caption,
-                    "url": data_url(render(part.draw), MEDIA_TYPES["svg"]),
+                    "url": data_url(part.file("svg"), MEDIA_TYPES["svg"]),
                 }
             return {"table": part} if isinstance(part, Table) else {"text": part}
 

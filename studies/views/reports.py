@@ -20,7 +20,7 @@ from studies.analysis.scale import metric_title
 from studies.forms.rating_sets import RatingSetForm, ReadingForm
 from studies.models import RatingSet, Study
 from studies.publishing.dataset import Dataset
-from studies.publishing.exports import MEDIA_TYPES, export
+from studies.publishing.exports import MEDIA_TYPES, Exporter
 from studies.publishing.publication import Publication
 from studies.study_tables import metrics_of
 from studies.tallies import counted_trials
@@ -75,7 +75,7 @@ def file(request: HttpRequest, kind: type[Subject], pk: int, name: str, ending: 
         return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
     try:
         dataset = _dataset(request, subject)
-        parts = export(dataset, f"{name}.{ending}")
+        parts = Exporter(dataset).export(f"{name}.{ending}")
     except InputError as error:
         raise Http404(str(error)) from error
     is_unmarked = dataset.about.simulated and "simulated" not in subject.name.lower()
@@ -86,8 +86,7 @@ def file(request: HttpRequest, kind: type[Subject], pk: int, name: str, ending: 
 def keep_calibration(request: HttpRequest, kind: type[Subject], pk: int) -> HttpResponse:
     subject = _subject(kind, pk)
     try:
-        dataset = _dataset(request, subject)
-        threshold = Publication.of(dataset.about, dataset.written()).calibration()
+        threshold = Exporter(_dataset(request, subject)).publication.calibration()
     except InputError as error:
         messages.error(request, f"No calibration can be saved. {error}")
         return redirect(subject)
