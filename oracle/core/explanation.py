@@ -38,7 +38,7 @@ class Explanation:
 
     def __str__(self) -> str:
         reference = f" against {REFERENCES[self.reference]}" * self.uses_reference
-        return f"{METHODS[self.method]}{reference} with the {self.recipe} recipe"
+        return f"{METHODS[self.method]}{reference} with the “{self.recipe}” recipe"
 
     @property
     def uses_reference(self) -> bool:

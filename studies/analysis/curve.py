@@ -17,7 +17,7 @@ from studies.analysis.ratings import Codes, Values
 from studies.analysis.scale import Scale
 
 DEGREE = 2
-MOST_SEGMENTS = 20
+FEWEST_SEGMENTS, MOST_SEGMENTS = 6, 20
 GRID = 1001
 # In logits over the metric's whole range: how much the slope is expected to change between segments, and to be.
 LEAST_BEND, SLOPE_SCALE = 12.0, 100.0
@@ -104,7 +104,9 @@ def _fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> C
 
 def _knots(positions: Values, pace: Values) -> Values:
     """Evenly spaced in `pace`, which rises along the positions."""
-    segments = min(MOST_SEGMENTS, max(1, len(positions) - DEGREE))
+    segments = min(
+        MOST_SEGMENTS, max(1, len(positions) - DEGREE), max(FEWEST_SEGMENTS, round(len(positions) ** 0.5 * 0.8))
+    )
     inner = np.interp(np.linspace(0, pace[-1], segments + 1)[1:-1], pace, positions)
     return np.concatenate([[0] * (DEGREE + 1), inner, [1] * (DEGREE + 1)])
 

@@ -169,7 +169,7 @@ def _score_axis(axes: Axes, canvas: Canvas, calibration: Calibration, *, named: 
     ticks = sorted({-1, 0, 1, *levels}) if named else [-1, 0, 1]
     ends = dict(zip((-1, 1), canvas.ends, strict=True)) if named else {}
     texts = [
-        f"{ends.get(int(tick), '') if abs(tick) == 1 else ''} {tick:+g}".replace("-", "−").replace("+0", "0")
+        f"{ends.get(int(tick), '') if abs(tick) == 1 else ''} {tick:{'+g' if tick else 'g'}}".replace("-", "−")
         for tick in ticks
     ]
     axes.set_ylim(-1.22, 1.1)
@@ -211,6 +211,11 @@ def _agreement(axes: Axes, bins: Sequence[AgreementBin]) -> None:
 
 
 def _counts(axes: Axes, counts: Sequence[tuple[float, int]], height: float, *, small: bool = False) -> None:
+    (start, stop), is_log, last = axes.get_xlim(), axes.get_xscale() == "log", -1.0
     for value, count in counts:
+        place = float(Scale(start, stop, is_log).position(value))
+        if place - last < (0.07 if small else 0.04):  # it would run into its neighbour
+            continue
+        last = place
         text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count)
         axes.text(value, height, text, ha="center", va="bottom", size=5.5 if small else 8, color=SOFT)

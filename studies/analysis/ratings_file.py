@@ -125,7 +125,7 @@ def _gather(
     leave_out(blank, "with no label")
     if unlabelled:
         warnings.append(
-            f"Items with no label at all: {', '.join(unlabelled[:10])}{' and more' * (len(unlabelled) > 10)}."
+            f"Items with no label at all: {', '.join(unlabelled[:3])}{' and more' * (len(unlabelled) > 3)}."
         )
     if truth is not None:
         leave_out(columns.matching(truth, lambda text: text.lower() in MISSING), f"with no {reading.truth}")

@@ -139,7 +139,8 @@ def make_report(
             cuts = {name: each.value for name in ("different", "neutral") if (each := found[name]).value is not None}
             paper = {"paper": PAPER_THRESHOLD} if metric.lower() == "iou" and curve.rising else {}
             detection = detect(ratings, scores, overall.calibration, cuts | paper)
-    consensus, comparison = find_consensus(ratings), None
+    # A lone answer is its own consensus, and would make its rater look faultless.
+    consensus, comparison = find_consensus(ratings.where(np.bincount(ratings.items)[ratings.items] > 1)), None
     if conditions:
         first, second = conditions
         comparison = compare((first.name, second.name), first.ratings, second.ratings, scores, levels, edges)

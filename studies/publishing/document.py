@@ -28,6 +28,13 @@ from studies.publishing.parts import (
 
 MOST_RATERS, MOST_RATER_PAIRS, MOST_CATEGORIES = 500, 50, 100
 INTERVALS = "95% intervals are in brackets."
+RATER_COLUMNS = {
+    "Agrees": "the share of others' answers on the same items that match",
+    "Accuracy": "by Dawid-Skene",
+    "Lean": "how far their scores lie above the others'",
+    "Seconds": "the median",
+    "Side bias": "how much higher they score with the mutated image on the left, with its 95% interval",
+}
 CUT_TITLES = {"different": "Calibrated", "neutral": "Neutral", "paper": "The paper's"}
 
 
@@ -94,6 +101,8 @@ def _thresholds(about: About, calibration: Calibration, canvas: Canvas) -> Secti
 
 def _agreement(report: Report, canvas: Canvas) -> Section:
     found = report.overall.agreement
+    if found.raw_agreement.value is None:
+        return Section("agreement", "Agreement", [f"It cannot be measured: {found.raw_agreement.reason}."])
     table = Table("agreement", "Agreement", ["Measure", "Value"], INTERVALS)
     table.add("Raw agreement", table.cell(found.raw_agreement, percent))
     table.add("Fleiss' kappa", table.cell(found.fleiss_kappa))
@@ -104,7 +113,7 @@ def _agreement(report: Report, canvas: Canvas) -> Section:
     for name, kappa in list(report.categories.items())[:MOST_CATEGORIES]:
         each.add(name.replace("not_sure", "not sure"), report.shares[name], each.cell(kappa))
     parts: list[str | Table | Chart] = [table, each]
-    if found.raw_agreement.value is not None and len(bins := report.overall.bins) > 1:
+    if len(bins := report.overall.bins) > 1:
         caption = (
             f"Agreement against {canvas.metric}, with each bin's number of items below. Where nearly everyone gives "
             "one answer, kappa is low or undefined although they agree; raw agreement and AC1 show that."
@@ -208,15 +217,8 @@ def _raters(about: About, report: Report) -> Section:
     def shown(value: float | None, form: Form) -> str | None:
         return None if value is None else form(value)
 
-    columns = ["Rater", "Answers", "Counted", "Checks", "Agrees", "Accuracy", "Lean", "Seconds", "Side bias"]
+    columns = ["Rater", "Answers", "Counted", "Checks", *RATER_COLUMNS]
     table = Table("raters", "Each rater", columns, folded=len(report.raters) > 30)
-    table.note = (
-        "Agrees: the share of others' answers on the same items that match. Accuracy: by Dawid-Skene. Lean: how far "
-        "their scores lie above the others'. Seconds: the median. Side bias: how much higher they score with the "
-        "mutated image on the left, with its 95% interval."
-        + f" These are the first {MOST_RATERS}; report.json has all."
-        * (len(report.raters) > MOST_RATERS)
-    )
     for rater in report.raters[:MOST_RATERS]:
         table.add(
             *(rater.name, rater.answers, rater.counted),
@@ -225,10 +227,17 @@ def _raters(about: About, report: Report) -> Section:
             shown(rater.median_ms, lambda ms: f"{ms / 1000:.1f}"),
             None if rater.side_bias.value is None else table.cell(rater.side_bias, signed),
         )
+    table.drop_empty_columns()
+    table.note = " ".join(f"{title}: {RATER_COLUMNS[title]}." for title in table.columns if title in RATER_COLUMNS)
+    table.note += f" These are the first {MOST_RATERS}; report.json has all." * (len(report.raters) > MOST_RATERS)
     parts: list[str | Table | Chart] = [table]
-    if report.consensus and report.overall.agreement.raw_agreement.value is not None:
+    if report.consensus:
         found = report.consensus.as_json(list(report.shares))
-        both = Table("consensus", "One label for each item", ["Answer", "Items by majority", "Items by Dawid-Skene"])
+        both = Table(
+            "consensus",
+            "One label for each item with several answers",
+            ["Answer", "Items by majority", "Items by Dawid-Skene"],
+        )
         both.note = (
             f"{found['ties']:,} items have a tied vote, and on {found['differ']:,} others the two methods differ. "
             "Dawid-Skene weighs raters by their estimated errors, and can do worse than the majority."

@@ -85,13 +85,17 @@ def as_dataset(about: About, found: RatingsFile) -> Dataset:
         return Dataset(about, {ANSWERS: DataTable(columns, lambda: rows)})
     extras: dict[str, Sequence[object]] = {}
     taken = set()
-    named = [(title, np.array(factor.names, dtype=object)[factor.codes]) for title, factor in everyone.groups.items()]
+    names = list(pseudonyms(everyone, simulated=found.simulated))
+    named = [
+        # Splitting by rater must not give their names away.
+        (title, np.array(names if factor.names == everyone.rater_names else factor.names, dtype=object)[factor.codes])
+        for title, factor in everyone.groups.items()
+    ]
     metric = [(about.metric, everyone.metric)] if everyone.metric is not None else []
     for title, values in (*metric, *named, *everyone.numbers.items()):
         if column_key(title := _exported(title)) not in taken:
             taken.add(column_key(title))
             extras[title] = [None if value != value else value for value in values.tolist()]
-    names = list(pseudonyms(everyone, simulated=found.simulated))
     counts = np.ones(len(everyone), dtype=bool) if found.counted is None else found.counted
 
     def long_rows() -> Iterator[Sequence[object]]:

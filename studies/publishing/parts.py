@@ -52,6 +52,10 @@ class Table:
             [f"{cell:,}" if isinstance(cell, int) else NONE if cell is None else str(cell) for cell in cells]
         )
 
+    def drop_empty_columns(self) -> None:
+        filled = [at for at in range(len(self.columns)) if any(row[at] != NONE for row in self.rows)]
+        self.columns, *self.rows = ([row[at] for at in filled] for row in (self.columns, *self.rows))
+
     def cell(self, estimate: Estimate, form: Form = three_places) -> str:
         """Why a value is missing or limited goes into a numbered note."""
         mark = f" [{self._reasons.setdefault(estimate.reason, len(self._reasons) + 1)}]" if estimate.reason else ""

@@ -48,12 +48,13 @@ def as_pdf(document: Document) -> bytes:
             else [_text(part, BODY)]
             for part in section.parts
         ]
+        if isinstance(first := section.parts[0], Table) and first.title == section.title:
+            del parts[0][0]
         parts[0].insert(0, _text(section.title, HEADING))
         for flowables, part in zip(parts, section.parts, strict=True):
             is_long = isinstance(part, Table) and len(part.rows) > 25
             story += flowables if is_long else [platypus.KeepTogether(flowables)]
     story += [_text("Methods", HEADING), _text(document.methods, BODY)]
-    story += [_text(f"{name}: {text}", NOTE) for name, text in document.facts.items()]
 
     def frame(canvas: Canvas, _: object) -> None:
         canvas.setFont(REGULAR, 8)

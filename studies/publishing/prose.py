@@ -13,13 +13,14 @@ SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
 
 
 def finding(about: About, report: Report) -> str:
-    sentences = [*_thresholds(about, report), _agreement(about, report)]
+    sentences = _thresholds(about, report)
     cut = report.detection.cuts.get("different") if report.detection else None
     if cut and cut.precision.value is not None and cut.recall.value is not None:
         sentences.append(
-            f"That threshold finds {cut.recall.value:.0%} of the pairs to which most raters said No, and "
+            f"The threshold for No finds {cut.recall.value:.0%} of the pairs to which most raters said No, and "
             f"{cut.precision.value:.0%} of those that it flags are such pairs."
         )
+    sentences.append(_agreement(about, report))
     if comparison := report.comparison:
         tested = {name: each for name, each in comparison.differences.items() if each.adjusted_p is not None}
         clear = [measure_title(about, name) for name, each in tested.items() if (each.adjusted_p or 0) < 0.05]

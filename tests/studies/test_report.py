@@ -129,7 +129,9 @@ def test_the_test_of_a_difference_keeps_its_level_and_finds_a_real_one(same_rate
 def test_real_observers_accuracy_falls_with_noise_as_their_raw_means_do(shared):
     reading = Reading(item="imagename", label="object_response", truth="category", metric="condition")
     found = read_ratings(shared / "crowd/geirhos-noise/trials.csv", reading, whole=True)
-    calibration = make_report(found, metric="condition").overall.calibration
+    report = make_report(found, metric="condition")
+    calibration = report.overall.calibration
+    assert {(rater.accuracy, rater.agreement) for rater in report.raters} == {(None, None)}  # they share no image
     assert (calibration.curve.rising, len(calibration.bins), calibration.raters) == (False, 8, 5)
     noise, scores = np.array([(each.metric, each.score) for each in calibration.bins]).T
     assert np.interp(noise, calibration.curve.metric, calibration.curve.score) == pytest.approx(scores, abs=0.05)
