@@ -6,7 +6,7 @@ from django.db import transaction
 
 from oracle import jobs
 from oracle.core.model_spec import ModelSpec
-from oracle.models import Chunk, Dataset, Job, StoredModel
+from oracle.models import Chunk, Dataset, FeatureTable, Job, StoredModel
 
 
 def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: User | None) -> StoredModel:
@@ -27,16 +27,17 @@ def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: Use
 
 @transaction.atomic
 def start_training(
-    *, name: str, architecture: str, dataset: Dataset, epochs: int, seed: int, user: User | None
+    *, name: str, architecture: str, dataset: Dataset | FeatureTable, epochs: int, seed: int, user: User | None
 ) -> StoredModel:
-    job = Job.objects.create(kind="training")
+    is_table = isinstance(dataset, FeatureTable)
+    job = Job.objects.create(kind="table-training" if is_table else "training")
     jobs.add_chunks(job, [Chunk()])
     return StoredModel.objects.create(
         name=name,
         job=job,
         architecture=architecture,
         file_name=f"{architecture}.safetensors",
-        trained_on=dataset,
         training={"epochs": epochs, "seed": seed},
         created_by=user,
+        **{"table" if is_table else "trained_on": dataset},
     )

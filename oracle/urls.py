@@ -1,6 +1,7 @@
 from django.urls import path
 
-from oracle.views import calibrations, datasets, jobs, models, pairs, runs
+from oracle.models import Evaluation, StoredModel
+from oracle.views import calibrations, datasets, jobs, models, pairs, robustness, robustness_api, runs
 
 urlpatterns = [
     path("images/", datasets.index, name="datasets"),
@@ -14,6 +15,21 @@ urlpatterns = [
     path("models/<int:pk>/", models.detail, name="model"),
     path("models/<int:pk>/weights/", models.weights, name="model-weights"),
     path("models/<int:pk>/delete/", models.delete, name="model-delete"),
+    path("models/<int:pk>/<slug:name>.<slug:ending>", robustness.file, {"kind": StoredModel}, name="hardening-file"),
+    path("robustness/", robustness.index, name="evaluations"),
+    path("robustness/new/", robustness.create, name="evaluation-new"),
+    path("robustness/attacks/", robustness.upload_attacks, name="attacks-new"),
+    path("robustness/<int:pk>/", robustness.detail, name="evaluation"),
+    path("robustness/<int:pk>/delete/", robustness.delete, name="evaluation-delete"),
+    path(
+        "robustness/<int:pk>/<slug:name>.<slug:ending>", robustness.file, {"kind": Evaluation}, name="evaluation-file"
+    ),
+    path("robustness/tables/new/", robustness.upload_table, name="table-new"),
+    path("robustness/tables/<int:pk>/", robustness.table, name="table"),
+    path("robustness/tables/<int:pk>/delete/", robustness.delete_table, name="table-delete"),
+    path("api/v1/evaluations/", robustness_api.EvaluationsView.as_view(), name="api-evaluations"),
+    path("api/v1/evaluations/<int:pk>/", robustness_api.EvaluationView.as_view(), name="api-evaluation"),
+    path("api/v1/evaluations/<int:pk>/hardenings/", robustness_api.HardeningsView.as_view(), name="api-hardenings"),
     path("runs/", runs.index, name="runs"),
     path("runs/new/", runs.create, name="run-new"),
     path("runs/import/", runs.upload, name="run-import"),

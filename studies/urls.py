@@ -5,6 +5,7 @@ from studies.views import designing, pair_sets, people, rater_api, rater_entry, 
 
 urlpatterns = [
     path("pair-sets/new/", pair_sets.create, name="pair-set-new"),
+    path("pair-sets/from-attacks/<int:pk>/", pair_sets.from_attacks, name="pair-set-from-attacks"),
     path("pair-sets/<int:pk>/", pair_sets.detail, name="pair-set"),
     path("pair-sets/<int:pk>/delete/", pair_sets.delete, name="pair-set-delete"),
     path("pair-sets/pairs/<int:pk>/<slug:name>.jpg", pair_sets.preview, name="pair-set-picture"),

@@ -9,10 +9,11 @@ from typing import Any
 from django.db.models import Count, Max, Min, Sum
 from django.utils import timezone
 
+from oracle.core.drawing import MEDIA_TYPES, render
 from oracle.templatetags.embedding import data_url
 from studies import adapting, judging
 from studies.analysis.calibration import bin_edges, calibrate
-from studies.analysis.figures import MEDIA_TYPES, render, score_curve
+from studies.analysis.figures import score_curve
 from studies.analysis.labels import category_scores
 from studies.design.checks import CHECKS, CheckScore, Kind
 from studies.models import Rater, Study, Trial

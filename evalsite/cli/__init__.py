@@ -19,6 +19,7 @@ COMMANDS = (
     "oracle",
     "faithfulness",
     "train",
+    "sars",
     "agreement",
     "calibrate",
     "report",

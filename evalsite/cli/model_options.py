@@ -13,32 +13,39 @@ from evalsite.cli.site_options import Command
 from oracle.core.errors import InputError
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
 from oracle.core.image_set import ImageSet, open_images
-from oracle.core.images import decode_image
-from oracle.core.model_spec import SMALLEST_SIDE, ModelSpec, parse_channels, parse_class_names, split_model_argument
+from oracle.core.model_spec import ModelSpec, parse_channels, parse_class_names, split_model_argument
 from oracle.core.settings import RunSettings
 
 if TYPE_CHECKING:
     from oracle.engine.examiner import Examiner
     from oracle.engine.models.classifier import Classifier
 
-LARGEST_NATIVE_SIDE = 128
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", default="auto", help="cpu, cuda or cuda:1; auto takes a GPU if there is one.")
 
 
-def model_options(command: Command) -> Command:
+def weights_options(command: Command) -> Command:
     options = (
+        click.option("--weights", type=EXISTING, help="Safetensors or a state dict, for the architecture in --model."),
+        click.option("--classes", type=EXISTING, help="A text file with one class name on each line."),
+        click.option("--size", type=int, help="The model's input size, where it is not the architecture's usual one."),
+        click.option("--mean", default="", help="Normalising, for pixels from 0 to 1: 0.485,0.456,0.406."),
+        click.option("--std", default="", help="Normalising: 0.229,0.224,0.225."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def model_options(command: Command) -> Command:
+    options: tuple[Any, ...] = (
         click.argument("images", type=click.Path(path_type=Path)),
         click.option(
             "--model",
             required=True,
             help="A timm or torchvision name, NAME:WEIGHTS_FILE, a file from `sightjury train`, or module:factory.",
         ),
-        click.option("--weights", type=EXISTING, help="Safetensors or a state dict, for the architecture in --model."),
-        click.option("--classes", type=EXISTING, help="A text file with one class name on each line."),
-        click.option("--size", type=int, help="The model's input size, where it is not the architecture's usual one."),
-        click.option("--mean", default="", help="Normalising, for pixels from 0 to 1: 0.485,0.456,0.406."),
-        click.option("--std", default="", help="Normalising: 0.229,0.224,0.225."),
+        weights_options,
         click.option("--recipe", type=click.Choice(list(RECIPES)), default="paper", help="How maps become masks."),
         click.option("--method", type=click.Choice(list(METHODS)), default="deeplift", help="The attribution method."),
         click.option("--reference", type=click.Choice(list(REFERENCES)), default="mean", help="What it compares with."),
@@ -64,7 +71,7 @@ class Subject:
     options: dict[str, Any]
 
     def read(self, source: int) -> bytes:
-        return self.images.read(self.images.entries[source])
+        return self.images.read_at(source)
 
     def examiner(self, settings: RunSettings, styles: dict[str, bytes] | None = None) -> "Examiner":
         from oracle.engine.devices import pick_device
@@ -93,18 +100,20 @@ def reading(path: Path) -> Iterator[ImageSet]:
         yield images
 
 
-@contextmanager
-def subject_of(options: dict[str, Any]) -> Iterator[Subject]:
+def spec_of(options: dict[str, Any]) -> ModelSpec:
     name, weights = split_model_argument(options["model"])
     if weights and options["weights"]:
         raise InputError("Give the weights in --model or in --weights, not in both.")
     names = options["classes"] and parse_class_names(options["classes"].read_text("utf-8-sig", errors="replace"))
     normalising = parse_channels("mean", options["mean"]), parse_channels("standard deviation", options["std"])
-    spec = ModelSpec(name, weights or options["weights"], options["size"], *normalising, names)
+    return ModelSpec(name, weights or options["weights"], options["size"], *normalising, names)
+
+
+@contextmanager
+def subject_of(options: dict[str, Any]) -> Iterator[Subject]:
+    spec = spec_of(options)
     with reading(options["images"]) as images:
         from oracle.engine.models.loading import load_classifier
 
-        width, height = decode_image(images.read(images.entries[0])).size
-        native = width if SMALLEST_SIDE <= width == height <= LARGEST_NATIVE_SIDE else None
-        classifier = load_classifier(spec, allow_code=True, size_hint=native)
+        classifier = load_classifier(spec, allow_code=True, size_hint=images.native_side())
         yield Subject(images, spec, classifier, options)

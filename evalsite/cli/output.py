@@ -3,16 +3,20 @@
 import json
 import re
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from oracle.core.estimate import Estimate
+
+if TYPE_CHECKING:
+    from oracle.core.document import Table
 
 LOG_EVERY_SECONDS = 15
 
@@ -37,6 +41,15 @@ def print_rows(rows: dict[str, object]) -> None:
     width = max(map(len, rows))
     for title, value in rows.items():
         click.echo(printable(f"{title:<{width}}  {value}"))
+
+
+def print_table(table: "Table") -> None:
+    rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    click.echo()
+    for row in rows:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    click.echo(textwrap.fill(printable(table.notes), 100))
 
 
 def in_words(estimate: Estimate, form: str = ".3f") -> str:

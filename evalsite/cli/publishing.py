@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalsite import datadir
-from evalsite.cli.output import print_json, printable, warn
+from evalsite.cli.output import print_json, print_table, printable, warn
 from oracle.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,9 +59,4 @@ def print_report(publication: "Publication", *, as_json: bool) -> None:
     click.echo(textwrap.fill(printable(document.finding), 100))
     for table in document.tables:
         if table.name in ("thresholds", "agreement", "comparison", "detection", "sensitivity"):
-            rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            click.echo()
-            for row in rows:
-                click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-            click.echo(textwrap.fill(printable(table.notes), 100))
+            print_table(table)

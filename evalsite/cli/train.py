@@ -31,7 +31,7 @@ def command(data: Path, model: str, out: Path, epochs: int, device: str, seed: i
         trained = train(
             model,
             [entry.label for entry in images.entries],
-            lambda at: images.read(images.entries[at]),
+            images.read_at,
             epochs=epochs,
             seed=seed,
             device=pick_device(device),

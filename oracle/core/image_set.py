@@ -10,6 +10,10 @@ from typing import IO
 
 from oracle.core.archives import Member, Skipped, files_at
 from oracle.core.collection import Entry, collect
+from oracle.core.images import decode_image
+from oracle.core.model_spec import SMALLEST_SIDE
+
+LARGEST_NATIVE_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,14 @@ class ImageSet:
     entries: list[Entry]
     skipped: list[Skipped]
     read: Callable[[Entry], bytes]
+
+    def read_at(self, position: int) -> bytes:
+        return self.read(self.entries[position])
+
+    def native_side(self) -> int | None:
+        """Of small square images, which a network is likely to take as they are."""
+        width, height = decode_image(self.read_at(0)).size
+        return width if SMALLEST_SIDE <= width == height <= LARGEST_NATIVE_SIDE else None
 
 
 @contextmanager

@@ -20,9 +20,9 @@ class LabelBook:
     idx_labels: dict[str, Sequence[int]] = field(default_factory=dict)
     names_by_folder: dict[PurePosixPath, list[str]] = field(default_factory=dict)
 
-    def add_table(self, name: str, data: bytes) -> None:
-        table = read_table(name, data, known=FILE_TITLES + LABEL_TITLES)
-        file, label = table.require(*FILE_TITLES), table.require(*LABEL_TITLES)
+    def add_table(self, name: str, data: bytes, titles: Sequence[str] = LABEL_TITLES) -> None:
+        table = read_table(name, data, known=(*FILE_TITLES, *titles))
+        file, label = table.require(*FILE_TITLES), table.require(*titles)
         found: dict[str, str] = {}
         for row, cells in table.rows:
             if not cells[file] or cells[label].lower() in MISSING:

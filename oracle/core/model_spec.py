@@ -20,6 +20,7 @@ TRAINABLE = {
     "cifar-vgg16": "VGG-16 (32 × 32, colour)",
     "cifar-mobilenetv2": "MobileNet-V2 (32 × 32, colour)",
 }
+TABLE_NETWORKS = {"mlp": "Two dense layers", "square-cnn": "A small CNN, on the features laid out as a square"}
 WEIGHT_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
 

@@ -1,6 +1,7 @@
 """White-box attacks on pixels from 0 to 1. Every image of a batch is attacked on its own terms."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,11 +32,18 @@ def signed_gradient_attack(
 
 
 def carlini_wagner(
-    model: Model, images: Tensor, labels: Tensor, *, constant: Tensor, steps: int, learning_rate: float
+    model: Model,
+    images: Tensor,
+    labels: Tensor,
+    *,
+    constant: Tensor,
+    steps: int,
+    learning_rate: float,
+    settle: Model = rounded,
 ) -> Tensor:
     """The L2 attack at a fixed `constant` (N,): the closest success or, with none, the closest call.
 
-    Each step is judged as rounded to 8 bits, because rounding undoes a success that was only just reached.
+    Each step is judged as `settle` leaves it, because rounding to 8 bits undoes a success that was only just reached.
     """
     free = torch.atanh((2 * images - 1) * (1 - 1e-6)).requires_grad_()
     optimiser = torch.optim.Adam([free], lr=learning_rate)
@@ -43,7 +51,7 @@ def carlini_wagner(
     for _ in range(steps + 1):
         with torch.enable_grad():
             exact = (free.tanh() + 1) / 2
-            saved = rounded(exact.detach())
+            saved = settle(exact.detach())
             logits = model(exact + (saved - exact).detach())
             own = logits.gather(1, labels[:, None])[:, 0]
             margin = own - logits.scatter(1, labels[:, None], -torch.inf).amax(1)
@@ -55,4 +63,23 @@ def carlini_wagner(
         best, best_rank = torch.where(better.view(-1, 1, 1, 1), saved, best), torch.where(better, rank, best_rank)
         [free.grad] = torch.autograd.grad(loss, free)
         optimiser.step()
+    return best
+
+
+def carlini_wagner_search(
+    model: Model, images: Tensor, labels: Tensor, *, rounds: int, first_constant: float, **options: Any
+) -> Tensor:
+    """The closest success over a search for each image's constant: tenfold until one works, then by halving."""
+    constant = images.new_full((len(images),), first_constant)
+    too_low, enough = torch.zeros_like(constant), torch.full_like(constant, torch.inf)
+    best, shortest = images.clone(), enough.clone()
+    for _ in range(rounds):
+        found = carlini_wagner(model, images, labels, constant=constant, **options)
+        with torch.no_grad():
+            works = model(found).argmax(1) != labels
+        distance = torch.where(works, (found - images).flatten(1).norm(dim=1), torch.inf)
+        best = torch.where((distance <= shortest).view(-1, 1, 1, 1), found, best)
+        shortest = torch.minimum(distance, shortest)
+        too_low, enough = torch.where(works, too_low, constant), torch.where(works, constant, enough)
+        constant = torch.where(enough.isinf(), 10 * constant, (too_low + enough) / 2)
     return best

@@ -22,7 +22,10 @@ MUTATION_CHOICES = [
 
 
 def _model_choices() -> list[Any]:
-    own = [(f"{STORED}{model.pk}", model.name) for model in StoredModel.objects.filter(job__state=Job.State.DONE)]
+    own = [
+        (f"{STORED}{model.pk}", model.name)
+        for model in StoredModel.objects.filter(job__state=Job.State.DONE, table=None)
+    ]
     pretrained = [*PRETRAINED.items(), (OTHER, "Another timm or torchvision model…")]
     return [("Pretrained on ImageNet", pretrained), *([("Your models", own)] if own else [])]
 

@@ -28,3 +28,14 @@ class SourceImage(models.Model):
     class Meta:
         ordering = ["position"]
         constraints = [models.UniqueConstraint(fields=["dataset", "position"], name="one_image_at_a_position")]
+
+
+class FeatureTable(Named):
+    """Rows of numbers with a label. The uploads are kept as they came."""
+
+    job = models.OneToOneField(Job, models.PROTECT, related_name="table")
+    options = models.JSONField()  # the label and group columns, and the features that may not change
+    summary = models.JSONField(null=True)  # set once it has been read
+
+    def get_absolute_url(self) -> str:
+        return reverse("table", args=[self.pk])

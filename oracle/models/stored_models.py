@@ -1,11 +1,13 @@
+import json
 from pathlib import Path
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
 
 from oracle.core.model_spec import ModelSpec
 from oracle.models.base import Named
-from oracle.models.datasets import Dataset
+from oracle.models.datasets import Dataset, FeatureTable
 from oracle.models.jobs import Job
 
 
@@ -23,6 +25,11 @@ class StoredModel(Named):
     is_grey = models.BooleanField(default=False)
     trained_on = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="trained_models")
     training = models.JSONField(default=dict)  # epochs and seed; then the numbers of images and the accuracy
+    table = models.ForeignKey(
+        FeatureTable, models.PROTECT, null=True, related_name="trained_models"
+    )  # in place of images
+    hardened_after = models.ForeignKey("oracle.Evaluation", models.PROTECT, null=True, related_name="hardened_models")
+    hardening = models.TextField(blank=True)  # the comparison with the old model, as JSON
 
     class Meta(Named.Meta):
         verbose_name = "model"
@@ -33,6 +40,10 @@ class StoredModel(Named):
     @property
     def weights(self) -> str:
         return f"{self.folder}/weights"
+
+    @property
+    def findings(self) -> dict[str, Any] | None:
+        return json.loads(self.hardening) if self.hardening else None
 
     def spec(self, weights: Path | None) -> ModelSpec:
         mean, std, classes = (tuple(values) or None for values in (self.mean, self.std, self.classes))

@@ -9,6 +9,7 @@ from oracle.forms.models import TrainingForm, WeightsForm
 from oracle.models import Dataset, Job, StoredModel
 from oracle.stored_models import add_weights, start_training
 from oracle.views.responses import account, confirm_deletion, form_for, page_of
+from oracle.views.robustness import hardening_context
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -37,7 +38,8 @@ def train(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    return render(request, "oracle/model.html", {"model": get_object_or_404(StoredModel, pk=pk)})
+    model = get_object_or_404(StoredModel, pk=pk)
+    return render(request, "oracle/model.html", {"model": model} | hardening_context(model))
 
 
 def weights(request: HttpRequest, pk: int) -> FileResponse:

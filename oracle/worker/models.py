@@ -6,7 +6,7 @@ from oracle import storage
 from oracle.engine.devices import pick_device
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
-from oracle.engine.models.training import train
+from oracle.engine.models.training import Trained, train
 from oracle.leases import Lease
 from oracle.models import SourceImage, StoredModel
 
@@ -38,6 +38,10 @@ def train_model(lease: Lease) -> None:
         device=pick_device(settings.DEVICE),
         on_progress=lease.report,
     )
+    store_trained(model, trained, lease)
+
+
+def store_trained(model: StoredModel, trained: Trained, lease: Lease) -> None:
     storage.save(model.weights, trained.weights)
     model.classes = list(trained.classes)
     model.training |= trained.as_json()
@@ -45,7 +49,8 @@ def train_model(lease: Lease) -> None:
 
 
 def _describe(model: StoredModel, lease: Lease) -> None:
-    classifier = load_stored(model)
-    model.preprocessing, model.is_grey = str(classifier.preprocessing), classifier.framing.channels == 1
+    if not model.table_id:
+        classifier = load_stored(model)
+        model.preprocessing, model.is_grey = str(classifier.preprocessing), classifier.framing.channels == 1
     with lease.writing():
         model.save()

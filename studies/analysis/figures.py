@@ -1,16 +1,14 @@
 """Report figures. One drawing serves the page, the PDF and every download."""
 
-import io
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from oracle.core.drawing import ACCENT, GRID, MARK, SOFT, THIRD, WIDTH
 from oracle.core.estimate import in_digits
 from studies.analysis.calibration import SCORE_LEVELS, Calibration
 from studies.analysis.comparison import Comparison
@@ -18,24 +16,8 @@ from studies.analysis.detection import Detection
 from studies.analysis.report import AgreementBin, Findings
 from studies.analysis.scale import Scale
 
-INK, SOFT, ACCENT, MARK, THIRD, GRID = "#1c2333", "#5a6378", "#3547c9", "#b4400f", "#17806b", "#e3e6ee"
-MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/pdf"}
 SIMULATED_BANNER = "SIMULATED RATERS: no person gave these answers"
-STYLE = {
-    "font.size": 10,
-    "pdf.fonttype": 42,
-    "svg.hashsalt": "sightjury",
-    "text.color": INK,
-    "text.parse_math": False,  # names come from users
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titley": 1.0,  # a fixed place, as finding one takes longer than the drawing
-    "legend.frameon": False,
-}
-WIDTH, MOST_ACROSS = 8.0, 3  # inches; panels
-
-# Matplotlib's settings and font cache are shared by all threads.
-_drawing = threading.Lock()
+MOST_ACROSS = 3  # panels
 
 
 @dataclass(frozen=True)
@@ -80,14 +62,6 @@ class Canvas:
         if self.simulated:
             top = 1 - 0.08 / figure.get_figheight()
             figure.text(0.53, top, SIMULATED_BANNER, color=MARK, weight="bold", ha="center", va="top")
-
-
-def render(draw: Callable[[], Figure], file_format: str = "svg") -> bytes:
-    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format)
-    with _drawing, matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        buffer = io.BytesIO()
-        draw().savefig(buffer, format=file_format, dpi=200, metadata=undated)
-    return buffer.getvalue()
 
 
 def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:

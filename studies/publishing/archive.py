@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from oracle.core.archives import READ_ERRORS, Member, is_hidden
+from oracle.core.drawing import MEDIA_TYPES
 from oracle.core.errors import InputError
-from studies.analysis.figures import MEDIA_TYPES
 from studies.publishing.dataset import ANSWERS, CHECKS, COMPARED, About, Dataset
 from studies.publishing.latex import as_latex
 from studies.publishing.pdf import as_pdf

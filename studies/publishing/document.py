@@ -3,17 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from oracle.core.estimate import Estimate, in_digits
-from studies.analysis import figures
-from studies.analysis.calibration import SCORE_LEVELS, Calibration
-from studies.analysis.comparison import Comparison
-from studies.analysis.detection import Detection
-from studies.analysis.figures import Canvas
-from studies.analysis.report import Findings, Report
-from studies.analysis.scale import Scale, metric_title
-from studies.publishing import prose
-from studies.publishing.dataset import About
-from studies.publishing.parts import (
+from oracle.core.document import (
     Chart,
     Document,
     Form,
@@ -25,6 +15,16 @@ from studies.publishing.parts import (
     signed,
     three_places,
 )
+from oracle.core.estimate import Estimate, in_digits
+from studies.analysis import figures
+from studies.analysis.calibration import SCORE_LEVELS, Calibration
+from studies.analysis.comparison import Comparison
+from studies.analysis.detection import Detection
+from studies.analysis.figures import Canvas
+from studies.analysis.report import Findings, Report
+from studies.analysis.scale import Scale, metric_title
+from studies.publishing import prose
+from studies.publishing.dataset import About
 
 MOST_RATERS, MOST_RATER_PAIRS, MOST_CATEGORIES = 500, 50, 100
 INTERVALS = "95% intervals are in brackets."

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from oracle.core import drawing
 from oracle.core.errors import require_choice
-from studies.analysis import figures
 from studies.publishing import data_files
 from studies.publishing.archive import as_archive
 from studies.publishing.dataset import Dataset
@@ -13,7 +13,7 @@ from studies.publishing.latex import as_latex
 from studies.publishing.pdf import as_pdf
 from studies.publishing.publication import Publication
 
-MEDIA_TYPES = figures.MEDIA_TYPES | {
+MEDIA_TYPES = drawing.MEDIA_TYPES | {
     "zip": "application/zip",
     "html": "text/html; charset=utf-8",
     "json": "application/json",
@@ -68,5 +68,5 @@ class Exporter:
             return files[name]()
         charts = {chart.name: chart for chart in self.publication.document.charts}
         return [
-            charts[require_choice("figure", stem, charts)].file(require_choice("format", kind, figures.MEDIA_TYPES))
+            charts[require_choice("figure", stem, charts)].file(require_choice("format", kind, drawing.MEDIA_TYPES))
         ]

@@ -2,7 +2,7 @@
 
 import re
 
-from studies.publishing.parts import Document, Table
+from oracle.core.document import Document, Table
 from studies.publishing.prose import SIMULATED_NOTICE
 
 LONGEST_FLOAT = 35  # rows

@@ -16,8 +16,9 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
-from studies.analysis.figures import GRID, INK, MARK, SIMULATED_BANNER, SOFT
-from studies.publishing.parts import Chart, Document, Table
+from oracle.core.document import Chart, Document, Table
+from oracle.core.drawing import GRID, INK, MARK, SOFT
+from studies.analysis.figures import SIMULATED_BANNER
 
 MARGIN = 56
 WIDTH = A4[0] - 2 * MARGIN - 12

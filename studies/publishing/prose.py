@@ -2,12 +2,12 @@
 
 from importlib.metadata import version
 
+from oracle.core.document import Form, p_value, percent, signed, three_places
 from oracle.core.estimate import Estimate, in_digits
 from studies.analysis.calibration import SCORE_LEVELS
 from studies.analysis.report import Report
 from studies.analysis.scale import metric_title
 from studies.publishing.dataset import About
-from studies.publishing.parts import Form, p_value, percent, signed, three_places
 
 SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
 

@@ -9,12 +9,10 @@ from typing import Any, Self
 from django.template.loader import render_to_string
 
 from oracle.core.calibration import FORMAT_VERSION, CalibratedThreshold
-from oracle.templatetags.embedding import data_url
-from studies.analysis.figures import MEDIA_TYPES
+from oracle.core.document import Document
 from studies.analysis.report import Report
 from studies.publishing.dataset import About, analyse
 from studies.publishing.document import lay_out
-from studies.publishing.parts import Chart, Document, Table
 from studies.publishing.prose import SIMULATED_NOTICE
 
 
@@ -52,22 +50,5 @@ class Publication:
         """An InputError says why there is none."""
         return CalibratedThreshold.from_json(self.numbers())
 
-    def for_a_page(self) -> dict[str, Any]:
-        """Plain data, with the figures drawn."""
-
-        def shown(part: str | Table | Chart) -> dict[str, Any]:
-            if isinstance(part, Chart):
-                return {
-                    "chart": part.name,
-                    "caption": part.caption,
-                    "url": data_url(part.file("svg"), MEDIA_TYPES["svg"]),
-                }
-            return {"table": part} if isinstance(part, Table) else {"text": part}
-
-        sections = [
-            vars(section) | {"parts": [shown(part) for part in section.parts]} for section in self.document.sections
-        ]
-        return vars(self.document) | {"sections": sections}
-
     def as_html(self) -> str:
-        return render_to_string("studies/report_file.html", {"document": self.for_a_page()})
+        return render_to_string("document_file.html", {"document": self.document.for_a_page()})

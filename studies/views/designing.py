@@ -31,6 +31,8 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         raise Http404
     runs, pair_sets = drafting.usable_runs(), drafting.usable_pair_sets()
     initial: dict[str, Any] = {"runs": request.GET.getlist("run"), "pair_sets": request.GET.getlist("pair_set")}
+    if metric := request.GET.get("metric"):
+        initial["sample-metric"] = metric
     if pk:
         initial = {"name": study.name, "runs": study.runs, "pair_sets": study.pair_sets}
     elif not any(initial.values()):

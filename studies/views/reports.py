@@ -119,7 +119,7 @@ def _shown(request: HttpRequest, subject: Subject, metrics: list[str]) -> dict[s
         except InputError:
             can_calibrate = False
         disputed = [each.item for each in disputes[:MOST_PICTURED]]
-        return {"document": publication.for_a_page(), "can_calibrate": can_calibrate, "disputed": disputed}
+        return {"document": publication.document.for_a_page(), "can_calibrate": can_calibrate, "disputed": disputed}
 
     choices = {"metrics": {name: metric_title(name) for name in metrics}}
     try:

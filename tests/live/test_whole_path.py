@@ -113,7 +113,7 @@ def test_the_demo_leaves_a_study_to_rate_and_a_report_to_read(tmp_path, new_page
             page.goto(f"{demo.url}/{path}")
             assert_accessible(page)
         page.goto(demo.printed("Read a report"))
-        expect(page.get_by_text("No person gave these answers")).to_be_visible()
+        expect(page.get_by_text("Simulated raters. No person gave these answers")).to_be_visible()
         expect(page.locator(".lead-figure .value")).to_have_text(re.compile(r"0\.\d\d"))
         assert_accessible(page)
         page.goto(demo.printed("Rate pairs"))

@@ -24,7 +24,8 @@ def test_every_route_but_the_raters_needs_a_sign_in(client):
     for route in private:
         url = "/" + re.sub("<int:.+?>", "1", re.sub("<slug:.+?>", "original", route))
         for response in (client.get(url), client.post(url)):
-            assert (response.status_code, response.url.split("?")[0]) == (302, "/sign-in/"), url
+            refusal = (403, "") if route.startswith("api/") else (302, "/sign-in/")
+            assert (response.status_code, response.get("Location", "").split("?")[0]) == refusal, url
 
 
 def test_stored_files_have_no_address(researcher):

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +33,7 @@ class Classifier(nn.Module):
     def __init__(self, network: nn.Module, preprocessing: Preprocessing, classes: Sequence[str] = ()) -> None:
         super().__init__()
         self.network, self.preprocessing, self.classes = network, preprocessing, tuple(classes)
+        self.about: dict[str, Any] = {}  # what its weights file is to say: the architecture, and how it was trained
         self.register_buffer("mean", torch.tensor(preprocessing.mean or (0.0,)).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))
 

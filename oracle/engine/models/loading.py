@@ -24,12 +24,18 @@ def load_classifier(spec: ModelSpec, *, allow_code: bool = False, size_hint: int
     weights = read_weights(spec.weights) if spec.weights else None
     if weights:
         spec = _with_stored_details(spec, weights)
+    classifier = _load(spec, weights, allow_code, size_hint)
+    classifier.about = {"architecture": spec.name, "training": weights.about.get("training") if weights else None}
+    return classifier
+
+
+def _load(spec: ModelSpec, weights: Weights | None, allow_code: bool, size_hint: int | None) -> Classifier:
     if not spec.is_factory:
         network, blueprint = _fitted(spec.name, weights) if weights else _pretrained(spec.name)
         return _checked(spec, network, blueprint.preprocessing, blueprint.imagenet_subset)
     if not allow_code:
         raise InputError("A Python factory runs code, so it can only be used from the command line.")
-    network = _from_factory(spec.name, weights)
+    network = from_factory(spec.name, weights)
     if config := getattr(network, "pretrained_cfg", None):
         return _checked(spec, network, timm_preprocessing(config), None)
     first = next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None)
@@ -42,6 +48,8 @@ def load_classifier(spec: ModelSpec, *, allow_code: bool = False, size_hint: int
 
 
 def _with_stored_details(spec: ModelSpec, weights: Weights) -> ModelSpec:
+    if "features" in weights.about:
+        raise InputError(f"{weights.name} is a model for a feature table, not for images.")
     name = spec.name or str(weights.about.get("architecture", ""))
     if not name:
         raise InputError(f"{weights.name} does not say which network it is for. Name the architecture too.")
@@ -80,7 +88,7 @@ def _fitted(name: str, weights: Weights) -> tuple[nn.Module, Blueprint]:
     raise InputError(f"{weights.name} does not fit {name}: {causes[0]}.")
 
 
-def _from_factory(name: str, weights: Weights | None) -> nn.Module:
+def from_factory(name: str, weights: Weights | None) -> nn.Module:
     module, _, attribute = name.partition(":")
     # Last on the path, so that a file in the working directory cannot shadow a package.
     if str(Path.cwd()) not in sys.path:

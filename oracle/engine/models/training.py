@@ -1,5 +1,6 @@
 """Training the small-image networks."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -57,11 +58,8 @@ def train(
             f"Training needs at least {FEWEST_IMAGES} labelled images in two or more classes; there are "
             f"{len(labelled)} in {len(classes)}. Put the images in class folders, or add a table of file and label."
         )
-    rng = np.random.default_rng(seed)
-    order = rng.permutation(labelled).tolist()
-    held_out = max(1, round(HELD_OUT * len(order)))
-    steps_per_epoch = math.ceil((len(order) - held_out) / BATCH)
-    steps = epochs * steps_per_epoch
+    held, rest = split(labels, seed)
+    order, held_out, steps = [*held, *rest], len(held), epochs * math.ceil(len(rest) / BATCH)
 
     pixels = []
     for at in order:
@@ -77,12 +75,28 @@ def train(
         torch.manual_seed(seed)
         network = blueprint.build(len(classes))
         classifier = Classifier(network, Preprocessing(blueprint.framing, tuple(mean), tuple(std)), classes).to(device)
-        _fit(classifier, images[held_out:], targets[held_out:], epochs, lambda step: on_progress(step, steps))
+        fit(classifier, images[held_out:], targets[held_out:], epochs, on_progress)
+    classifier.about = {"architecture": architecture, "training": recipe(labels, epochs, seed)}
+    return measured(classifier, images[:held_out], targets[:held_out], len(rest))
 
+
+def split(labels: Sequence[str], seed: int) -> tuple[list[int], list[int]]:
+    """The positions of the labelled inputs: a tenth to hold out, and the rest."""
+    order = np.random.default_rng(seed).permutation([at for at, label in enumerate(labels) if label]).tolist()
+    held_out = max(1, round(HELD_OUT * len(order)))
+    return order[:held_out], order[held_out:]
+
+
+def recipe(labels: Sequence[str], epochs: int, seed: int) -> dict[str, Any]:
+    """Enough to know the same data again, and so its split, and to train in the same way."""
+    return {"epochs": epochs, "seed": seed, "labels": hashlib.sha256("\n".join(labels).encode()).hexdigest()}
+
+
+def measured(classifier: Classifier, held_out: Tensor, targets: Tensor, trained_on: int) -> Trained:
     with torch.no_grad():
-        predicted = torch.cat([classifier(batch / 255).argmax(1) for batch in images[:held_out].split(BATCH)])
-    accuracy = share(int((predicted == targets[:held_out]).sum()), held_out)
-    return Trained(write_weights(classifier, architecture), classes, len(order) - held_out, held_out, accuracy)
+        predicted = torch.cat([classifier(_unit(batch)).argmax(1) for batch in held_out.split(BATCH)])
+    accuracy = share(int((predicted == targets).sum()), len(targets))
+    return Trained(write_weights(classifier), classifier.classes, trained_on, len(targets), accuracy)
 
 
 def class_order(labels: Sequence[str]) -> tuple[str, ...]:
@@ -90,24 +104,41 @@ def class_order(labels: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else math.inf, name)))
 
 
-def _fit(classifier: Classifier, images: Tensor, targets: Tensor, epochs: int, on_step: Callable[[int], None]) -> None:
+def fit(
+    classifier: Classifier,
+    images: Tensor,
+    targets: Tensor,
+    epochs: int,
+    on_progress: Callable[[int, int], None],
+    *,
+    gently: bool = False,
+    alter: Callable[[Tensor, Tensor], Tensor] = lambda batch, chosen: batch,
+) -> None:
+    """`images` are bytes, or values from 0 to 1. `gently` is for a network that is trained already.
+
+    `alter` may change a batch, given the positions that it was taken from.
+    """
     steps_per_epoch = math.ceil(len(images) / BATCH)
     is_photograph = classifier.framing.channels == 3
-    peak = 1e-3 if is_photograph else 5e-3
+    peak = (1e-3 if is_photograph else 5e-3) / (10 if gently else 1)
     optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak, total_steps=epochs * steps_per_epoch + 1)
     classifier.train().to(memory_format=torch.channels_last)
     for epoch in range(epochs):
         # Equal parts, as batch norm cannot learn from a last batch of one image.
         for step, chosen in enumerate(torch.randperm(len(images)).tensor_split(steps_per_epoch), 1):
-            batch = images[chosen] / 255
+            batch = alter(_unit(images[chosen]), chosen)
             loss = F.cross_entropy(classifier(_jittered(batch) if is_photograph else batch), targets[chosen])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
             schedule.step()
-            on_step(epoch * steps_per_epoch + step)
+            on_progress(epoch * steps_per_epoch + step, epochs * steps_per_epoch)
     classifier.eval()
+
+
+def _unit(values: Tensor) -> Tensor:
+    return values if values.is_floating_point() else values / 255
 
 
 def _jittered(images: Tensor, reach: int = 4) -> Tensor:

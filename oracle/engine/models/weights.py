@@ -42,10 +42,10 @@ def read_weights(path: Path) -> Weights:
     return Weights(path.name, tensors, about)
 
 
-def write_weights(classifier: Classifier, architecture: str) -> bytes:
+def write_weights(classifier: Classifier) -> bytes:
     about = {
         "format_version": FORMAT_VERSION,
-        "architecture": architecture,
+        **classifier.about,
         "classes": classifier.classes,
         "mean": classifier.preprocessing.mean,
         "std": classifier.preprocessing.std,

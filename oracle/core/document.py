@@ -1,13 +1,15 @@
 """What a report is laid out from. The page, the HTML file, the PDF and LaTeX all show these same parts."""
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from matplotlib.figure import Figure
 
+from oracle.core.drawing import MEDIA_TYPES, render
 from oracle.core.estimate import Estimate, in_digits
-from studies.analysis.figures import render
 
 Form = Callable[[float], str]
 NONE = "–"
@@ -116,3 +118,15 @@ class Document:
     @property
     def tables(self) -> list[Table]:
         return [part for section in self.sections for part in section.parts if isinstance(part, Table)]
+
+    def for_a_page(self) -> dict[str, Any]:
+        """Plain data, with the figures drawn."""
+
+        def shown(part: str | Table | Chart) -> dict[str, Any]:
+            if isinstance(part, Chart):
+                url = f"data:{MEDIA_TYPES['svg']};base64,{base64.b64encode(part.file('svg')).decode()}"
+                return {"chart": part.name, "caption": part.caption, "url": url}
+            return {"table": part} if isinstance(part, Table) else {"text": part}
+
+        sections = [vars(each) | {"parts": [shown(part) for part in each.parts]} for each in self.sections]
+        return vars(self) | {"sections": sections}

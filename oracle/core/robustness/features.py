@@ -1,0 +1,124 @@
+"""Tables of numeric features, with a label and perhaps a group for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oracle.core.errors import InputError, LimitError, require_choice
+from oracle.core.limits import MAX_IMAGES
+from oracle.core.robustness.attempts import Flags, Values
+from oracle.core.tables import MISSING, Table, column_key, parse_number, read_table
+
+LABEL_TITLES = ("label", "class", "target")
+NAME_TITLES = ("id", "name", "file", "index")
+MOST_CELLS = 50_000_000
+NamedFile = tuple[str, bytes]
+
+
+@dataclass(frozen=True)
+class Features:
+    titles: list[str]
+    values: Values  # (rows, features)
+    low: Values
+    high: Values
+    movable: Flags
+    names: list[str]
+    labels: list[str]
+    groups: list[str]
+    warnings: list[str]
+
+    @property
+    def ranges(self) -> Values:
+        """A feature that never varies gets 1, and cannot move."""
+        return np.where(self.high > self.low, self.high - self.low, 1)
+
+
+def read_features(
+    file: NamedFile, *, label: str = "", group: str = "", ranges: NamedFile | None = None, fixed: Sequence[str] = ()
+) -> Features:
+    """`ranges` has the columns feature, low and high, and perhaps fixed. Without it a range is what the table shows."""
+    table = read_table(*file, known=(*LABEL_TITLES, *filter(None, (label, group))))
+    labelled = table.require(*([label] if label else LABEL_TITLES))
+    grouped, named = table.require(group) if group else table.find("group"), table.find(*NAME_TITLES)
+    others = [at for at, title in enumerate(table.header) if title and at not in (labelled, grouped, named)]
+    for at in others:
+        table.find(table.header[at])  # refuses a title that comes twice
+    rows, texts, numbers = [], [], []
+    wordy: dict[int, tuple[int, str]] = {}
+    for row, cells in table.rows:
+        if cells[labelled].lower() in MISSING:
+            raise table.error(row, f"the {table.header[labelled]} is blank.")
+        parsed = np.array([parse_number(cells[at]) for at in others], dtype=float)
+        for place in np.flatnonzero(np.isnan(parsed)).tolist():
+            wordy.setdefault(place, (row, cells[others[place]]))
+        rows.append(row)
+        numbers.append(parsed)
+        texts.append(
+            [
+                f"row {len(rows)}" if named is None else cells[named],
+                cells[labelled],
+                cells[labelled if grouped is None else grouped],
+            ]
+        )
+        if len(rows) > MAX_IMAGES or len(rows) * len(others) > MOST_CELLS:
+            raise LimitError(f"{table.name} may have {MAX_IMAGES:,} rows and {MOST_CELLS:,} values at most.")
+    values, warnings = np.array(numbers).reshape(len(rows), len(others)), []
+    for place, (row, text) in wordy.items():
+        title = table.header[others[place]]
+        if 2 * np.isnan(values[:, place]).sum() <= len(rows):
+            raise table.error(row, f"{title} is {text!r}, but a feature needs a number in every row.")
+        warnings.append(f"Left out the column {title!r}, which does not hold numbers.")
+    kept = [place for place in range(len(others)) if place not in wordy]
+    if not rows or not kept:
+        raise InputError(f"{table.name} needs rows, and at least one numeric column besides the label.")
+    titles, values = [table.header[others[place]] for place in kept], values[:, kept]
+    low, high, movable = values.min(0), values.max(0), np.ones(len(kept), dtype=bool)
+    if ranges:
+        _apply_ranges(read_table(*ranges, known=("feature", "low", "high", "min", "max")), titles, low, high, movable)
+    if (outside := (values < low) | (values > high)).any():
+        at, place = np.argwhere(outside)[0]
+        raise table.error(
+            rows[at],
+            f"{titles[place]} is {values[at, place]:g}, outside its range of {low[place]:g} to {high[place]:g}.",
+        )
+    movable[[_place_of(name, titles) for name in fixed]] = False
+    if not (movable := movable & (high > low)).any():
+        raise InputError(f"No feature of {table.name} may change, so there is nothing to attack.")
+    names, labels, groups = (list(column) for column in zip(*texts, strict=True))
+    return Features(titles, values, low, high, movable, names, _one_spelling(labels), _one_spelling(groups), warnings)
+
+
+def _apply_ranges(table: Table, titles: list[str], low: Values, high: Values, movable: Flags) -> None:
+    name, fixed = table.require("feature", "name", "column"), table.find("fixed")
+    ends = table.require("low", "min", "minimum"), table.require("high", "max", "maximum")
+    for row, cells in table.rows:
+        try:
+            place = _place_of(cells[name], titles)
+        except InputError as error:
+            raise table.error(row, str(error)) from None
+        for at, known in zip(ends, (low, high), strict=True):
+            if (given := table.number(row, at, cells[at])) is not None:
+                known[place] = given
+        if low[place] > high[place]:
+            raise table.error(row, f"the range of {titles[place]} runs backwards.")
+        word = "" if fixed is None else cells[fixed].lower()
+        if word not in ("", "yes", "no", "true", "false", "1", "0"):
+            raise table.error(row, f"fixed is {word!r}; write yes or no.")
+        movable[place] = word not in ("yes", "true", "1")
+
+
+def _place_of(name: str, titles: list[str]) -> int:
+    keys = [column_key(title) for title in titles]
+    return (
+        keys.index(column_key(name))
+        if column_key(name) in keys
+        else titles.index(require_choice("feature", name, titles[:50]))
+    )
+
+
+def _one_spelling(texts: list[str]) -> list[str]:
+    """`1.0` is `1`, and `Benign` is `benign` if that came first."""
+    first: dict[str, str] = {}
+    plain = [text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text or "(blank)" for text in texts]
+    return [first.setdefault(text.casefold(), text) for text in plain]

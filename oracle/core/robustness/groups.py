@@ -1,0 +1,17 @@
+"""Groups of images other than their classes."""
+
+from collections.abc import Sequence
+
+from oracle.core.errors import InputError
+from oracle.core.labels import LabelBook
+from oracle.core.robustness.features import NamedFile
+
+
+def image_groups(file: NamedFile, column: str, names: Sequence[str]) -> list[str]:
+    """From a table with a row for each image file."""
+    book = LabelBook()
+    book.add_table(file[0].replace("\\", "/").rpartition("/")[2], file[1], [column or "group"])
+    groups = book.for_files(names) if book.by_file else []
+    if not any(groups):
+        raise InputError(f"{file[0]} gives a group to none of the images, such as {names[0]}.")
+    return [group or "(no group)" for group in groups]

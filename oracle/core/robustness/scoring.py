@@ -1,0 +1,187 @@
+"""SARS, ARS, attack success and recall for each group, with bootstrap intervals over inputs."""
+
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oracle.core.estimate import Estimate, share
+from oracle.core.robustness.attempts import Attempts, Flags, Trial, Values
+
+RESAMPLES = 1_000
+CELLS_AT_A_TIME = 4_000_000
+MEASURES = ("sars", "l0", "l2", "dp", "success_rate", "ars", "recall_before", "recall_after")
+RATES = ("success_rate", "recall_before", "recall_after")
+NO_SUCCESS = "no attack succeeded"
+
+
+@dataclass(frozen=True)
+class Score:
+    counts: dict[str, int]
+    estimates: dict[str, Estimate]
+    resampled: dict[str, Values]  # NaN where a resample has no such value
+
+    def as_json(self) -> dict[str, Any]:
+        reasons = {name: each.reason for name, each in self.estimates.items() if each.reason}
+        return {
+            **{name: each.value for name, each in self.estimates.items()},
+            "ci": {name: each.ci and list(each.ci) for name, each in self.estimates.items()},
+            **({"reason": "; ".join(dict.fromkeys(reasons.values())), "reasons": reasons} if reasons else {}),
+            **self.counts,
+        }
+
+
+def score_groups(trial: Trial, seed: int, *, also: tuple[str, ...] = ()) -> tuple[Score, dict[str, Score]]:
+    """Overall, and for each group from the weakest up. `also` names groups that may have no input."""
+    members: dict[str, list[int]] = defaultdict(list, {name: [] for name in also})
+    for at, name in enumerate(trial.groups):
+        members[name].append(at)
+    groups = {name: _score(trial, inputs, [seed, zlib.crc32(name.encode())]) for name, inputs in members.items()}
+
+    def weakness(name: str) -> tuple[bool, float, str]:
+        found = groups[name]
+        return not found.counts["attacks"], found.estimates["sars"].value or np.inf, name
+
+    return _score(trial, list(range(len(trial.groups))), [seed]), {
+        name: groups[name] for name in sorted(groups, key=weakness)
+    }
+
+
+def weakest_of(groups: dict[str, Score]) -> dict[str, Any]:
+    """Whether the weakest group really differs from the next: by the interval of the ratio of their SARS."""
+    attacked = [name for name, found in groups.items() if found.counts["attacks"]]
+    if not attacked or groups[attacked[0]].estimates["sars"].value is None:
+        return {"group": None, "reason": NO_SUCCESS if attacked else "nothing could be attacked"}
+    if len(attacked) == 1:
+        return {"group": attacked[0], "next": None, "is_clear": None, "reason": "no other group was attacked"}
+    first, second = (groups[name] for name in attacked[:2])
+    ratio = compare(first, second, "sars")
+    if second.estimates["sars"].value is None:  # it is then infinite, in every resample too
+        ratio = Estimate.undefined(f"no attack on {attacked[1]} succeeded")
+    found = {"group": attacked[0], "next": attacked[1], "ratio": ratio.as_json()}
+    return found | ({"is_clear": ratio.ci[0] > 1} if ratio.ci else {"is_clear": None, "reason": ratio.reason})
+
+
+def compare(before: Score, after: Score, measure: str) -> Estimate:
+    """The difference of a rate, or the ratio of anything else. Scores of the same inputs are resampled alike."""
+    first, second = before.estimates[measure], after.estimates[measure]
+    if first.value is None or second.value is None:
+        return Estimate.undefined(first.reason if first.value is None else second.reason)
+    if not (first.ci and second.ci):
+        value = second.value - first.value if measure in RATES else second.value / first.value if first.value else None
+        return Estimate(value, None, first.reason or second.reason)
+    old, new = before.resampled[measure], after.resampled[measure]
+    if measure in RATES and not np.nanmax(np.abs(new - old)):
+        # Nothing changed in this sample, which bounds how many inputs could change in another.
+        reach = 1 - 0.025 ** (1 / before.counts["inputs"])
+        return Estimate(0.0, (-reach, reach))
+    if measure in RATES:
+        return _with_interval(second.value - first.value, new - old)
+    with np.errstate(all="ignore"):
+        return (
+            _with_interval(second.value / first.value, new / old) if first.value else Estimate.undefined("it was zero")
+        )
+
+
+def _score(trial: Trial, inputs: list[int], seed: list[int]) -> Score:
+    count, right = len(inputs), trial.right[inputs]
+    mine = trial.attempts.where(np.isin(trial.attempts.input, inputs))
+    attempts = Attempts(**vars(mine) | {"input": np.searchsorted(inputs, mine.input)})
+    counts = {
+        "inputs": count,
+        "attacked": int(right.sum()),
+        "attacks": len(mine.input),
+        "successes": int(mine.success.sum()),
+    }
+    if not count:
+        return Score(counts, dict.fromkeys(MEASURES, Estimate.undefined("the group has no input")), {})
+    rng, batch = np.random.default_rng(seed), max(1, CELLS_AT_A_TIME // max(count, len(mine.input)))
+    # Drawn a row at a time, so that two trials of the same inputs get the same resamples whatever their batches.
+    parts = [
+        _measures(
+            np.array([np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(size)]),
+            right,
+            attempts,
+        )
+        for size in np.diff([*range(0, RESAMPLES, batch), RESAMPLES])
+    ]
+    resampled = {name: np.concatenate([part[name] for part in parts]) for name in MEASURES}
+    estimates = {}
+    for name, [value] in _measures(np.ones((1, count)), right, attempts).items():
+        basis = (
+            count
+            if name.startswith("recall")
+            else counts["attacked"]
+            if name in ("success_rate", "ars")
+            else len(set(attempts.input[attempts.success]))
+        )
+        if name.startswith("recall") and not trial.has_labels:
+            estimates[name] = Estimate.undefined("recall needs every input's true label")
+        elif not np.isfinite(value):
+            estimates[name] = Estimate.undefined(_why_undefined(name, counts))
+        elif basis < 2:
+            estimates[name] = Estimate(float(value), None, "it rests on one input, which gives no interval")
+        elif name in RATES and value in (0, 1):  # every resample would be the same
+            estimates[name] = share(int(value) * basis, basis)
+        else:
+            estimates[name] = _with_interval(float(value), resampled[name])
+    return Score(counts, estimates, resampled)
+
+
+def _measures(weights: Any, right: Flags, attempts: Attempts) -> dict[str, Values]:
+    """`weights` is (resamples, inputs): how often each input was drawn."""
+    terms, count = attempts.terms, len(right)
+    scored = ~np.isnan(terms)
+
+    def by_input(values: Any) -> Values:
+        return np.bincount(attempts.input, values, count).astype(float)
+
+    tries, wins = by_input(None), by_input(attempts.success)
+    with np.errstate(all="ignore"):
+        rate = weights @ wins / (weights @ tries)
+        means = {
+            name: weights @ by_input(getattr(attempts, name) * attempts.success) / (weights @ wins)
+            for name in ("l0", "l2", "dp")
+        }
+        mean_term = weights @ by_input(np.where(scored, terms, 0)) / (weights @ by_input(scored))
+        found = {
+            "sars": np.where(rate == 0, np.inf, mean_term / rate),
+            **means,
+            "success_rate": rate,
+            "ars": _ars(weights, attempts),
+        }
+    survives = right * (1 - wins / np.maximum(tries, 1))
+    return found | {
+        "recall_before": weights @ right / weights.sum(1),
+        "recall_after": weights @ survives / weights.sum(1),
+    }
+
+
+def _ars(weights: Any, attempts: Attempts) -> Values:
+    """The mean of the smallest half of the distances, with failures at infinity."""
+    half = np.ceil(weights[:, attempts.input].sum(1) / 2)
+    won = attempts.where(attempts.success)
+    order = np.argsort(won.distance)
+    drawn = weights[:, won.input[order]]
+    taken = np.clip(half[:, None] - (drawn.cumsum(1) - drawn), 0, drawn)
+    return np.where(drawn.sum(1) >= half, taken @ won.distance[order] / half, np.inf)
+
+
+def _with_interval(value: float, resampled: Values) -> Estimate:
+    known = resampled[~np.isnan(resampled)]
+    low, high = np.quantile(known, [0.025, 0.975], method="inverted_cdf") if len(known) else (np.nan, np.nan)
+    if not np.isfinite([low, high]).all():
+        return Estimate(value, None, "too few attacks succeed for the interval to have an upper end")
+    return Estimate(value, (float(low), float(high)))
+
+
+def _why_undefined(measure: str, counts: dict[str, int]) -> str:
+    if not counts["attacks"]:
+        return "the model gets no input right, so none was attacked"
+    if not counts["successes"]:
+        return NO_SUCCESS
+    if measure == "ars":
+        return "under half of the attacks succeeded, so ARS is infinite"
+    return "no successful attack lowered the probability of the original class"

@@ -1,0 +1,134 @@
+"""Classifiers for feature tables. They take each row as an image one pixel high, with values from 0 to 1."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.images import Framing
+from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
+from oracle.core.robustness.features import Features
+from oracle.core.tables import column_key
+from oracle.engine.models import training
+from oracle.engine.models.classifier import Classifier, Preprocessing
+from oracle.engine.models.loading import from_factory
+from oracle.engine.models.weights import misfit, read_weights
+
+
+class TableNetwork(nn.Module):
+    """Takes values from the table's ranges to the scale that the network was trained on, whatever the ranges are."""
+
+    offset: Tensor
+    gain: Tensor
+
+    def __init__(self, core: nn.Module, table: Features, mean: ArrayLike, spread: ArrayLike, order: list[int]) -> None:
+        super().__init__()
+        self.core, self.order = core, order
+        scaling = {"offset": (table.low[order] - np.asarray(mean)) / spread, "gain": table.ranges[order] / spread}
+        for name, values in scaling.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
+
+    def forward(self, rows: Tensor) -> Any:
+        return self.core(self.offset + self.gain * rows.flatten(1)[:, self.order])
+
+
+def build_core(architecture: str, features: int, classes: int) -> nn.Module:
+    if require_choice("network for tables", architecture, TABLE_NETWORKS) == "mlp":
+        return nn.Sequential(nn.Linear(features, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, classes))
+    side = math.ceil(features**0.5)
+    return nn.Sequential(
+        *(nn.ConstantPad1d((0, side**2 - features), 0), nn.Unflatten(1, (1, side, side))),
+        *(nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)),
+        *(nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.Flatten(), nn.Linear(32 * math.ceil(side / 2) ** 2, classes)),
+    )
+
+
+def unit_rows(table: Features) -> Tensor:
+    return torch.tensor((table.values - table.low) / table.ranges, dtype=torch.float32)[:, None, None]
+
+
+def train_on_table(
+    architecture: str,
+    table: Features,
+    *,
+    epochs: int,
+    seed: int,
+    device: torch.device,
+    on_progress: Callable[[int, int], None],
+) -> training.Trained:
+    classes = training.class_order(table.labels)
+    if not 2 <= len(classes) <= len(table.labels) / 2 or len(table.labels) < training.FEWEST_IMAGES:
+        raise InputError(
+            f"Training needs at least {training.FEWEST_IMAGES} rows, in two or more classes of several rows each; "
+            f"there are {len(table.labels):,} in {len(classes):,}."
+        )
+    held, rest = training.split(table.labels, seed)
+    mean, spread = table.values[rest].mean(0), table.values[rest].std(0)
+    spread = np.where(np.ptp(table.values[rest], axis=0) > 0, spread, table.ranges)
+    rows, targets = (
+        unit_rows(table).to(device),
+        torch.tensor([classes.index(each) for each in table.labels], device=device),
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        core = build_core(architecture, len(table.titles), len(classes))
+        classifier = _wrapped(
+            TableNetwork(core, table, mean, spread, list(range(len(table.titles)))), table, classes
+        ).to(device)
+        training.fit(classifier, rows[rest], targets[rest], epochs, on_progress)
+    features = {"titles": table.titles, "mean": mean.tolist(), "spread": spread.tolist()}
+    classifier.about = {
+        "architecture": architecture,
+        "features": features,
+        "training": training.recipe(table.labels, epochs, seed),
+    }
+    return training.measured(classifier, rows[held], targets[held], len(rest))
+
+
+def load_table_model(spec: ModelSpec, table: Features, *, allow_code: bool = False) -> Classifier:
+    """One that was trained here; or a factory's, which takes (N, features) in the table's own units and order."""
+    weights, count = read_weights(spec.weights) if spec.weights else None, len(table.titles)
+    if spec.is_factory and allow_code:
+        own = weights and replace(
+            weights, tensors={key.removeprefix("core."): value for key, value in weights.tensors.items()}
+        )
+        network = TableNetwork(from_factory(spec.name, own).float(), table, 0, 1, list(range(count)))
+        about: dict[str, Any] = {"architecture": spec.name}
+        classes = spec.classes or ()
+    elif weights and "features" in weights.about:
+        about, classes = (
+            {key: weights.about.get(key) for key in ("architecture", "features", "training")},
+            weights.about["classes"],
+        )
+        known, keys = about["features"], [column_key(title) for title in table.titles]
+        if missing := [title for title in known["titles"] if column_key(title) not in keys]:
+            raise InputError(f"{weights.name} needs the feature {missing[0]!r}, which the table does not have.")
+        order = [keys.index(column_key(title)) for title in known["titles"]]
+        network = TableNetwork(
+            build_core(about["architecture"], len(order), len(classes)), table, known["mean"], known["spread"], order
+        )
+        if cause := misfit(network, weights):
+            raise InputError(f"{weights.name} does not fit {about['architecture']}: {cause}.")
+    else:
+        raise InputError(
+            f"{spec.title} is no model for a table. Give {', '.join(TABLE_NETWORKS)}, weights of one, or a factory."
+        )
+    classifier = _wrapped(network, table, classes).eval().requires_grad_(False)
+    classifier.about = about
+    try:
+        scores = classifier(unit_rows(table)[:1])
+    except Exception as error:
+        raise InputError(f"{spec.title} does not run on a row of {count} features. ({error})") from error
+    if scores.dim() != 2 or scores.shape[1] < 2:
+        raise InputError(f"{spec.title} is not a classifier: it must give one score for each of two or more classes.")
+    return classifier
+
+
+def _wrapped(network: TableNetwork, table: Features, classes: Any) -> Classifier:
+    return Classifier(network, Preprocessing(Framing(1, len(table.titles), 1)), classes)

@@ -1,0 +1,1 @@
+"""Attacking a model group by group, and hardening it."""

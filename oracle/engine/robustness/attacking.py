@@ -1,0 +1,109 @@
+"""Running an attack on a target's inputs, and checking each result again without trusting the attack."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oracle.core.errors import InputError
+from oracle.core.robustness.attempts import Attempts, Trial, within_limits
+from oracle.core.robustness.settings import AttackSettings
+from oracle.engine.attacks import carlini_wagner_search, signed_gradient_attack
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.robustness.targets import Target
+from oracle.engine.tensors import rounded
+
+CW_SEARCH: dict[str, Any] = {"rounds": 6, "first_constant": 0.01, "learning_rate": 0.05}
+
+
+@dataclass(frozen=True)
+class Batch:
+    attempts: Attempts  # its `input` is a position in the target
+    originals: Tensor
+    changed: Tensor
+    broke_limits: int
+
+
+def usable(target: Target, settings: AttackSettings) -> AttackSettings:
+    """An image is saved in whole grey levels, so its budget is rounded down to them."""
+    if target.table or settings.attack == "cw":
+        return settings
+    if (levels := int(settings.epsilon * 255 + 0.05)) < 1:
+        raise InputError("A budget under one grey level, 1/255, cannot change an image.")
+    return replace(settings, epsilon=levels / 255)
+
+
+def perturb(
+    target: Target, model: Classifier, values: Tensor, labels: Tensor, settings: AttackSettings, noise: Tensor
+) -> Tensor:
+    """`noise` runs from -1 to 1, and is the random start."""
+    movable = torch.from_numpy(target.movable).to(values.device).view(values.shape[1:])
+
+    def settle(changed: Tensor) -> Tensor:
+        return torch.where(movable, changed, values) if target.table else rounded(changed)
+
+    if settings.attack == "cw":
+        return carlini_wagner_search(model, values, labels, steps=settings.steps, settle=settle, **CW_SEARCH)
+    steps, start = 1 if settings.attack == "fgsm" else settings.steps, noise if settings.attack == "pgd" else None
+    return settle(
+        signed_gradient_attack(model, values, labels, epsilon=movable * settings.epsilon, steps=steps, start=start)
+    )
+
+
+def start_noise(inputs: Sequence[int], like: Tensor, *stream: int) -> Tensor:
+    """From each input's own seed, so that no batch or device shows."""
+    draws = [np.random.default_rng([*stream, at]).random(like.shape[1:], np.float32) for at in inputs]
+    return 2 * torch.from_numpy(np.stack(draws)).to(like) - 1
+
+
+def checked(
+    target: Target, model: Classifier, inputs: Sequence[int], values: Tensor, changed: Tensor, settings: AttackSettings
+) -> Batch:
+    """A result that breaks a limit is no success, whatever the model makes of it."""
+    labels = torch.from_numpy(target.labels[list(inputs)]).to(values.device)
+    with torch.no_grad():
+        before, after = (model(each).double().softmax(1) for each in (values, changed))
+    fooled = ((after.argmax(1) != labels) & after.isfinite().all(1)).cpu().numpy()
+    dp = (before - after).gather(1, labels[:, None])[:, 0].nan_to_num().cpu().numpy()
+    old, new = (each.flatten(1).double().cpu().numpy() for each in (values, changed))
+    is_valid = within_limits(old, new, target.movable, settings.epsilon, by_rms=settings.attack == "cw")
+    attempts = Attempts.measure(
+        np.array(inputs, dtype=np.intp), np.nan_to_num(new - old), target.ranges, dp, fooled & is_valid
+    )
+    # C&W finds its smallest change with no budget in mind, so going past it is an ordinary failure.
+    return Batch(attempts, values, changed, 0 if settings.attack == "cw" else int((~is_valid).sum()))
+
+
+def run_trial(
+    target: Target,
+    model: Classifier,
+    inputs: Sequence[int],
+    settings: AttackSettings,
+    on_progress: Callable[[int, int], None],
+    *,
+    stream: int = 0,
+    on_batch: Callable[[Batch], None] = lambda batch: None,
+) -> Trial:
+    """`inputs` rise. Another `stream` gives other random starts."""
+    right = target.predict(model, inputs) == target.labels[list(inputs)]
+    attacked, parts, broken = [at for at, is_right in zip(inputs, right, strict=True) if is_right], [], 0
+    for batch in target.batches(attacked):
+        values, labels = target.load(batch), torch.from_numpy(target.labels[list(batch)]).to(target.device)
+        for start in range(settings.starts):
+            changed = perturb(
+                target, model, values, labels, settings, start_noise(batch, values, settings.seed, stream, start)
+            )
+            on_batch(found := checked(target, model, batch, values, changed, settings))
+            parts.append(found.attempts)
+            broken += found.broke_limits
+            on_progress(sum(len(part.input) for part in parts), len(attacked) * settings.starts)
+    if broken:
+        target.warnings.append(f"{broken:,} attack results broke their bounds or their budget, and count as failed.")
+    attempts = Attempts.joined(parts)
+    attempts = replace(attempts, input=np.searchsorted(inputs, attempts.input))
+    return Trial(
+        [target.names[at] for at in inputs], [target.groups[at] for at in inputs], right, attempts, target.has_labels
+    )

@@ -1,0 +1,117 @@
+"""Finding a model's weakest group."""
+
+import io
+import zipfile
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+import numpy as np
+import torch
+
+from oracle.core.errors import InputError
+from oracle.core.images import encode_png
+from oracle.core.robustness.attempts import Trial
+from oracle.core.robustness.results import Result, evaluation_of
+from oracle.core.robustness.settings import AttackSettings
+from oracle.core.tables import csv_lines
+from oracle.engine.devices import describe_device, full_precision
+from oracle.engine.robustness.attacking import Batch, run_trial, usable
+from oracle.engine.robustness.diagnosis import sweep_budgets
+from oracle.engine.robustness.targets import Progress, Target
+from oracle.engine.tensors import to_arrays
+
+FEWEST_SWEPT, MOST_SWEPT = 20, 200
+MOST_PAIR_BYTES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    result: Result
+    trial: Trial
+    pairs: bytes | None  # for images: successful attacks at every budget, as a zip that a study can be made from
+
+
+def evaluate(target: Target, settings: AttackSettings, progress: Progress = lambda *_: None, **about: str) -> Evaluated:
+    """A model that was trained on this data is attacked on its training inputs, as in the paper."""
+    settings, own = usable(target, settings), target.was_trained_on_this
+    pool = target.split(settings.seed)[1] if own else np.flatnonzero(target.labels >= 0).tolist()
+    inputs, pairs = (
+        target.spread_over_groups(pool, settings.inputs, settings.seed),
+        _Pairs(target, settings.attack, about.get("model", "")),
+    )
+    with full_precision():
+        require_gradients(target, inputs[0])
+        trial = run_trial(target, target.model, inputs, settings, partial(progress, "Attacking"))
+        right = [at for at, is_right in zip(inputs, trial.right, strict=True) if is_right]
+        swept = target.spread_over_groups(right, min(MOST_SWEPT, max(FEWEST_SWEPT, len(right) // 4)), settings.seed)
+        budgets, doubts = (
+            sweep_budgets(target, swept, settings, partial(progress, "Trying other budgets"), pairs.add)
+            if swept
+            else ([], [])
+        )
+    facts = {
+        "pool": f"{len(inputs):,} of its {len(pool):,} {'training ' * own}inputs, spread evenly over the groups",
+        "device": describe_device(target.device),
+        "settings": asdict(settings),
+        "budgets": budgets,
+        "budget_inputs": len(swept),
+    }
+    result = evaluation_of(
+        trial, settings.seed, warnings=[*target.warnings, *doubts], also=target.all_groups, **about, **facts
+    )
+    return Evaluated(result, trial, pairs.zipped())
+
+
+def require_gradients(target: Target, at: int) -> None:
+    values = target.load([at]).requires_grad_()
+    try:
+        torch.autograd.grad(target.model(values).sum(), values)
+    except RuntimeError as error:
+        raise InputError(f"The model gives no gradient for its input, and these attacks need one. ({error})") from error
+
+
+@dataclass
+class _Pairs:
+    target: Target
+    attack: str
+    model: str
+    files: dict[str, bytes] = field(default_factory=dict)
+    rows: list[tuple[object, ...]] = field(default_factory=list)
+
+    def add(self, batch: Batch) -> None:
+        if self.target.table or sum(map(len, self.files.values())) > MOST_PAIR_BYTES:
+            return
+        attempts, originals, changed = batch.attempts, to_arrays(batch.originals), to_arrays(batch.changed)
+        terms, sizes = attempts.terms, (batch.changed - batch.originals).flatten(1).abs().amax(1).tolist()
+        for place in np.flatnonzero(~np.isnan(terms)).tolist():
+            at, number = int(attempts.input[place]), len(self.rows) + 1
+            paths = f"original-{at}.png", f"attacked-{number}.png"
+            self.files |= dict(zip(paths, (encode_png(originals[place]), encode_png(changed[place])), strict=True))
+            label = self.target.model.class_name(int(self.target.labels[at]))
+            numbers = (float(each[place]) for each in (terms, attempts.l0, attempts.l2, attempts.dp))
+            self.rows.append(
+                (number, *paths, self.model, "adversarial", self.attack, label, *numbers, round(sizes[place], 6))
+            )
+
+    def zipped(self) -> bytes | None:
+        if not self.rows:
+            return None
+        header = (
+            "pair",
+            "image",
+            "mutated_image",
+            "model",
+            "family",
+            "mutation",
+            "label",
+            "sars_term",
+            "l0",
+            "l2",
+            "dp",
+            "budget",
+        )
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, data in ({"pairs.csv": "".join(csv_lines([header, *self.rows])).encode()} | self.files).items():
+                archive.writestr(name, data)
+        return buffer.getvalue()

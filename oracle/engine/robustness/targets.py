@@ -1,0 +1,154 @@
+"""A model with its data, whether images or a feature table."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oracle.core.errors import InputError
+from oracle.core.robustness.attempts import Codes, Flags, Values
+from oracle.core.robustness.features import Features
+from oracle.engine.models import training
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.tables import unit_rows
+from oracle.engine.tensors import to_tensor
+
+VALUES_IN_A_BATCH, LARGEST_BATCH, GPU_FACTOR = 1_200_000, 256, 16
+MOST_CLASSES_LISTED = 100
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Target:
+    model: Classifier
+    device: torch.device
+    load: Callable[[Sequence[int]], Tensor]  # (N, C, H, W), from 0 to 1
+    names: Sequence[str]
+    given_labels: Sequence[str]  # blank where there is none
+    given_groups: Sequence[str] | None = None  # without them, the groups are the classes
+    table: Features | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.model.to(self.device)
+
+    @property
+    def size(self) -> int:
+        framing = self.model.framing
+        return framing.channels * framing.height * framing.width
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, min(LARGEST_BATCH, VALUES_IN_A_BATCH // self.size)) * (
+            GPU_FACTOR if self.device.type == "cuda" else 1
+        )
+
+    @property
+    def movable(self) -> Flags:
+        return self.table.movable if self.table else np.ones(self.size, dtype=bool)
+
+    @property
+    def ranges(self) -> Values:
+        return self.table.ranges if self.table else np.ones(1)
+
+    @property
+    def has_labels(self) -> bool:
+        return any(self.given_labels)
+
+    @cached_property
+    def labels(self) -> Codes:
+        """As the model numbers them, by name or else by number, and -1 where it does not know one."""
+        with torch.no_grad():
+            count = self.model(self.load([0])).shape[1]
+        if not self.has_labels:
+            self.warnings.append("The data has no labels, so the model's own predictions stand in for them.")
+            return self.predict(self.model, range(len(self.names)))
+        known = {str(number): number for number in range(count)}
+        known |= {_plain(name.partition(",")[0]): number for number, name in enumerate(self.model.classes)}
+        known |= {_plain(name): number for number, name in enumerate(self.model.classes)}
+        labels = np.array([known.get(_plain(label), -1) for label in self.given_labels], dtype=np.intp)
+        strange = list(dict.fromkeys(self.given_labels[at] for at in np.flatnonzero(labels < 0)))
+        if (labels < 0).all():
+            raise InputError(
+                f"None of the labels ({', '.join(strange[:5])}) is a class of the model. "
+                "Give it class names, or label by class number."
+            )
+        if strange:
+            self.warnings.append(
+                f"Left out {(labels < 0).sum():,} inputs with no label that the model knows, such as {strange[0]!r}."
+            )
+        return labels
+
+    @cached_property
+    def groups(self) -> Sequence[str]:
+        return self.given_groups or [self.model.class_name(max(label, 0)) for label in self.labels.tolist()]
+
+    @property
+    def all_groups(self) -> tuple[str, ...]:
+        """With those that a sample may lack, so that an empty one is said to be empty."""
+        few = self.model.classes if len(self.model.classes) <= MOST_CLASSES_LISTED else ()
+        found = tuple(dict.fromkeys(self.given_groups or few))
+        return found if len(found) <= MOST_CLASSES_LISTED else ()
+
+    @property
+    def was_trained_on_this(self) -> bool:
+        stored = self.model.about.get("training") or {}
+        return bool(stored.get("labels") == training.recipe(self.given_labels, 0, 0)["labels"])
+
+    def split(self, seed: int) -> tuple[list[int], list[int]]:
+        """Held-out and training inputs: the model's own, where it was trained on this data."""
+        own = self.model.about["training"]["seed"] if self.was_trained_on_this else seed
+        held, rest = training.split(self.given_labels, own)
+        return [at for at in held if self.labels[at] >= 0], [at for at in rest if self.labels[at] >= 0]
+
+    def spread_over_groups(self, pool: Sequence[int], most: int, seed: int) -> list[int]:
+        rng, turns = np.random.default_rng(seed), defaultdict[str, int](int)
+        order = []
+        for at in rng.permutation(sorted(pool)).tolist():
+            turns[self.groups[at]] += 1
+            order.append((turns[self.groups[at]], len(order), at))
+        return sorted(at for *_, at in sorted(order)[:most])
+
+    def predict(self, model: Classifier, inputs: Sequence[int]) -> Codes:
+        with torch.no_grad():
+            found = [model(self.load(batch)).argmax(1).cpu().numpy() for batch in self.batches(inputs)]
+        return np.concatenate([np.zeros(0, np.intp), *found])
+
+    def batches(self, inputs: Sequence[int]) -> list[Sequence[int]]:
+        return [inputs[start : start + self.batch_size] for start in range(0, len(inputs), self.batch_size)]
+
+
+def image_target(
+    model: Classifier,
+    device: torch.device,
+    names: Sequence[str],
+    labels: Sequence[str],
+    read: Callable[[int], bytes],
+    groups: Sequence[str] | None = None,
+) -> Target:
+    def load(inputs: Sequence[int]) -> Tensor:
+        return to_tensor([model.framing.frame(read(at)) for at in inputs], device)
+
+    return Target(model, device, load, names, labels, groups)
+
+
+def table_target(model: Classifier, device: torch.device, table: Features) -> Target:
+    rows = unit_rows(table)
+    return Target(
+        model,
+        device,
+        lambda inputs: rows[list(inputs)].to(device),
+        table.names,
+        table.labels,
+        table.groups,
+        table,
+        list(table.warnings),
+    )
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())
