@@ -86,7 +86,7 @@ def main(repeats: int, seed: int, as_json: bool) -> None:
             "million_agreement": ("-m", "evalsite", "agreement", million, "--json"),
             "million_baseline": ("-c", BASELINE, million),
         }
-        found = {}
+        found: dict[str, float] = {}
         for key, command in commands.items():
             seconds, megabytes = np.median([measure(*command) for _ in range(repeats)], axis=0)
             found |= {f"{key}_seconds": round(float(seconds), 2), f"{key}_mb": round(float(megabytes))}

@@ -43,7 +43,9 @@ def simulate_raters(lease: Lease) -> None:
     rng = np.random.default_rng([study.design.sample.seed, lease.chunk.payload["seed"]])
     ids, likeness = zip(*study.items.order_by("number").values_list("pk", "likeness"), strict=True)
     looks = dict(zip(ids, crowd.looks(likeness, rng).tolist(), strict=True))
-    rng = np.random.default_rng([rng.integers(2**31), study.design.task.exposure_ms])  # other people, the same pairs
+    rng = np.random.default_rng(
+        [int(rng.integers(2**31)), study.design.task.exposure_ms]
+    )  # other people, the same pairs
     lost = 0
     while True:
         with lease.writing(done=study.places.exclude(trial=None).count(), size=study.places.count()):

@@ -183,10 +183,11 @@ def _moved(subject: str, change: Scores, measure: str) -> str:
     old, new, found = change["before"][measure], change["after"][measure], _stored(change["change"][measure])
     if found.value is None:
         return f"{subject} cannot be compared ({found.reason})"
-    is_clear = found.ci and not found.ci[0] <= (0 if measure in RATES else 1) <= found.ci[1]
-    return (
-        f"{subject} went from {_form(measure)(old)} to {_form(measure)(new)}{'' if is_clear else ' (no clear change)'}"
-    )
+    move = f"{subject} went from {_form(measure)(old)} to {_form(measure)(new)}"
+    if found.ci is None:
+        return f"{move} (too few successful attacks for an interval)"
+    unchanged = 0 if measure in RATES else 1
+    return f"{move} (no clear change)" if found.ci[0] <= unchanged <= found.ci[1] else move
 
 
 def _gain(change: Scores, measure: str) -> float | None:

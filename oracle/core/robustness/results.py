@@ -1,6 +1,7 @@
 """Evaluations and hardenings as the JSON that is printed, stored and drawn."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from oracle.core.robustness.attempts import Trial
@@ -44,7 +45,7 @@ def before_and_after(before: Trial, after: Trial, chosen: Sequence[str], seed: i
 
     def pooled(trial: Trial) -> dict[str, Score]:
         sides = ["hardened" if name in chosen else "others" for name in trial.groups]
-        return score_groups(Trial(**vars(trial) | {"groups": sides}), seed, also=("hardened", "others"))[1]
+        return score_groups(replace(trial, groups=sides), seed, also=("hardened", "others"))[1]
 
     (old, old_groups), (new, new_groups) = (score_groups(trial, seed, also=tuple(chosen)) for trial in (before, after))
     old_sides, new_sides = pooled(before), pooled(after)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ def compare(before: Score, after: Score, measure: str) -> Estimate:
 def _score(trial: Trial, inputs: list[int], seed: list[int]) -> Score:
     count, right = len(inputs), trial.right[inputs]
     mine = trial.attempts.where(np.isin(trial.attempts.input, inputs))
-    attempts = Attempts(**vars(mine) | {"input": np.searchsorted(inputs, mine.input)})
+    attempts = replace(mine, input=np.searchsorted(inputs, mine.input))
     counts = {
         "inputs": count,
         "attacked": int(right.sum()),

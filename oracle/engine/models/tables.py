@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from oracle.core.errors import InputError, require_choice
@@ -27,7 +26,7 @@ class TableNetwork(nn.Module):
     offset: Tensor
     gain: Tensor
 
-    def __init__(self, core: nn.Module, table: Features, mean: ArrayLike, spread: ArrayLike, order: list[int]) -> None:
+    def __init__(self, core: nn.Module, table: Features, mean: Any, spread: Any, order: list[int]) -> None:
         super().__init__()
         self.core, self.order = core, order
         scaling = {"offset": (table.low[order] - np.asarray(mean)) / spread, "gain": table.ranges[order] / spread}

@@ -71,7 +71,7 @@ class Target:
         known |= {_plain(name.partition(",")[0]): number for number, name in enumerate(self.model.classes)}
         known |= {_plain(name): number for number, name in enumerate(self.model.classes)}
         labels = np.array([known.get(_plain(label), -1) for label in self.given_labels], dtype=np.intp)
-        strange = list(dict.fromkeys(self.given_labels[at] for at in np.flatnonzero(labels < 0)))
+        strange = list(dict.fromkeys(self.given_labels[at] for at in np.flatnonzero(labels < 0).tolist()))
         if (labels < 0).all():
             raise InputError(
                 f"None of the labels ({', '.join(strange[:5])}) is a class of the model. "
@@ -107,7 +107,7 @@ class Target:
 
     def spread_over_groups(self, pool: Sequence[int], most: int, seed: int) -> list[int]:
         rng, turns = np.random.default_rng(seed), defaultdict[str, int](int)
-        order = []
+        order: list[tuple[int, int, int]] = []
         for at in rng.permutation(sorted(pool)).tolist():
             turns[self.groups[at]] += 1
             order.append((turns[self.groups[at]], len(order), at))
