@@ -132,7 +132,7 @@ def start_hardening(
     job, old = Job.objects.create(kind="hardening"), evaluation.stored_model
     jobs.add_chunks(job, [Chunk(payload={"groups": groups, "epochs": epochs, "fresh": fresh})])
     return StoredModel.objects.create(
-        name=name or f"{evaluation.model[:60]}, hardened on {', '.join(groups)}"[:120],
+        name=name or f"{evaluation.model[:60]}, hardened{' with fresh attacks' * fresh} on {', '.join(groups)}"[:120],
         job=job,
         architecture=old.architecture if old else evaluation.model,
         file_name="hardened.safetensors",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".txt")
 IMAGE_EPOCHS, TABLE_EPOCHS = 10, 30
+OPTIONAL_FILES = ("model.safetensors", "pairs.zip", "hardening.html", "hardened.safetensors")
 WEAKEST = "weakest"
 
 
@@ -70,8 +71,11 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
         **{name: options[name] for name in ("attack", "steps", "repeats", "inputs", "seed")},
     )
 
+    written = set()
+
     def keep(name: str, content: bytes | None) -> None:
         if out and content:
+            written.add(name)
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (out / name).write_bytes(content)
 
@@ -86,6 +90,8 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
     if out:
         keep("result.json", json.dumps(result, indent=1, allow_nan=False).encode())
         _write_reports(documents, keep)
+        if stale := [name for name in OPTIONAL_FILES if name not in written and (out / name).exists()]:
+            warn(f"{out} still holds files from an earlier run: {', '.join(stale)}.")
     if as_json:
         print_json(result)
         return

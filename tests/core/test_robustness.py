@@ -184,3 +184,26 @@ def test_a_budget_is_read_as_people_write_it():
     assert [parse_budget(text) for text in ("8/255", "0,05", "5%")] == [8 / 255, 0.05, 0.05]
     with pytest.raises(InputError, match="no budget"):
         parse_budget("8/0")
+
+
+@pytest.mark.parametrize("side", ["original", "adversarial"])
+@pytest.mark.parametrize("stored", [np.float32, np.float64])
+def test_rounding_to_single_precision_is_no_change(side, stored):
+    rounded = attacks() | {side: attacks()[side].astype(np.float32).astype(stored)}
+    assert scored(rounded)["sars"] == pytest.approx(scored(attacks())["sars"], rel=1e-4)
+
+
+def test_bytes_against_shares_are_refused():
+    with pytest.raises(InputError, match="0 to 255"):
+        scored(attacks() | {"original": np.full((60, 5), 200, np.uint8), "adversarial": np.full((60, 5), 0.8)})
+
+
+def test_a_sars_of_zero_is_the_weakest_and_long_group_numbers_stay_apart():
+    arrays = attacks(rate=1) | {"group": np.repeat([1000001.0, 1000002.0], 30)}
+    arrays["adversarial"][30:] = arrays["original"][30:]
+    assert list(scored(arrays)["groups"]) == ["1000002", "1000001"]
+
+
+def test_a_feature_that_is_mostly_gaps_is_refused():
+    with pytest.raises(InputError, match="b is ''"):
+        read_features(("t.csv", b"a,b,label\n1,1,x\n2,,y\n3,,x\n4,,y\n"))

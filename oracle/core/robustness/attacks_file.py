@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[
         shapes = f"{original.shape} and {arrays['adversarial'].shape}"
         raise InputError(f"{name}: original and adversarial must both be attacks × features, but they are {shapes}.")
     count = len(original)
-    original, changed = (arrays[key].reshape(count, -1) for key in ("original", "adversarial"))
+    original, changed = both = [arrays[key].reshape(count, -1) for key in ("original", "adversarial")]
     for key in (*NEEDED[2:], "group"):
         if key in arrays and arrays[key].size != count:
             raise InputError(
@@ -39,10 +40,13 @@ def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[
     ):
         if faulty.any():
             raise InputError(f"{name}: {key}[{faulty.argmax()}] {cause}.")
+    if any(a.dtype == np.uint8 and b.dtype.kind == "f" and b.max() <= 1 < a.max() for a, b in permutations(both)):
+        raise InputError(f"{name}: of original and adversarial, one runs from 0 to 255 and the other from 0 to 1.")
+    changed = _without_rounding(original, changed)
     warnings: list[str] = []
     ranges = _ranges(name, arrays, original, changed, warnings)
     seen: dict[tuple[str, bytes], int] = {}
-    groups = [_text(each) for each in arrays["group"].ravel().tolist()] if "group" in arrays else ["all"] * count
+    groups = _texts(arrays["group"].ravel()) if "group" in arrays else ["all"] * count
     inputs = np.array(
         [seen.setdefault((group, row.tobytes()), len(seen)) for group, row in zip(groups, original, strict=True)]
     )
@@ -117,11 +121,17 @@ def _ranges(name: str, arrays: dict[str, Any], original: Any, changed: Any, warn
     return np.where(ranges > 0, ranges, 1)
 
 
-def _text(group: object) -> str:
-    return (
-        group.decode(errors="replace")
-        if isinstance(group, bytes)
-        else f"{group:g}"
-        if isinstance(group, float)
-        else str(group)
-    )
+def _without_rounding(original: Any, changed: Any) -> Any:
+    """A value that only went through a coarser type has not changed, and must not count towards L0."""
+    if original.dtype.kind != "f" or changed.dtype.kind != "f":
+        return changed
+    coarse = min(original.dtype, changed.dtype, np.dtype(np.float32))
+    with np.errstate(over="ignore"):
+        is_same = (original.astype(coarse) == changed) | (changed.astype(coarse) == original)
+    return np.where(is_same, original, changed)
+
+
+def _texts(groups: Any) -> list[str]:
+    if groups.dtype.kind == "f":
+        return [text.removesuffix(".0") for text in groups.astype(str).tolist()]
+    return [each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in groups.tolist()]

@@ -46,12 +46,15 @@ def read_features(
         table.find(table.header[at])  # refuses a title that comes twice
     rows, texts, numbers = [], [], []
     wordy: dict[int, tuple[int, str]] = {}
+    with_words = set()
     for row, cells in table.rows:
         if cells[labelled].lower() in MISSING:
             raise table.error(row, f"the {table.header[labelled]} is blank.")
         parsed = np.array([parse_number(cells[at]) for at in others], dtype=float)
         for place in np.flatnonzero(np.isnan(parsed)).tolist():
             wordy.setdefault(place, (row, cells[others[place]]))
+            if cells[others[place]].lower() not in MISSING:
+                with_words.add(place)
         rows.append(row)
         numbers.append(parsed)
         texts.append(
@@ -66,7 +69,8 @@ def read_features(
     values, warnings = np.array(numbers).reshape(len(rows), len(others)), []
     for place, (row, text) in wordy.items():
         title = table.header[others[place]]
-        if 2 * np.isnan(values[:, place]).sum() <= len(rows):
+        gaps = np.isnan(values[:, place]).sum()
+        if 2 * gaps <= len(rows) or (gaps < len(rows) and place not in with_words):
             raise table.error(row, f"{title} is {text!r}, but a feature needs a number in every row.")
         warnings.append(f"Left out the column {title!r}, which does not hold numbers.")
     kept = [place for place in range(len(others)) if place not in wordy]

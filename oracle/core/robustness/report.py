@@ -35,7 +35,7 @@ FORMULA = (
 def evaluation_document(title: str, result: Result) -> Document:
     groups, weakest = result["groups"], result["weakest"]
     headlines = [
-        Headline("Weakest group", weakest["group"] or "–", _certainty(weakest)),
+        *[Headline("Weakest group", weakest["group"] or "–", _certainty(weakest))] * (len(groups) > 1),
         *(
             _headline(TITLES[name], _estimate(result, name), _form(name))
             for name in ("sars", "success_rate", "recall_after")

@@ -41,8 +41,8 @@ def score_groups(trial: Trial, seed: int, *, also: tuple[str, ...] = ()) -> tupl
     groups = {name: _score(trial, inputs, [seed, zlib.crc32(name.encode())]) for name, inputs in members.items()}
 
     def weakness(name: str) -> tuple[bool, float, str]:
-        found = groups[name]
-        return not found.counts["attacks"], found.estimates["sars"].value or np.inf, name
+        sars = groups[name].estimates["sars"].value
+        return not groups[name].counts["attacks"], np.inf if sars is None else sars, name
 
     return _score(trial, list(range(len(trial.groups))), [seed]), {
         name: groups[name] for name in sorted(groups, key=weakness)
@@ -53,12 +53,13 @@ def weakest_of(groups: dict[str, Score]) -> dict[str, Any]:
     """Whether the weakest group really differs from the next: by the interval of the ratio of their SARS."""
     attacked = [name for name, found in groups.items() if found.counts["attacks"]]
     if not attacked or groups[attacked[0]].estimates["sars"].value is None:
-        return {"group": None, "reason": NO_SUCCESS if attacked else "nothing could be attacked"}
+        reasons = dict.fromkeys(groups[name].estimates["sars"].reason for name in attacked)
+        return {"group": None, "reason": ", or ".join(map(str, reasons)) or "nothing could be attacked"}
     if len(attacked) == 1:
         return {"group": attacked[0], "next": None, "is_clear": None, "reason": "no other group was attacked"}
     first, second = (groups[name] for name in attacked[:2])
     ratio = compare(first, second, "sars")
-    if second.estimates["sars"].value is None:  # it is then infinite, in every resample too
+    if second.estimates["success_rate"].value == 0:  # it is then infinite, in every resample too
         ratio = Estimate.undefined(f"no attack on {attacked[1]} succeeded")
     found = {"group": attacked[0], "next": attacked[1], "ratio": ratio.as_json()}
     return found | ({"is_clear": ratio.ci[0] > 1} if ratio.ci else {"is_clear": None, "reason": ratio.reason})
