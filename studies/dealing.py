@@ -64,6 +64,11 @@ def take_back_places(rater: Rater, *, answering: Trial | None = None) -> None:
         for trial in lost:
             if trial != answering:
                 replace(rater, trial, Trial.State.DROPPED)
+        block = rater.trials.filter(block=rater.blocks, practice=False)
+        if lost and not block.filter(kind=Kind.PAIR, state__in=(Trial.State.PENDING, Trial.State.ANSWERED)).exists():
+            # Checks alone are no work.
+            idle = block.filter(state=Trial.State.PENDING).exclude(pk=answering.pk if answering else 0)
+            idle.update(state=Trial.State.DROPPED)
 
 
 def replace(rater: Rater, trial: Trial, state: Trial.State) -> None:

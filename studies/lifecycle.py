@@ -37,9 +37,9 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
             places.resize(current)
     study.state = state
     if state == Study.State.CLOSED:
-        # Whoever has done any work has completed, and finds their code when they next look.
-        at_work = current.raters.filter(stage__in=(Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING))
-        for rater in at_work.filter(origin=Rater.Origin.PERSON).exclude(leased_until=None):
+        # Only someone who walked away from their first block is left unfinished, until they come back for a code.
+        unfinished = current.raters.filter(stage__in=(Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING))
+        for rater in unfinished.filter(origin=Rater.Origin.PERSON).exclude(leased_until=None, blocks_done=0):
             steps.end(rater, Rater.Ending.COMPLETED)
 
 

@@ -6,14 +6,14 @@ from studies.design.blocks import checks_in_block
 from studies.design.checks import Kind, Rule
 from studies.design.wording import as_text
 from studies.models import Rater, Study
-from studies.tallies import raters_of
+from studies.tallies import raters_of, tally_of
 
 CHECK_NAMES = {
-    Kind.IDENTICAL: "identical pictures",
-    Kind.DISJOINT: "plainly different pictures",
-    Kind.OBVIOUS: "blatant alterations",
-    Kind.REPEAT: "repeats with the sides swapped",
-    Kind.INSTRUCTED: "instructed responses",
+    Kind.IDENTICAL: "identical picture{s}",
+    Kind.DISJOINT: "plainly different picture{s}",
+    Kind.OBVIOUS: "blatant alteration{s}",
+    Kind.REPEAT: "repeat{s} with the sides swapped",
+    Kind.INSTRUCTED: "instructed response{s}",
 }
 WAYS_IN = {
     "link": "an open link",
@@ -31,6 +31,10 @@ def _listed(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun.format(s='s' * (count != 1))}"
+
+
 def _sample(study: Study) -> list[str]:
     design, metric = study.design, metric_title(study.design.metric)
     models = list(study.items.order_by("model").values_list("model", flat=True).distinct()[:11])
@@ -42,19 +46,23 @@ def _sample(study: Study) -> list[str]:
     )
     origin = _listed(models) if 0 < len(models) <= 10 else "many models"
     masks = study.explanation if design.question.shows_decisions else None
+    pairs, raters = _counted(study.pairs, "pair{s}"), _counted(design.task.raters_per_pair, "rater{s}")
+    tally = tally_of(study)
+    shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." * (tally.counted < tally.needed)
     sentences = [
-        f"We sampled {study.pairs:,} pairs of an image and a mutation of it from the results for {origin}, {even}.",
+        f"We sampled {pairs} of an image and a mutation of it from the results for {origin}, {even}.",
         f"Decision masks came from {Explanation(**masks)}." if masks else "",
     ]
     if design.adaptive.enabled:
         plan = design.adaptive
         return [
             *sentences,
-            f"A pilot of {design.planned_pairs(study.pairs):,} pairs had {design.task.raters_per_pair} raters each. "
-            f"Then came {study.rounds} rounds of up to {plan.round_answers:,} answers near the estimated threshold, "
-            f"to stop at an interval width of {plan.width:g} or at {plan.most_answers:,} answers.",
+            f"A pilot of {design.planned_pairs(study.pairs):,} pairs had {raters} each. Then came "
+            f"{_counted(study.rounds, 'round{s}')} of up to {plan.round_answers:,} answers near the estimated "
+            f"threshold, to stop at an interval width of {plan.width:g} or at {plan.most_answers:,} answers.",
+            shortfall,
         ]
-    return [*sentences, f"Each pair was given to {design.task.raters_per_pair} raters."]
+    return [*sentences, f"Each pair was {'meant for' if shortfall else 'given to'} {raters}.", shortfall]
 
 
 def _task(study: Study) -> list[str]:
@@ -67,13 +75,14 @@ def _task(study: Study) -> list[str]:
     timing = f" The pictures to compare were shown for {task.exposure_ms:,} ms after a fixation cross." * bool(
         task.exposure_ms
     )
-    checks = [f"{count} {CHECK_NAMES[kind]}" for kind, count in checks_in_block(design, size).items()]
+    checks = [_counted(count, CHECK_NAMES[kind]) for kind, count in checks_in_block(design, size).items()]
+    blocks = max([task.blocks_per_rater, *raters_of(study).values_list("blocks_done", flat=True)])
     return [
         f"Raters saw {shown}, with sides balanced, and were asked “{as_text(texts['question'])}”",
         f"The answers were {options}.{timing}",
         f"They first had to pass {task.practice_mark}% of {task.practice_trials} practice trials, in two tries."
         * bool(task.practice_trials),
-        f"Each rated up to {task.blocks_per_rater} block{'s' * (task.blocks_per_rater > 1)} of {size} pairs"
+        f"Each rated up to {_counted(blocks, 'block{s}')} of {_counted(size, 'pair{s}')}"
         + (f", with hidden checks among them: {_listed(checks)}." if checks else "."),
     ]
 
@@ -82,9 +91,9 @@ def _people(study: Study) -> list[str]:
     design, raters = study.design, list(raters_of(study))
     rule, endings = Rule.of(design.checks), [rater.ending for rater in raters]
     came = (
-        "simulated raters took part"
+        f"simulated rater{'s' * (len(raters) != 1)} took part"
         if study.simulated
-        else f"people consented, through {WAYS_IN[design.recruiting.via]}"
+        else f"{'person' if len(raters) == 1 else 'people'} consented, through {WAYS_IN[design.recruiting.via]}"
     )
     lost = [
         f"{endings.count(ending):,} {text}"

@@ -82,7 +82,8 @@ def end_break(rater: Rater, *, go_on: bool) -> Step:
     with _turn(rater) as rater:
         step = step_of(rater)
         if go_on and (step.status == Status.BREAK or step.more):
-            rater.stage, rater.ending = Rater.Stage.RATING, ""
+            if rater.stage == Rater.Stage.ENDED:
+                rater.stage, rater.ending = Rater.Stage.RATING, ""
             dealing.deal_block(rater)
         elif not go_on and step.status in (Status.BREAK, Status.WAIT):
             steps.stop_rating(rater)
@@ -102,7 +103,7 @@ def answer_closing_questions(rater: Rater, answers: Sequence[str]) -> Step:
 def give_up_on_device(rater: Rater) -> Step:
     with _turn(rater) as rater:
         if rater.stage in (Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING):
-            steps.end(rater, Rater.Ending.COMPLETED if rater.blocks_done else Rater.Ending.DEVICE)
+            steps.end(rater, Rater.Ending.DEVICE)
         return step_of(rater)
 
 

@@ -86,7 +86,7 @@ def stop_rating(rater: Rater) -> None:
 def end(rater: Rater, ending: Rater.Ending) -> None:
     if ending == Rater.Ending.COMPLETED and not rater.conduct.answers:
         ending = Rater.Ending.NO_ROOM
-    if rater.completed_at and ending != Rater.Ending.WITHDRAWN:
+    if (rater.completed_at or rater.blocks_done) and ending != Rater.Ending.WITHDRAWN:
         ending = Rater.Ending.COMPLETED
     if ending == Rater.Ending.COMPLETED:
         rater.completed_at = rater.completed_at or timezone.now()

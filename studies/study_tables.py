@@ -39,7 +39,7 @@ ANSWER = {
     "item": "The pair: its run or pair set, and its number or name there",
     "rater": WHO["rater"],
     "label": "yes, no or not_sure. Where raters pick a side, yes means that they picked the altered image.",
-    "counted": "Whether it is in the report's figures: not if its rater is excluded, or its pair was already full",
+    "counted": "Whether it is in the report's figures: not if its rater is excluded, or its pair was full for its side",
     "excluded": "Whether its rater is excluded",
     "simulated": WHO["simulated"],
     "question": "Which of the three questions was asked",

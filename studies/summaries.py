@@ -56,7 +56,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
     display = f"For {task.exposure_ms / 1000:g} seconds" if task.exposure_ms else "Untimed"
     if design.question.shows_decisions:
         display += f", with the mutated decision on the {task.drawn_on} image"
-    answers = f"{task.raters_per_pair} for each of {study.pairs:,} pairs"
+    answers = f"{task.raters_per_pair} for each of {study.pairs:,} pair{'s' * (study.pairs != 1)}"
     if adaptive.enabled:
         answers = (
             f"Adaptive: {task.raters_per_pair} for each of {design.planned_pairs(study.pairs):,} pilot pairs, "
@@ -74,7 +74,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
         "Practice": f"{task.practice_trials} trials, pass mark {task.practice_mark}%"
         if task.practice_trials
         else "None",
-        "Blocks": f"{size} pairs each, and {task.blocks_per_rater} at most for a rater",
+        "Blocks": f"{size} pair{'s' * (size != 1)} each, and {task.blocks_per_rater} at most for a rater",
         "Checks": f"{checks} in each block" if checks else "None",
         "Excluded": f"Under {rule.mark}% of all checks{kinds}" if rule.mark and checks else "Nobody",
         "Recruiting": extra_of(Recruiting.model_fields["via"], "choices")[design.recruiting.via],

@@ -38,6 +38,7 @@ class Pulse:
     latest: list[Rater]
     stop: str
     left_out: int
+    is_capped: bool  # places are free, and the most raters keeps newcomers from them
 
     @property
     def score(self) -> CheckScore:
@@ -56,6 +57,7 @@ def pulse_of(study: Study) -> Pulse:
     pace = recent.aggregate(answers=Count("pk"), since=Min("answered_at"))
     goal = study.design.adaptive.most_answers if tally.may_grow else tally.needed
     is_moving = pace["answers"] >= 10 and study.state == Study.State.OPEN and goal > tally.counted
+    most = study.design.task.most_raters
     return Pulse(
         tally=tally,
         active=sum(rater.stage != Rater.Stage.ENDED and rater.seen_at > now - ACTIVE for rater in raters),
@@ -69,6 +71,7 @@ def pulse_of(study: Study) -> Pulse:
         latest=sorted(raters, key=lambda rater: rater.seen_at, reverse=True)[:LATEST_RATERS],
         stop=study.stop.get("reason", ""),
         left_out=study.items.filter(unshowable=True).count(),
+        is_capped=most is not None and len(raters) >= most and tally.counted + tally.leased < tally.needed,
     )
 
 

@@ -39,11 +39,15 @@ def profile_raters(
     consensus: Consensus | None,
     checks: Mapping[str, tuple[int, int]],
 ) -> list[RaterProfile]:
-    """A rater is counted or excluded as a whole. `expected` is the fitted score for each of everyone's answers."""
+    """`expected` is the fitted score for each of everyone's answers."""
     count, own = len(everyone.rater_names), np.bincount(counted.raters, minlength=len(everyone.rater_names))
     counts = np.zeros((len(everyone.item_names), len(everyone.categories)))
     np.add.at(counts, (counted.items, counted.labels), 1)
-    is_counted = (own > 0)[everyone.raters]
+    given, kept = (
+        (each.raters * len(counts) + each.items) * len(everyone.categories) + each.labels
+        for each in (everyone, counted)
+    )
+    is_counted = np.isin(given, kept)
     others = counts.sum(1)[everyone.items] - is_counted
 
     def by_rater(values: Values, weights: Values) -> list[float | None]:

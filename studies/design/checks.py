@@ -46,16 +46,18 @@ class Rule:
     mark: int  # percent of all checks
     kind_mark: int = 0  # percent of each kind with a known answer, which no single answer can reach in all of them
     waits: bool = True  # between blocks, whether checks of later blocks may still save the rater
+    slips: int = 0  # so many failures never break `mark`, however few the checks
 
     @classmethod
     def of(cls, checks: Checks) -> Self:
         if checks.rule == "recommended":
-            return cls(75, 50, waits=False)
+            return cls(75, 50, waits=False, slips=1)
         return cls({"paper": 95, "mark": checks.pass_mark, "off": 0}[checks.rule])
 
     def excludes(self, scores: Mapping[Kind, CheckScore], to_come: Mapping[Kind, int] | None = None) -> bool:
-        coming = to_come or {}
-        return sum(scores.values(), CheckScore()).is_under(self.mark, to_come=sum(coming.values())) or any(
+        coming, total = to_come or {}, sum(scores.values(), CheckScore())
+        is_low = total.seen - total.passed > self.slips and total.is_under(self.mark, to_come=sum(coming.values()))
+        return is_low or any(
             scores[kind].is_under(self.kind_mark, to_come=coming.get(kind, 0))
             for kind in KNOWN_ANSWER
             if kind in scores

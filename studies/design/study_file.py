@@ -120,7 +120,7 @@ class _Reader:
     def _plain(self, node: yaml.Node | None, path: Path) -> Any:
         self.expanded += 1
         if len(path) > DEEPEST or self.expanded > MOST_BYTES:  # aliases can multiply without end
-            raise DesignError(path[:2], "This is nested more deeply than any setting.")
+            raise DesignError(path[:2], "This is nested more deeply than any setting. Quote text that holds “: ”.")
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(each, (*path, "")) for each in node.value]
         if not isinstance(node, yaml.MappingNode):

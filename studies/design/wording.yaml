@@ -53,15 +53,15 @@ all:
   break_title: Time for a break
   break: That block is done, and your answers are saved. There are more pictures, if you would like to go on.
   finish: Finish here
-  wait_title: All places are taken for the moment
-  wait: Other people are working on the last pictures. A place opens if one of them leaves, so please wait a few minutes.
+  wait_title: No pictures are free for the moment
+  wait: Other people are working on the last ones, or the study is paused. Please wait a few minutes.
   try_again: Try again
   paused_title: This study is not open right now
   paused: Please try again later. Any answers that you gave are saved.
   closed_title: This study has closed
   closed: It takes no more answers. Thank you for your interest.
-  full_title: This study is complete
-  full: It has all the answers that it needs. Thank you for your interest.
+  full_title: This study is full
+  full: It takes no more people. Thank you for your interest.
   bad_link_title: This link cannot be used
   bad_link: Please open the study again from the place where you found it.
   closing_title: Before you go

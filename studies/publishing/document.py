@@ -85,7 +85,7 @@ def _headlines(about: About, report: Report) -> list[Headline]:
     if report.raters:
         out = sum(not rater.counted for rater in report.raters)
         title = "Simulated raters" if about.simulated else "Raters"
-        found.append(Headline(title, f"{len(report.raters) - out:,}", f"{out:,} more are not counted." * bool(out)))
+        found.append(Headline(title, f"{len(report.raters) - out:,}", f"{out:,} more not counted." * bool(out)))
     return found
 
 

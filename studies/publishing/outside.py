@@ -10,7 +10,7 @@ from oracle.core.errors import InputError
 from oracle.core.explanation import Explanation
 from oracle.core.tables import column_key
 from studies.analysis.labels import category_scores
-from studies.analysis.ratings import Ratings
+from studies.analysis.ratings import Ratings, Values
 from studies.analysis.ratings_file import MASK_COLUMNS, RatingsFile, Reading
 from studies.design.questions import QUESTIONS
 from studies.publishing.dataset import ANSWERS, About, Dataset, DataTable
@@ -25,6 +25,7 @@ OWN_COLUMNS = {
     "simulated": "Whether a program gave it",
 }
 RESERVED = {*OWN_COLUMNS, "excluded", "question", *MASK_COLUMNS}
+ANALYSED = ("swapped", "weight", "response_ms")
 
 
 def explanation_for(found: RatingsFile, given: dict[str, str | None]) -> dict[str, str] | None:
@@ -86,13 +87,18 @@ def as_dataset(about: About, found: RatingsFile) -> Dataset:
     extras: dict[str, Sequence[object]] = {}
     taken = set()
     names = list(pseudonyms(everyone, simulated=found.simulated))
-    named = [
+    named = []
+    for title, factor in everyone.groups.items():
         # Splitting by rater must not give their names away.
-        (title, np.array(names if factor.names == everyone.rater_names else factor.names, dtype=object)[factor.codes])
-        for title, factor in everyone.groups.items()
+        is_rater = factor.names == everyone.rater_names and np.array_equal(factor.codes, everyone.raters)
+        named.append((title, np.array(names if is_rater else factor.names, dtype=object)[factor.codes]))
+    numbers = [
+        (title, values)
+        for title, values in everyone.numbers.items()
+        if _exported(title) in (about.metric, *ANALYSED) or not _describes_raters(values, everyone)
     ]
     metric = [(about.metric, everyone.metric)] if everyone.metric is not None else []
-    for title, values in (*metric, *named, *everyone.numbers.items()):
+    for title, values in (*metric, *named, *numbers):
         if column_key(title := _exported(title)) not in taken:
             taken.add(column_key(title))
             extras[title] = [None if value != value else value for value in values.tolist()]
@@ -117,6 +123,14 @@ def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:
 def rater_key(found: RatingsFile) -> DataTable:
     key = pseudonyms(found.everyone, simulated=found.simulated) if found.everyone is not None else {}
     return DataTable({"rater": "The pseudonym", "name": "The name in the file"}, key.items)
+
+
+def _describes_raters(values: Values, ratings: Ratings) -> bool:
+    """Such as a student number or an age, which could undo the pseudonyms."""
+    known = ~np.isnan(values)
+    own = np.full(len(ratings.rater_names), np.nan)
+    own[ratings.raters[known]] = values[known]
+    return np.array_equal(own[ratings.raters[known]], values[known]) and len(np.unique(values[known])) > 1
 
 
 def _exported(title: str) -> str:

@@ -46,7 +46,7 @@ def methods(about: About, report: Report) -> str:
         about.methods,
         f"The analysis uses {agreement.ratings:,} answers on {agreement.items:,} items{who}.",
         "Agreement is given as Fleiss' kappa, Krippendorff's alpha and Gwet's AC1, in Gwet's generalisation to unequal "
-        "numbers of raters, with 95% intervals that treat items as sampled.",
+        "numbers of raters, with 95% intervals that treat items as sampled." * (agreement.ratings > agreement.items),
     ]
     if calibration and calibration.curve:
         levels = ", ".join(signed(SCORE_LEVELS[name]) for name in calibration.thresholds)

@@ -40,7 +40,9 @@ def set_pay(rater: Rater, *, refusal: str, bonus: Decimal, user: User | None = N
 
 
 def bonus_of(rater: Rater) -> Decimal:
-    for_blocks = Decimal(str(rater.study.design.pay.block_bonus)) * max(0, rater.blocks_done - 1)
+    """Extra blocks earn theirs on completing. A bonus set by hand may pay for unfinished work."""
+    extra_blocks = max(0, rater.blocks_done - 1) if rater.completed_at else 0
+    for_blocks = Decimal(str(rater.study.design.pay.block_bonus)) * extra_blocks
     return Decimal(0) if rater.pay_refusal else (rater.bonus + for_blocks).quantize(CENT, "ROUND_HALF_UP")
 
 

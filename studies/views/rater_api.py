@@ -64,7 +64,8 @@ class RaterView(APIView):
             "feedback": step.feedback and asdict(step.feedback),
         }
         if step.status == Status.DONE:
-            body |= asdict(exit_for(rater.study, step.ending, panel_id=rater.panel_id, own_code=rater.code))
+            earned = Rater.Ending.COMPLETED if rater.completed_at else step.ending  # a later withdrawal keeps the code
+            body |= asdict(exit_for(rater.study, earned, panel_id=rater.panel_id, own_code=rater.code))
         return Response(body, headers={"Cache-Control": "no-store"})
 
     @staticmethod

@@ -66,13 +66,13 @@ def test_of_20_who_ask_for_the_last_place_one_gets_it_and_its_late_answer_is_nev
     answer(join(link))
     told = together(20, lambda _: join(link))
     [winner] = [each for each in told if each.startswith("http")]
-    assert sum("All places are taken for the moment" in each for each in told) == 19
+    assert sum("No pictures are free" in each for each in told) == 19
     call(f"{winner}begin/", {})
     time.sleep(LEASE_SECONDS + 0.1)
     answer(join(link))
     assert call(f"{winner}1/answer/", {"response": "yes"})["ending"] == "completed"
     assert counted(site, study) == [(2, 2)]
-    assert "This study is complete" in join(link)
+    assert "This study is full" in join(link)
 
 
 def test_one_answer_sent_ten_times_at_once_is_one_row_and_one_reply(site):
@@ -92,7 +92,7 @@ def test_a_crowd_in_which_many_leave_and_some_return_ends_with_exactly_n(site):
 
     def come_and_go(turn):
         deadline = time.monotonic() + 120
-        while "is complete" not in (told := join(link)) and time.monotonic() < deadline:
+        while "is full" not in (told := join(link)) and time.monotonic() < deadline:
             if told.startswith("http"):
                 if turn % 3 == 0:
                     return answer(told)
@@ -103,7 +103,7 @@ def test_a_crowd_in_which_many_leave_and_some_return_ends_with_exactly_n(site):
         return None
 
     together(24, come_and_go)
-    while "is complete" not in (told := join(link)):
+    while "is full" not in (told := join(link)):
         answer(told) if told.startswith("http") else time.sleep(0.3)
     assert counted(site, study) == [(3, 3)] * 30
 

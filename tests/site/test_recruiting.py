@@ -9,11 +9,11 @@ from django.test import Client
 from django.urls import reverse
 
 from oracle.core.errors import InputError
-from studies import lifecycle, rating
+from studies import joining, judging, lifecycle, rating
 from studies.models import Invitation, Rater, Study
 from studies.recruiting import pay
 from tests.panel import Panel
-from tests.rows import a_draft, always, an_open_study, answer_all, attentive
+from tests.rows import a_draft, always, an_open_study, answer_all, attentive, leave
 
 pytestmark = pytest.mark.django_db
 AGREE = {"agree": "yes"}
@@ -183,3 +183,39 @@ def test_excluded_raters_are_paid_and_a_rejection_needs_failed_instructed_respon
     assert researcher.get(reverse("study-pay", args=[study.pk, "table"])).status_code == 403
     assert b"keen" not in admin.get(reverse("report-file", args=[study.pk, "data", "json"])).getvalue()
     assert "keen" not in researcher.get(reverse("study-rater", args=[study.pk, 1])).text
+
+
+def after_two_blocks(**settings):
+    study = an_open_study(15, via="prolific", blocks_per_rater=3, block_bonus=2, **CODES, **settings)
+    answer_all(rater := from_prolific(study))
+    rating.end_break(rater, go_on=True)
+    answer_all(rater)
+    return study, rater
+
+
+def owed(study):
+    return list(pay.approval_list(study)), list(pay.bonus_list(study))
+
+
+def test_closing_pays_someone_who_finished_blocks_and_went_away():
+    study, rater = after_two_blocks()
+    leave(rater)
+    judging.sweep(study)
+    assert owed(study) == ([], [])
+    lifecycle.move(study, Study.State.CLOSED)
+    assert owed(study) == (["p1\n"], ["p1,2.00\n"])
+
+
+def test_a_device_that_fails_in_a_later_block_forfeits_nothing():
+    study, rater = after_two_blocks(exposure_ms=100)
+    step = rating.end_break(rater, go_on=True)
+    while step.trials:
+        rating.start_exposure(rater, step.trials[0].number)
+        step = rating.void(rater, step.trials[0].number)
+    assert (ending_of(rater)[:2], owed(study)) == (("completed", "DONE1"), (["p1\n"], ["p1,2.00\n"]))
+
+
+def test_withdrawing_after_completing_keeps_the_completion_code():
+    answer_all(rater := from_prolific(an_open_study(via="prolific", **CODES)))
+    joining.withdraw(rater)
+    assert ending_of(rater)[:2] == ("withdrawn", "DONE1")

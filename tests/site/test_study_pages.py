@@ -9,7 +9,9 @@ from evalsite.cli import main
 from oracle.core.explanation import Explanation
 from studies import lifecycle, rating
 from studies.design.presets import PRESETS, preset
+from studies.methods_text import collection_methods
 from studies.models import Study
+from studies.watching import pulse_of
 from tests.rows import a_draft, a_drawn_run, a_rater, always, an_open_study, answer_all, form_values
 
 pytestmark = pytest.mark.django_db
@@ -138,3 +140,12 @@ def test_the_command_takes_a_file_to_a_simulated_report(tmp_path, monkeypatch):
     run("export", copy["id"], "--out", tmp_path / "all.zip")
     assert (tmp_path / "all.zip").read_bytes().startswith(b"PK")
     assert "There is no study '99'" in run("report", 99, status=2).stderr
+
+
+def test_a_study_that_its_limit_on_raters_leaves_short_says_so(researcher):
+    study = an_open_study(most_raters=1)
+    assert not pulse_of(study).is_capped
+    answer_all(a_rater(study))
+    assert "turns newcomers away" in researcher.get(study.get_absolute_url()).text
+    assert "meant for 2 raters. Of the 20 answers planned, 5 came in." in collection_methods(study)
+    assert "1 person consented" in collection_methods(study)

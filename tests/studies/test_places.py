@@ -210,3 +210,17 @@ def test_whatever_happens_the_study_ends_exactly_full(events):
         fill(study)
         assert_exactly_full(study)
         transaction.set_rollback(True)
+
+
+def test_someone_who_comes_back_to_a_full_study_is_not_given_checks_alone():
+    study = an_open_study(5, raters_per_pair=1)
+    leave(late := a_rater(study))
+    fill(study)
+    assert rating.current_step(late).ending == "no_room"
+
+
+def test_one_differing_repeat_in_a_short_block_excludes_nobody():
+    rater = a_rater(an_open_study(5))
+    answer_all(rater, lambda trial: Response.NOT_SURE if trial.kind == "repeat" else attentive(trial))
+    rater.refresh_from_db()
+    assert (rater.conduct.score.passed, rater.conduct.score.seen, rater.excluded) == (2, 3, False)
