@@ -243,23 +243,21 @@ def test_100_000_answers_are_exported_as_a_stream_in_flat_memory(admin):
     assert (lines, most < 100_000) == (100_001, True)  # not even one object for each answer
 
 
-def reported(tmp_path, text, ending, *options):
-    (source := tmp_path / "in.csv").write_text(text)
-    out = tmp_path / f"out.{ending}"
-    CliRunner().invoke(main, ["report", str(source), "--out", str(out), *options], catch_exceptions=False)
-    return out.read_text()
+def reported(tmp_path, rows, *options):
+    (source := tmp_path / "in.csv").write_text("\n".join(rows))
+    return CliRunner().invoke(main, ["report", str(source), *options], catch_exceptions=False).stdout
 
 
 def test_a_rater_whose_answers_count_in_part_is_compared_answer_by_answer(tmp_path):
-    rows = [f"{item},{who},yes,{'no' if who == 'c' and item else 'yes'}" for item in range(4) for who in "abc"]
-    found = json.loads(
-        reported(tmp_path, "\n".join(["item,rater,label,counted", *rows]).replace("0,c,yes", "0,c,no"), "json")
-    )
+    whole = [f"{item},{who},yes,yes" for item in range(4) for who in "ab"]
+    in_part = ["0,c,no,yes", *(f"{item},c,yes,no" for item in (1, 2, 3))]
+    found = json.loads(reported(tmp_path, ["item,rater,label,counted", *whole, *in_part], "--json"))
     assert [rater["agreement"] for rater in found["rater_profiles"]] == pytest.approx([4 / 5, 4 / 5, 6 / 8])
 
 
 def test_an_export_keeps_the_names_of_conditions_and_drops_numbers_that_identify_raters(tmp_path):
     rows = [f"{item},{who},yes,{1 + item % 2},2023{who}7,0.{item}5" for item in range(4) for who in (1, 2)]
-    text = "\n".join(["item,rater,label,round,student,size", *rows])
-    header, first, *_ = reported(tmp_path, text, "csv", "--compare", "round").splitlines()
+    out = tmp_path / "out.csv"
+    reported(tmp_path, ["item,rater,label,round,student,size", *rows], "--compare", "round", "--out", str(out))
+    header, first, *_ = out.read_text().splitlines()
     assert (header.split(",")[5:], first.split(",")[5:]) == (["round", "size"], ["1", "0.05"])

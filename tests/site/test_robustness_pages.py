@@ -140,3 +140,9 @@ def test_the_command_groups_images_by_any_column(tmp_path):
     )
     assert {name: group["inputs"] for name, group in found["groups"].items()} == {"day": 4, "night": 2}
     assert (found["recall_before"], "no labels" in found["warnings"][0]) == (None, True)
+
+
+def test_the_command_names_files_that_an_earlier_run_left_in_its_folder(tmp_path):
+    np.savez(file := tmp_path / "a.npz", **attacks())
+    (tmp_path / "hardening.html").write_text("old")
+    assert "earlier run: hardening.html." in sars("--attacks", file, "--out", tmp_path).stderr
