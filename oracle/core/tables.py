@@ -66,10 +66,6 @@ class Table:
         return value
 
 
-def open_table(path: Path, *, known: Collection[str] = ()) -> Table:
-    return read_table(str(path), read_file(path), known=known)
-
-
 def read_file(path: Path) -> bytes:
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a file.")
