@@ -74,7 +74,7 @@ def metrics_in(about: About, found: RatingsFile) -> list[str]:
         category_scores(found.categories, ordered=bool(about.categories))
     except InputError:
         return []
-    numbers = found.everyone.numbers if found.everyone is not None else {}
+    numbers = _kept_numbers(about, found.everyone) if found.everyone is not None else {}
     return [_exported(name) for name in numbers if name not in ("swapped", "weight")]
 
 
@@ -92,13 +92,8 @@ def as_dataset(about: About, found: RatingsFile) -> Dataset:
         # Splitting by rater must not give their names away.
         is_rater = factor.names == everyone.rater_names and np.array_equal(factor.codes, everyone.raters)
         named.append((title, np.array(names if is_rater else factor.names, dtype=object)[factor.codes]))
-    numbers = [
-        (title, values)
-        for title, values in everyone.numbers.items()
-        if _exported(title) in (about.metric, *ANALYSED) or not _describes_raters(values, everyone)
-    ]
     metric = [(about.metric, everyone.metric)] if everyone.metric is not None else []
-    for title, values in (*metric, *named, *numbers):
+    for title, values in (*metric, *named, *_kept_numbers(about, everyone).items()):
         if column_key(title := _exported(title)) not in taken:
             taken.add(column_key(title))
             extras[title] = [None if value != value else value for value in values.tolist()]
@@ -123,6 +118,14 @@ def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:
 def rater_key(found: RatingsFile) -> DataTable:
     key = pseudonyms(found.everyone, simulated=found.simulated) if found.everyone is not None else {}
     return DataTable({"rater": "The pseudonym", "name": "The name in the file"}, key.items)
+
+
+def _kept_numbers(about: About, ratings: Ratings) -> dict[str, Values]:
+    return {
+        title: values
+        for title, values in ratings.numbers.items()
+        if _exported(title) in (about.metric, *ANALYSED) or not _describes_raters(values, ratings)
+    }
 
 
 def _describes_raters(values: Values, ratings: Ratings) -> bool:

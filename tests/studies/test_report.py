@@ -173,3 +173,9 @@ def test_any_answers_give_a_whole_report_with_no_nan(answers):
         *(cell for each in publication.document.tables for row in each.rows for cell in row),
     ]
     assert not any("nan" in text.lower() for text in texts)
+
+
+def test_a_column_that_exports_leave_out_is_not_offered_as_a_metric():
+    rows = [f"{item},{who},{'yes' if item else 'no'},2023{who}7,0.{item}5" for item in range(4) for who in (1, 2)]
+    found = parse_ratings("a.csv", "\n".join(["item,rater,label,student,size", *rows]).encode(), Reading(), whole=True)
+    assert outside.metrics_in(outside.describe("a", found, Reading()), found) == ["size"]
