@@ -86,7 +86,9 @@ class _Pairs:
         for place in np.flatnonzero(~np.isnan(terms)).tolist():
             at, number = int(attempts.input[place]), len(self.rows) + 1
             paths = f"original-{at}.png", f"attacked-{number}.png"
-            self.files |= dict(zip(paths, (encode_png(originals[place]), encode_png(changed[place])), strict=True))
+            for path, image in zip(paths, (originals[place], changed[place]), strict=True):
+                if path not in self.files:
+                    self.files[path] = encode_png(image)
             label = self.target.model.class_name(int(self.target.labels[at]))
             numbers = (float(each[place]) for each in (terms, attempts.l0, attempts.l2, attempts.dp))
             self.rows.append(
