@@ -1,6 +1,7 @@
 """How a study's answers were collected, as sentences for a paper, from its real settings."""
 
 from oracle.core.explanation import Explanation
+from oracle.core.words import counted
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
 from studies.design.checks import Kind, Rule
@@ -31,10 +32,6 @@ def _listed(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun.format(s='s' * (count != 1))}"
-
-
 def _sample(study: Study) -> list[str]:
     design, metric = study.design, metric_title(study.design.metric)
     models = list(study.items.order_by("model").values_list("model", flat=True).distinct()[:11])
@@ -46,7 +43,7 @@ def _sample(study: Study) -> list[str]:
     )
     origin = _listed(models) if 0 < len(models) <= 10 else "many models"
     masks = study.explanation if design.question.shows_decisions else None
-    pairs, raters = _counted(study.pairs, "pair{s}"), _counted(design.task.raters_per_pair, "rater{s}")
+    pairs, raters = counted(study.pairs, "pair{s}"), counted(design.task.raters_per_pair, "rater{s}")
     tally = tally_of(study)
     shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." * (tally.counted < tally.needed)
     sentences = [
@@ -58,7 +55,7 @@ def _sample(study: Study) -> list[str]:
         return [
             *sentences,
             f"A pilot of {design.planned_pairs(study.pairs):,} pairs had {raters} each. Then came "
-            f"{_counted(study.rounds, 'round{s}')} of up to {plan.round_answers:,} answers near the estimated "
+            f"{counted(study.rounds, 'round{s}')} of up to {plan.round_answers:,} answers near the estimated "
             f"threshold, to stop at an interval width of {plan.width:g} or at {plan.most_answers:,} answers.",
             shortfall,
         ]
@@ -75,14 +72,14 @@ def _task(study: Study) -> list[str]:
     timing = f" The pictures to compare were shown for {task.exposure_ms:,} ms after a fixation cross." * bool(
         task.exposure_ms
     )
-    checks = [_counted(count, CHECK_NAMES[kind]) for kind, count in checks_in_block(design, size).items()]
+    checks = [counted(count, CHECK_NAMES[kind]) for kind, count in checks_in_block(design, size).items()]
     blocks = max([task.blocks_per_rater, *raters_of(study).values_list("blocks_done", flat=True)])
     return [
         f"Raters saw {shown}, with sides balanced, and were asked “{as_text(texts['question'])}”",
         f"The answers were {options}.{timing}",
         f"They first had to pass {task.practice_mark}% of {task.practice_trials} practice trials, in two tries."
         * bool(task.practice_trials),
-        f"Each rated up to {_counted(blocks, 'block{s}')} of {_counted(size, 'pair{s}')}"
+        f"Each rated up to {counted(blocks, 'block{s}')} of {counted(size, 'pair{s}')}"
         + (f", with hidden checks among them: {_listed(checks)}." if checks else "."),
     ]
 

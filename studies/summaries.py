@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from oracle.core.explanation import Explanation
+from oracle.core.words import counted
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
 from studies.design.checks import Rule
@@ -56,7 +57,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
     display = f"For {task.exposure_ms / 1000:g} seconds" if task.exposure_ms else "Untimed"
     if design.question.shows_decisions:
         display += f", with the mutated decision on the {task.drawn_on} image"
-    answers = f"{task.raters_per_pair} for each of {study.pairs:,} pair{'s' * (study.pairs != 1)}"
+    answers = f"{task.raters_per_pair} for each of {counted(study.pairs, 'pair{s}')}"
     if adaptive.enabled:
         answers = (
             f"Adaptive: {task.raters_per_pair} for each of {design.planned_pairs(study.pairs):,} pilot pairs, "

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from oracle.core.errors import InputError
 from oracle.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
+from oracle.core.words import counted
 from oracle.models import Dataset
 
 # Read by site.js, which refuses a selection before any of it is sent.
@@ -31,7 +32,7 @@ class DatasetField(forms.ModelChoiceField[Dataset]):
         super().__init__(Dataset.objects.filter(size__gt=0) if queryset is None else queryset, **options)
 
     def label_from_instance(self, obj: Dataset) -> str:
-        return f"{obj.name} ({obj.size:,} image{'s' * (obj.size != 1)})"
+        return f"{obj.name} ({counted(obj.size, 'image{s}')})"
 
 
 def name_field(fallback: str) -> forms.CharField:

@@ -9,6 +9,7 @@ from typing import Any
 
 from oracle.core.errors import InputError
 from oracle.core.tables import MISSING, Row, Table, column_key, decode_text, parse_number
+from oracle.core.words import counted
 from studies.analysis.labels import label_key
 
 ITEM_TITLES = ("item", "item_id", "task", "task_id", "pair", "subject")
@@ -111,7 +112,7 @@ def from_mturk(table: Table, item: str, label: str, warnings: list[str]) -> Tabl
             start = [cells[hit], cells[worker], answer_in(row, cells), "" if took is None else str(1000 * took)]
             yield row, start + [cells[at] for at in inputs]
         if rejected:
-            warnings.append(f"Left out {rejected:,} rejected assignment{'s' * (rejected > 1)}.")
+            warnings.append(f"Left out {counted(rejected, 'rejected assignment{s}')}.")
 
     return Table(table.name, [*LONG, "response_ms", *inputs.values()], long_rows())
 
@@ -131,7 +132,7 @@ def from_label_studio(name: str, data: bytes, item: str, label: str, warnings: l
     except (AttributeError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{name} is JSON, but not a Label Studio export: a list of tasks with annotations.") from error
     if skipped := sum(each["skipped"] for each in found):
-        warnings.append(f"Left out {skipped:,} skipped annotation{'s' * (skipped > 1)}.")
+        warnings.append(f"Left out {counted(skipped, 'skipped annotation{s}')}.")
     found = [each for each in found if not each["skipped"]]
     fields = list(dict.fromkeys(key for each in found for key in each["answers"]))
     if not fields:

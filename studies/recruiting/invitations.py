@@ -7,6 +7,7 @@ from django.db import transaction
 
 from oracle.core.errors import InputError
 from oracle.core.tables import csv_lines
+from oracle.core.words import counted
 from studies.models import Invitation, Study
 
 MOST_AT_ONCE = 10_000
@@ -26,7 +27,7 @@ def invite(study: Study, labels: Sequence[str], user: User | None = None) -> lis
             known.add(label.casefold())
             made.append(Invitation(study=study, label=label))
     if made:
-        study.note(f"Made {len(made):,} invitation{'s' * (len(made) != 1)}.", user)
+        study.note(f"Made {counted(len(made), 'invitation{s}')}.", user)
     return Invitation.objects.bulk_create(made)
 
 

@@ -1,0 +1,6 @@
+"""Numbers in sentences."""
+
+
+def counted(count: int, noun: str) -> str:
+    """`noun` marks where its plural ending goes, as in "pair{s}"."""
+    return f"{count:,} {noun.format(s='s' * (count != 1))}"
