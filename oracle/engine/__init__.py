@@ -1,6 +1,19 @@
-"""All the torch code: models, mutations, attacks, attribution and masks."""
+"""All the torch and scikit-learn code: models, mutations, attacks, attribution and masks."""
 
-from oracle.engine.attribution.deep_lift import IncompleteAttributionError, deeplift
-from oracle.engine.masks import decision_masks
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oracle.engine.attribution.deep_lift import IncompleteAttributionError, deeplift
+    from oracle.engine.masks import decision_masks
 
 __all__ = ["IncompleteAttributionError", "decision_masks", "deeplift"]
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that work on trees does not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(
+        import_module(f"{__name__}.{'masks' if name == 'decision_masks' else 'attribution.deep_lift'}"), name
+    )

@@ -1,13 +1,12 @@
 """What labels mean: which spellings are one, their order, and their scores."""
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
+from oracle.core.classes import label_key
 from oracle.core.errors import InputError
-from oracle.core.tables import from_text_cell, parse_number
+from oracle.core.tables import parse_number
 from studies.analysis.ratings import Values
 
 WORD_SCORES = {
@@ -15,13 +14,6 @@ WORD_SCORES = {
     **dict.fromkeys(("not sure", "notsure", "not-sure", "unsure"), 0.0),
     **dict.fromkeys(("no", "n", "different", "false"), -1.0),
 }
-
-
-@lru_cache(maxsize=4096)
-def label_key(label: str) -> str:
-    """What makes two spellings one label: `Not sure` and `not_sure`, or `1` and `1.0`."""
-    number = parse_number(label)
-    return repr(number + 0.0) if number is not None else re.sub(r"[\s_]+", " ", from_text_cell(label).casefold())
 
 
 def natural_order(categories: Sequence[str]) -> list[int] | None:

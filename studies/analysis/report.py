@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle.core.classes import label_key
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.settings import PAPER_THRESHOLD
@@ -15,7 +16,7 @@ from studies.analysis.cohen import RaterPair, pairwise_kappas
 from studies.analysis.comparison import Comparison, compare
 from studies.analysis.consensus import Consensus, find_consensus
 from studies.analysis.detection import Detection, detect
-from studies.analysis.labels import WORD_SCORES, category_scores, label_key
+from studies.analysis.labels import WORD_SCORES, category_scores
 from studies.analysis.raters import RaterProfile, profile_raters
 from studies.analysis.ratings import Ratings, Values
 from studies.analysis.ratings_file import RatingsFile

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from oracle.core.classes import FEWEST_IMAGES, class_order, split
 from oracle.core.errors import InputError, require_choice
 from oracle.core.images import Framing
 from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
@@ -61,13 +62,13 @@ def train_on_table(
     device: torch.device,
     on_progress: Callable[[int, int], None],
 ) -> training.Trained:
-    classes = training.class_order(table.labels)
-    if not 2 <= len(classes) <= len(table.labels) / 2 or len(table.labels) < training.FEWEST_IMAGES:
+    classes = class_order(table.labels)
+    if not 2 <= len(classes) <= len(table.labels) / 2 or len(table.labels) < FEWEST_IMAGES:
         raise InputError(
-            f"Training needs at least {training.FEWEST_IMAGES} rows, in two or more classes of several rows each; "
+            f"Training needs at least {FEWEST_IMAGES} rows, in two or more classes of several rows each; "
             f"there are {len(table.labels):,} in {len(classes):,}."
         )
-    held, rest = training.split(table.labels, seed)
+    held, rest = split(table.labels, seed)
     mean, spread = table.values[rest].mean(0), table.values[rest].std(0)
     spread = np.where(np.ptp(table.values[rest], axis=0) > 0, spread, table.ranges)
     rows, targets = (

@@ -11,15 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oracle.core.errors import InputError, require_choice
+from oracle.core.classes import classes_to_learn, split
+from oracle.core.errors import require_choice
 from oracle.core.estimate import Estimate, share
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.models.weights import write_weights
 
 BATCH = 64
-HELD_OUT = 0.1
-FEWEST_IMAGES = 20
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,7 @@ def train(
 ) -> Trained:
     """`read` gives the file for each of `labels`; blank ones are left out. A tenth is held out for the accuracy."""
     blueprint = ARCHITECTURES[require_choice("trainable network", architecture, ARCHITECTURES)]
-    labelled = [at for at, label in enumerate(labels) if label]
-    classes = class_order([labels[at] for at in labelled])
-    if len(classes) < 2 or len(labelled) < FEWEST_IMAGES:
-        raise InputError(
-            f"Training needs at least {FEWEST_IMAGES} labelled images in two or more classes; there are "
-            f"{len(labelled)} in {len(classes)}. Put the images in class folders, or add a table of file and label."
-        )
+    classes = classes_to_learn(labels)
     held, rest = split(labels, seed)
     order, held_out, steps = [*held, *rest], len(held), epochs * math.ceil(len(rest) / BATCH)
 
@@ -80,13 +73,6 @@ def train(
     return measured(classifier, images[:held_out], targets[:held_out], len(rest))
 
 
-def split(labels: Sequence[str], seed: int) -> tuple[list[int], list[int]]:
-    """The positions of the labelled inputs: a tenth to hold out, and the rest."""
-    order = np.random.default_rng(seed).permutation([at for at, label in enumerate(labels) if label]).tolist()
-    held_out = max(1, round(HELD_OUT * len(order)))
-    return order[:held_out], order[held_out:]
-
-
 def recipe(labels: Sequence[str], epochs: int, seed: int) -> dict[str, Any]:
     """Enough to know the same data again, and so its split, and to train in the same way."""
     return {"epochs": epochs, "seed": seed, "labels": hashlib.sha256("\n".join(labels).encode()).hexdigest()}
@@ -97,11 +83,6 @@ def measured(classifier: Classifier, held_out: Tensor, targets: Tensor, trained_
         predicted = torch.cat([classifier(_unit(batch)).argmax(1) for batch in held_out.split(BATCH)])
     accuracy = share(int((predicted == targets).sum()), len(targets))
     return Trained(write_weights(classifier), classifier.classes, trained_on, len(targets), accuracy)
-
-
-def class_order(labels: Sequence[str]) -> tuple[str, ...]:
-    """Numbers in numeric order, so that digit 7 is class 7; names alphabetically."""
-    return tuple(sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else math.inf, name)))
 
 
 def fit(

@@ -1,6 +1,5 @@
 """A model with its data, whether images or a feature table."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oracle.core.errors import InputError
+from oracle.core.classes import match_labels, split, spread_over_groups
 from oracle.core.robustness.attempts import Codes, Flags, Values
 from oracle.core.robustness.features import Features
 from oracle.engine.models import training
@@ -67,20 +66,8 @@ class Target:
         if not self.has_labels:
             self.warnings.append("The data has no labels, so the model's own predictions stand in for them.")
             return self.predict(self.model, range(len(self.names)))
-        known = {str(number): number for number in range(count)}
-        known |= {_plain(name.partition(",")[0]): number for number, name in enumerate(self.model.classes)}
-        known |= {_plain(name): number for number, name in enumerate(self.model.classes)}
-        labels = np.array([known.get(_plain(label), -1) for label in self.given_labels], dtype=np.intp)
-        strange = list(dict.fromkeys(self.given_labels[at] for at in np.flatnonzero(labels < 0).tolist()))
-        if (labels < 0).all():
-            raise InputError(
-                f"None of the labels ({', '.join(strange[:5])}) is a class of the model. "
-                "Give it class names, or label by class number."
-            )
-        if strange:
-            self.warnings.append(
-                f"Left out {(labels < 0).sum():,} inputs with no label that the model knows, such as {strange[0]!r}."
-            )
+        labels, warnings = match_labels(self.given_labels, self.model.classes, count)
+        self.warnings += warnings
         return labels
 
     @cached_property
@@ -102,16 +89,11 @@ class Target:
     def split(self, seed: int) -> tuple[list[int], list[int]]:
         """Held-out and training inputs: the model's own, where it was trained on this data."""
         own = self.model.about["training"]["seed"] if self.was_trained_on_this else seed
-        held, rest = training.split(self.given_labels, own)
+        held, rest = split(self.given_labels, own)
         return [at for at in held if self.labels[at] >= 0], [at for at in rest if self.labels[at] >= 0]
 
     def spread_over_groups(self, pool: Sequence[int], most: int, seed: int) -> list[int]:
-        rng, turns = np.random.default_rng(seed), defaultdict[str, int](int)
-        order: list[tuple[int, int, int]] = []
-        for at in rng.permutation(sorted(pool)).tolist():
-            turns[self.groups[at]] += 1
-            order.append((turns[self.groups[at]], len(order), at))
-        return sorted(at for *_, at in sorted(order)[:most])
+        return spread_over_groups(pool, self.groups, most, seed)
 
     def predict(self, model: Classifier, inputs: Sequence[int]) -> Codes:
         with torch.no_grad():
@@ -148,7 +130,3 @@ def table_target(model: Classifier, device: torch.device, table: Features) -> Ta
         table,
         list(table.warnings),
     )
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())

@@ -1,0 +1,108 @@
+"""How a tree is trained, and how an image is attacked."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.words import counted
+
+FORMAT_VERSION = 1
+FEATURES = {"pca": "PCA", "hog": "HOG", "raw": "Raw pixels"}
+SWEEPS = {
+    "depth": "Depth",
+    "min_split": "Minimum split",
+    "max_features": "Maximum features",
+    "components": "Components",
+}
+LARGEST_TREE_SIDE = 64
+TREE_RANGES = {
+    "components": (1, 200),
+    "depth": (1, 40),
+    "min_split": (2, 100_000),
+    "max_features": (1, 100_000),
+    "side": (8, LARGEST_TREE_SIDE),
+}
+SEARCH_RANGES = {"population": (4, 2_000), "iterations": (1, 1_000), "pixels": (1, 10), "attacks": (1, 100)}
+AXES = ("x", "y", "grey", "red", "green", "blue")
+MOST_ATTACKS = 10_000  # in one launch, or on one model of an experiment
+
+Codes = NDArray[np.intp]
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    features: str = "pca"
+    components: int = 15
+    depth: int | None = 8
+    min_split: int = 2
+    max_features: int | None = None  # tried at each split
+    side: int | None = None  # the images' own, where they are small and alike; otherwise 32
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("kind of features", self.features, FEATURES)
+        _require_within(self, TREE_RANGES)
+
+    def __str__(self) -> str:
+        parts = [
+            f"{self.components} PCA components" if self.features == "pca" else FEATURES[self.features],
+            f"depth {self.depth or 'unlimited'}",
+            f"minimum split {self.min_split}" * (self.min_split > 2),
+            f"{self.max_features} features a split" * bool(self.max_features),
+        ]
+        return ", ".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    population: int = 400
+    iterations: int = 75
+    pixels: int = 1
+    attacks: int = 1  # on each image
+    target: int | None = None  # a class to reach; without one, any other label is a success
+    bounds: dict[str, list[int]] = field(default_factory=dict)  # by axis, both ends included
+    stop_early: bool = False
+    exact: bool = True  # also try every one-pixel change, where the model allows it
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _require_within(self, SEARCH_RANGES)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)
+
+    def __str__(self) -> str:
+        return (
+            f"{counted(self.pixels, 'pixel{s}')}, population {self.population}, "
+            f"{counted(self.iterations, 'iteration{s}')}, seed {self.seed}"
+        )
+
+    def box(self, shape: tuple[int, ...]) -> tuple[Codes, Codes]:
+        """The lowest and highest x, y and colour values for an image of (H, W, C)."""
+        height, width, channels = shape
+        colours = ["grey"] if channels == 1 else ["red", "green", "blue"]
+        whole = {"x": width - 1, "y": height - 1} | dict.fromkeys(colours, 255)
+        for axis, (low, high) in self.bounds.items():
+            if not 0 <= low <= high <= whole[require_choice("axis", axis, whole)]:
+                raise InputError(f"The bounds for {axis} must lie between 0 and {whole[axis]}, the lower one first.")
+        low_ends, high_ends = np.array([self.bounds.get(axis, (0, most)) for axis, most in whole.items()]).T
+        return low_ends, high_ends
+
+
+def require_few_enough(images: int, settings: SearchSettings) -> None:
+    if images * settings.attacks > MOST_ATTACKS:
+        raise InputError(f"That is {images * settings.attacks:,} attacks; the limit at one time is {MOST_ATTACKS:,}.")
+
+
+def _require_within(settings: object, ranges: dict[str, tuple[int, int]]) -> None:
+    for name, (low, high) in ranges.items():
+        value = getattr(settings, name)
+        if value is not None and not low <= value <= high:
+            raise InputError(
+                f"The {name.replace('_', ' ')} must lie between {low} and {high:,}, which {value} does not."
+            )

@@ -1,0 +1,102 @@
+"""A decision tree as plain arrays, so that it is stored without pickle and run without scikit-learn."""
+
+import io
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from oracle.core.images import Framing, Pixels
+from oracle.core.workbench.features import KINDS, Features, Gradients, Images
+from oracle.core.workbench.settings import FORMAT_VERSION, Codes, Values
+
+Judge = Callable[[Codes, Codes], Values]  # from places and colours to (n, classes) probabilities
+ARRAYS = ("children", "feature", "threshold", "probabilities", "importances")
+
+
+@dataclass(frozen=True)
+class Tree:
+    framing: Framing
+    classes: tuple[str, ...]
+    features: Features
+    titles: tuple[str, ...]  # of the features
+    children: Codes  # (nodes, 2): up to the threshold, and above it. A leaf is its own child.
+    feature: Codes
+    threshold: Values
+    probabilities: Values  # (nodes, classes)
+    importances: Values  # of the features: each one's share of the fall in impurity
+
+    @cached_property
+    def is_leaf(self) -> "np.ndarray[Any, np.dtype[np.bool_]]":
+        return np.asarray(self.children[:, 0] == np.arange(len(self.children)))
+
+    @cached_property
+    def labels(self) -> Codes:
+        return np.asarray(self.probabilities.argmax(1))
+
+    @cached_property
+    def parents(self) -> Codes:
+        """The root is its own."""
+        parents, inner = np.zeros(len(self.children), np.intp), np.flatnonzero(~self.is_leaf)
+        parents[self.children[inner]] = inner[:, None]
+        return parents
+
+    @cached_property
+    def depth(self) -> int:
+        nodes, depth = np.flatnonzero(self.is_leaf), 0
+        while nodes.any():
+            nodes, depth = self.parents[nodes], depth + 1
+        return depth
+
+    @property
+    def is_linear(self) -> bool:
+        return not isinstance(self.features, Gradients)
+
+    def leaves(self, values: Values) -> Codes:
+        """(n, features) -> the leaf that each row ends in."""
+        flat, starts = values.ravel(), np.arange(len(values)) * values.shape[1]
+        children, nodes = self.children.ravel(), np.zeros(len(values), np.intp)
+        for _ in range(self.depth):
+            nodes = children[2 * nodes + (flat[starts + self.feature[nodes]] > self.threshold[nodes])]
+        return nodes
+
+    def predict(self, images: Images) -> Values:
+        return self.probabilities[self.leaves(self.features.of(images))]
+
+    def judge(self, image: Pixels) -> Judge:
+        before = self.features.of(image[None])[0]
+        return lambda *change: self.probabilities[self.leaves(self.features.after(image, before, *change))]
+
+    def as_file(self) -> bytes:
+        kind = next(name for name, each in KINDS.items() if isinstance(self.features, each))
+        about = {"framing": asdict(self.framing), "classes": self.classes, "titles": self.titles, "features": kind}
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAYS}
+        arrays |= {f"features.{name}": values for name, values in vars(self.features).items()}
+        buffer = io.BytesIO()
+        np.savez(buffer, about=json.dumps({"format_version": FORMAT_VERSION, **about}), **arrays)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_file(cls, data: bytes) -> Self:
+        """One that `as_file` wrote."""
+        with np.load(io.BytesIO(data), allow_pickle=False) as file:
+            about = json.loads(str(file["about"]))
+            parts = {name.partition(".")[2]: file[name] for name in file.files if name.startswith("features.")}
+            return cls(
+                Framing(**about["framing"]),
+                tuple(about["classes"]),
+                KINDS[about["features"]](**parts),
+                tuple(about["titles"]),
+                *(file[name] for name in ARRAYS),
+            )
+
+
+def double_thresholds(thresholds: Values) -> Values:
+    """scikit-learn rounds a value to single precision before comparing it. These give its answers without rounding."""
+    below = thresholds.astype(np.float32)
+    below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
+    middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf)).astype(float)) / 2
+    return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))

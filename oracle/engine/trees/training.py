@@ -1,0 +1,123 @@
+"""Training CART trees on images."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL.Image import Image
+from sklearn.decomposition import PCA
+from sklearn.tree import DecisionTreeClassifier
+
+from oracle.core.classes import classes_to_learn, split
+from oracle.core.errors import InputError
+from oracle.core.estimate import Estimate, share
+from oracle.core.images import Framing, decode_image
+from oracle.core.workbench import hog
+from oracle.core.workbench.features import Features, Gradients, Images, Projection
+from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, Codes, TreeSettings, Values
+from oracle.core.workbench.trees import Tree
+from oracle.engine.trees.conversion import converted, raw_pixels
+
+HELD_OUT = 0.2
+USUAL_SIDE, LOOKED_AT = 32, 50
+MOST_VALUES = 200_000_000  # CIFAR-10's 60,000 images fit
+IMAGES_AT_A_TIME = 2_000
+
+
+def tree_split(labels: Sequence[str]) -> tuple[list[int], list[int]]:
+    """The same for every tree on one set, so that any two can be compared on images that neither has seen."""
+    return split(labels, 0, HELD_OUT)
+
+
+@dataclass
+class Lessons:
+    """An image set, read once for any number of trees."""
+
+    framing: Framing
+    classes: tuple[str, ...]
+    images: Images
+    targets: Codes
+    held_out: int  # these come first
+    _projections: dict[int, Projection] = field(default_factory=dict)
+
+    def train(self, settings: TreeSettings) -> Tree:
+        rest, features = self.images[self.held_out :], self._features(settings)
+        values = (
+            np.concatenate([features.of(part).astype(np.float32) for part in _parts(rest)])
+            if features
+            else rest.reshape(len(rest), -1)
+        )
+        fitted = DecisionTreeClassifier(
+            max_depth=settings.depth,
+            min_samples_split=settings.min_split,
+            max_features=settings.max_features and min(settings.max_features, values.shape[1]),
+            random_state=settings.seed,
+        ).fit(values, self.targets[self.held_out :])
+
+        def keep(columns: Codes) -> tuple[Features, Sequence[str]]:
+            if isinstance(features, Projection):
+                return features, [f"PC{column + 1}" for column in columns]
+            if features:
+                return Gradients(columns), [hog.title_of(column) for column in columns.tolist()]
+            return raw_pixels(self.framing, columns, np.ones(len(columns)), np.zeros(len(columns)))
+
+        classes = [self.classes[number] for number in fitted.classes_]
+        return converted(fitted, self.framing, classes, keep, all_of=settings.components * (settings.features == "pca"))
+
+    def accuracy(self, tree: Tree) -> Estimate:
+        labels = np.concatenate([tree.predict(part).argmax(1) for part in _parts(self.images[: self.held_out])])
+        truth = np.array(self.classes)[self.targets[: self.held_out]]
+        return share(int((np.array(tree.classes)[labels] == truth).sum()), self.held_out)
+
+    def _features(self, settings: TreeSettings) -> Projection | Gradients | None:
+        if settings.features != "pca":
+            return Gradients(np.arange(hog.COUNT)) if settings.features == "hog" else None
+        if settings.components not in self._projections:
+            self._projections[settings.components] = self._principal_components(settings.components)
+        return self._projections[settings.components]
+
+    def _principal_components(self, count: int) -> Projection:
+        rows = self.images[self.held_out :].reshape(len(self.images) - self.held_out, -1)
+        if count > min(rows.shape):
+            raise InputError(f"These images allow at most {min(rows.shape)} components, not {count}.")
+        found = PCA(count, svd_solver="randomized", random_state=0, copy=False).fit(rows / np.float32(255))
+        components: Values = found.components_.astype(float)
+        weights = np.ascontiguousarray(components.T / 255).reshape(-1, self.framing.channels, count)
+        return Projection(weights, -components @ found.mean_)
+
+
+def read_lessons(
+    labels: Sequence[str],
+    read: Callable[[int], bytes],
+    side: int | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Lessons:
+    classes, (held, rest) = classes_to_learn(labels), tree_split(labels)
+    framing, order = _framing([decode_image(read(at), needed_side=256) for at in rest[:LOOKED_AT]], side), held + rest
+    shape = len(order), framing.height, framing.width, framing.channels
+    if np.prod(shape) > MOST_VALUES:
+        raise InputError(
+            f"{len(order):,} images of {framing.width} × {framing.height} are too many. Set a smaller side."
+        )
+    images = np.empty(shape, np.uint8)
+    for row, at in enumerate(order):
+        images[row] = framing.frame(read(at))
+        on_progress(row, len(order))
+    numbers = {name: number for number, name in enumerate(classes)}
+    return Lessons(framing, classes, images, np.array([numbers[labels[at]] for at in order]), len(held))
+
+
+def _framing(some: Sequence[Image], side: int | None) -> Framing:
+    channels, sizes = 1 if all(image.mode == "L" for image in some) else 3, {image.size for image in some}
+    width, height = some[0].size
+    if (
+        side
+        or len(sizes) > 1
+        or not TREE_RANGES["side"][0] <= min(width, height) <= max(width, height) <= LARGEST_TREE_SIDE
+    ):
+        width = height = side or USUAL_SIDE
+    return Framing(height, width, channels)
+
+
+def _parts(images: Images) -> list[Images]:
+    return [images[start : start + IMAGES_AT_A_TIME] for start in range(0, len(images), IMAGES_AT_A_TIME)]
