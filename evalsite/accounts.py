@@ -1,44 +1,74 @@
-"""Accounts. Every account is a researcher; an admin may also download reports and answers."""
+"""Accounts. What one may do depends on its role in each project."""
 
 import secrets
 from typing import Any
 
-from django.contrib.auth.middleware import LoginRequiredMiddleware
+from axes.signals import user_locked_out
+from axes.utils import reset
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.signals import user_logged_in
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest
-from django_htmx.http import HttpResponseClientRefresh
+from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone
 
+from evalsite import teams
+from oracle import audit
 from oracle.core.errors import InputError
+from oracle.models import AuditEntry, Project
+from oracle.models.projects import current_project
+from oracle.scope import Role
 
 # Without letters and digits that are easily taken for each other, as people copy it from a terminal.
 PASSWORD_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
-class SignInRequiredMiddleware(LoginRequiredMiddleware):
-    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
-        # A redirect would put the sign-in page inside whatever part of the page was being updated.
-        if request.headers.get("HX-Request"):
-            return HttpResponseClientRefresh()
-        return super().handle_no_permission(request, view_func)
-
-
-def add_account(name: str, *, admin: bool, password: str | None = None) -> str:
-    """Gives the password, which is made up where none is given."""
-    user = User(username=name, is_staff=admin)
+@transaction.atomic
+def add_account(name: str, *, role: Role | None, founds_projects: bool = False, password: str | None = None) -> str:
+    """With a role, it joins the current project. Gives the password, which is made up where none is given."""
+    user = User(username=name, is_staff=founds_projects)
     try:
         user.full_clean(exclude=["password"])
     except ValidationError as error:
         raise InputError(f"{name!r}: {' '.join(error.messages)}") from error
-    return _store_password(user, password)
+    password = _store_password(user, password)
+    audit.record(audit.Action.ACCOUNT, f"Made the account {name}.", None)
+    if role:
+        teams.set_role(Project.objects.get(pk=current_project()), user, role)
+    return password
 
 
-def reset_password(name: str, password: str | None = None) -> str:
+def account_named(name: str) -> User:
     user = User.objects.filter(username=name).first()
     if user is None:
         raise InputError(f"There is no account called {name!r}.")
-    return _store_password(user, password)
+    return user
+
+
+@transaction.atomic
+def reset_password(name: str, password: str | None = None) -> str:
+    """It also signs the account out everywhere, and ends any wait after wrong passwords."""
+    password = _store_password(account_named(name), password)
+    reset(username=name)
+    audit.record(audit.Action.ACCOUNT, f"Reset the password of {name}.", None)
+    return password
+
+
+@receiver(user_logged_in)
+def _record_sign_in(user: User, **signal: Any) -> None:
+    audit.record(audit.Action.ACCOUNT, "Signed in.", None, user.username)
+
+
+@receiver(user_locked_out)
+def _record_lockout(username: str, ip_address: str, **signal: Any) -> None:
+    if User.objects.filter(username=username).exists():
+        text = f"Locked out at {ip_address} after too many wrong passwords."
+        if not AuditEntry._base_manager.filter(
+            actor=username, text=text, at__gt=timezone.now() - settings.AXES_COOLOFF_TIME
+        ).exists():
+            audit.record(audit.Action.ACCOUNT, text, None, username)
 
 
 def _store_password(user: User, password: str | None) -> str:

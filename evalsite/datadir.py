@@ -9,6 +9,7 @@ from oracle.core.errors import InputError
 
 VARIABLE = "SIGHTJURY_DATA_DIR"
 DEFAULT = Path("sightjury-data")
+DATABASE = "sightjury.sqlite3"
 SETTINGS = "evalsite.settings"
 
 
@@ -19,6 +20,12 @@ def current() -> Path:
 def read_secret(folder: Path) -> str:
     file = folder / "secret-key"
     return file.read_text().strip() if file.exists() else ""
+
+
+def write_secret(folder: Path, secret: str) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:  # readable by its owner alone
+        file.write(secret)
+    Path(file.name).replace(folder / "secret-key")
 
 
 def prepare(folder: Path | None = None) -> Path:
@@ -32,9 +39,7 @@ def prepare(folder: Path | None = None) -> Path:
         for part in ("broker", "incoming"):
             (folder / part).mkdir(exist_ok=True)
         if not read_secret(folder):
-            with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:  # readable by its owner alone
-                file.write(secrets.token_urlsafe(50))
-            Path(file.name).replace(folder / "secret-key")
+            write_secret(folder, secrets.token_urlsafe(50))
     except OSError as error:
         raise InputError(f"The data directory {folder} cannot be used: {error.strerror}.") from error
     return folder

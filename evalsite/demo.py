@@ -1,4 +1,4 @@
-"""The demo's content: a real oracle run, an open study, and one that simulated raters have finished."""
+"""The demo's content: a real oracle run, an open study, one that simulated raters have finished, and a workbench."""
 
 import hashlib
 from collections.abc import Callable
@@ -12,11 +12,15 @@ from django.core.files.base import ContentFile
 from evalsite import accounts
 from oracle import jobs
 from oracle.core.image_set import open_images
-from oracle.core.samples import sample_crops
+from oracle.core.samples import sample_crops, sample_digits
 from oracle.core.settings import RunSettings
+from oracle.core.workbench.settings import SearchSettings, TreeSettings
 from oracle.datasets import create_dataset
-from oracle.models import Dataset, Job, Run
+from oracle.models import Bench, Dataset, Job, Run
 from oracle.runs import start_run
+from oracle.scope import Role
+from oracle.workbench.benches import create_bench
+from oracle.workbench.launches import random_images, start_launch
 from studies import lifecycle
 from studies.design.spec import Design
 from studies.drafting import save_draft
@@ -26,6 +30,7 @@ from studies.simulating import start_simulation
 ACCOUNT = "demo"
 MODEL = "resnet18.a1_in1k"
 MUTATIONS = ("blur", "brightness", "contrast", "rotation", "scale", "translation", "shear", "fgsm", "pgd")
+DIGITS = "scikit-learn's digits"
 MOST_IMAGES = 28
 SHORT_STUDY = {
     "sample": {"pairs": 100},
@@ -41,13 +46,14 @@ class Demo:
     run: Run
     open_study: Study
     simulated_study: Study
+    bench: Bench
 
 
 def demo_password() -> str:
     """A fresh one each time, since only its hash is kept."""
     if User.objects.filter(username=ACCOUNT).exists():
         return accounts.reset_password(ACCOUNT)
-    return accounts.add_account(ACCOUNT, admin=True)
+    return accounts.add_account(ACCOUNT, role=Role.ADMIN, founds_projects=True)
 
 
 def photographs(images: Path | None, warn: Callable[[str], None]) -> list["File[bytes]"]:
@@ -80,7 +86,7 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
     # A handful of images still has to give enough pairs for a curve.
     settings = RunSettings(MUTATIONS, pairs=max(dataset.size, 20) * len(MUTATIONS), seed=seed)
     name = f"ResNet-18 on {title}"[:120]
-    run = dataset.runs.filter(name=name, stored_settings__seed=seed).last() or start_run(
+    run = next((run for run in dataset.runs.filter(name=name) if run.settings.seed == seed), None) or start_run(
         name=name, dataset=dataset, model=MODEL, settings=settings, user=user
     )
     finish(run.job, "Running the oracle")
@@ -95,7 +101,24 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
         study, user=user, name="Finished by simulated raters"
     )
     finish(simulated.job, "Simulating raters")
-    return Demo(run, study, simulated)
+    return Demo(run, study, simulated, _digits_bench(user, seed, finish))
+
+
+def _digits_bench(user: User, seed: int, finish: Callable[[Job, str], None]) -> Bench:
+    digits = Dataset.objects.filter(name=DIGITS).last() or create_dataset(
+        name=DIGITS, files=[ContentFile(sample_digits(), "digits.npz")], user=user
+    )
+    finish(digits.job, "Reading the digits")
+    bench = digits.benches.last() or create_bench(
+        name="Tree on the digits", dataset=digits, model=TreeSettings(seed=seed), user=user
+    )
+    finish(bench.job, "Training a tree")
+    bench.refresh_from_db()
+    launch = bench.launches.last() or start_launch(
+        bench, random_images(bench, 40, "all", seed), SearchSettings(attacks=3, seed=seed), user
+    )
+    finish(launch.job, "Attacking it")
+    return bench
 
 
 def _earlier_dataset(title: str, files: list["File[bytes]"]) -> Dataset | None:

@@ -1,4 +1,4 @@
-"""The web server and the worker, as `python -m evalsite.processes web HOST PORT COUNT` or `... worker`."""
+"""The web server and the worker, as `python -m evalsite.processes web HOST PORT COUNT` or `... worker QUEUES`."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import threading
 import warnings
 
 WEB_THREADS = 8
+ALL_QUEUES = ("cpu", "gpu", "workbench")
 
 
 def serve(host: str, port: int, processes: int) -> None:
@@ -28,7 +29,8 @@ def serve(host: str, port: int, processes: int) -> None:
     ).serve()
 
 
-def work() -> None:
+def work(queues: str) -> None:
+    os.environ["SIGHTJURY_QUEUES"] = queues
     import django
     from celery.exceptions import SecurityWarning
 
@@ -38,7 +40,7 @@ def work() -> None:
     # Celery's warning about running as root is about pickled messages, and these are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     # The solo pool, because neither torch nor CUDA survives a fork.
-    options = "--pool=solo --loglevel=WARNING --without-gossip --without-mingle --without-heartbeat"
+    options = f"--queues={queues} --pool=solo --loglevel=WARNING --without-gossip --without-mingle --without-heartbeat"
     app.start(["--quiet", "worker", *options.split()])
 
 
@@ -53,4 +55,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "web":
         serve(sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
     else:
-        work()
+        work(sys.argv[2])

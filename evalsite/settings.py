@@ -1,12 +1,14 @@
 """Every setting that users may change is an environment variable that starts with SIGHTJURY_."""
 
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
 
-from evalsite import datadir
+from evalsite import datadir, services
+from evalsite.processes import ALL_QUEUES
 from oracle.core.limits import MAX_UPLOAD_FILES
 
 django_stubs_ext.monkeypatch()  # lets forms be subscripted with their model, for the type checker
@@ -22,6 +24,13 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 SECRET_KEY: str = env.str("SECRET_KEY", default="") or datadir.read_secret(DATA_DIR)
 DEBUG: bool = env.bool("DEBUG", default=False)
 DEVICE: str = env.str("DEVICE", default="auto")
+QUEUES: list[str] = env.list("QUEUES", default=list(ALL_QUEUES))
+DATABASE_URL: str = env.str("DATABASE_URL", default="")
+BROKER_URL: str = env.str("BROKER_URL", default="")
+S3_BUCKET: str = env.str("S3_BUCKET", default="")
+S3_SECRET_KEY: str = env.str("S3_SECRET_KEY", default="")
+DISK_RESERVE_MB: float = env.float("DISK_RESERVE_MB", default=200)
+JOINS_PER_ADDRESS: int = env.int("JOINS_PER_ADDRESS", default=500)  # to one study in ten minutes
 JOB_LEASE_SECONDS: float = env.float("JOB_LEASE_SECONDS", default=30)
 RATER_LEASE_SECONDS: float = env.float("RATER_LEASE_SECONDS", default=20 * 60)
 PROLIFIC_KEYS_URL: str = env.str("PROLIFIC_KEYS_URL", default="https://api.prolific.com/.well-known/study/jwks.json")
@@ -37,6 +46,11 @@ if PUBLIC_URL:
 if PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^(health|ready)/$"]
+    SECURE_HSTS_SECONDS: int = env.int("HSTS_SECONDS", default=365 * 24 * 3600)
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = bool(SECURE_HSTS_SECONDS)
+PROXIES: int = env.int("PROXIES", default=int(PUBLIC_URL.startswith("https:")))
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -44,24 +58,31 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "evalsite",
     "oracle",
     "studies",
 ]
 MIDDLEWARE = [
+    "evalsite.logs.tag_requests",
+    "evalsite.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "evalsite.access.read_token",
     "evalsite.uploads.refuse_large_requests",
-    # Every view needs a sign-in unless it says otherwise. This comes before anything reads a request's body.
-    "evalsite.accounts.SignInRequiredMiddleware",
+    # This comes before anything reads a request's body.
+    "evalsite.access.Gate",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "evalsite.urls"
 WSGI_APPLICATION = "evalsite.wsgi.application"
@@ -69,36 +90,31 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["django.templatetags.static", "oracle.templatetags.figures"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "evalsite.access.about_the_member",
             ],
         },
     }
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "sightjury.sqlite3",
-        "CONN_MAX_AGE": None,
-        # IMMEDIATE makes writers queue at the start of a transaction, where waiting is possible, and not fail later.
-        # Secure deletion overwrites a withdrawn rater's answers, which would otherwise linger in free pages.
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
-        },
-    }
-}
+DATABASES = {"default": services.database(DATABASE_URL, DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {
-    "default": {"BACKEND": "oracle.storage.AtomicStorage"},
+    "default": services.files(
+        S3_BUCKET,
+        endpoint=env.str("S3_ENDPOINT", default=""),
+        region=env.str("S3_REGION", default="us-east-1"),
+        access_key=env.str("S3_ACCESS_KEY", default=""),
+        secret_key=S3_SECRET_KEY,
+    ),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
@@ -107,10 +123,18 @@ WHITENOISE_USE_FINDERS = True
 DATA_UPLOAD_MAX_NUMBER_FILES = MAX_UPLOAD_FILES
 FILE_UPLOAD_TEMP_DIR = DATA_DIR / "incoming"  # the system's temporary folder is often in memory
 
-CSRF_FAILURE_VIEW = "evalsite.views.stale_form"
+CSRF_FAILURE_VIEW = "evalsite.errors.stale_form"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign-in"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+# One name from one address, and for a while only: a stranger must not be able to lock out an account or a campus.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 8, timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
+AXES_DISABLE_ACCESS_LOG, AXES_ENABLE_ADMIN, AXES_VERBOSE = True, False, False
+AXES_CLIENT_IP_CALLABLE = "oracle.addresses.client_address"
+AXES_LOCKOUT_CALLABLE = "evalsite.errors.locked_out"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
@@ -118,6 +142,7 @@ CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'self'"],
         "img-src": ["'self'", "blob:", "data:"],
+        "object-src": ["'none'"],
         "base-uri": ["'none'"],
         "form-action": ["'self'"],
         "frame-ancestors": ["'none'"],
@@ -126,24 +151,47 @@ CONTENT_SECURITY_POLICY = {
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_SCHEMA_CLASS": "oracle.api.schema.Schema",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Sightjury",
+    "VERSION": "1",
+    "DESCRIPTION": "Make a token under API in the site's menu, and send it as `Authorization: Bearer TOKEN`.",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "/static/mark.svg",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "docExpansion": "none", "validatorUrl": None},
 }
 
-CELERY_BROKER_URL = "filesystem://localhost"
-CELERY_BROKER_TRANSPORT = "evalsite.broker:Transport"
-CELERY_BROKER_TRANSPORT_OPTIONS = {
-    **dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(DATA_DIR / "broker")),
-    "polling_interval": 0.2,
-}
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = services.broker(BROKER_URL, DATA_DIR)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for its broker for as long as it takes
+CELERY_BROKER_HEARTBEAT = 0  # a solo worker sends none while it works
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 USE_I18N = False
 TIME_ZONE: str = env.str("TIME_ZONE", default="UTC")
+LOG_LEVEL: str = env.str("LOG_LEVEL", default="WARNING").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {
+        "plain": {
+            "class": "evalsite.logs.Formatter",
+            "format": "{asctime} {levelname} [{tag}] {name}: {message}",
+            "style": "{",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "huggingface_hub": {"level": "ERROR"}},
+    "loggers": {
+        **{name: {"level": LOG_LEVEL} for name in ("sightjury", "evalsite", "oracle", "studies")},
+        # axes would log what was typed as a name, which is now and then a password.
+        **{name: {"handlers": [], "level": "ERROR"} for name in ("django", "huggingface_hub", "axes")},
+    },
 }

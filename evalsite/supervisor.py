@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,15 +67,17 @@ class Supervisor:
 
 @contextmanager
 def supervised(
-    folder: Path, *, address: tuple[str, int] | None, workers: int, web_processes: int = 1
+    folder: Path, *, address: tuple[str, int] | None, workers: Sequence[str], web_processes: int = 1
 ) -> Iterator[Supervisor]:
-    """Yields once the server answers. Ctrl-C, or a signal to stop, ends the program quietly."""
+    """Each worker is its queues, with commas between. Yields once the server answers.
+
+    Ctrl-C, or a signal to stop, ends the program quietly."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup
             signal.signal(number, signal.default_int_handler)
     roles = [["web", address[0], str(address[1]), str(web_processes)]] if address else []
-    children = [_Child(arguments, folder).start() for arguments in roles + [["worker"]] * workers]
+    children = [_Child(arguments, folder).start() for arguments in roles + [["worker", queues] for queues in workers]]
     try:
         supervisor, deadline = Supervisor(children), time.monotonic() + START_SECONDS
         while address and not _answers(*address):
@@ -87,6 +89,11 @@ def supervised(
         raise SystemExit(0) from None
     finally:
         _stop(children)
+
+
+def local_workers(count: int) -> list[str]:
+    """The workbench has one of its own, so that a tester never waits behind a long run."""
+    return ["cpu,gpu"] * count + ["workbench"] * bool(count)
 
 
 def require_free_port(host: str, port: int) -> None:

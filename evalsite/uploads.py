@@ -4,9 +4,11 @@ import sys
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 
+from evalsite.errors import refusal
+from oracle.api.errors import is_api
 from oracle.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
+from oracle.disk import DISK_FULL, spare_bytes
 
 MAX_ANONYMOUS_BYTES = 64 * 1024
 View = Callable[[HttpRequest], HttpResponse]
@@ -18,13 +20,20 @@ def refuse_large_requests(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         declared = request.headers.get("Content-Length", "")
         size = int(declared) if declared.isdecimal() else 0
-        if size > MAX_ANONYMOUS_BYTES and not request.user.is_authenticated:
-            message = "You are not signed in, or were signed out. Sign in, then upload again."
+        if size <= MAX_ANONYMOUS_BYTES:
+            return get_response(request)
+        if not request.user.is_authenticated:
+            status, message = (
+                401 if is_api(request) else 413,
+                "You are not signed in, or were signed out. Sign in, then upload again.",
+            )
         elif size > MAX_UPLOAD_BYTES:
-            message = f"The limit for one upload is {gigabytes(MAX_UPLOAD_BYTES)}. Send it in parts."
+            status, message = 413, f"The limit for one upload is {gigabytes(MAX_UPLOAD_BYTES)}. Send it in parts."
+        elif 2 * size > spare_bytes():  # it is received, and then stored
+            status, message = 507, DISK_FULL
         else:
             return get_response(request)
-        return render(request, "error.html", {"title": "That upload was refused", "message": message}, status=413)
+        return refusal(request, status, "That upload was refused", message)
 
     return middleware
 

@@ -3,6 +3,7 @@
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from oracle import audit
 from oracle.core.calibration import CalibratedThreshold
 from oracle.core.errors import InputError
 from oracle.core.records import Verdict
@@ -32,5 +33,8 @@ def judge_run(run: Run, calibration: CalibratedThreshold | None, threshold: floa
     settings.require_calibration_to_fit(run.explanation.method)
     run.stored_settings, run.settings = settings.as_json(), settings
     run.save(update_fields=["stored_settings"])
+    audit.record(
+        audit.Action.CHANGE, f"Set the threshold of {run.in_words} to {settings.threshold:.3g}.", run.project_id
+    )
     run.pairs.filter(verdict=Verdict.CONSISTENT, iou__lt=settings.threshold).update(verdict=Verdict.HIDDEN_DEFECT)
     run.pairs.filter(verdict=Verdict.HIDDEN_DEFECT, iou__gte=settings.threshold).update(verdict=Verdict.CONSISTENT)

@@ -12,6 +12,7 @@ from oracle.core.tables import csv_lines
 from oracle.models import Run
 from oracle.pair_store import stored_pairs
 
+MOST_COMPARED = 6
 OUTCOME_COLUMNS = ("original__source", "mutation", "original__label_name", "verdict", "iou", "hunted")
 
 

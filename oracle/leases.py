@@ -14,14 +14,17 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from oracle import jobs
-from oracle.core.errors import InputError
+from oracle import jobs, scope
+from oracle.core.errors import InputError, is_disk_full
+from oracle.disk import DISK_FULL
 from oracle.models import Chunk, Job
+from oracle.tags import tagged
 
 logger = logging.getLogger(__name__)
 
 MOST_LOSSES = 3
-REPORT_SECONDS = 0.5
+REPORT_SECONDS, LOOK_SECONDS = 0.5, 0.1
+MOST_NESTED = 4
 
 
 class LeaseEndedError(Exception):
@@ -32,7 +35,9 @@ class LeaseEndedError(Exception):
 class Lease:
     chunk: Chunk
     stopping: Callable[[], bool] = lambda: False
+    nested: int = 0
     _reported_at: float = 0.0
+    _looked_at: float = 0.0
 
     @property
     def job(self) -> Job:
@@ -62,8 +67,17 @@ class Lease:
 
     def give_way(self) -> None:
         """For a chunk that can go on later from where it is: let an upload be read first."""
-        if claimable().filter(job__urgent=True).exists():
+        if claimable().filter(_in_own_queues(), job__urgent=True).exists():
             raise LeaseEndedError
+
+    def serve_others(self) -> None:
+        """For a chunk that would have to start again: do urgent work here and now. Cheap enough to call often."""
+        if self.nested < MOST_NESTED and time.monotonic() - self._looked_at > LOOK_SECONDS:
+            same_queue = jobs.kinds_in([jobs.HANDLERS[self.job.kind].queue])
+            with scope.inside(None):
+                while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
+                    work_on(chunk, self.stopping, self.nested + 1)
+            self._looked_at = time.monotonic()
 
     def held(self) -> QuerySet[Chunk]:
         return Chunk.objects.filter(pk=self.chunk.pk, attempt=self.chunk.attempt, leased_until__isnull=False)
@@ -76,7 +90,19 @@ def claimable() -> QuerySet[Chunk]:
 
 
 def claim(job: Job | None = None) -> Chunk | None:
-    only = Q(job=job) if job else Q()
+    return _claim(Q(job=job) if job else _in_own_queues())
+
+
+def waiting_queues() -> set[str]:
+    kinds = claimable().filter(_in_own_queues()).values_list("job__kind", flat=True).distinct()
+    return {jobs.HANDLERS[kind].queue for kind in kinds}
+
+
+def _in_own_queues() -> Q:
+    return Q(job__kind__in=jobs.kinds_in(settings.QUEUES))
+
+
+def _claim(only: Q) -> Chunk | None:
     while chunk := claimable().filter(only).select_related("job").order_by("-job__urgent", "job", "pk").first():
         losses = chunk.losses + (chunk.leased_until is not None)
         with transaction.atomic():
@@ -96,23 +122,30 @@ def claim(job: Job | None = None) -> Chunk | None:
     return None
 
 
-def work_on(chunk: Chunk, stopping: Callable[[], bool] = lambda: False) -> None:
-    lease = Lease(chunk, stopping)
-    try:
-        with _heartbeat(lease):
-            import_string(jobs.HANDLERS[chunk.job.kind])(lease)
-        with lease.writing():
-            lease.held().update(finished=True, done=F("size"), leased_until=None)
-            if not chunk.job.chunks.filter(finished=False).exists():
-                jobs.end(chunk.job, Job.State.DONE)
-    except LeaseEndedError:
-        lease.held().update(leased_until=None)
-    except Exception as error:
-        if not isinstance(error, InputError):
-            logger.exception("Job %s failed.", chunk.job_id)
-        if lease.held().exists():
-            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            jobs.end(chunk.job, Job.State.FAILED, cause)
+def work_on(chunk: Chunk, stopping: Callable[[], bool] = lambda: False, nested: int = 0) -> None:
+    lease = Lease(chunk, stopping, nested)
+    with scope.inside(chunk.job.project_id), tagged(f"job {chunk.job_id}"):
+        try:
+            logger.info("Began chunk %s of a %s job.", chunk.pk, chunk.job.kind)
+            with _heartbeat(lease):
+                import_string(jobs.HANDLERS[chunk.job.kind].path)(lease)
+            with lease.writing():
+                lease.held().update(finished=True, done=F("size"), leased_until=None)
+                if not chunk.job.chunks.filter(finished=False).exists():
+                    jobs.end(chunk.job, Job.State.DONE)
+        except LeaseEndedError:
+            lease.held().update(leased_until=None)
+        except Exception as error:
+            _fail(lease, error)
+
+
+def _fail(lease: Lease, error: Exception) -> None:
+    """Where the database is what failed, this does too. The lease then runs out, and the chunk is tried again."""
+    if not isinstance(error, InputError):
+        logger.exception("The job failed.")
+    if lease.held().exists():
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        jobs.end(lease.job, Job.State.FAILED, DISK_FULL if is_disk_full(error) else cause.replace("\0", ""))
 
 
 @contextmanager
@@ -124,8 +157,9 @@ def _heartbeat(lease: Lease) -> Iterator[None]:
         while not over.wait(settings.JOB_LEASE_SECONDS / 3):
             try:
                 lease.held().update(leased_until=_lease_end())
-            except DatabaseError:
-                logger.warning("The lease on job %s could not be renewed.", lease.job.pk, exc_info=True)
+            except DatabaseError as error:
+                logger.warning("The lease on job %s could not be renewed: %s", lease.job.pk, error)
+                connection.close()
         connection.close()
 
     threading.Thread(target=beat, name="heartbeat", daemon=True).start()

@@ -17,7 +17,7 @@ from oracle.core.robustness.groups import image_groups
 from oracle.core.robustness.results import Result, evaluation_of
 from oracle.core.robustness.settings import AttackSettings
 from oracle.leases import Lease
-from oracle.models import Chunk, Dataset, Evaluation, FeatureTable, Job, StoredModel
+from oracle.models import Dataset, Evaluation, FeatureTable, StoredModel
 
 MOST_LISTED = 200
 
@@ -76,8 +76,7 @@ def start_evaluation(
         if groups and isinstance(data, Dataset)
         else []
     )
-    job = Job.objects.create(kind="evaluation")
-    jobs.add_chunks(job, [Chunk()])
+    job = jobs.queue("evaluation")
     source = {"table" if isinstance(data, FeatureTable) else "dataset": data}
     return Evaluation.objects.create(
         name=name or f"{model} on {data}"[:120],
@@ -129,8 +128,7 @@ def start_hardening(
     if not groups:
         raise InputError("Choose at least one group.")
     groups = [require_choice("group", group, evaluation.findings["groups"]) for group in groups]
-    job, old = Job.objects.create(kind="hardening"), evaluation.stored_model
-    jobs.add_chunks(job, [Chunk(payload={"groups": groups, "epochs": epochs, "fresh": fresh})])
+    job, old = jobs.queue("hardening", {"groups": groups, "epochs": epochs, "fresh": fresh}), evaluation.stored_model
     return StoredModel.objects.create(
         name=name or f"{evaluation.model[:60]}, hardened{' with fresh attacks' * fresh} on {', '.join(groups)}"[:120],
         job=job,

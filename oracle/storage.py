@@ -15,6 +15,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 
 from oracle.core.archives import Member
+from oracle.disk import require_room
 
 Upload = dict[str, Any]  # name, size and key, as a job's payload keeps them
 
@@ -26,6 +27,7 @@ class AtomicStorage(FileSystemStorage):
         return name
 
     def _save(self, name: str, content: "File[bytes]") -> str:
+        require_room(content.size)
         path = Path(self.path(name))
         path.parent.mkdir(parents=True, exist_ok=True)
         handle, partial_name = tempfile.mkstemp(dir=path.parent, prefix=".")
@@ -36,6 +38,19 @@ class AtomicStorage(FileSystemStorage):
         finally:
             Path(partial_name).unlink(missing_ok=True)
         return name
+
+    def probe(self) -> None:
+        if not os.access(Path(self.location).parent, os.W_OK):
+            raise PermissionError("The data directory is gone, or cannot be written to.")
+
+    def walk(self) -> Iterator[str]:
+        for folder, _, names in os.walk(self.location):
+            start = Path(folder).relative_to(self.location)
+            yield from ((start / name).as_posix() for name in names if not name.startswith("."))
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.path(folder))
 
 
 def save(key: str, data: bytes) -> str:
@@ -90,10 +105,9 @@ def as_member(upload: Upload) -> Member:
 
 
 def delete_folder(folder: str) -> None:
-    with suppress(FileNotFoundError):
-        folders, files = default_storage.listdir(folder)
-        for name in folders:
-            delete_folder(f"{folder}/{name}")
-        for name in files:
-            default_storage.delete(f"{folder}/{name}")
-        default_storage.delete(folder)
+    default_storage.delete_folder(folder)  # type: ignore[attr-defined]
+
+
+def walk() -> Iterator[str]:
+    """Every key."""
+    yield from default_storage.walk()  # type: ignore[attr-defined]

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from oracle import jobs
 from oracle.core.model_spec import ModelSpec
-from oracle.models import Chunk, Dataset, FeatureTable, Job, StoredModel
+from oracle.models import Dataset, FeatureTable, StoredModel
 
 
 def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: User | None) -> StoredModel:
@@ -30,8 +30,7 @@ def start_training(
     *, name: str, architecture: str, dataset: Dataset | FeatureTable, epochs: int, seed: int, user: User | None
 ) -> StoredModel:
     is_table = isinstance(dataset, FeatureTable)
-    job = Job.objects.create(kind="table-training" if is_table else "training")
-    jobs.add_chunks(job, [Chunk()])
+    job = jobs.queue("table-training" if is_table else "training")
     return StoredModel.objects.create(
         name=name,
         job=job,

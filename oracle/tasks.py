@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
+from importlib import import_module
 
 from celery import shared_task
 from celery.signals import worker_ready
 from celery.worker import state
+from django.conf import settings
 from django.db import DatabaseError, connection
 
 from oracle import leases
@@ -35,6 +37,8 @@ def _stopping() -> bool:
 
 @worker_ready.connect
 def _start_looking(**signal: object) -> None:
+    if "workbench" in settings.QUEUES:
+        import_module("oracle.worker.launches")  # or the first attack would wait for it
     threading.Thread(target=_look_for_work, name="lookout", daemon=True).start()
 
 
@@ -42,9 +46,9 @@ def _look_for_work() -> None:
     """Finds what no message announces: a lease that ran out, or chunks that a busy worker has not reached."""
     while True:
         try:
-            if not _busy.is_set() and leases.claimable().exists():
-                wake_a_worker()
-        except DatabaseError:
-            logger.warning("The job table could not be read.", exc_info=True)
+            for queue in () if _busy.is_set() else leases.waiting_queues():
+                wake_a_worker(queue)
+        except DatabaseError as error:
+            logger.warning("The job table could not be read: %s", error)
             connection.close()
         time.sleep(LOOK_EVERY_SECONDS)

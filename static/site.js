@@ -43,3 +43,7 @@ document.addEventListener("invalid", (event) => reveal(event.target), true);
 document.querySelector("[aria-invalid]")?.focus();
 const target = location.hash && document.getElementById(location.hash.slice(1));
 if (target) reveal(target);
+
+document.addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(event.target);
+});

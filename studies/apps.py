@@ -5,8 +5,14 @@ class StudiesConfig(AppConfig):
     name = "studies"
 
     def ready(self) -> None:
-        from oracle.jobs import HANDLERS
+        from oracle.jobs import register
 
-        HANDLERS["simulation"] = "studies.simulating.simulate_raters"
-        HANDLERS["pair-set"] = "studies.pair_sets.read_upload"
-        HANDLERS["rating-set"] = "studies.rating_sets.read_upload"
+        register(
+            "cpu",
+            {
+                "simulation": "studies.simulating.simulate_raters",
+                "pair-set": "studies.pair_sets.read_upload",
+                "rating-set": "studies.rating_sets.read_upload",
+            },
+        )
+        register("workbench", {"launch-pairs": "studies.pair_sets.take_attacks"})

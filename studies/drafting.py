@@ -9,8 +9,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
+from oracle import audit
 from oracle.core.errors import InputError
-from oracle.models import Run
+from oracle.models import Project, Run
 from oracle.models.base import Named
 from studies import places
 from studies.design.sampling import Candidate, likeness_of, sample_pairs
@@ -19,7 +20,7 @@ from studies.design.study_file import StudyFile, read_study_file, write_study_fi
 from studies.models import Item, PairSet, Source, Study
 from studies.sources import candidates, explanation_of
 
-Origin = TypeVar("Origin", bound=Named)
+Origin = TypeVar("Origin", bound=Named | Project)
 FROZEN = "This study has been opened, so its design can no longer change."
 
 
@@ -49,6 +50,7 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
     with transaction.atomic():
         if study.pk:
             _require_draft(study)
+            audit.record(audit.Action.CHANGE, f"Changed the design of {study.in_words}.", study.project_id)
             study.raters.all().delete()  # previews
             study.sources.all().delete()
             study.items.all().delete()
@@ -64,7 +66,11 @@ def copy_of(study: Study, **fields: object) -> Study:
     """A new draft with the same design and the very same pairs, whatever its runs have gained since."""
     items = list(study.items.order_by("number"))
     copy = Study(
-        stored_design=study.stored_design, explanation=study.explanation, pairs=study.pairs, sample=study.sample
+        project_id=study.project_id,
+        stored_design=study.stored_design,
+        explanation=study.explanation,
+        pairs=study.pairs,
+        sample=study.sample,
     )
     for name, value in fields.items():
         setattr(copy, name, value)
@@ -79,8 +85,13 @@ def copy_of(study: Study, **fields: object) -> Study:
     return copy
 
 
+def copy_as_draft(study: Study, user: User | None) -> Study:
+    return copy_of(study, name=f"Copy of {study.name}"[:120], created_by=user)
+
+
 @transaction.atomic
 def reword(study: Study, texts: dict[str, str]) -> None:
+    audit.record(audit.Action.CHANGE, f"Changed the wording of {study.in_words}.", study.project_id)
     design = _require_draft(study).design
     study.set_design(Design.of(design.as_json() | {"wording": texts}))
     study.save(update_fields=["stored_design"])

@@ -8,6 +8,7 @@ from django.db.models import Max
 from studies import adapting, dealing, judging, places, steps
 from studies.models import Invitation, Place, Rater, Study, Trial
 from studies.models.study import new_token
+from studies.recruiting.arrivals import count_arrival
 from studies.steps import Status
 
 
@@ -27,7 +28,9 @@ class NoRoomError(Exception):
         self.status = status
 
 
-def join(study: Study, origin: Rater.Origin = Rater.Origin.PERSON, visitor: Visitor | None = None) -> Rater:
+def join(
+    study: Study, origin: Rater.Origin = Rater.Origin.PERSON, visitor: Visitor | None = None, address: str = ""
+) -> Rater:
     """On consent. The first block is held for the rater at once, so that nobody practises for a full study."""
     visitor = visitor or Visitor()
     _make_room(study)
@@ -38,6 +41,8 @@ def join(study: Study, origin: Rater.Origin = Rater.Origin.PERSON, visitor: Visi
         judging.let_go_of_the_silent(study)
         status = None if origin == Rater.Origin.PREVIEW else _refusal(study, origin)
         if not status:
+            if address and not visitor.invitation:
+                count_arrival(study, address)
             rater = Rater.objects.create(
                 study=study,
                 origin=origin,

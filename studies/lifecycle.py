@@ -3,6 +3,7 @@
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from oracle import scope
 from oracle.core.errors import InputError
 from studies import dealing, judging, places, steps
 from studies.design.checks import Kind
@@ -104,6 +105,13 @@ def set_aside(study: Study, item: Item, cause: str) -> None:
     if lender:
         waiting.exclude(kind=Kind.REPEAT).update(item=lender)
     waiting.update(state=Trial.State.DROPPED)
+
+
+def people_lost_with(study: Study) -> int:
+    """Whose answers would go if it were deleted, which then takes an admin."""
+    if people := study.raters.filter(origin=Rater.Origin.PERSON).count():
+        scope.require(scope.Role.ADMIN, "People have answered in this study, so only an admin may delete it.")
+    return people
 
 
 def require_a_way_back(design: Design) -> None:

@@ -7,7 +7,6 @@ from django.db import transaction
 from oracle import jobs
 from oracle.core.errors import InputError
 from oracle.leases import Lease
-from oracle.models import Chunk, Job
 from studies import joining, rating
 from studies.design.checks import Kind
 from studies.design.questions import Response
@@ -25,9 +24,8 @@ def start_simulation(study: Study, *, user: User | None, name: str = "", seed: i
     name = name or f"{study.name[:100]} (simulated)"
     copy = copy_of(study, name=name, simulated=True, created_by=user)
     with transaction.atomic():
-        copy.job, copy.state = Job.objects.create(kind="simulation"), Study.State.OPEN
+        copy.job, copy.state = jobs.queue("simulation", {"seed": seed}), Study.State.OPEN
         copy.save()
-        jobs.add_chunks(copy.job, [Chunk(payload={"seed": seed})])
     return copy
 
 

@@ -75,6 +75,15 @@ def pulse_of(study: Study) -> Pulse:
     )
 
 
+def raters_shown(study: Study, only: str) -> list[Rater]:
+    judging.sweep(study)
+    return [
+        rater
+        for rater in raters_of(study)
+        if {"excluded": rater.excluded, "flagged": rater.flags, "unfinished": not rater.ending}.get(only, True)
+    ]
+
+
 def fingerprint(study: Study) -> str:
     """Changes whenever the set of counted answers does."""
     found = Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED).aggregate(

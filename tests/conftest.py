@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
+from oracle.models.projects import Membership, Project, current_project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -52,17 +53,29 @@ def _own_files(settings, tmp_path):
     settings.MEDIA_ROOT = tmp_path / "stored"
 
 
-def _signed_in(name, **role):
+@pytest.fixture
+def project(db):
+    return Project.objects.get(pk=current_project())
+
+
+@pytest.fixture
+def reader(project):
+    return signed_in("reader", project, "reader")
+
+
+@pytest.fixture
+def researcher(project):
+    return signed_in("researcher", project, "researcher")
+
+
+@pytest.fixture
+def admin(project):
+    return signed_in("admin", project, "admin")
+
+
+def signed_in(name, project, role):
     client = Client()
-    client.force_login(User.objects.create_user(name, **role))
+    client.user = User.objects.create_user(name)
+    client.member = Membership.objects.create(project=project, user=client.user, role=role)
+    client.force_login(client.user, "django.contrib.auth.backends.ModelBackend")
     return client
-
-
-@pytest.fixture
-def researcher(db):
-    return _signed_in("researcher")
-
-
-@pytest.fixture
-def admin(db):
-    return _signed_in("admin", is_staff=True)

@@ -2,24 +2,30 @@
 
 import io
 import sys
+from contextvars import copy_context
 from importlib import import_module
 from typing import Any
 
 import click
 
-from oracle.core.errors import InputError
+from oracle.core.errors import InputError, is_disk_full
 
 COMMANDS = (
     "demo",
     "start",
     "worker",
     "user",
+    "project",
     "study",
+    "backup",
+    "restore",
+    "doctor",
     "manage",
     "oracle",
     "faithfulness",
     "train",
     "sars",
+    "attack-rates",
     "agreement",
     "calibrate",
     "report",
@@ -36,14 +42,14 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"evalsite.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return import_module(f"evalsite.cli.{cmd_name.replace('-', '_')}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):  # a console that lacks a sign shows a question mark
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="replace")
         try:
-            return super().invoke(ctx)
+            return copy_context().run(super().invoke, ctx)  # the project that a command enters ends with it
         except InputError as error:
             raise _Refusal(str(error)) from error
         except OSError as error:
@@ -52,6 +58,10 @@ class _Commands(click.Group):
             raise _Refusal(
                 f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
             ) from error
+        except Exception as error:
+            if is_disk_full(error):
+                raise _Refusal("The disk is full. What was stored before is safe.") from error
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -6,7 +6,7 @@ import click
 
 from evalsite.cli.output import print_rows, progress, seed_option, warn
 from evalsite.cli.site_options import claim_address, data_dir_option, open_browser, open_site, server_options
-from evalsite.supervisor import Supervisor, supervised
+from evalsite.supervisor import Supervisor, local_workers, supervised
 from oracle.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,16 +27,19 @@ def command(
     no_browser: bool,
     seed: int,
 ) -> None:
-    """Run the site with a real oracle run and two studies in it."""
+    """Run the site with a real oracle run, two studies and a workbench in it."""
     address = claim_address(bind, port, public_url)
     folder = open_site(data_dir)
     from django.urls import reverse
 
     from evalsite import demo
+    from oracle import scope
+    from oracle.models import Project
 
+    scope.enter(scope.Scope(Project.objects.values_list("pk", flat=True).first(), actor=scope.COMMAND_LINE))
     files, password = demo.photographs(images, warn), demo.demo_password()
     title = images.resolve().name[:100] if images else "Sample photographs"
-    with supervised(folder, address=(address.host, address.port), workers=1) as supervisor:
+    with supervised(folder, address=(address.host, address.port), workers=local_workers(1)) as supervisor:
         made = demo.build_demo(title, files, seed, partial(_wait_for, supervisor))
         print_rows(
             {
@@ -47,6 +50,7 @@ def command(
                 "Read a report": address.url
                 + reverse("report", args=[made.simulated_study.pk])
                 + " (simulated raters)",
+                "Attack a tree": address.url + made.bench.get_absolute_url(),
             }
         )
         click.echo("The demo is ready. Ctrl-C stops it.")

@@ -18,6 +18,11 @@ from oracle.core.errors import InputError
 Command = TypeVar("Command", bound=Callable[..., Any])
 DEFAULT_PORT = 8000
 PORTS_TO_TRY = 20
+ROLES = ("reader", "researcher", "admin")
+
+project_option = click.option(
+    "--project", envvar="SIGHTJURY_PROJECT", help="Its name or number, on a site with several."
+)
 
 
 def data_dir_option(default: Path = datadir.DEFAULT) -> Callable[[Command], Command]:
@@ -43,14 +48,43 @@ def server_options(command: Command) -> Command:
     return command
 
 
-def open_site(data_dir: Path) -> Path:
-    """Starts Django on an up-to-date database."""
+def require_a_site(data_dir: Path) -> Path:
+    """For commands that should not make an empty one out of a slip in the path."""
+    if not os.environ.get("SIGHTJURY_DATABASE_URL") and not (data_dir.expanduser() / datadir.DATABASE).exists():
+        raise InputError(f"There is no site in {data_dir}. Give its --data-dir.")
+    return data_dir
+
+
+def start_django(data_dir: Path) -> Path:
     folder = datadir.prepare(data_dir)
     import django
-    from django.core.management import call_command
 
     django.setup()
-    call_command("migrate", verbosity=0, interactive=False)
+    return folder
+
+
+def open_site(data_dir: Path, *, migrate: bool = True, project: str | None = None) -> Path:
+    """Starts Django on an up-to-date database. The command then works in `project`, or else in all of them."""
+    folder = start_django(data_dir)
+    from django.db import DatabaseError
+
+    from evalsite.logs import without_secrets
+    from evalsite.upkeep import databases, upgrades
+    from oracle import scope
+    from oracle.models import Project
+
+    try:
+        databases.refuse_newer(f"The site in {folder}", databases.applied_migrations())
+    except DatabaseError as error:
+        raise InputError(f"The database cannot be opened: {without_secrets(' '.join(str(error).split()))}") from error
+    if migrate:
+        upgrades.bring_up_to_date()
+    chosen = None
+    if project:
+        from studies.drafting import named
+
+        chosen = named(Project.objects.all(), "project", project).pk
+    scope.enter(scope.Scope(chosen, actor=scope.COMMAND_LINE))
     return folder
 
 

@@ -4,7 +4,7 @@ import click
 
 from evalsite.cli.output import print_rows
 from evalsite.cli.site_options import claim_address, data_dir_option, open_browser, open_site, server_options
-from evalsite.supervisor import supervised
+from evalsite.supervisor import local_workers, supervised
 
 FIRST_ACCOUNT = "admin"
 
@@ -12,7 +12,12 @@ FIRST_ACCOUNT = "admin"
 @click.command("start")
 @data_dir_option()
 @server_options
-@click.option("--workers", type=click.IntRange(0, 64), default=1, help="Worker processes. One uses every core.")
+@click.option(
+    "--workers",
+    type=click.IntRange(0, 64),
+    default=1,
+    help="Workers for long jobs; one uses every core. With 0, none runs here at all.",
+)
 @click.option("--web-processes", type=click.IntRange(1, 64), default=1, help="For a large crowd, one for each core.")
 def command(
     data_dir: Path,
@@ -23,19 +28,23 @@ def command(
     workers: int,
     web_processes: int,
 ) -> None:
-    """Run the site and a worker, with no other service."""
+    """Run the site and its workers, with no other service."""
     address = claim_address(bind, port, public_url)
     folder = open_site(data_dir)
     from django.contrib.auth.models import User
 
     from evalsite.accounts import add_account
+    from oracle.scope import Role
 
     with supervised(
-        folder, address=(address.host, address.port), workers=workers, web_processes=web_processes
+        folder, address=(address.host, address.port), workers=local_workers(workers), web_processes=web_processes
     ) as supervisor:
         rows: dict[str, object] = {"Address": address.url, "Data": folder}
         if not User.objects.exists():
-            rows |= {"Username": FIRST_ACCOUNT, "Password": add_account(FIRST_ACCOUNT, admin=True)}
+            rows |= {
+                "Username": FIRST_ACCOUNT,
+                "Password": add_account(FIRST_ACCOUNT, role=Role.ADMIN, founds_projects=True),
+            }
         print_rows(rows)
         if "Password" in rows:
             click.echo(f"The password is shown only now. `sightjury user password {FIRST_ACCOUNT}` makes a new one.")

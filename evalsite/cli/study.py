@@ -7,7 +7,7 @@ import click
 
 from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option, warn
 from evalsite.cli.publishing import OUT, print_report, write_export
-from evalsite.cli.site_options import data_dir_option, open_site
+from evalsite.cli.site_options import data_dir_option, open_site, project_option
 
 if TYPE_CHECKING:
     from studies.models import Study
@@ -21,14 +21,18 @@ def command() -> None:
 
 def on_a_study(action: Callable[..., None]) -> Callable[..., None]:
     @click.argument("key", metavar="STUDY")
+    @project_option
     @data_dir_option()
     @wraps(action)
-    def run(key: str, data_dir: Path, **options: Any) -> None:
-        open_site(data_dir)
+    def run(key: str, project: str | None, data_dir: Path, **options: Any) -> None:
+        open_site(data_dir, project=project)
+        from oracle import scope
         from studies.drafting import named
         from studies.models import Study
 
-        action(named(Study.objects.all(), "study", key), **options)
+        study = named(Study.objects.all(), "study", key)
+        with scope.inside(study.project_id, scope.COMMAND_LINE):
+            action(study, **options)
 
     return run
 
@@ -46,14 +50,15 @@ def print_preset(name: str) -> None:
 @command.command("create")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--open", "is_open", is_flag=True, help="Open it at once, which fixes the design.")
+@project_option
 @data_dir_option()
 @json_option
-def create(file: Path, is_open: bool, data_dir: Path, as_json: bool) -> None:
+def create(file: Path, is_open: bool, project: str | None, data_dir: Path, as_json: bool) -> None:
     """Make a draft from a YAML file."""
     from oracle.core.tables import read_file
 
     data = read_file(file)
-    open_site(data_dir)
+    open_site(data_dir, project=project)
     from studies import drafting, lifecycle
     from studies.design.study_file import read_study_file
     from studies.models import Study
@@ -70,11 +75,12 @@ def create(file: Path, is_open: bool, data_dir: Path, as_json: bool) -> None:
 
 
 @command.command("list")
+@project_option
 @data_dir_option()
 @json_option
-def list_studies(data_dir: Path, as_json: bool) -> None:
+def list_studies(project: str | None, data_dir: Path, as_json: bool) -> None:
     """List the studies, and the runs and pair sets that a file can name."""
-    open_site(data_dir)
+    open_site(data_dir, project=project)
     from studies.drafting import usable_pair_sets, usable_runs
     from studies.models import Study
 
@@ -161,9 +167,12 @@ def report(study: "Study", metric: str, beside: str | None, as_json: bool) -> No
 @on_a_study
 def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | None, as_json: bool) -> None:
     """Write a study's report or its data."""
+    from oracle import audit
+
     exporter = _exporter(study, metric, beside)
     for path in out:
         write_export(exporter, path)
+        audit.record(audit.Action.DOWNLOAD, f"Exported {study.in_words} as {path.name}.", study.project_id)
     if as_json:
         print_json({"files": list(map(str, out)), "simulated": study.simulated})
 

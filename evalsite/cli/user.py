@@ -1,9 +1,11 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from evalsite.cli.output import json_option, print_json, print_rows
-from evalsite.cli.site_options import data_dir_option, open_site
+from evalsite.cli.site_options import ROLES, data_dir_option, open_site, project_option
+from oracle.core.errors import InputError
 
 ask_option = click.option("--ask", is_flag=True, help="Type a password; otherwise one is made up and shown.")
 
@@ -15,15 +17,36 @@ def command() -> None:
 
 @command.command("add")
 @click.argument("name")
-@click.option("--admin", is_flag=True, help="May also download reports and answers.")
+@click.option("--role", type=click.Choice([*ROLES, "none"]), help="In the project.  [default: researcher]")
+@click.option("--admin", is_flag=True, help="An admin of the project, who may also make new projects.")
 @ask_option
+@project_option
 @data_dir_option()
-def add(name: str, admin: bool, ask: bool, data_dir: Path) -> None:
-    """Add a researcher, or an admin."""
-    open_site(data_dir)
+def add(name: str, role: str | None, admin: bool, ask: bool, project: str | None, data_dir: Path) -> None:
+    """Add an account to a project."""
+    open_site(data_dir, project=project)
     from evalsite.accounts import add_account
+    from oracle.scope import Role
 
-    _confirm(name, add_account(name, admin=admin, password=_typed(ask)), ask)
+    chosen = None if role == "none" else Role(role or ("admin" if admin else "researcher"))
+    _confirm(name, add_account(name, role=chosen, founds_projects=admin, password=_typed(ask)), ask)
+
+
+@command.command("token")
+@click.argument("name")
+@click.option("--label", default="From the command line", help="What it is for.")
+@project_option
+@data_dir_option()
+def token(name: str, label: str, project: str | None, data_dir: Path) -> None:
+    """Print a new API token for an account."""
+    open_site(data_dir, project=project)
+    from evalsite import accounts, teams, tokens
+    from oracle.models.projects import current_project
+
+    member = teams.memberships_of(accounts.account_named(name)).filter(project=current_project()).first()
+    if member is None:
+        raise InputError(f"{name} is not in that project.")
+    click.echo(tokens.issue(member, label[:120])[1])
 
 
 @command.command("password")
@@ -31,7 +54,7 @@ def add(name: str, admin: bool, ask: bool, data_dir: Path) -> None:
 @ask_option
 @data_dir_option()
 def password(name: str, ask: bool, data_dir: Path) -> None:
-    """Give an account a new password."""
+    """Give an account a new password, which also ends a lockout."""
     open_site(data_dir)
     from evalsite.accounts import reset_password
 
@@ -46,11 +69,24 @@ def show(as_json: bool, data_dir: Path) -> None:
     open_site(data_dir)
     from django.contrib.auth.models import User
 
-    roles = {user.username: "admin" if user.is_staff else "researcher" for user in User.objects.order_by("username")}
+    from evalsite.teams import memberships_of
+
+    listed: list[dict[str, Any]] = [
+        {
+            "name": user.username,
+            "makes_projects": user.is_staff,
+            "roles": {each.project.name: each.role for each in memberships_of(user)},
+        }
+        for user in User.objects.order_by("username")
+    ]
     if as_json:
-        print_json([{"name": name, "role": role} for name, role in roles.items()])
-    else:
-        print_rows(dict(roles) or {"No accounts yet.": ""})
+        print_json(listed)
+        return
+    rows: dict[str, object] = {
+        each["name"]: ", ".join(f"{role} in {name}" for name, role in each["roles"].items()) or "in no project"
+        for each in listed
+    }
+    print_rows(rows or {"No accounts yet.": ""})
 
 
 def _typed(ask: bool) -> str | None:

@@ -49,12 +49,14 @@ class PairPictures:
 def enlarged(pixels: Pixels) -> Pixels:
     """In colour and, for a small image, scaled up by whole pixels so that a browser does not smear it."""
     factor = -(-SMALLEST_SIDE // max(pixels.shape[:2]))
-    return np.broadcast_to(pixels, (*pixels.shape[:2], 3)).repeat(factor, 0).repeat(factor, 1)
+    coloured = pixels if pixels.shape[2] == 3 else pixels.repeat(3, 2)
+    return coloured if factor == 1 else coloured.repeat(factor, 0).repeat(factor, 1)
 
 
 def decision_only(pixels: Pixels, mask: Mask) -> Pixels:
     """What raters see: the decision, and plain grey for the rest."""
-    return enlarged(np.where(mask[..., None], pixels, np.uint8(HIDDEN_GREY)))
+    inside = np.stack([mask] * pixels.shape[2], axis=2)  # broadcasting over three channels is several times slower
+    return enlarged(np.where(inside, pixels, np.uint8(HIDDEN_GREY)))
 
 
 def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pixels:

@@ -1,8 +1,10 @@
-"""The photographs and textures that ship inside scikit-image and scikit-learn, read from the installed packages."""
+"""The photographs, textures and digits inside scikit-image and scikit-learn, read from the installed packages."""
 
 import io
 from importlib.util import find_spec
 from pathlib import Path
+
+import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.images import decode_image
@@ -38,3 +40,18 @@ def sample_crops() -> dict[str, bytes]:
 
 def built_in_styles() -> dict[str, bytes]:
     return {name: sample_image(name) for name in BUILT_IN_STYLES}
+
+
+def sample_digits() -> bytes:
+    """The 1,797 handwritten digits of 8 x 8 that scikit-learn carries, by Alpaydin and Kaynak, as an npz file."""
+    spec = find_spec("sklearn")
+    if not spec or not spec.origin:
+        raise InputError("The sample digits are missing. Reinstall scikit-learn.")
+    rows = np.loadtxt(Path(spec.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
+    buffer = io.BytesIO()
+    np.savez(
+        buffer,
+        images=np.rint(rows[:, :-1] * 255 / 16).astype(np.uint8).reshape(-1, 8, 8),
+        labels=rows[:, -1].astype(int),
+    )
+    return buffer.getvalue()

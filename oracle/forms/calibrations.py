@@ -1,8 +1,12 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 
-from oracle.models import SavedCalibration
+from oracle.calibrations import judge_run, save_calibration
+from oracle.core.calibration import MOST_BYTES, CalibratedThreshold
+from oracle.core.settings import PAPER_THRESHOLD
+from oracle.models import Run, SavedCalibration
 
 
 class CalibrationField(forms.ModelChoiceField[SavedCalibration]):
@@ -18,7 +22,20 @@ class CalibrationField(forms.ModelChoiceField[SavedCalibration]):
 
 class ThresholdForm(forms.Form):
     calibration = CalibrationField(help_text="It has to come from masks that were made in the same way.")
-    threshold = forms.FloatField(label="Or an uncalibrated threshold", min_value=0, max_value=1)
+    threshold = forms.FloatField(
+        label="Or an uncalibrated threshold", initial=PAPER_THRESHOLD, min_value=0, max_value=1
+    )
+
+    def __init__(self, *args: Any, run: Run, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.run = run
+
+    main_field = "calibration"
+
+    def save(self, user: User | None) -> Run:
+        chosen = self.cleaned_data["calibration"]
+        judge_run(self.run, chosen and chosen.threshold, self.cleaned_data["threshold"])
+        return self.run
 
 
 class CalibrationFileForm(forms.Form):
@@ -27,3 +44,9 @@ class CalibrationFileForm(forms.Form):
         widget=forms.FileInput({"accept": ".json"}),
         help_text="One that the calibrate command saved, or one from another site.",
     )
+
+    main_field = "file"
+
+    def save(self, user: User | None) -> SavedCalibration:
+        file = self.cleaned_data["file"]
+        return save_calibration(CalibratedThreshold.from_file(file.name, file.read(MOST_BYTES + 1)), user)

@@ -1,7 +1,9 @@
 """Pieces that several forms share."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import PurePath
 from typing import Any
 
 from django import forms
@@ -25,6 +27,23 @@ class ManyFilesField(forms.FileField):
     def clean(self, data: Any, initial: Any = None) -> "list[UploadedFile[bytes]]":
         clean_one = super().clean
         return [clean_one(file, initial) for file in data or [None]]
+
+
+class ProjectChoiceField(forms.ChoiceField):
+    """Its choices depend on the project, so the API's schema calls it text."""
+
+
+class NumbersField(forms.Field):
+    """Whole numbers from 0 up: a list, or text with commas or spaces between."""
+
+    def to_python(self, value: Any) -> list[int]:
+        parts = re.findall(r"[^\s,;]+", value) if isinstance(value, str) else [str(each) for each in value or ()]
+        if not all(part.isdecimal() and len(part) < 10 for part in parts):
+            raise forms.ValidationError("Give whole numbers with commas between, such as 2, 4, 6.")
+        return [int(part) for part in parts]
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
 
 
 class DatasetField(forms.ModelChoiceField[Dataset]):
@@ -51,3 +70,11 @@ def errors_beside(form: forms.BaseForm, field: str | None) -> Iterator[None]:
         yield
     except InputError as error:
         form.add_error(field, str(error))
+
+
+def name_or_stem(given: dict[str, Any], file: "UploadedFile[bytes]") -> str:
+    return str(given["name"] or PurePath(file.name or "").stem[:120])
+
+
+def offer(form: forms.BaseForm, name: str, choices: dict[str, str]) -> None:
+    form.fields[name].choices = choices  # type: ignore[attr-defined]

@@ -5,6 +5,7 @@ from django.db.models import Case, F, QuerySet, When
 
 from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.records import Verdict
+from oracle.forms.fields import ProjectChoiceField
 from oracle.models import Pair, Run
 
 KEPT = "kept"
@@ -23,7 +24,7 @@ class GalleryForm(forms.Form):
         required=False,
         choices=[("", "Any"), (KEPT, "Label kept"), *((verdict.value, verdict.label) for verdict in Verdict)],
     )
-    mutation = forms.ChoiceField(required=False)
+    mutation = ProjectChoiceField(required=False)
     label = forms.CharField(label="Class", required=False, widget=forms.TextInput({"list": "labels"}))
     low = forms.FloatField(label="IoU from", required=False, min_value=0, max_value=1)
     high = forms.FloatField(label="IoU under", required=False, min_value=0, max_value=1)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 from django.core.validators import RegexValidator
 
 from oracle.core.model_spec import (
@@ -11,8 +12,9 @@ from oracle.core.model_spec import (
     parse_channels,
     parse_class_names,
 )
-from oracle.forms.fields import UPLOAD_LIMITS, DatasetField, errors_beside, name_field, seed_field
-from oracle.models import Dataset
+from oracle.forms.fields import UPLOAD_LIMITS, DatasetField, errors_beside, name_field, name_or_stem, seed_field
+from oracle.models import Dataset, StoredModel
+from oracle.stored_models import add_weights, start_training
 
 architecture_name = RegexValidator(
     r"^(torchvision/|timm/)?[\w.-]+$",
@@ -55,6 +57,10 @@ class WeightsForm(forms.Form):
             self.spec = ModelSpec(data["architecture"], None, data["size"], data["mean"], data["std"], classes)
         return data
 
+    def save(self, user: User | None) -> StoredModel:
+        weights = self.cleaned_data["weights"]
+        return add_weights(name=name_or_stem(self.cleaned_data, weights), spec=self.spec, weights=weights, user=user)
+
 
 class TrainingForm(forms.Form):
     dataset = DatasetField(
@@ -72,3 +78,8 @@ class TrainingForm(forms.Form):
     epochs = forms.IntegerField(initial=10, min_value=1, max_value=1_000)
     seed = seed_field()
     name = name_field("named after the network and the images")
+
+    def save(self, user: User | None) -> StoredModel:
+        given = self.cleaned_data
+        fallback = f"{TRAINABLE[given['architecture']].split(' (')[0]} ({given['dataset']})"[:120]
+        return start_training(**given | {"name": given["name"] or fallback}, user=user)

@@ -1,12 +1,24 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 
+from oracle import robustness
+from oracle.core.errors import InputError
 from oracle.core.limits import MAX_FILE_BYTES
 from oracle.core.model_spec import PRETRAINED, TABLE_NETWORKS
 from oracle.core.robustness.settings import ATTACKS, LIMITS, AttackSettings, parse_budget
-from oracle.forms.fields import UPLOAD_LIMITS, errors_beside, name_field, seed_field
+from oracle.forms.fields import (
+    UPLOAD_LIMITS,
+    ProjectChoiceField,
+    errors_beside,
+    name_field,
+    name_or_stem,
+    offer,
+    seed_field,
+)
 from oracle.models import Dataset, Evaluation, FeatureTable, Job, StoredModel
+from oracle.stored_models import start_training
 
 MOST_GROUPS_OFFERED, MOST_GROUP_BYTES = 100, 50_000_000
 
@@ -23,6 +35,8 @@ def _count(name: str, label: str, hint: str = "") -> forms.IntegerField:
 
 
 class EvaluationForm(forms.Form):
+    source = ProjectChoiceField(label="Data")
+    model = ProjectChoiceField()
     attack = forms.ChoiceField(choices=ATTACKS, initial="pgd")
     epsilon = forms.CharField(
         label="Budget", initial="8/255", max_length=40, help_text="A share of each feature's range, such as 0.05."
@@ -48,12 +62,8 @@ class EvaluationForm(forms.Form):
         self.models: dict[str, str | StoredModel] = {
             f"stored:{each.pk}": each for each in StoredModel.objects.filter(job__state=Job.State.DONE)
         }
-        self.fields["source"] = forms.ChoiceField(
-            label="Data", choices={key: each.name for key, each in self.sources.items()}
-        )
-        self.fields["model"] = forms.ChoiceField(
-            choices={key: str(each) for key, each in self.models.items()} | PRETRAINED
-        )
+        offer(self, "source", {key: each.name for key, each in self.sources.items()})
+        offer(self, "model", {key: str(each) for key, each in self.models.items()} | PRETRAINED)
 
     def clean(self) -> None:
         given = self.cleaned_data
@@ -64,19 +74,20 @@ class EvaluationForm(forms.Form):
                 counts = {name: given[name] for name in ("attack", "steps", "repeats", "inputs", "seed")}
                 self.settings = AttackSettings(epsilon=parse_budget(given["epsilon"]), **counts)
 
-    def arguments(self) -> dict[str, Any]:
-        """For `start_evaluation`."""
+    def save(self, user: User | None) -> Evaluation:
         given, file = self.cleaned_data, self.cleaned_data["groups"]
-        return {
-            "name": given["name"],
-            "data": self.sources[given["source"]],
-            "model": self.models.get(given["model"], given["model"]),
-            "settings": self.settings,
-            "groups": ((file.name, file.read()), given["group"]) if file else None,
-        }
+        return robustness.start_evaluation(
+            name=given["name"],
+            data=self.sources[given["source"]],
+            model=self.models.get(given["model"], given["model"]),
+            settings=self.settings,
+            groups=((file.name, file.read()), given["group"]) if file else None,
+            user=user,
+        )
 
 
 class HardeningForm(forms.Form):
+    groups = forms.MultipleChoiceField(label="Groups to harden, weakest first", widget=forms.CheckboxSelectMultiple)
     fresh = forms.BooleanField(
         label="Attack anew at every step of training",
         required=False,
@@ -95,12 +106,13 @@ class HardeningForm(forms.Form):
         groups = (evaluation.findings or {}).get("groups", {})
         beaten = [name for name, scores in groups.items() if scores["successes"]][:MOST_GROUPS_OFFERED]
         self.can_harden = bool(beaten and evaluation.model and (evaluation.findings or {})["recall_before"] is not None)
-        self.fields["groups"] = forms.MultipleChoiceField(
-            label="Groups to harden, weakest first",
-            choices={name: name for name in beaten},
-            initial=beaten[:1],
-            widget=forms.CheckboxSelectMultiple,
-        )
+        self.evaluation, self.fields["groups"].initial = evaluation, beaten[:1]
+        offer(self, "groups", {name: name for name in beaten})
+
+    main_field = "groups"
+
+    def save(self, user: User | None) -> StoredModel:
+        return robustness.start_hardening(evaluation=self.evaluation, **self.cleaned_data, user=user)
 
 
 class AttacksForm(forms.Form):
@@ -108,6 +120,10 @@ class AttacksForm(forms.Form):
         "npz file", "With original, adversarial, p_original, p_adversarial and success, and perhaps ranges and group."
     )
     name = name_field("named after the file")
+
+    def save(self, user: User | None) -> Evaluation:
+        file = self.cleaned_data["file"]
+        return robustness.score_attacks(name=name_or_stem(self.cleaned_data, file), file=file, user=user)
 
 
 class TableForm(forms.Form):
@@ -126,8 +142,29 @@ class TableForm(forms.Form):
         required=False,
     )
 
+    def save(self, user: User | None) -> FeatureTable:
+        given = self.cleaned_data
+        return robustness.create_table(
+            name=name_or_stem(given, given["file"]),
+            files=[given["file"], *filter(None, [given["ranges"]])],
+            label=given["label"],
+            group=given["group"],
+            fixed=[part.strip() for part in given["fixed"].split(",") if part.strip()],
+            user=user,
+        )
+
 
 class TableTrainingForm(forms.Form):
     architecture = forms.ChoiceField(label="Network", choices=TABLE_NETWORKS)
     epochs = forms.IntegerField(initial=30, min_value=1, max_value=1_000)
     seed = seed_field()
+
+    def __init__(self, *args: Any, table: FeatureTable, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.table = table
+
+    def save(self, user: User | None) -> StoredModel:
+        if not self.table.summary:
+            raise InputError(f"{self.table.name} has not been read yet.")
+        name = f"{self.cleaned_data['architecture']} ({self.table.name})"[:120]
+        return start_training(name=name, dataset=self.table, **self.cleaned_data, user=user)

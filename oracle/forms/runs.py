@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 
 from oracle.calibrations import saved_as
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
@@ -10,9 +11,10 @@ from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.quota import Quota, parse_bins
 from oracle.core.settings import MAX_CONTROL_IMAGES, MAX_HUNT_TRIES, PAPER_THRESHOLD, RunSettings
 from oracle.forms.calibrations import CalibrationField
-from oracle.forms.fields import DatasetField, errors_beside, name_field, seed_field
+from oracle.forms.fields import DatasetField, ProjectChoiceField, errors_beside, name_field, seed_field
 from oracle.forms.models import architecture_name
 from oracle.models import Job, Run, StoredModel
+from oracle.runs import start_run
 
 OTHER, STORED = "other", "stored:"
 MUTATION_CHOICES = [
@@ -32,7 +34,7 @@ def _model_choices() -> list[Any]:
 
 class RunForm(forms.Form):
     dataset = DatasetField(label="Images", empty_label=None)
-    model = forms.ChoiceField(choices=_model_choices, help_text="Pretrained weights are downloaded on first use.")
+    model = ProjectChoiceField(choices=_model_choices, help_text="Pretrained weights are downloaded on first use.")
     other_model = forms.CharField(
         label="Model name",
         max_length=100,
@@ -141,6 +143,13 @@ class RunForm(forms.Form):
             with errors_beside(self, "calibration"):
                 self.settings.require_calibration_to_fit()
         return data
+
+    def save(self, user: User | None) -> Run:
+        given, model = self.cleaned_data, self.chosen_model
+        name = given["name"] or f"{PRETRAINED.get(str(model), model)} on {given['dataset']}"[:120]
+        return start_run(
+            name=name, dataset=given["dataset"], model=model, settings=self.settings, styles=given["styles"], user=user
+        )
 
     def _check_together(self, data: dict[str, Any]) -> None:
         choice = data["model"]

@@ -1,7 +1,13 @@
+from pathlib import PurePath
+
 from django import forms
+from django.contrib.auth.models import User
 
 from oracle.core.limits import MAX_IMAGES, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
-from oracle.forms.fields import UPLOAD_LIMITS, ManyFilesField, ManyFilesInput, name_field
+from oracle.datasets import create_dataset
+from oracle.forms.fields import UPLOAD_LIMITS, ManyFilesField, ManyFilesInput, name_field, name_or_stem
+from oracle.models import Dataset, Run
+from oracle.run_import import import_run
 
 
 class DatasetForm(forms.Form):
@@ -17,6 +23,11 @@ class DatasetForm(forms.Form):
     )
     name = name_field("named after the files")
 
+    def save(self, user: User | None) -> Dataset:
+        files = self.cleaned_data["uploads"]
+        fallback = PurePath(files[0].name).stem[:90] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+        return create_dataset(name=self.cleaned_data["name"] or fallback, files=files, user=user)
+
 
 class RunImportForm(forms.Form):
     archive = forms.FileField(
@@ -25,3 +36,9 @@ class RunImportForm(forms.Form):
         help_text=f"The folder that holds pairs.csv and run.json. Up to {gigabytes(MAX_UPLOAD_BYTES)}.",
     )
     name = name_field("named after the zip")
+
+    main_field = "archive"
+
+    def save(self, user: User | None) -> Run:
+        archive = self.cleaned_data["archive"]
+        return import_run(name=name_or_stem(self.cleaned_data, archive), archive=archive, user=user)

@@ -1,8 +1,14 @@
+from collections.abc import Iterable
+from typing import Any
+
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
+
+from oracle import audit
+from oracle.models.projects import Owned
 
 
-class Named(models.Model):
+class Named(Owned):
     """Something that a researcher makes and names."""
 
     name = models.CharField(max_length=120)
@@ -16,7 +22,25 @@ class Named(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **options: Any) -> None:
+        is_new = self._state.adding
+        with transaction.atomic(savepoint=False):
+            super().save(*args, **options)
+            if is_new:
+                audit.record(audit.Action.CREATE, f"Made {self.in_words}.", self.project_id)
+
+    @property
+    def in_words(self) -> str:
+        return f"the {self._meta.verbose_name} “{self.name}”"
+
     @property
     def folder(self) -> str:
         """Where its files are kept in storage."""
         return f"{self._meta.model_name}s/{self.pk}"
+
+    def job_ids(self) -> list[int]:
+        return list(filter(None, [getattr(self, "job_id", None)]))
+
+    def stored_files(self) -> Iterable[str]:
+        """Every file that it counts on."""
+        return ()

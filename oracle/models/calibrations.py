@@ -1,14 +1,14 @@
-from django.db import models
 from django.urls import reverse
 
 from oracle.core.calibration import CalibratedThreshold
 from oracle.models.base import Named
+from oracle.models.fields import JSONText
 
 
 class SavedCalibration(Named):
     """A run that uses one keeps its own copy, so deleting this changes no run."""
 
-    stored = models.JSONField()
+    stored = JSONText()
 
     class Meta(Named.Meta):
         verbose_name = "calibration"

@@ -1,7 +1,10 @@
+from collections.abc import Iterable
+
 from django.db import models
 from django.urls import reverse
 
 from oracle.models.base import Named
+from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 
 
@@ -9,7 +12,7 @@ class Dataset(Named):
     job = models.OneToOneField(Job, models.PROTECT, related_name="dataset")
     size = models.PositiveIntegerField(default=0)  # set once every image is in
     classes = models.PositiveIntegerField(default=0)
-    skipped = models.JSONField(default=list)  # of {name, reason}
+    skipped = JSONText(default=list)  # of {name, reason}
 
     class Meta(Named.Meta):
         verbose_name = "image set"
@@ -17,8 +20,13 @@ class Dataset(Named):
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.pk])
 
+    def stored_files(self) -> Iterable[str]:
+        return self.images.values_list("file", flat=True)
+
 
 class SourceImage(models.Model):
+    project_path = "dataset__project"
+
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images")
     position = models.PositiveIntegerField()
     name = models.TextField()
@@ -34,8 +42,11 @@ class FeatureTable(Named):
     """Rows of numbers with a label. The uploads are kept as they came."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="table")
-    options = models.JSONField()  # the label and group columns, and the features that may not change
-    summary = models.JSONField(null=True)  # set once it has been read
+    options = JSONText()  # the label and group columns, and the features that may not change
+    summary = JSONText(null=True)  # set once it has been read
 
     def get_absolute_url(self) -> str:
         return reverse("table", args=[self.pk])
+
+    def stored_files(self) -> Iterable[str]:
+        return [upload["key"] for upload in self.job.chunks.get().payload["uploads"]]

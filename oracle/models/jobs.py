@@ -1,7 +1,11 @@
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
+
+from oracle.models.fields import JSONText
+from oracle.models.projects import Owned
 
 
 @dataclass(frozen=True)
@@ -11,7 +15,7 @@ class Progress:
     seconds_left: float | None
 
 
-class Job(models.Model):
+class Job(Owned):
     """Work for the workers. These rows are the truth; the broker only wakes a worker up."""
 
     class State(models.TextChoices):
@@ -28,6 +32,7 @@ class Job(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.CharField(max_length=80, blank=True)
     error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
@@ -52,7 +57,7 @@ class Chunk(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
     stage = models.PositiveIntegerField(default=0)  # it waits for all of its job's earlier stages
-    payload = models.JSONField(default=dict)
+    payload = JSONText(default=dict)
     size = models.PositiveIntegerField(default=0)
     done = models.PositiveIntegerField(default=0)
     finished = models.BooleanField(default=False)
@@ -62,3 +67,10 @@ class Chunk(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["job", "stage"], condition=models.Q(finished=False), name="open_chunks")]
+
+    @staticmethod
+    def uploads_of(jobs: models.QuerySet[Job]) -> list[dict[str, Any]]:
+        payloads = (
+            Chunk.objects.using(jobs.db).filter(job__in=jobs.exclude(kind="run")).values_list("payload", flat=True)
+        )
+        return [upload for payload in payloads for upload in payload.get("uploads", [])]

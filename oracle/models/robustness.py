@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.urls import reverse
 from oracle.core.robustness.settings import AttackSettings
 from oracle.models.base import Named
 from oracle.models.datasets import Dataset, FeatureTable
+from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 from oracle.models.stored_models import StoredModel
 
@@ -20,9 +22,9 @@ class Evaluation(Named):
     table = models.ForeignKey(FeatureTable, models.PROTECT, null=True, related_name="evaluations")
     model = models.CharField(max_length=200, blank=True)
     stored_model = models.ForeignKey(StoredModel, models.PROTECT, null=True, related_name="evaluations")
-    stored_settings = models.JSONField(default=dict)
-    groups = models.JSONField(default=list)  # for each image, where they are not its class
-    result = models.TextField(blank=True)  # JSON as text, which keeps the order of the groups on any database
+    stored_settings = JSONText(default=dict)
+    groups = JSONText(default=list)  # for each image, where they are not its class
+    result = models.TextField(blank=True)  # as JSON
     has_pairs = models.BooleanField(default=False)
 
     def get_absolute_url(self) -> str:
@@ -35,3 +37,8 @@ class Evaluation(Named):
     @property
     def settings(self) -> AttackSettings:
         return AttackSettings(**self.stored_settings)
+
+    def stored_files(self) -> Iterable[str]:
+        return [
+            f"{self.folder}/{name}" for name in ["attacks.csv"] * bool(self.result) + ["pairs.zip"] * self.has_pairs
+        ]

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from functools import cached_property, partial
 
 from django.db import models
@@ -12,6 +13,7 @@ from oracle.core.sars import SarsComponents
 from oracle.core.settings import RunSettings
 from oracle.models.base import Named
 from oracle.models.datasets import Dataset
+from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 from oracle.models.stored_models import StoredModel
 
@@ -22,12 +24,15 @@ class Run(Named):
     model = models.CharField(max_length=200)
     stored_model = models.ForeignKey(StoredModel, models.PROTECT, null=True, related_name="runs")
     styles = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="styled_runs")
-    stored_settings = models.JSONField(default=dict)
-    facts = models.JSONField(default=dict)  # RunFacts
-    controls = models.JSONField(default=list)  # of ControlRecord
+    stored_settings = JSONText(default=dict)
+    facts = JSONText(default=dict)  # RunFacts
+    controls = JSONText(default=list)  # of ControlRecord
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
+
+    def stored_files(self) -> Iterable[str]:
+        return [*self.originals.values_list("image", flat=True), *self.pairs.values_list("image", flat=True)]
 
     @cached_property
     def settings(self) -> RunSettings:
@@ -55,12 +60,14 @@ class Original(models.Model):
 
 
 class Pair(models.Model):
+    project_path = "run__project"
+
     run = models.ForeignKey(Run, models.CASCADE, related_name="pairs")
     number = models.PositiveIntegerField()
     original = models.ForeignKey(Original, models.CASCADE, related_name="pairs")
     mutation = models.CharField(max_length=20)
     strength = models.FloatField()
-    parameters = models.JSONField()
+    parameters = JSONText()
     hunted = models.BooleanField()
     label = models.PositiveIntegerField()
     label_name = models.TextField()

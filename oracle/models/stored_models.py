@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.urls import reverse
 from oracle.core.model_spec import ModelSpec
 from oracle.models.base import Named
 from oracle.models.datasets import Dataset, FeatureTable
+from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 
 
@@ -18,13 +20,13 @@ class StoredModel(Named):
     architecture = models.CharField(max_length=100, blank=True)
     file_name = models.CharField(max_length=255, default="model.safetensors")
     size = models.PositiveIntegerField(null=True)
-    mean = models.JSONField(default=list)
-    std = models.JSONField(default=list)
-    classes = models.JSONField(default=list)
+    mean = JSONText(default=list)
+    std = JSONText(default=list)
+    classes = JSONText(default=list)
     preprocessing = models.TextField(blank=True)
     is_grey = models.BooleanField(default=False)
     trained_on = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="trained_models")
-    training = models.JSONField(default=dict)  # epochs and seed; then the numbers of images and the accuracy
+    training = JSONText(default=dict)  # epochs and seed; then the numbers of images and the accuracy
     table = models.ForeignKey(
         FeatureTable, models.PROTECT, null=True, related_name="trained_models"
     )  # in place of images
@@ -48,3 +50,6 @@ class StoredModel(Named):
     def spec(self, weights: Path | None) -> ModelSpec:
         mean, std, classes = (tuple(values) or None for values in (self.mean, self.std, self.classes))
         return ModelSpec(self.architecture, weights, self.size, mean, std, classes)
+
+    def stored_files(self) -> Iterable[str]:
+        return [self.weights] * self.job.is_done

@@ -78,3 +78,10 @@ def listed(parameters: Parameters) -> str:
         f"{name.replace('_', ' ')} {f'{value:.3g}' if isinstance(value, float) else value}"
         for name, value in shown.items()
     )
+
+
+@register.simple_tag(takes_context=True)
+def page_query(context: template.RequestContext, key: str, number: int) -> str:
+    query = context.request.GET.copy()
+    query[key or "page"] = str(number)
+    return f"?{query.urlencode()}"

@@ -1,13 +1,11 @@
-from pathlib import PurePath
-
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 
-from oracle.datasets import create_dataset, preview_of
+from oracle.datasets import preview_of
 from oracle.forms.uploads import DatasetForm
 from oracle.models import Dataset, SourceImage
-from oracle.views.responses import account, confirm_deletion, form_for, page_of, picture
+from oracle.views.responses import confirm_deletion, form_for, form_page, page_of, picture
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -15,12 +13,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    form = form_for(DatasetForm, request)
-    if not form.is_valid():
-        return render(request, "oracle/dataset_form.html", {"form": form})
-    files = form.cleaned_data["uploads"]
-    fallback = PurePath(files[0].name).stem[:90] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
-    return redirect(create_dataset(name=form.cleaned_data["name"] or fallback, files=files, user=account(request)))
+    return form_page(request, form_for(DatasetForm, request), "oracle/dataset_form.html")
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:

@@ -1,14 +1,11 @@
-from pathlib import PurePath
-
 from django.http import FileResponse, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 
 from oracle import storage
-from oracle.core.model_spec import PRETRAINED, TRAINABLE
+from oracle.core.model_spec import PRETRAINED
 from oracle.forms.models import TrainingForm, WeightsForm
 from oracle.models import Dataset, Job, StoredModel
-from oracle.stored_models import add_weights, start_training
-from oracle.views.responses import account, confirm_deletion, form_for, page_of
+from oracle.views.responses import confirm_deletion, form_for, form_page, page_of
 from oracle.views.robustness import hardening_context
 
 
@@ -18,23 +15,14 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def upload(request: HttpRequest) -> HttpResponse:
-    form = form_for(WeightsForm, request)
-    if not form.is_valid():
-        return render(request, "oracle/weights_form.html", {"form": form})
-    weights = form.cleaned_data["weights"]
-    name = form.cleaned_data["name"] or PurePath(weights.name).stem[:120]
-    return redirect(add_weights(name=name, spec=form.spec, weights=weights, user=account(request)))
+    return form_page(request, form_for(WeightsForm, request), "oracle/weights_form.html")
 
 
 def train(request: HttpRequest) -> HttpResponse:
     form = form_for(TrainingForm, request, initial={"dataset": request.GET.get("dataset")})
-    if not form.is_valid():
-        has_labels = Dataset.objects.filter(classes__gt=1).exists()
-        return render(request, "oracle/training_form.html", {"form": form, "has_labels": has_labels})
-    chosen = form.cleaned_data
-    fallback = f"{TRAINABLE[chosen['architecture']].split(' (')[0]} ({chosen['dataset']})"[:120]
-    chosen["name"] = chosen["name"] or fallback
-    return redirect(start_training(**chosen, user=account(request)))
+    return form_page(
+        request, form, "oracle/training_form.html", has_labels=Dataset.objects.filter(classes__gt=1).exists()
+    )
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:

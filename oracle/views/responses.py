@@ -1,6 +1,7 @@
 """Small pieces that many views share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from django import forms
@@ -15,6 +16,7 @@ from django.utils.text import slugify
 
 from oracle.core.errors import InputError
 from oracle.deletion import delete
+from oracle.forms.fields import errors_beside
 from oracle.models.base import Named
 
 Form = TypeVar("Form", bound=forms.BaseForm)
@@ -30,8 +32,29 @@ def form_for(kind: type[Form], request: HttpRequest, **options: Any) -> Form:
     return kind(request.POST, request.FILES, **options) if request.method == "POST" else kind(**options)
 
 
-def page_of(items: Any, request: HttpRequest, size: int = 50) -> Page[Any]:
-    return Paginator(items, size).get_page(request.GET.get("page"))
+def page_of(items: Any, request: HttpRequest, size: int = 50, key: str = "page") -> Page[Any]:
+    return Paginator(items, size).get_page(request.GET.get(key))
+
+
+def form_page(request: HttpRequest, form: Any, template: str, **context: Any) -> HttpResponse:
+    """For a form with a `save`, which the API calls too. A refusal shows beside its `main_field`, if it has one."""
+    if form.is_valid():
+        with errors_beside(form, getattr(form, "main_field", None)):
+            return redirect(form.save(account(request)))
+    return render(request, template, {"form": form, **context})
+
+
+@contextmanager
+def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        messages.error(request, str(error))
+
+
+def asked_id(request: HttpRequest, name: str) -> int | None:
+    asked = request.GET.get(name, "")
+    return int(asked) if asked.isdecimal() and len(asked) < 10 else None
 
 
 def picture(data: bytes, media_type: str = "image/jpeg") -> HttpResponse:

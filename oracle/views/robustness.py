@@ -1,24 +1,17 @@
 """Pages for evaluations, hardened models and feature tables."""
 
-import hashlib
-from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
-from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.template.loader import render_to_string
+from django.shortcuts import get_object_or_404, render
 
-from oracle import robustness, storage
+from oracle import storage
 from oracle.core.document import Document
-from oracle.core.drawing import MEDIA_TYPES
 from oracle.core.robustness.report import evaluation_document, hardening_document
-from oracle.forms.fields import errors_beside
 from oracle.forms.robustness import AttacksForm, EvaluationForm, HardeningForm, TableForm, TableTrainingForm
 from oracle.models import Evaluation, FeatureTable, StoredModel
-from oracle.stored_models import start_training
-from oracle.views.responses import account, confirm_deletion, download, form_for, page_of
+from oracle.views.documents import document_file, shown_once
+from oracle.views.responses import asked_id, confirm_deletion, download, form_for, form_page, page_of
 
 STORED_FILES = {"attacks.csv": "text/csv; charset=utf-8", "pairs.zip": "application/zip"}
 
@@ -31,41 +24,31 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    asked = request.GET.get("model", "")
-    model = StoredModel.objects.filter(pk=int(asked)).first() if asked.isdecimal() and len(asked) < 10 else None
+    asked = asked_id(request, "model")
+    model = StoredModel.objects.filter(pk=asked or 0).first()
     source = model and (f"table:{model.table_id}" if model.table_id else f"images:{model.trained_on_id}")
     form = form_for(EvaluationForm, request, initial={"model": f"stored:{asked}", "source": source})
-    if form.is_valid():
-        with errors_beside(form, None):
-            return redirect(robustness.start_evaluation(**form.arguments(), user=account(request)))
-    return render(request, "oracle/evaluation_form.html", {"form": form})
+    return form_page(request, form, "oracle/evaluation_form.html")
 
 
 def upload_attacks(request: HttpRequest) -> HttpResponse:
-    form = form_for(AttacksForm, request)
-    if not form.is_valid():
-        return render(request, "oracle/upload_form.html", {"form": form, "title": "Score attacks from another tool"})
-    file = form.cleaned_data["file"]
-    name = form.cleaned_data["name"] or PurePath(file.name).stem[:120]
-    return redirect(robustness.score_attacks(name=name, file=file, user=account(request)))
+    return form_page(
+        request, form_for(AttacksForm, request), "oracle/upload_form.html", title="Score attacks from another tool"
+    )
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation.objects.select_related("job"), pk=pk)
+    document = evaluation.findings and shown_once(evaluation.name + evaluation.result, lambda: _document(evaluation))
     form = form_for(HardeningForm, request, evaluation=evaluation)
-    if form.is_valid():
-        with errors_beside(form, "groups"):
-            return redirect(
-                robustness.start_hardening(evaluation=evaluation, **form.cleaned_data, user=account(request))
-            )
-    document = evaluation.findings and _for_a_page(evaluation.result, lambda: _document(evaluation))
-    context = {"evaluation": evaluation, "form": form, "document": document, "may_download": True}
-    return render(request, "oracle/evaluation.html", context)
+    return form_page(
+        request, form, "oracle/evaluation.html", evaluation=evaluation, document=document, may_download=True
+    )
 
 
 def hardening_context(model: StoredModel) -> dict[str, Any]:
     return (
-        {"document": _for_a_page(model.hardening, lambda: _document(model)), "may_download": True}
+        {"document": shown_once(model.name + model.hardening, lambda: _document(model)), "may_download": True}
         if model.hardening
         else {}
     )
@@ -82,14 +65,7 @@ def file(
         return download([storage.read(f"{subject.folder}/{whole}")], subject.name, f"-{whole}", STORED_FILES[whole])
     if whole == "result.json":
         return download([result], subject.name, f"-{whole}", "application/json")
-    document = _document(subject)
-    if whole == "report.html":
-        page = render_to_string("document_file.html", {"document": document.for_a_page()})
-        return download([page], subject.name, f"-{whole}", "text/html; charset=utf-8")
-    charts = {chart.name: chart for chart in document.charts}
-    if name not in charts or ending not in MEDIA_TYPES:
-        raise Http404
-    return download([charts[name].file(ending)], subject.name, f"-{whole}", MEDIA_TYPES[ending])
+    return document_file(_document(subject), name, ending)
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
@@ -97,30 +73,12 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def upload_table(request: HttpRequest) -> HttpResponse:
-    form = form_for(TableForm, request)
-    if not form.is_valid():
-        return render(request, "oracle/upload_form.html", {"form": form, "title": "Add a feature table"})
-    given = form.cleaned_data
-    table = robustness.create_table(
-        name=given["name"] or PurePath(given["file"].name).stem[:120],
-        files=[given["file"], *filter(None, [given["ranges"]])],
-        label=given["label"],
-        group=given["group"],
-        fixed=[part.strip() for part in given["fixed"].split(",") if part.strip()],
-        user=account(request),
-    )
-    return redirect(table)
+    return form_page(request, form_for(TableForm, request), "oracle/upload_form.html", title="Add a feature table")
 
 
 def table(request: HttpRequest, pk: int) -> HttpResponse:
-    found, form = (
-        get_object_or_404(FeatureTable.objects.select_related("job"), pk=pk),
-        form_for(TableTrainingForm, request),
-    )
-    if found.summary and form.is_valid():
-        name = f"{form.cleaned_data['architecture']} ({found.name})"[:120]
-        return redirect(start_training(name=name, dataset=found, **form.cleaned_data, user=account(request)))
-    return render(request, "oracle/table.html", {"table": found, "form": form})
+    found = get_object_or_404(FeatureTable.objects.select_related("job"), pk=pk)
+    return form_page(request, form_for(TableTrainingForm, request, table=found), "oracle/table.html", table=found)
 
 
 def delete_table(request: HttpRequest, pk: int) -> HttpResponse:
@@ -130,8 +88,3 @@ def delete_table(request: HttpRequest, pk: int) -> HttpResponse:
 def _document(subject: Evaluation | StoredModel) -> Document:
     lay_out = evaluation_document if isinstance(subject, Evaluation) else hardening_document
     return lay_out(subject.name, subject.findings or {})
-
-
-def _for_a_page(result: str, document: Callable[[], Document]) -> Any:
-    key = hashlib.sha256(result.encode()).hexdigest()
-    return cache.get_or_set(f"robustness-{key}", lambda: document().for_a_page(), 3600)

@@ -1,23 +1,15 @@
-from pathlib import PurePath
-
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 
-from oracle.core.model_spec import PRETRAINED
 from oracle.core.mutations import MUTATIONS
 from oracle.core.records import Verdict
-from oracle.findings import compare_runs, pairs_csv, run_report
-from oracle.forms.fields import errors_beside
+from oracle.findings import MOST_COMPARED, compare_runs, pairs_csv, run_report
 from oracle.forms.gallery import GalleryForm
 from oracle.forms.runs import STORED, RunForm
 from oracle.forms.uploads import RunImportForm
 from oracle.models import Dataset, Pair, Run, StoredModel
-from oracle.run_import import import_run
-from oracle.runs import start_run
-from oracle.views.responses import account, confirm_deletion, csv_download, form_for, page_of
-
-MOST_COMPARED = 6
+from oracle.views.responses import asked_id, confirm_deletion, csv_download, form_for, form_page, page_of
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -28,25 +20,11 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def create(request: HttpRequest) -> HttpResponse:
     form = form_for(RunForm, request, initial=_initial(request))
-    if form.is_valid():
-        chosen, model = form.cleaned_data, form.chosen_model
-        name = chosen["name"] or f"{PRETRAINED.get(str(model), model)} on {chosen['dataset']}"[:120]
-        with errors_beside(form, None):
-            images = {"dataset": chosen["dataset"], "styles": chosen["styles"]}
-            return redirect(start_run(name=name, model=model, settings=form.settings, user=account(request), **images))
-    return render(
-        request, "oracle/run_form.html", {"form": form, "has_images": Dataset.objects.filter(size__gt=0).exists()}
-    )
+    return form_page(request, form, "oracle/run_form.html", has_images=Dataset.objects.filter(size__gt=0).exists())
 
 
 def upload(request: HttpRequest) -> HttpResponse:
-    form = form_for(RunImportForm, request)
-    if form.is_valid():
-        archive = form.cleaned_data["archive"]
-        with errors_beside(form, "archive"):
-            name = form.cleaned_data["name"] or PurePath(archive.name).stem[:120]
-            return redirect(import_run(name=name, archive=archive, user=account(request)))
-    return render(request, "oracle/run_import_form.html", {"form": form})
+    return form_page(request, form_for(RunImportForm, request), "oracle/run_import_form.html")
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
@@ -90,12 +68,11 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _initial(request: HttpRequest) -> dict[str, object]:
-    asked = {key: int(value) for key, value in request.GET.dict().items() if value.isdecimal() and len(value) < 10}
-    if like := Run.objects.filter(pk=asked.get("like", 0)).first():
+    if like := Run.objects.filter(pk=asked_id(request, "like") or 0).first():
         return RunForm.initial_like(like)
-    if model := StoredModel.objects.filter(pk=asked.get("model", 0)).first():
+    if model := StoredModel.objects.filter(pk=asked_id(request, "model") or 0).first():
         quick = [
             name for name, each in MUTATIONS.items() if not each.slow and not (each.needs_colour and model.is_grey)
         ]
         return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick}
-    return {"dataset": asked.get("dataset")}
+    return {"dataset": asked_id(request, "dataset")}

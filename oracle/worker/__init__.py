@@ -1,1 +1,1 @@
-"""Job handlers that load torch. Only a worker imports them, by name, through `oracle.jobs`."""
+"""Job handlers that may load torch. Only a worker imports them, by name, through `oracle.jobs`."""

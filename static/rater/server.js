@@ -35,12 +35,12 @@ export function call(url, body) {
   return persistently(url, body ? post : {}, (response) => response.json());
 }
 
-/** Resolves once the picture can be painted at once. */
-export function loadPicture(url) {
+/** Resolves, once they can be painted at once, to a trial's pictures in the order of `slots`. */
+export function loadPictures(url, slots) {
   return persistently(url, {}, async (response) => {
-    const image = new Image();
-    image.src = URL.createObjectURL(await response.blob());
-    await image.decode();
-    return image;
+    const files = await response.formData();
+    const images = slots.map((slot) => Object.assign(new Image(), { src: URL.createObjectURL(files.get(slot)) }));
+    await Promise.all(images.map((image) => image.decode()));
+    return images;
   });
 }

@@ -4,7 +4,7 @@ import { checkDevice } from "./device.js";
 import { expose } from "./exposure.js";
 import { send } from "./outbox.js";
 import { base, choiceAmong, exposureMs, fill, root, showParts, showScreen } from "./page.js";
-import { call, loadPicture } from "./server.js";
+import { call, loadPictures } from "./server.js";
 
 const stage = root.querySelector(".trial");
 const frames = [...stage.querySelectorAll(".frame")];
@@ -17,8 +17,8 @@ const nameOf = (response) => stage.querySelector(`[data-response="${response}"] 
 
 function picturesOf(trial) {
   if (!pictures.has(trial.number)) {
-    const urls = trial.instruction ? [] : frames.map((frame) => `${base}${trial.number}/${frame.dataset.slot}.png`);
-    const loading = Promise.all(urls.map(loadPicture));
+    const slots = frames.map((frame) => frame.dataset.slot);
+    const loading = trial.instruction ? Promise.resolve([]) : loadPictures(`${base}${trial.number}/pictures/`, slots);
     loading.catch(() => pictures.delete(trial.number));
     pictures.set(trial.number, loading);
   }

@@ -1,7 +1,7 @@
 """Drawing the pictures of a trial."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
@@ -20,6 +20,7 @@ class Material:
     """A pair's PNG files, fetched by name: a pair made elsewhere may have drawn decisions in place of masks."""
 
     read: Callable[[str], bytes | None]
+    _decoded: dict[bool, Pixels] = field(default_factory=dict)
 
     def image(self, name: str) -> Pixels | None:
         return decode_pixels(data) if (data := self.read(name)) else None
@@ -28,7 +29,9 @@ class Material:
         return next((decode_mask(data) for name in names if (data := self.read(name))), None)
 
     def photograph(self, *, mutated: bool) -> Pixels:
-        return decode_pixels(self.read("mutated_image" if mutated else "image") or b"")
+        if mutated not in self._decoded:
+            self._decoded[mutated] = decode_pixels(self.read("mutated_image" if mutated else "image") or b"")
+        return self._decoded[mutated]
 
 
 def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger: Material | None, seed: int) -> Pixels:
@@ -84,8 +87,8 @@ def _made_decision(kind: Kind, pair: Material, second: bool, *, recoloured: bool
 
 
 def _blobs(shape: tuple[int, ...], area: float, rng: np.random.Generator) -> Mask:
-    field = ndimage.gaussian_filter(rng.random(shape), min(shape) / 10, mode="wrap")
-    blobs: Mask = field >= np.quantile(field, 1 - area)
+    noise = ndimage.gaussian_filter(rng.random(shape), min(shape) / 10, mode="wrap")
+    blobs: Mask = noise >= np.quantile(noise, 1 - area)
     return blobs
 
 

@@ -1,7 +1,10 @@
 from django import forms
+from django.contrib.auth.models import User
 
 from oracle.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
-from oracle.forms.fields import UPLOAD_LIMITS, ManyFilesField, ManyFilesInput, name_field
+from oracle.forms.fields import UPLOAD_LIMITS, ManyFilesField, ManyFilesInput, name_field, name_or_stem
+from studies.models import PairSet
+from studies.pair_sets import create_pair_set
 
 
 class PairSetForm(forms.Form):
@@ -13,3 +16,8 @@ class PairSetForm(forms.Form):
         help_text=f"Up to {MAX_UPLOAD_FILES:,} files and {gigabytes(MAX_UPLOAD_BYTES)} at once.",
     )
     name = name_field("named after the files")
+
+    def save(self, user: User | None) -> PairSet:
+        files = self.cleaned_data["uploads"]
+        table = next((file for file in files if file.name.lower().endswith((".csv", ".tsv", ".xlsx"))), files[0])
+        return create_pair_set(name=name_or_stem(self.cleaned_data, table), files=files, user=user)

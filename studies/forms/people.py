@@ -3,7 +3,12 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
+from django.db import transaction
 
+from studies import judging, lifecycle
+from studies.models import Rater
+from studies.recruiting import pay
 from studies.recruiting.invitations import MOST_AT_ONCE
 
 
@@ -16,6 +21,13 @@ class OverruleForm(forms.Form):
     )
     reason = forms.CharField(max_length=1_000, help_text="It goes into the study's log and its exports.")
 
+    def __init__(self, *args: Any, rater: Rater) -> None:
+        super().__init__(*args, initial={"verdict": rater.overruled})
+        self.rater = rater
+
+    def save(self, user: User | None) -> None:
+        judging.overrule(self.rater, self.cleaned_data["verdict"], self.cleaned_data["reason"], user)
+
 
 class TermsForm(forms.Form):
     own_cap = forms.IntegerField(
@@ -25,13 +37,23 @@ class TermsForm(forms.Form):
         required=False,
         help_text="Blank is the study's.",
     )
-    bonus = forms.DecimalField(label="Extra bonus", min_value=0, max_digits=9, decimal_places=2)
+    bonus = forms.DecimalField(label="Extra bonus", initial=0, min_value=0, max_digits=9, decimal_places=2)
     refusal = forms.CharField(
         label="Reason for refusing pay",
         max_length=1_000,
         required=False,
         help_text="Blank pays them once they complete.",
     )
+
+    def __init__(self, *args: Any, rater: Rater) -> None:
+        super().__init__(*args, initial={"own_cap": rater.own_cap, "bonus": rater.bonus, "refusal": rater.pay_refusal})
+        self.rater = rater
+
+    @transaction.atomic
+    def save(self, user: User | None) -> None:
+        given = self.cleaned_data
+        pay.set_pay(self.rater, refusal=given["refusal"], bonus=given["bonus"], user=user)
+        lifecycle.set_cap(self.rater, given["own_cap"], user)
 
 
 class InvitationsForm(forms.Form):

@@ -1,10 +1,13 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES
 from oracle.core.limits import MAX_FILE_BYTES, gigabytes
-from oracle.forms.fields import UPLOAD_LIMITS, name_field
+from oracle.forms.fields import UPLOAD_LIMITS, name_field, name_or_stem
+from studies.models import RatingSet
+from studies.rating_sets import create_rating_set
 
 
 def _column(hint: str) -> forms.CharField:
@@ -69,3 +72,9 @@ class RatingSetForm(ReadingForm):
         help_text=f"CSV, TSV, xlsx, MTurk results or Label Studio JSON. Up to {gigabytes(MAX_FILE_BYTES)}.",
     )
     name = name_field("named after the file")
+
+    def save(self, user: User | None) -> RatingSet:
+        file = self.cleaned_data["file"]
+        return create_rating_set(
+            name=name_or_stem(self.cleaned_data, file), file=file, options=self.options(), user=user
+        )

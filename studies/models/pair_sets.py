@@ -1,8 +1,11 @@
+from collections.abc import Iterable
+
 from django.db import models
 from django.urls import reverse
 
 from oracle.models import Job
 from oracle.models.base import Named
+from oracle.models.fields import JSONText
 
 
 class PairSet(Named):
@@ -10,14 +13,19 @@ class PairSet(Named):
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="pair_set")
     size = models.PositiveIntegerField(default=0)  # set once every pair is in
-    columns = models.JSONField(default=list)  # the numeric ones
-    warnings = models.JSONField(default=list)
+    columns = JSONText(default=list)  # the numeric ones
+    warnings = JSONText(default=list)
 
     def get_absolute_url(self) -> str:
         return reverse("pair-set", args=[self.pk])
 
+    def stored_files(self) -> Iterable[str]:
+        return {key for files in self.pairs.values_list("files", flat=True) for key in files.values()}
+
 
 class OutsidePair(models.Model):
+    project_path = "pair_set__project"
+
     pair_set = models.ForeignKey(PairSet, models.CASCADE, related_name="pairs")
     name = models.TextField()
     source = models.TextField()
@@ -25,8 +33,8 @@ class OutsidePair(models.Model):
     model = models.TextField(blank=True)
     family = models.TextField(blank=True)
     mutation = models.TextField(blank=True)
-    files = models.JSONField()  # storage keys by role
-    numbers = models.JSONField()
+    files = JSONText()  # storage keys by role
+    numbers = JSONText()
 
     class Meta:
         ordering = ["pk"]

@@ -4,6 +4,7 @@ from enum import StrEnum
 from django.db import models
 from django.urls import reverse
 
+from oracle.models.fields import JSONText
 from studies.design.checks import Conduct, Kind
 from studies.design.questions import Choice, Response
 from studies.models.study import Item, Study, new_token
@@ -56,8 +57,8 @@ class Rater(models.Model):
     blocks_done = models.PositiveSmallIntegerField(default=0)
     own_cap = models.PositiveSmallIntegerField(null=True)  # of blocks, in place of the design's
     leased_until = models.DateTimeField(null=True)  # set while they are at work and have yet to be judged
-    stored_conduct = models.JSONField(default=dict)
-    closing_answers = models.JSONField(null=True)
+    stored_conduct = JSONText(default=dict)
+    closing_answers = JSONText(null=True)
 
     failed_checks = models.BooleanField(default=False)
     overruled = models.CharField(max_length=8, blank=True)  # "count" or "exclude"
@@ -140,7 +141,7 @@ class Trial(models.Model):
     response = models.CharField(max_length=10, choices=_choices(Response), blank=True)
     choice = models.CharField(max_length=10, choices=_choices(Choice), blank=True)
     passed = models.BooleanField(null=True)  # for a check and for practice
-    reported = models.JSONField(default=dict)  # by the browser, unverified: times in milliseconds, and the screen
+    reported = JSONText(default=dict)  # by the browser, unverified: times in milliseconds, and the screen
     answered_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -171,6 +172,8 @@ class Place(models.Model):
 
 
 class Invitation(models.Model):
+    project_path = "study__project"
+
     study = models.ForeignKey(Study, models.CASCADE, related_name="invitations")
     token = models.CharField(max_length=32, unique=True, default=new_token)
     label = models.CharField(max_length=200, blank=True)  # who it is for; raters never see it
@@ -181,3 +184,11 @@ class Invitation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("invitation", args=[self.token])
+
+
+class Arrivals(models.Model):
+    """How many raters joined a study from one address in one stretch of time. It is erased once that is over."""
+
+    key = models.CharField(max_length=64, primary_key=True)  # a keyed hash of the three
+    count = models.PositiveIntegerField()
+    until = models.DateTimeField(db_index=True)

@@ -4,8 +4,10 @@ from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
 
+from oracle import audit, scope
 from oracle.models import Job, Pair, Run
 from oracle.models.base import Named
+from oracle.models.fields import JSONText
 from studies.design.spec import Design
 from studies.design.wording import wording_for
 from studies.models.pair_sets import OutsidePair, PairSet
@@ -27,14 +29,14 @@ class Study(Named):
     # A study is rated by people or by simulated raters, never by both.
     simulated = models.BooleanField(default=False)
     job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="study")  # of the simulation
-    stored_design = models.JSONField()
-    frozen_wording = models.JSONField(default=dict)  # every text as it was at opening, the built-in ones too
-    explanation = models.JSONField(null=True)  # how its runs' masks were made
+    stored_design = JSONText()
+    frozen_wording = JSONText(default=dict)  # every text as it was at opening, the built-in ones too
+    explanation = JSONText(null=True)  # how its runs' masks were made
     pairs = models.PositiveIntegerField(default=0)  # that were sampled
-    sample = models.JSONField(default=dict)  # the strata, and the edges of the bins
+    sample = JSONText(default=dict)  # the strata, and the edges of the bins
     # For an adaptive design: the rounds so far, and why it has stopped at so many answers.
     rounds = models.PositiveIntegerField(default=0)
-    stop = models.JSONField(default=dict)
+    stop = JSONText(default=dict)
 
     _read: tuple[object, Design] | None = None
 
@@ -68,10 +70,12 @@ class Study(Named):
 
     def note(self, text: str, user: User | None = None) -> None:
         LogEntry.objects.create(study=self, text=text, by=user.username if user else "")
+        if user or scope.current().actor == scope.COMMAND_LINE:
+            audit.record(audit.Action.CHANGE, f"In {self.in_words}: {text}", self.project_id)
 
     def lock(self) -> "Study":
         """Writers take turns: on PostgreSQL by this row's lock, and on SQLite by the transaction itself."""
-        return Study.objects.select_for_update().defer("sample", "frozen_wording").get(pk=self.pk)
+        return Study._base_manager.select_for_update().defer("sample", "frozen_wording").get(pk=self.pk)
 
 
 class Source(models.Model):
@@ -102,7 +106,7 @@ class Item(models.Model):
     model = models.TextField()
     family = models.TextField()
     mutation = models.TextField()
-    numbers = models.JSONField()
+    numbers = JSONText()
     value = models.FloatField()  # of the design's metric
     likeness = models.FloatField()
     stratum = models.PositiveIntegerField()

@@ -107,7 +107,7 @@ def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 @require_POST
 def copy(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
-    return redirect(drafting.copy_of(study, name=f"Copy of {study.name}"[:120], created_by=account(request)))
+    return redirect(drafting.copy_as_draft(study, account(request)))
 
 
 def _frozen(request: HttpRequest, study: Study) -> HttpResponse:

@@ -1,9 +1,7 @@
 """Pages for pairs that were made elsewhere."""
 
-from pathlib import PurePath
 from urllib.parse import urlencode
 
-from django.core.files import File
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -11,28 +9,19 @@ from django.views.decorators.http import require_POST
 from oracle import storage
 from oracle.core.images import thumbnail
 from oracle.models import Evaluation
-from oracle.views.responses import account, confirm_deletion, form_for, page_of, picture
+from oracle.views.responses import account, confirm_deletion, form_for, form_page, page_of, picture
 from studies.forms.pair_sets import PairSetForm
 from studies.models import OutsidePair, PairSet
-from studies.pair_sets import create_pair_set
+from studies.pair_sets import from_evaluation
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    form = form_for(PairSetForm, request)
-    if not form.is_valid():
-        return render(request, "studies/pair_set_form.html", {"form": form})
-    files = form.cleaned_data["uploads"]
-    table = next((file for file in files if file.name.lower().endswith((".csv", ".tsv", ".xlsx"))), files[0])
-    name = form.cleaned_data["name"] or PurePath(table.name).stem[:120]
-    return redirect(create_pair_set(name=name, files=files, user=account(request)))
+    return form_page(request, form_for(PairSetForm, request), "studies/pair_set_form.html")
 
 
 @require_POST
 def from_attacks(request: HttpRequest, pk: int) -> HttpResponse:
-    evaluation = get_object_or_404(Evaluation, pk=pk, has_pairs=True)
-    with storage.open_stored(f"{evaluation.folder}/pairs.zip") as file:
-        name = f"Attacks: {evaluation.name}"[:120]
-        return redirect(create_pair_set(name=name, files=[File(file, "pairs.zip")], user=account(request)))
+    return redirect(from_evaluation(get_object_or_404(Evaluation, pk=pk, has_pairs=True), account(request)))
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:

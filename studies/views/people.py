@@ -1,15 +1,12 @@
 """A researcher's pages about raters: their checks, overruling, invitations and pay."""
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from oracle.core.errors import InputError
 from oracle.forms.fields import errors_beside
-from oracle.views.responses import account, csv_download, download, form_for, page_of
-from studies import judging, lifecycle
+from oracle.views.responses import account, csv_download, download, form_for, page_of, refusals_as_messages
 from studies.design.checks import CHECKS
 from studies.forms.people import InvitationsForm, OverruleForm, TermsForm
 from studies.models import Invitation, Study
@@ -17,20 +14,19 @@ from studies.recruiting import invitations, pay
 from studies.recruiting.entry import entry_link
 from studies.tallies import counted_trials, raters_of
 from studies.views.context import site_address
-from studies.views.reports import require_admin
+from studies.watching import raters_shown
 
 FILTERS = {"": "Everyone", "excluded": "Excluded", "flagged": "Flagged", "unfinished": "Not finished"}
 
 
 def raters(request: HttpRequest, pk: int) -> HttpResponse:
     study, only = get_object_or_404(Study, pk=pk), request.GET.get("only", "")
-    judging.sweep(study)
-    shown = [
-        rater
-        for rater in raters_of(study)
-        if {"excluded": rater.excluded, "flagged": rater.flags, "unfinished": not rater.ending}.get(only, True)
-    ]
-    context = {"study": study, "page": page_of(shown, request, 100), "filters": FILTERS, "only": only}
+    context = {
+        "study": study,
+        "page": page_of(raters_shown(study, only), request, 100),
+        "filters": FILTERS,
+        "only": only,
+    }
     return render(request, "studies/raters.html", context)
 
 
@@ -41,15 +37,13 @@ def rater(request: HttpRequest, pk: int, number: int) -> HttpResponse:
         account(request),
         request.POST.get("action"),
     )
-    overruling = OverruleForm(request.POST if action == "overrule" else None, initial={"verdict": found.overruled})
-    standing = {"own_cap": found.own_cap, "bonus": found.bonus, "refusal": found.pay_refusal}
-    terms = TermsForm(request.POST if action == "terms" else None, initial=standing)
+    overruling = OverruleForm(request.POST if action == "overrule" else None, rater=found)
+    terms = TermsForm(request.POST if action == "terms" else None, rater=found)
     if overruling.is_valid():
-        judging.overrule(found, overruling.cleaned_data["verdict"], overruling.cleaned_data["reason"], user)
+        overruling.save(user)
     if terms.is_valid():
-        with errors_beside(terms, "refusal"), transaction.atomic():
-            pay.set_pay(found, refusal=terms.cleaned_data["refusal"], bonus=terms.cleaned_data["bonus"], user=user)
-            lifecycle.set_cap(found, terms.cleaned_data["own_cap"], user)
+        with errors_beside(terms, "refusal"):
+            terms.save(user)
     if overruling.is_valid() or terms.is_valid():
         messages.success(request, "That is saved, and is in the study's log.")
         return redirect(request.path)
@@ -87,10 +81,8 @@ def recruiting(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     invitation = get_object_or_404(Invitation, pk=pk)
-    try:
+    with refusals_as_messages(request):
         invitations.revoke(invitation, account(request))
-    except InputError as error:
-        messages.error(request, str(error))
     return redirect("study-recruiting", invitation.study_id)
 
 
@@ -100,7 +92,6 @@ def invitation_links(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 
 
 def pay_list(request: HttpRequest, pk: int, name: str) -> StreamingHttpResponse:
-    require_admin(request)
     study = get_object_or_404(Study, pk=pk)
     if name == "table":
         return csv_download(pay.pay_table(study), study.name, "-pay")

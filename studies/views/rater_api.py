@@ -41,6 +41,7 @@ class ClosingSerializer(serializers.Serializer[Any]):
 
 
 class RaterView(APIView):
+    schema = None  # these calls serve our own page, and are no part of the API
     authentication_classes = ()
     permission_classes = ()
     rater: Rater

@@ -8,11 +8,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
+from oracle.addresses import client_address
 from oracle.core.errors import InputError
+from oracle.core.words import counted
 from studies import joining
 from studies.joining import Visitor
 from studies.models import Invitation, Rater, Study
 from studies.models.study import new_token
+from studies.recruiting.arrivals import CrowdedError
 from studies.recruiting.entry import NO_CONSENT, TICKET, exit_for, panel_visitor, ticket_query
 from studies.steps import Status
 from studies.views.context import rater_context, site_address
@@ -74,7 +77,13 @@ def _consent(request: HttpRequest, study: Study, visitor: Visitor, visit: str = 
                 if status := joining.refusal(study):
                     raise joining.NoRoomError(status)
                 return render(request, "rater/entry.html", rater_context(study) | {"visit": visit})
-            rater = joining.join(study, visitor=visitor)
+            rater = joining.join(study, visitor=visitor, address=client_address(request))
+        except CrowdedError as crowded:
+            wait = counted(crowded.seconds_left // 60 + 1, "minute{s}")
+            detail = f"Many people have just joined from your network. Try again in {wait}."
+            response = _notice(request, study, Status.WAIT, status=429, detail=detail, may_retry=True)
+            response["Retry-After"] = str(crowded.seconds_left)
+            return response
         except joining.NoRoomError as refusal:
             way_out = exit_for(study, Rater.Ending.NO_ROOM, panel_id=visitor.panel_id)
             may_retry = refusal.status in (Status.WAIT, Status.PAUSED)

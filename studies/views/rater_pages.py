@@ -1,15 +1,18 @@
 """What a rater's browser opens. The token in the address is the credential, so nothing here depends on cookies."""
 
+import secrets
+
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 
 from oracle.core.errors import InputError
+from oracle.models import Membership
 from studies import lifecycle
 from studies.models import Rater
 from studies.steps import obstacle
-from studies.stimuli import picture_for
+from studies.stimuli import pictures_for
 from studies.views.context import rater_context, site_address
 
 
@@ -23,23 +26,36 @@ def rate(request: HttpRequest, token: str) -> HttpResponse:
 
 @login_not_required
 @never_cache
-def picture(request: HttpRequest, token: str, number: int, slot: str) -> HttpResponse:
+def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
+    """All of a trial's in one reply, so that each image is decoded once."""
     rater = rater_for(request, token)
     study = rater.study
     trial = get_object_or_404(rater.pending.select_related("item__pair__original", "item__outside"), number=number)
-    was_shown = trial.exposed_at and slot != "original"
-    if slot not in study.design.question.slots or was_shown or not trial.has_pictures or obstacle(study, rater.origin):
+    if trial.exposed_at or not trial.has_pictures or obstacle(study, rater.origin):
         raise Http404
     try:
-        return HttpResponse(picture_for(study.design, trial, slot), content_type="image/png")
+        return _as_form_data(pictures_for(study.design, trial))
     except (FileNotFoundError, InputError) as error:
         lifecycle.set_aside(study, trial.item, str(error) if isinstance(error, InputError) else "a file is missing")
         raise Http404 from error
 
 
+def _as_form_data(files: dict[str, bytes]) -> HttpResponse:
+    """A browser reads this format by itself."""
+    boundary = secrets.token_hex(16)
+    heading = (
+        '--{0}\r\nContent-Disposition: form-data; name="{1}"; filename="{1}.png"\r\nContent-Type: image/png\r\n\r\n'
+    )
+    parts = [part for name, data in files.items() for part in (heading.format(boundary, name).encode(), data, b"\r\n")]
+    return HttpResponse(b"".join([*parts, f"--{boundary}--\r\n".encode()]), f"multipart/form-data; boundary={boundary}")
+
+
 def rater_for(request: HttpRequest, token: str) -> Rater:
     raters = Rater.objects.select_related("study").defer("study__sample", "study__frozen_wording")
     rater = get_object_or_404(raters.exclude(origin=Rater.Origin.SIMULATED), token=token)
-    if rater.is_preview and not request.user.is_authenticated:
+    if (
+        rater.is_preview
+        and not Membership.objects.filter(project=rater.study.project_id, user=request.user.pk or 0).exists()
+    ):
         raise Http404
     return rater

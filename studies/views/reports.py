@@ -1,12 +1,10 @@
 """Reports on studies and on ratings from elsewhere. Researchers may read one; only admins may take it away."""
 
 import hashlib
-from pathlib import PurePath
 from typing import Any
 
 from django.contrib import messages
 from django.core.cache import cache
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -14,7 +12,8 @@ from django.views.decorators.http import require_POST
 from oracle.calibrations import save_calibration
 from oracle.core.errors import InputError
 from oracle.forms.fields import errors_beside
-from oracle.views.responses import account, confirm_deletion, download, form_for
+from oracle.models import SavedCalibration
+from oracle.views.responses import account, asked_id, confirm_deletion, download, form_for, form_page
 from studies import rating_sets, reports
 from studies.analysis.scale import metric_title
 from studies.forms.rating_sets import RatingSetForm, ReadingForm
@@ -56,12 +55,7 @@ def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def upload_ratings(request: HttpRequest) -> HttpResponse:
-    form = form_for(RatingSetForm, request)
-    if not form.is_valid():
-        return render(request, "studies/rating_set_form.html", {"form": form})
-    file = form.cleaned_data["file"]
-    name = form.cleaned_data["name"] or PurePath(file.name).stem[:120]
-    return redirect(rating_sets.create_rating_set(name=name, file=file, options=form.options(), user=account(request)))
+    return form_page(request, form_for(RatingSetForm, request), "studies/rating_set_form.html")
 
 
 def delete_ratings(request: HttpRequest, pk: int) -> HttpResponse:
@@ -69,7 +63,6 @@ def delete_ratings(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def file(request: HttpRequest, kind: type[Subject], pk: int, name: str, ending: str) -> StreamingHttpResponse:
-    require_admin(request)
     subject = _subject(kind, pk)
     if isinstance(subject, RatingSet) and subject.about and (name, ending) == ("rater-key", "csv"):
         return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
@@ -86,16 +79,18 @@ def file(request: HttpRequest, kind: type[Subject], pk: int, name: str, ending: 
 def keep_calibration(request: HttpRequest, kind: type[Subject], pk: int) -> HttpResponse:
     subject = _subject(kind, pk)
     try:
-        threshold = Exporter(_dataset(request, subject)).publication.calibration()
+        return redirect(saved_calibration(request, subject))
     except InputError as error:
         messages.error(request, f"No calibration can be saved. {error}")
         return redirect(subject)
-    return redirect(save_calibration(threshold, account(request)))
 
 
-def require_admin(request: HttpRequest) -> None:
-    if not account(request).is_staff:
-        raise PermissionDenied("Only an admin may download reports, answers and pay lists.")
+def saved_calibration(request: HttpRequest, subject: Subject) -> SavedCalibration:
+    return save_calibration(publication_of(request, subject).calibration(), account(request))
+
+
+def publication_of(request: HttpRequest, subject: Subject) -> Publication:
+    return Exporter(_dataset(request, subject)).publication
 
 
 def _subject(kind: type[Subject], pk: int) -> Subject:
@@ -103,10 +98,10 @@ def _subject(kind: type[Subject], pk: int) -> Subject:
 
 
 def _dataset(request: HttpRequest, subject: Subject) -> Dataset:
-    metric, other = request.GET.get("metric", ""), request.GET.get("beside", "")
+    metric, other = request.GET.get("metric", ""), asked_id(request, "beside")
     if isinstance(subject, RatingSet):
         return rating_sets.dataset_of(subject, metric=metric)
-    beside = get_object_or_404(Study, pk=int(other)) if other.isdecimal() and len(other) < 10 else None
+    beside = get_object_or_404(Study, pk=other) if other else None
     return reports.dataset_of(subject, metric=metric, beside=beside)
 
 

@@ -1,22 +1,18 @@
 """A researcher's pages for running a study."""
 
 from django.conf import settings
-from django.contrib import messages
 from django.core.cache import cache
-from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from oracle.core.errors import InputError
-from oracle.views.responses import account, confirm_deletion, page_of
+from oracle.views.responses import account, confirm_deletion, page_of, refusals_as_messages
 from studies import lifecycle
 from studies.models import PairSet, RatingSet, Study, Trial
 from studies.recruiting.entry import entry_link
 from studies.simulating import start_simulation
 from studies.summaries import sample_table, settings_in_words
-from studies.tallies import raters_of
 from studies.views.context import site_address
 from studies.watching import curve_so_far, fingerprint, pulse_of
 
@@ -59,10 +55,8 @@ def log(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def move(request: HttpRequest, pk: int, state: Study.State) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
-    try:
+    with refusals_as_messages(request):
         lifecycle.move(study, state, account(request))
-    except InputError as error:
-        messages.error(request, str(error))
     return redirect(study)
 
 
@@ -82,8 +76,6 @@ def simulate(request: HttpRequest, pk: int) -> HttpResponse:
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
-    people = 0 if study.simulated else raters_of(study).count()
-    if people and not account(request).is_staff:
-        raise PermissionDenied("People have answered in this study, so only an admin may delete it.")
+    people = lifecycle.people_lost_with(study)
     goes_too = f"every answer that {people:,} {'person' if people == 1 else 'people'} gave" if people else "its design"
     return confirm_deletion(request, study, goes_too=goes_too, then="studies")

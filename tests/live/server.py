@@ -84,7 +84,7 @@ class Server:
         page.get_by_label("Username").fill(self.printed("Username"))
         page.get_by_label("Password").fill(self.printed("Password"))
         page.get_by_role("button", name="Sign in").click()
-        page.get_by_role("button", name="Sign out").wait_for()
+        page.locator(".account").wait_for()
         return page
 
     def rows(self, query):
@@ -104,6 +104,4 @@ class Server:
     def children(self, role=""):
         listing = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
         lines = [line.split(None, 2) for line in listing.splitlines()]
-        return [
-            int(pid) for pid, parent, command in lines if int(parent) == self.process.pid and command.endswith(role)
-        ]
+        return [int(pid) for pid, parent, command in lines if int(parent) == self.process.pid and role in command]

@@ -204,7 +204,7 @@ def test_a_display_lasts_within_two_frames_of_its_time_however_late_the_images_a
         route.continue_()
 
     if late:
-        page.route("**/1/*.png", arrive_late)
+        page.route("**/1/pictures/", arrive_late)
     start(page, exposure_ms=target)
     for _ in range(5):  # a busy machine may spoil a display, which the page then sets aside
         phase(page, "ready")

@@ -1,31 +1,18 @@
 import io
 import json
 import re
+from email import message_from_bytes
 
 import pytest
-from django.urls import URLResolver, get_resolver, reverse
+from django.urls import reverse
 from PIL import Image
 
+from oracle.models import Project
 from studies import rating
+from tests.conftest import signed_in
 from tests.rows import a_rater, an_open_study, answer_all
 
 pytestmark = pytest.mark.django_db
-
-
-def routes(resolver=None):
-    for entry in (resolver or get_resolver()).url_patterns:
-        yield from routes(entry) if isinstance(entry, URLResolver) else [str(entry.pattern)]
-
-
-def test_every_route_but_the_raters_needs_a_sign_in(client):
-    an_open_study()
-    private = [route for route in routes() if not route.startswith(("sign-in/", "join/", "rate/"))]
-    assert len(private) > 30
-    for route in private:
-        url = "/" + re.sub("<int:.+?>", "1", re.sub("<slug:.+?>", "original", route))
-        for response in (client.get(url), client.post(url)):
-            refusal = (403, "") if route.startswith("api/") else (302, "/sign-in/")
-            assert (response.status_code, response.get("Location", "").split("?")[0]) == refusal, url
 
 
 def test_stored_files_have_no_address(researcher):
@@ -36,10 +23,10 @@ def test_stored_files_have_no_address(researcher):
 def test_a_rater_gets_only_the_pictures_of_their_own_open_trials(client):
     rater = a_rater(an_open_study())
 
-    def status(number, slot="left", token=rater.token):
-        return client.get(reverse("rate-picture", args=[token, number, slot])).status_code
+    def status(number, token=rater.token):
+        return client.get(reverse("rate-pictures", args=[token, number])).status_code
 
-    assert [status(1), status(8), status(9), status(1, "mask"), status(1, token="guess")] == [200, 200, 404, 404, 404]
+    assert [status(1), status(8), status(9), status(1, token="guess")] == [200, 200, 404, 404]
     answer_all(rater, most=1)
     assert status(1) == 404
 
@@ -47,7 +34,7 @@ def test_a_rater_gets_only_the_pictures_of_their_own_open_trials(client):
 def test_a_timed_decision_cannot_be_fetched_again_once_shown(client):
     rater = a_rater(an_open_study(exposure_ms=2000))
     rating.start_exposure(rater, 1)
-    assert client.get(reverse("rate-picture", args=[rater.token, 1, "left"])).status_code == 404
+    assert client.get(reverse("rate-pictures", args=[rater.token, 1])).status_code == 404
 
 
 def test_nothing_that_a_rater_receives_tells_of_the_pair_the_check_or_other_raters(client):
@@ -63,9 +50,12 @@ def test_nothing_that_a_rater_receives_tells_of_the_pair_the_check_or_other_rate
         trials = [{"number": n, "practice": False, "seen": False, "instruction": None} for n in (number, number + 1)]
         plain = {"status": "trial", "after_void": False, "feedback": None, "ending": "", "more": False}
         assert step == plain | {"trials": trials[: 9 - number], "done": number - 1, "total": 8}
-        picture = client.get(f"{url}{number}/left.png")
-        assert Image.open(io.BytesIO(picture.content)).info == {}
-        headers.add(tuple(sorted(picture.headers)))
+        reply = client.get(f"{url}{number}/pictures/")
+        parts = message_from_bytes(
+            f"Content-Type: {reply['Content-Type']}\r\n\r\n".encode() + reply.content
+        ).get_payload()
+        assert [Image.open(io.BytesIO(part.get_payload(decode=True))).info for part in parts] == [{}] * 3
+        headers.add((*sorted(reply.headers), *(part.get_filename() for part in parts)))
         step = client.post(f"{url}{number}/answer/", {"response": "yes"}, "application/json").json()
     rater.refresh_from_db()
     assert (len(headers), rater.excluded, step["ending"], step["code"]) == (1, True, "completed", rater.code)
@@ -87,9 +77,10 @@ def test_a_malformed_answer_is_refused(client, body):
     assert not rater.trials.filter(state="answered").exists()
 
 
-def test_a_preview_is_for_signed_in_people_only(client, researcher):
+def test_a_preview_is_for_members_only(client, researcher):
     url = researcher.post(reverse("study-preview", args=[an_open_study().pk]), {"agree": "yes"}).url
-    assert [browser.get(f"{url}step/").status_code for browser in (researcher, client)] == [200, 404]
+    outsider = signed_in("outsider", Project.objects.create(name="Other"), "admin")
+    assert [browser.get(f"{url}step/").status_code for browser in (researcher, client, outsider)] == [200, 404, 404]
 
 
 def test_only_an_admin_exports_or_deletes_peoples_answers(researcher, admin):

@@ -91,15 +91,15 @@ def test_a_feature_table_through_the_pages_and_the_api(researcher):
         work()
         return response.status_code, response.json()
 
-    url = reverse("api-evaluations")
+    url = reverse("api-evaluations-list")
     assert list(post(url, chosen | {"epsilon": 8})[1]["fields"]) == ["epsilon"]
     assert "trained on a table" in post(url, chosen | {"model": "resnet18.a1_in1k"})[1]["detail"]
     status, made = post(url, chosen | {"epsilon": 0.1})
     found = researcher.get(f"{url}{made['id']}/").json()
-    assert (status, found["state"], found["result"]["l0"] <= 12 / 13 + 1e-9) == (201, "done", True)
-    assert post(f"{url}{made['id']}/hardenings/", {"groups": ["<b>1</b>"], "fresh": True})[0] == 201
-    [hardened] = researcher.get(f"{url}{made['id']}/hardenings/").json()
-    assert hardened["result"]["hardened_groups"] == ["<b>1</b>"]
+    assert (status, found["job"]["state"], found["result"]["l0"] <= 12 / 13 + 1e-9) == (201, "done", True)
+    assert post(f"{url}{made['id']}/harden/", {"groups": ["<b>1</b>"], "fresh": True})[0] == 201
+    [hardened] = researcher.get(f"/api/v1/models/?hardened_after={made['id']}").json()["results"]
+    assert hardened["hardening"]["hardened_groups"] == ["<b>1</b>"]
     for path in (f"/robustness/{made['id']}/", f"/models/{hardened['id']}/", "/robustness/"):
         assert "<b>" not in researcher.get(path).text
     assert researcher.get(url).json()["count"] == 1

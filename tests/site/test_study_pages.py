@@ -120,7 +120,9 @@ def test_changes_made_on_the_pages_are_logged_with_who_made_them(researcher):
 
 @pytest.mark.django_db(transaction=True)
 def test_the_command_takes_a_file_to_a_simulated_report(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalsite.cli.study.open_site", lambda folder: folder)  # the tests' site is open already
+    monkeypatch.setattr(
+        "evalsite.cli.study.open_site", lambda folder, project: folder
+    )  # the tests' site is open already
 
     def run(*arguments, status=0):
         result = CliRunner().invoke(main, ["study", *map(str, arguments)])

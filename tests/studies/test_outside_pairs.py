@@ -90,9 +90,7 @@ def test_uploaded_pairs_can_be_rated_against_their_own_column(researcher, client
     study = save_draft(Study(), a_design(metric="Noise Level", practice_trials=2), pair_sets=[pair_set])
     lifecycle.move(study, Study.State.OPEN)
     rater = joining.join(study)
-    pictures = [
-        f"{rater.get_absolute_url()}{number}/{slot}.png" for number in range(1, 11) for slot in ("left", "right")
-    ]
+    pictures = [f"{rater.get_absolute_url()}{number}/pictures/" for number in range(1, 11)]
     assert {client.get(url).status_code for url in pictures} == {200}
     assert answer_all(rater).ending == "completed"
     assert sorted(study.items.values_list("value", flat=True)) == list(range(9))

@@ -163,8 +163,7 @@ def test_a_pair_with_a_missing_file_is_set_aside_for_another_and_comes_back_on_r
     item = rating.current_step(rater).trials[0].item
     sound, item.pair.image = item.pair.image, "lost.png"
     item.pair.save()
-    statuses = [client.get(f"{rater.get_absolute_url()}1/{slot}.png").status_code for slot in ("left", "right")]
-    assert 404 in statuses
+    assert client.get(f"{rater.get_absolute_url()}1/pictures/").status_code == 404
     assert (answer_all(rater).ending, counted_trials(study).count()) == ("completed", 5)
     assert (item.places.count(), "cannot be shown" in study.log.first().text) == (0, True)
     storage.copy(sound, "lost.png")
@@ -179,7 +178,7 @@ def test_lost_storage_pauses_the_study(client, settings, tmp_path):
     rater = a_rater(study)
     settings.MEDIA_ROOT = tmp_path / "unmounted"
     while (step := rating.current_step(rater)).trials:
-        assert client.get(f"{rater.get_absolute_url()}{step.trials[0].number}/original.png").status_code == 404
+        assert client.get(f"{rater.get_absolute_url()}{step.trials[0].number}/pictures/").status_code == 404
     assert (step.status, study.items.filter(unshowable=True).count()) == (Status.PAUSED, 5)
 
 

@@ -272,7 +272,8 @@ def _budgets(result: Result) -> Section:
 
 def _methods(result: Result) -> str:
     if not (settings := result.get("settings")):
-        return f"The attacks were made by another tool. {FORMULA}"
+        origin = f"on the workbench ({result['search']})" if "search" in result else "by another tool"
+        return f"The attacks were made {origin}. {FORMULA}"
     size = "in root mean square" if settings["attack"] == "cw" else "at most"
     steps = "" if settings["attack"] == "fgsm" else f" in {settings['steps']} steps"
     starts = f", from {settings['repeats']} random starts" * (settings["attack"] == "pgd")

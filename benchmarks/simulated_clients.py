@@ -1,0 +1,120 @@
+"""Simulated raters that make the rating page's own requests, each on a connection of its own."""
+
+import asyncio
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+
+THINK_SECONDS, ARRIVAL_SECONDS, WARM_UP_CYCLES = 3, 9, 30
+TIMEOUT = aiohttp.ClientTimeout(total=30)
+
+
+@dataclass
+class Measured:
+    cycles: list[float] = field(default_factory=list)  # all in seconds
+    answers: list[float] = field(default_factory=list)
+    empty: list[float] = field(default_factory=list)
+    acknowledged: set[tuple[str, int, str]] = field(default_factory=set)
+    errors: int = 0
+
+
+@dataclass
+class _Rater:
+    session: aiohttp.ClientSession
+    found: Measured
+    dice: random.Random
+    url: str = ""
+    step: dict[str, Any] = field(default_factory=dict)
+    fetched: int = 0
+
+    async def join(self, site: str, link: str) -> None:
+        async with self.session.post(f"{site}/join/{link}/", data={"agree": "yes"}) as page:
+            await page.read()
+            self.url = str(page.url)
+        await self._post("begin/", {})
+        await self._fetch_pictures()
+
+    async def answer(self) -> float:
+        """Gives the time that the answer alone took."""
+        began, number, response = time.perf_counter(), self.step["trials"][0]["number"], self.dice.choice(["yes", "no"])
+        reported = {"response_ms": 2000, "viewport_width": 1280, "viewport_height": 800, "pixel_ratio": 1}
+        await self._post(f"{number}/answer/", {"response": response, **reported})
+        took = time.perf_counter() - began
+        self.found.acknowledged.add((self.url.split("/")[-2], number, response))
+        if self.step["status"] == "break":
+            await self._post("break/", {"go_on": True})
+        await self._fetch_pictures()
+        return took
+
+    async def _post(self, path: str, body: dict[str, Any]) -> None:
+        async with self.session.post(self.url + path, json=body) as reply:
+            self.step = await reply.json()
+
+    async def _fetch_pictures(self) -> None:
+        for trial in self.step["trials"]:
+            if trial["number"] > self.fetched:
+                async with self.session.get(f"{self.url}{trial['number']}/pictures/") as reply:
+                    await reply.read()
+                self.fetched = trial["number"]
+
+
+def _session(**options: Any) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(raise_for_status=True, timeout=TIMEOUT, **options)
+
+
+async def one_client(site: str, link: str, cycles: int, seed: int) -> Measured:
+    found = Measured()
+    async with _session() as session:
+        rater = _Rater(session, found, random.Random(seed))
+        await rater.join(site, link)
+        for turn in range(WARM_UP_CYCLES + cycles):
+            began = time.perf_counter()
+            answered = await rater.answer()
+            ended = time.perf_counter()
+            async with session.get(f"{site}/health/") as reply:
+                await reply.read()
+            if turn >= WARM_UP_CYCLES:
+                found.cycles.append(ended - began)
+                found.answers.append(answered)
+                found.empty.append(time.perf_counter() - ended)
+    return found
+
+
+async def crowd(
+    site: str, link: str, raters: int, seconds: float, seed: int, watcher: tuple[dict[str, str], int] | None
+) -> Measured:
+    """A cycle is timed from when it was due, so a server that falls behind cannot slow its own load down."""
+    found, start = Measured(), time.perf_counter()
+    measured_from = start + ARRIVAL_SECONDS * max(1, raters / 300) + 2 * THINK_SECONDS
+    end = measured_from + seconds
+
+    async def take_part(dice: random.Random) -> None:
+        due = dice.uniform(start, measured_from - 2 * THINK_SECONDS)
+        await asyncio.sleep(due - time.perf_counter())
+        async with _session() as session:
+            rater = _Rater(session, found, dice)
+            await rater.join(site, link)
+            while (
+                due := due + THINK_SECONDS * dice.uniform(0.8, 1.2)
+            ) < end and time.perf_counter() < end + TIMEOUT.total:  # type: ignore[operator]
+                await asyncio.sleep(due - time.perf_counter())
+                await rater.answer()
+                if due >= measured_from:
+                    found.cycles.append(time.perf_counter() - due)
+
+    async def watch(cookies: dict[str, str], path: str, every: float) -> None:
+        async with _session(cookies=cookies, headers={"HX-Request": "true", "HX-Target": "pulse"}) as session:
+            while time.perf_counter() < end:
+                async with session.get(site + path) as reply:
+                    await reply.read()
+                await asyncio.sleep(every)
+
+    tasks = [take_part(random.Random(f"{seed} {number}")) for number in range(raters)]
+    if watcher:
+        cookies, study = watcher
+        tasks += [watch(cookies, f"/studies/{study}/", 3), watch(cookies, f"/studies/{study}/curve/", 15)]
+    found.errors = sum(outcome is not None for outcome in await asyncio.gather(*tasks, return_exceptions=True))
+    return found

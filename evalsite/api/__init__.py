@@ -1,0 +1,1 @@
+"""The API's routes, its schema, and its projects, members and tokens."""

@@ -1,0 +1,150 @@
+"""Projects, members, invitations, tokens and the audit log."""
+
+from typing import Any
+
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evalsite import teams, tokens
+from evalsite.access import member_of
+from evalsite.forms import InviteForm, ProjectForm, RoleForm, TokenForm
+from evalsite.models import ApiToken, TeamInvitation
+from evalsite.team_views import invitation_link
+from oracle.api.base import Resource
+from oracle.api.forms import filled
+from oracle.api.schema import takes
+from oracle.models import AuditEntry, Membership, Project
+from oracle.routes import Rule
+from oracle.scope import Role
+from oracle.views.responses import account
+
+
+class ProjectSerializer(serializers.ModelSerializer[Project]):
+    class Meta:
+        model, fields = Project, ("id", "name", "created_at")
+
+
+class MemberSerializer(serializers.ModelSerializer[Membership]):
+    user = serializers.CharField(source="user.username")
+
+    class Meta:
+        model, fields = Membership, ("id", "user", "role", "project")
+
+
+class TeamInvitationSerializer(serializers.ModelSerializer[TeamInvitation]):
+    link = serializers.CharField(required=False, help_text="Only in the reply that makes it.")
+
+    class Meta:
+        model, fields = TeamInvitation, ("id", "label", "role", "expires_at", "link")
+
+
+class TokenSerializer(serializers.ModelSerializer[ApiToken]):
+    user = serializers.CharField(source="membership.user.username")
+    secret = serializers.CharField(required=False, help_text="Only in the reply that makes it.")
+
+    class Meta:
+        model, fields = ApiToken, ("id", "name", "user", "ending", "created_at", "used_on", "secret")
+
+
+class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
+    class Meta:
+        model, fields = AuditEntry, ("id", "at", "actor", "action", "text")
+
+
+class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, Resource):
+    """Your projects. A token reaches only the one that it was made in. Only an empty one can be deleted."""
+
+    queryset, serializer_class, to_write, search_fields = (
+        Project.objects.all(),
+        ProjectSerializer,
+        Role.ADMIN,
+        ("name",),
+    )
+    detail: bool = False
+
+    def rule(self) -> Rule:
+        return super().rule() if self.detail else Rule(None, None, None)
+
+    def get_queryset(self) -> Any:
+        return Project.objects.filter(pk__in=[each.project_id for each in getattr(self.request, "memberships", ())])
+
+    @takes(ProjectForm, ProjectSerializer)
+    def create(self, request: Request) -> Response:
+        return self.shown(
+            teams.create_project(filled(ProjectForm, request.data).cleaned_data["name"], account(request)), status=201
+        )
+
+    @takes(ProjectForm, ProjectSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        teams.rename(self.get_object(), filled(ProjectForm, request.data).cleaned_data["name"])
+        return self.retrieve(request)
+
+    def perform_destroy(self, instance: Project) -> None:
+        teams.delete_project(instance)
+
+
+class Members(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
+    """A project always keeps one admin."""
+
+    queryset, serializer_class, to_write = Membership.objects.select_related("user"), MemberSerializer, Role.ADMIN
+    filterset_fields = ("role",)
+
+    @takes(RoleForm, MemberSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        member = self.get_object()
+        teams.set_role(
+            member.project,
+            member.user,
+            filled(RoleForm, request.data, initial={"role": member.role}).cleaned_data["role"],
+        )
+        return self.shown(self.get_object())
+
+    def perform_destroy(self, instance: Membership) -> None:
+        teams.set_role(instance.project, instance.user, None)
+
+
+class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
+    """Links by which someone joins the project. Each works once, for seven days."""
+
+    queryset, serializer_class = TeamInvitation.objects.all(), TeamInvitationSerializer
+    to_read = to_write = Role.ADMIN
+
+    def get_queryset(self) -> Any:
+        return teams.open_invitations()
+
+    @takes(InviteForm, TeamInvitationSerializer)
+    def create(self, request: Request) -> Response:
+        invitation, secret = teams.invite(member_of(request), **filled(InviteForm, request.data).cleaned_data)
+        return Response(TeamInvitationSerializer(invitation).data | {"link": invitation_link(request, secret)}, 201)
+
+    def perform_destroy(self, instance: TeamInvitation) -> None:
+        teams.withdraw(instance)
+
+
+class Tokens(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
+    """Your tokens in this project. An admin sees everyone's. Deleting one revokes it."""
+
+    queryset, serializer_class, to_write = ApiToken.objects.none(), TokenSerializer, Role.READER
+
+    def get_queryset(self) -> Any:
+        return (
+            self.queryset
+            if getattr(self, "swagger_fake_view", False)
+            else teams.tokens_seen_by(member_of(self.request))
+        )
+
+    @takes(TokenForm, TokenSerializer)
+    def create(self, request: Request) -> Response:
+        token, secret = tokens.issue(member_of(request), filled(TokenForm, request.data).cleaned_data["name"])
+        return Response(TokenSerializer(token).data | {"secret": secret}, 201)
+
+    def perform_destroy(self, instance: ApiToken) -> None:
+        tokens.revoke(instance)
+
+
+class Audit(mixins.ListModelMixin, Resource):
+    """Who made, changed, deleted or downloaded what, newest first."""
+
+    queryset, serializer_class, to_read = AuditEntry.objects.all(), AuditEntrySerializer, Role.ADMIN
+    filterset_fields, search_fields = {"actor": ["exact"], "action": ["exact"], "at": ["gte", "lt"]}, ("text",)

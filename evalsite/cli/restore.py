@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from evalsite.cli.output import json_option, progress
+from evalsite.cli.site_options import data_dir_option, open_site
+from evalsite.cli.upkeep import report_backup
+
+
+@click.command("restore")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@data_dir_option()
+@json_option
+def command(file: Path, data_dir: Path, as_json: bool) -> None:
+    """Bring a backup back, into an empty site: on SQLite or PostgreSQL, whichever it came from."""
+    open_site(data_dir, migrate=False)
+    from evalsite.upkeep.backups import restore
+
+    with progress("Restoring") as report:
+        restored = restore(file, report)
+    report_backup(file, restored, as_json=as_json)

@@ -1,0 +1,24 @@
+"""What `backup` and `restore` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalsite.cli.output import print_json, print_rows, warn
+
+if TYPE_CHECKING:
+    from evalsite.upkeep.backups import Backup
+
+
+def report_backup(file: Path, backup: "Backup", *, as_json: bool) -> None:
+    """Exits with 1 where a file is missing, so that a nightly job is noticed."""
+    from evalsite.upkeep.doctor import in_words
+
+    facts = {name: value for name, value in backup.manifest.items() if name != "migrations"}
+    if as_json:
+        print_json({"file": str(file), **facts, "missing": list(backup.missing)})
+    else:
+        files = "left out" if facts["files"] is None else f"{facts['files']:,}"
+        print_rows({"Backup": file, "Taken": facts["taken_at"], "Stored files": files})
+    if backup.missing:
+        warn(f"{in_words(backup.missing)} Everything else is there.")
+        raise SystemExit(1)

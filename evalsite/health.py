@@ -1,0 +1,39 @@
+"""The two routes that a load balancer asks, under whatever host name it uses."""
+
+import logging
+from collections.abc import Callable
+
+from django.core.files.storage import default_storage
+from django.db import connection
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+
+logger = logging.getLogger(__name__)
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+
+def answer_probes(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if request.path == "/health/":
+            return JsonResponse({"alive": True})
+        if request.path != "/ready/":
+            return get_response(request)
+        # Raters need neither the broker nor a worker, so those are left to `sightjury doctor`.
+        parts = {"database": _works(_ask_the_database), "storage": _works(default_storage.probe)}  # type: ignore[attr-defined]
+        return JsonResponse({"ready": all(parts.values()), **parts}, status=200 if all(parts.values()) else 503)
+
+    return middleware
+
+
+def _ask_the_database() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
+
+
+def _works(probe: Callable[[], None]) -> bool:
+    try:
+        probe()
+    except Exception as error:  # each database and each storage has its own
+        logger.warning("Not ready: %s", error)
+        return False
+    return True

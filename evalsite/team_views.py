@@ -1,0 +1,153 @@
+"""Pages for projects, members, invitations, tokens and the audit log."""
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from evalsite import teams, tokens
+from evalsite.access import CHOSEN, member_of
+from evalsite.errors import refusal
+from evalsite.forms import InviteForm, NewAccountForm, ProjectForm, RoleForm, TokenForm
+from evalsite.models import TeamInvitation
+from oracle.audit import Action
+from oracle.core.tables import csv_lines
+from oracle.models import AuditEntry, Membership, Project
+from oracle.scope import Role
+from oracle.views.responses import account, csv_download, form_for, page_of, refusals_as_messages
+from studies.views.context import site_address
+
+
+def projects(request: HttpRequest) -> HttpResponse:
+    form = form_for(ProjectForm, request)
+    if form.is_valid():
+        return _in(teams.create_project(form.cleaned_data["name"], account(request)), "team")
+    return render(request, "team/projects.html", {"form": form})
+
+
+@never_cache
+def team(request: HttpRequest) -> HttpResponse:
+    member, form, link = member_of(request), form_for(InviteForm, request), ""
+    if form.is_valid():
+        link, form = invitation_link(request, teams.invite(member, **form.cleaned_data)[1]), InviteForm()
+    context = {
+        "members": Membership.objects.select_related("user"),
+        "invitations": teams.open_invitations(),
+        "roles": Role.choices,
+        "naming": ProjectForm(initial={"name": member.project.name}),
+    }
+    return render(request, "team/team.html", context | {"form": form, "link": link})
+
+
+def invitation_link(request: HttpRequest, secret: str) -> str:
+    return site_address(request) + reverse("team-join", args=[secret])
+
+
+@require_POST
+def change_member(request: HttpRequest, pk: int) -> HttpResponse:
+    member, form = get_object_or_404(Membership, pk=pk), RoleForm(request.POST)
+    with refusals_as_messages(request):
+        if form.is_valid():
+            teams.set_role(member.project, member.user, form.cleaned_data["role"])
+    return _in(member.project, "team")
+
+
+def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
+    member = get_object_or_404(Membership, pk=pk)
+    if request.method != "POST":
+        text = "Their tokens and open invitations stop working. What they made stays."
+        return render(
+            request,
+            "team/confirm.html",
+            {"question": f"Remove {member.user} from {member.project}?", "text": text, "deed": "Remove"},
+        )
+    with refusals_as_messages(request):
+        teams.set_role(member.project, member.user, None)
+    return redirect("projects") if member.user == request.user else _in(member.project, "team")
+
+
+@require_POST
+def withdraw_invitation(request: HttpRequest, pk: int) -> HttpResponse:
+    invitation = get_object_or_404(TeamInvitation, pk=pk)
+    teams.withdraw(invitation)
+    return _in(invitation.project, "team")
+
+
+@require_POST
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    project, form = member_of(request).project, ProjectForm(request.POST)
+    if form.is_valid():
+        teams.rename(project, form.cleaned_data["name"])
+    return _in(project, "team")
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    project = member_of(request).project
+    if request.method == "POST":
+        with refusals_as_messages(request):
+            teams.delete_project(project)
+            return redirect("projects")
+    text = "Only an empty project can be deleted. Its members keep their accounts."
+    return render(request, "team/confirm.html", {"question": f"Delete {project}?", "text": text, "deed": "Delete"})
+
+
+@login_not_required
+@never_cache
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    """Opening the link uses nothing up, since mail scanners open links too."""
+    invitation = teams.open_invitations().filter(digest=tokens.digest_of(secret)).first()
+    if invitation is None:
+        return refusal(
+            request,
+            404,
+            "This invitation no longer works",
+            "It has been used or withdrawn, or is over a week old. Ask for a new one.",
+        )
+    form = None if request.user.is_authenticated else form_for(NewAccountForm, request)
+    if request.method == "POST" and (form is None or form.is_valid()):
+        with refusals_as_messages(request):
+            with transaction.atomic():
+                user = form.save() if form else account(request)
+                teams.accept(invitation, user)
+            if form:
+                login(request, user, "django.contrib.auth.backends.ModelBackend")
+            return _in(invitation.project, "home")
+    return render(request, "team/join.html", {"invitation": invitation, "form": form})
+
+
+@never_cache
+def token_list(request: HttpRequest) -> HttpResponse:
+    member, form, secret = member_of(request), form_for(TokenForm, request), ""
+    if form.is_valid():
+        secret, form = tokens.issue(member, form.cleaned_data["name"])[1], TokenForm()
+    context = {"tokens": teams.tokens_seen_by(member), "form": form, "link": secret, "site": site_address(request)}
+    return render(request, "team/tokens.html", context)
+
+
+@require_POST
+def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
+    member = member_of(request)
+    tokens.revoke(get_object_or_404(teams.tokens_seen_by(member), pk=pk))
+    messages.success(request, "The token is revoked.")
+    return _in(member.project, "tokens")
+
+
+def audit_log(request: HttpRequest) -> HttpResponse:
+    only = request.GET.get("only", "")
+    entries = AuditEntry.objects.filter(action=only) if only in list(Action) else AuditEntry.objects.all()
+    kinds = [action for action in Action if action != Action.ACCOUNT]
+    return render(request, "team/audit.html", {"page": page_of(entries, request, 100), "kinds": kinds, "only": only})
+
+
+def audit_file(request: HttpRequest) -> StreamingHttpResponse:
+    project, columns = member_of(request).project, ("at", "actor", "action", "text")
+    return csv_download(csv_lines([columns, *AuditEntry.objects.values_list(*columns)]), project.name, "-audit")
+
+
+def _in(project: Project, page: str) -> HttpResponse:
+    return redirect(f"{reverse(page)}?{CHOSEN}={project.pk}")

@@ -1,0 +1,1 @@
+"""Backups, restoring, upgrades, and checking an installation."""

@@ -1,0 +1,136 @@
+"""A backup is a zip: manifest.json, the database as an SQLite file, the secret key, and every stored file."""
+
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import connection
+from django.utils import timezone
+
+from evalsite import datadir
+from evalsite.upkeep import databases
+from evalsite.upkeep.files import missing_files
+from oracle import storage
+from oracle.core.archives import READ_ERRORS
+from oracle.core.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST, DATABASE, SECRET, FILES = "manifest.json", "database.sqlite3", "secret-key", "files/"
+TRIES = 3
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Backup:
+    manifest: dict[str, Any]
+    missing: dict[str, str]  # files that the database counts on, and what they belong to
+
+
+def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = lambda done, total: None) -> Backup:
+    """The database is copied first. Files are stored before their rows, so only a deletion can then leave a gap."""
+    if not databases.applied_migrations():
+        raise InputError(f"There is no site in {settings.DATA_DIR} to back up.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for _ in range(TRIES):
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+            draft = Path(folder, "backup.zip")
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                made = _write(file, Path(folder, DATABASE), with_files, on_progress)
+                file.flush()
+                os.fsync(file.fileno())
+            # What the site itself lacks is reported. What was deleted just now needs a fresh copy.
+            if not made.missing or made.missing.keys() <= missing_files(set(storage.walk())).keys():
+                draft.replace(target)
+                return made
+    raise InputError("Things kept being deleted while the backup was made. Try again in a quieter moment.")
+
+
+def restore(source: Path, on_progress: Progress = lambda done, total: None) -> Backup:
+    """Into an empty database. That comes last, so that a restore which fails can simply be run again."""
+    if connection.introspection.table_names():
+        raise InputError(
+            "This site has a database already, and nothing is ever overwritten. "
+            "Restore into a new data directory, or an empty PostgreSQL database."
+        )
+    try:
+        with zipfile.ZipFile(source) as archive, tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
+            manifest = _manifest_of(source, archive)
+            entries = [entry for entry in archive.infolist() if entry.filename.startswith(FILES) and not entry.is_dir()]
+            database = Path(archive.extract(DATABASE, folder))
+            for done, entry in enumerate(entries):
+                key = entry.filename.removeprefix(FILES)
+                if key.startswith("/") or ".." in PurePosixPath(key.replace("\\", "/")).parts:
+                    raise InputError(f"{source} holds a file outside its folder: {key!r}.")
+                with archive.open(entry) as file:
+                    content = File(file)
+                    content.size = entry.file_size
+                    default_storage.save(key, content)
+                on_progress(done, len(entries))
+            if SECRET in archive.namelist():
+                datadir.write_secret(settings.DATA_DIR, archive.read(SECRET).decode())
+            databases.load(database)
+    except (*READ_ERRORS, KeyError, json.JSONDecodeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise InputError(f"{source} is no backup, or is damaged: {error}") from error
+    return Backup(manifest, {} if databases.pending_migrations() else missing_files(set(storage.walk())))
+
+
+def _write(file: IO[bytes], database: Path, with_files: bool, on_progress: Progress) -> Backup:
+    taken_at, is_current = timezone.now(), not databases.pending_migrations()
+    databases.snapshot(database)
+    # Uploads go first, as they are deleted once they have been read.
+    keys = sorted(storage.walk() if with_files else (), key=lambda key: not key.startswith("uploads/"))
+    copied = set()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.write(database, DATABASE, zipfile.ZIP_DEFLATED, 1)
+        if secret := datadir.read_secret(settings.DATA_DIR):
+            archive.writestr(SECRET, secret)
+        for done, key in enumerate(keys):
+            with (
+                suppress(FileNotFoundError),
+                storage.open_stored(key) as stored,
+                archive.open(FILES + key, "w", force_zip64=True) as entry,
+            ):
+                shutil.copyfileobj(stored, entry)
+                copied.add(key)
+            on_progress(done, len(keys))
+        with databases.opened(database) as alias:
+            manifest = {
+                "format_version": FORMAT_VERSION,
+                "sightjury": version("sightjury"),
+                "taken_at": taken_at.isoformat(timespec="seconds"),
+                "from": connection.vendor,
+                "files": len(copied) if with_files else None,
+                "migrations": databases.applied_migrations(alias),
+            }
+            missing = missing_files(copied, alias) if with_files and is_current else {}
+        archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
+    return Backup(manifest, missing)
+
+
+def _manifest_of(source: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
+    manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
+    if (
+        not isinstance(manifest, dict)
+        or not isinstance(manifest.get("format_version"), int)
+        or "migrations" not in manifest
+    ):
+        raise InputError(f"{source} is no backup of a Sightjury site.")
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{source} comes from a newer version of Sightjury. Install that version, or a later one.")
+    databases.refuse_newer(str(source), manifest["migrations"])
+    return manifest

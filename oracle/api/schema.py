@@ -1,0 +1,46 @@
+"""What the OpenAPI schema says of every route."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+
+from oracle.api.forms import serializer_for
+
+a_file = extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+OBJECT = OpenApiTypes.OBJECT
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    detail = serializers.CharField()
+    fields = serializers.DictField(child=serializers.ListField(child=serializers.CharField()))  # type: ignore[assignment]
+
+
+def takes(form: type[forms.Form] | None, gives: Any, status: int = 201) -> Callable[[Any], Any]:
+    return extend_schema(request=form and serializer_for(form), responses={status: gives})
+
+
+class Schema(AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        project = OpenApiParameter(
+            "project", int, description="For a session in several projects. A token has its own."
+        )
+        return [] if "{id}" in self.path else [project]
+
+    def _get_response_bodies(self, direction: Any = "response") -> Any:
+        return super()._get_response_bodies(direction) | {
+            "default": self._get_response_for_code(ErrorSerializer, "400")
+        }  # type: ignore[no-untyped-call]
+
+
+class _Token(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class, name, priority = "oracle.api.base.ThroughTheGate", "token", 1
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

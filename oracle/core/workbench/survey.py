@@ -1,0 +1,93 @@
+"""A model's view of the untouched images: all that the workbench page starts from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from oracle.core.classes import match_labels, spread_over_groups
+from oracle.core.errors import InputError
+from oracle.core.estimate import share
+from oracle.core.workbench.attacking import TreeVictim, Victim
+from oracle.core.workbench.settings import FORMAT_VERSION, Values
+from oracle.core.workbench.trees import Tree
+
+MOST_ROWS, MOST_SHOWN = 10_000, 15
+VALUES_AT_A_TIME = 1_000_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    facts: dict[str, Any]
+    rows: dict[str, Any]  # by column
+
+
+def survey(
+    victim: Victim,
+    names: Sequence[str],
+    labels: Sequence[str],
+    pool: Sequence[int],
+    read: Callable[[int], bytes],
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Survey:
+    """Of the images in `pool`. Where there are no labels, the model's own stand in."""
+    known, warnings = None, ["The images have no labels, so the model's own predictions stand in for them."]
+    if any(labels):
+        known, warnings = match_labels(labels, victim.classes, len(victim.classes))
+        pool = [at for at in pool if known[at] >= 0]
+    if not pool:
+        raise InputError("No image is left that has a label which the model knows.")
+    positions, framing = spread_over_groups(pool, labels, MOST_ROWS, 0), victim.framing
+    tree = victim.tree if isinstance(victim, TreeVictim) else None
+    columns = np.sort(np.argsort(-tree.importances, kind="stable")[:MOST_SHOWN]) if tree else slice(None)
+    batch = max(1, VALUES_AT_A_TIME // (framing.height * framing.width * framing.channels))
+    predicted, parts, leaves = [], [], []
+    for start in range(0, len(positions), batch):
+        on_progress(start, len(positions))
+        look = victim.look(np.stack([framing.frame(read(at)) for at in positions[start : start + batch]]))
+        predicted += look.probabilities.argmax(1).tolist()
+        parts.append(look.features[:, columns])
+        leaves += [] if look.leaves is None else look.leaves.tolist()
+    values = np.concatenate(parts)
+    if not tree:  # the scores of the classes that it names most
+        columns = np.sort(np.argsort(-np.bincount(predicted, minlength=values.shape[1]), kind="stable")[:MOST_SHOWN])
+        values = values[:, columns]
+    truth, shown = predicted if known is None else known[positions].tolist(), np.asarray(columns).tolist()
+    facts = {
+        "framing": asdict(framing),
+        "images": len(positions),
+        "accuracy": None if known is None else share(int(np.equal(truth, predicted).sum()), len(truth)).as_json(),
+        "shown": shown,
+        "has_exact_search": bool(tree and tree.is_linear),
+        "warnings": warnings,
+    }
+    rows = {
+        "format_version": FORMAT_VERSION,
+        "classes": list(victim.classes),
+        "titles": [(tree.titles if tree else victim.classes)[column].partition(", ")[0] for column in shown],
+        "image": positions,
+        "name": [names[at] for at in positions],
+        "truth": truth,
+        "predicted": predicted,
+        "features": [brief(column) for column in values.T],
+        "leaf": leaves or None,
+        "tree": _drawable(tree) if tree else None,
+    }
+    return Survey(facts, rows)
+
+
+def brief(values: Values) -> list[float]:
+    """Enough digits to draw."""
+    return [float(f"{value:.5g}") for value in values.tolist()]
+
+
+def _drawable(tree: Tree) -> dict[str, Any]:
+    return {
+        "titles": tree.titles,
+        "children": tree.children.tolist(),
+        "feature": tree.feature.tolist(),
+        "threshold": brief(tree.threshold),
+        "label": tree.labels.tolist(),
+        "importances": brief(tree.importances),
+    }

@@ -1,0 +1,14 @@
+import json
+from typing import Any
+
+from django.db import models
+
+
+class JSONText(models.JSONField):  # type: ignore[type-arg]
+    """JSON kept as text, so that every database gives it back unchanged. PostgreSQL's jsonb sorts the keys."""
+
+    def db_type(self, connection: Any) -> str:
+        return "text"
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> str:
+        return json.dumps(value, separators=(",", ":"))

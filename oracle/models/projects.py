@@ -1,0 +1,70 @@
+from typing import ClassVar, Self
+
+from django.conf import settings
+from django.db import models
+
+from oracle import scope
+from oracle.core.errors import InputError
+
+FIRST_PROJECT = "Main"
+
+
+class Project(models.Model):
+    """A team, and all that it makes."""
+
+    project_path = "pk"
+
+    name = models.CharField(max_length=120)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def current_project() -> int:
+    """Outside any project: the site's only one, which is made on first use."""
+    if (inside := scope.current().project) is not None:
+        return inside
+    found = list(Project.objects.all()[:10]) or [Project.objects.create(name=FIRST_PROJECT)]
+    if len(found) > 1:
+        listed = ", ".join(f"{each.pk} ({each.name})" for each in found)
+        raise InputError(f"This site has several projects. Choose one with --project: {listed}.")
+    return found[0].pk
+
+
+class Owned(models.Model):
+    project_path = "project"  # every model that a route can name says how it leads to its project
+
+    project = models.ForeignKey(Project, models.PROTECT, default=current_project, related_name="+")
+
+    objects: ClassVar[scope.ScopedManager[Self]] = scope.ScopedManager()
+
+    class Meta:
+        abstract = True
+
+
+class Membership(Owned):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    role = models.CharField(max_length=10, choices=scope.Role)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["user", "project"], name="one_role_in_a_project")]
+
+
+class AuditEntry(models.Model):
+    """Who did what. It holds names, so that it outlives both them and the project."""
+
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")  # none for an account's own
+    at = models.DateTimeField(auto_now_add=True)
+    actor = models.CharField(max_length=150)
+    action = models.CharField(max_length=20)
+    text = models.TextField()
+
+    objects: ClassVar[scope.ScopedManager[Self]] = scope.ScopedManager()
+
+    class Meta:
+        ordering = ["-pk"]

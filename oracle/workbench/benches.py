@@ -1,0 +1,101 @@
+"""Making a workbench, and reading its images."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.db import transaction
+
+from oracle import jobs, storage
+from oracle.core.errors import InputError
+from oracle.core.images import Pixels
+from oracle.core.model_spec import PRETRAINED
+from oracle.core.workbench.attacking import changed
+from oracle.core.workbench.evolution import Goal
+from oracle.core.workbench.exact import search_exactly
+from oracle.core.workbench.settings import SearchSettings, TreeSettings
+from oracle.core.workbench.trees import Tree
+from oracle.models import Bench, Dataset, Job, SourceImage, StoredModel
+
+
+@dataclass(frozen=True)
+class TreeFile:
+    file: "File[bytes]"
+    white: float = 1.0
+    channels_first: bool = False
+    width: int | None = None
+
+
+def create_bench(
+    *,
+    name: str = "",
+    dataset: Dataset,
+    model: TreeSettings | TreeFile | StoredModel | str,
+    with_training_images: bool = False,
+    user: User | None = None,
+) -> Bench:
+    title = str(model.file.name if isinstance(model, TreeFile) else model)[:200]
+    bench = Bench(dataset=dataset, model=title, with_training_images=with_training_images, created_by=user)
+    bench.name = name or f"{PRETRAINED.get(title, title)[:70]} on {dataset}"[:120]
+    if isinstance(model, TreeFile):
+        bench.importing = {key: value for key, value in vars(model).items() if key != "file"}
+    elif isinstance(model, TreeSettings):
+        bench.training = asdict(model)
+    elif isinstance(model, StoredModel):
+        bench.stored_model = model
+    files: Sequence[File[bytes]] = [model.file] if isinstance(model, TreeFile) else []
+    with jobs.for_uploads("bench", files, urgent=False) as bench.job:
+        bench.save()
+    return bench
+
+
+@transaction.atomic
+def warm_up(bench: Bench) -> None:
+    """Has a worker load a network, which takes seconds, while the tester is still choosing an image."""
+    earlier = Job.objects.filter(kind="warm-up")
+    earlier.exclude(state__in=Job.ACTIVE).delete()
+    if bench.facts and not bench.is_tree and not earlier.exists():
+        jobs.queue("warm-up", {"bench": bench.pk}, urgent=True)
+
+
+def rows_of(bench: Bench) -> dict[str, Any]:
+    rows: dict[str, Any] = json.loads(storage.read(require_ready(bench).rows_file))
+    return rows
+
+
+def require_ready(bench: Bench) -> Bench:
+    if not bench.facts:
+        raise InputError(f"{bench.name} is not ready. {bench.job.error}".strip())
+    return bench
+
+
+def image_of(bench: Bench, position: int) -> Pixels:
+    """As the model sees it."""
+    source = SourceImage.objects.filter(dataset=require_ready(bench).dataset_id, position=position).first()
+    if source is None:
+        raise InputError(f"{bench.dataset} has no image {position}.")
+    return bench.framing.frame(storage.read(source.file))
+
+
+def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> dict[str, Any]:
+    """The exact search on one image. It takes milliseconds, so it needs no worker."""
+    image = image_of(bench, position)
+    if not bench.facts["has_exact_search"]:
+        raise InputError("Only a tree on PCA or raw pixels has an exact search.")
+    tree, width = Tree.from_file(storage.read(bench.tree_file)), image.shape[1]
+    before = int(tree.predict(image[None]).argmax())
+    if before == settings.target:
+        raise InputError("The model already gives this image the target class.")
+    found = search_exactly(tree, image, Goal(before, settings.target), settings)
+    smallest = found.smallest(width)
+    columns = found.places % width, found.places // width, found.sizes
+    return {
+        "safe": found.is_safe,
+        "before": before,
+        "after": smallest and int(tree.predict(changed(image, [smallest])[None]).argmax()),
+        "smallest": smallest,
+        "pixels": [list(row) for row in zip(*(each.tolist() for each in columns), strict=True)],
+    }

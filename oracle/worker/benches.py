@@ -1,0 +1,98 @@
+"""Preparing a workbench, and keeping its model loaded. torch and scikit-learn are imported only where needed."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from oracle import storage
+from oracle.core.classes import split
+from oracle.core.model_spec import ModelSpec
+from oracle.core.workbench.attacking import TreeVictim, Victim
+from oracle.core.workbench.survey import survey
+from oracle.core.workbench.trees import Tree
+from oracle.leases import Lease
+from oracle.models import Bench, SourceImage
+
+if TYPE_CHECKING:
+    from oracle.engine.trees.training import Lessons
+
+MODELS_KEPT = 3
+_loaded: dict[object, Victim] = {}
+
+
+def prepare(lease: Lease) -> None:
+    bench, uploads = Bench.objects.get(job=lease.job), lease.chunk.payload["uploads"]
+    if not bench.facts:
+        names, labels, files = sources_of(bench)
+        held_out = None
+        if bench.training:
+            from oracle.engine.trees.training import tree_split
+
+            lessons, held_out = lessons_for(bench, lease), tree_split(labels)[0]
+            lease.announce("Training the tree")
+            storage.save(bench.tree_file, lessons.train(bench.tree_settings).as_file())
+        elif bench.importing:
+            from oracle.engine.trees.importing import import_tree
+
+            tree = import_tree(bench.model, storage.as_member(uploads[0]).read(), **bench.importing)
+            storage.save(bench.tree_file, tree.as_file())
+        elif (own := bench.stored_model) and own.trained_on_id == bench.dataset_id and "seed" in own.training:
+            held_out = split(labels, own.training["seed"])[0]
+        lease.announce("Classifying the images")
+        pool = range(len(names)) if bench.with_training_images or held_out is None else held_out
+        found = survey(victim_of(bench), names, labels, pool, lambda at: storage.read(files[at]), progress_of(lease))
+        storage.save(bench.rows_file, json.dumps(found.rows, separators=(",", ":"), allow_nan=False).encode())
+        with lease.writing():
+            Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": pool is held_out})
+    storage.delete_uploads(uploads)
+
+
+def warm_up(lease: Lease) -> None:
+    if bench := Bench.objects.filter(pk=lease.chunk.payload["bench"]).first():
+        victim_of(bench)
+
+
+def victim_of(bench: Bench) -> Victim:
+    key = bench.pk, bench.created_at
+    victim = _loaded.pop(key, None) or _load(bench)
+    _loaded[key] = victim
+    for stale in list(_loaded)[:-MODELS_KEPT]:
+        del _loaded[stale]
+    return victim
+
+
+def lessons_for(bench: Bench, lease: Lease) -> "Lessons":
+    from oracle.engine.trees.training import read_lessons
+
+    _, labels, files = sources_of(bench)
+    lease.announce("Reading the images")
+    return read_lessons(labels, lambda at: storage.read(files[at]), bench.tree_settings.side, progress_of(lease))
+
+
+def sources_of(bench: Bench) -> tuple[tuple[str, ...], ...]:
+    """Names, labels and files, by position."""
+    return tuple(
+        zip(*SourceImage.objects.filter(dataset=bench.dataset_id).values_list("name", "label", "file"), strict=True)
+    )
+
+
+def progress_of(lease: Lease) -> Callable[[int, int], None]:
+    def report(done: int, total: int) -> None:
+        lease.report(done, total)
+        lease.serve_others()
+
+    return report
+
+
+def _load(bench: Bench) -> Victim:
+    if bench.is_tree:
+        return TreeVictim(Tree.from_file(storage.read(bench.tree_file)))
+    from oracle.engine.devices import pick_device
+    from oracle.engine.models.loading import load_classifier
+    from oracle.engine.pixel_victim import NetworkVictim
+    from oracle.worker.models import load_stored
+
+    classifier = load_stored(bench.stored_model) if bench.stored_model else load_classifier(ModelSpec(bench.model))
+    return NetworkVictim(classifier, pick_device(settings.DEVICE))

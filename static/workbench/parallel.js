@@ -1,0 +1,83 @@
+// Parallel coordinates. A drag along an axis selects a range, and a drag of its name moves it.
+import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
+import { brief, byId, cut, follow, refill, svg } from "./dom.js";
+import { announce, on, rows, setFilter, state } from "./state.js";
+
+const [TOP, BOTTOM, SIDE, GRIP] = [46, 18, 26, 26];
+const area = byId("parallel");
+const [canvas, overlay] = area.children;
+const order = [...rows.titles.keys()];
+let [scales, draw] = [];
+
+const gap = () => (area.clientWidth - 2 * SIDE) / Math.max(1, order.length - 1);
+const xAt = (position) => Math.round(SIDE + position * gap());
+
+function prepare() {
+  const width = area.clientWidth;
+  const xs = order.map((_, position) => xAt(position));
+  scales = rows.titles.map((_, feature) => scaleOf(feature, area.clientHeight - BOTTOM, TOP));
+  const ys = order.map((feature) => state.items.columns[feature].map(scales[feature].place));
+  const line = (item, counts, amount) => {
+    for (let position = 1; position < xs.length; position++) {
+      let x = xs[position - 1] + 0.5;
+      let y = ys[position - 1][item] + 0.5;
+      const across = xs[position] - xs[position - 1];
+      const down = ys[position][item] - ys[position - 1][item];
+      const steps = Math.ceil(Math.max(across, Math.abs(down)));
+      const stepX = across / steps;
+      const stepY = down / steps;
+      for (let step = 0; step < steps; step++, x += stepX, y += stepY) counts[(y | 0) * width + (x | 0)] += amount;
+    }
+  };
+  draw = densityPlot(canvas, line, (items) => Math.min(0.8, 6 / Math.sqrt(items + 1)));
+}
+
+function move(feature, wanted) {
+  const [from, to] = [order.indexOf(feature), Math.max(0, Math.min(order.length - 1, wanted))];
+  if (from === to) return;
+  order.splice(to, 0, ...order.splice(from, 1));
+  announce("order");
+}
+
+function brush(feature, start, now) {
+  const [low, high] = scales[feature].between(start.y, now.y);
+  setFilter(`axis-${feature}`, { label: `${rows.titles[feature]}: ${brief(low)} to ${brief(high)}`, box: [[feature, low, high]] });
+}
+
+function axis(feature, position) {
+  const [x, floor, { low, high, place }] = [xAt(position), area.clientHeight - BOTTOM, scales[feature]];
+  const [bottom, top] = state.filters.get(`axis-${feature}`)?.box[0].slice(1).map(place) ?? [];
+  const isCrowded = rows.titles.some((title) => title.length * 6.6 > gap());
+  const titleY = isCrowded && position % 2 ? 26 : isCrowded ? 12 : 24;
+  const title = {
+    class: "title",
+    role: "button",
+    tabindex: 0,
+    "data-key": feature,
+    "aria-label": `Axis ${rows.titles[feature]}, ${position + 1} of ${order.length}. The left and right arrows move it.`,
+    onkeydown: (event) => ["ArrowLeft", "ArrowRight"].includes(event.key) && (event.preventDefault(), move(feature, position + (event.key === "ArrowLeft" ? -1 : 1))),
+    onpointerdown: (event) => follow(area, event, (_, now) => move(feature, Math.round((now.x - SIDE) / gap())), () => {}),
+  };
+  const clear = (moved) => moved || setFilter(`axis-${feature}`, null);
+  const text = (words, y, more) => svg("text", { x, y, "text-anchor": "middle", ...more }, words);
+  return [
+    svg("line", { class: "axis-line", x1: x, x2: x, y1: TOP, y2: floor }),
+    svg("g", title, svg("title", {}, rows.titles[feature]), svg("rect", { class: "grip", x: x - GRIP / 2, y: 0, width: GRIP, height: 30 }), text(cut(rows.titles[feature], 10), titleY)),
+    text(brief(high), TOP - 6, { "font-size": 9 }),
+    text(brief(low), floor + 13, { "font-size": 9 }),
+    top !== undefined && svg("rect", { class: "brush", x: x - 7, y: top, width: 14, height: bottom - top }),
+    svg("rect", {
+      class: "grip",
+      "data-axis": feature,
+      ...{ x: x - GRIP / 2, y: TOP - 8, width: GRIP, height: floor - TOP + 16 },
+      onpointerdown: (event) => follow(area, event, (start, now) => brush(feature, start, now), clear),
+    }),
+  ];
+}
+
+on("selection focus size order", (topics) => {
+  if (["items", "size", "order"].some((topic) => topics.has(topic))) prepare();
+  if (topics.size > 1 || !topics.has("focus")) draw();
+  const points = (item) => order.map((feature, position) => `${xAt(position)},${scales[feature].place(state.items.columns[feature][item])}`).join(" ");
+  refill(overlay, [itemsInFocus().map(([item, isAfter]) => svg("polyline", { class: isAfter ? "focus after" : "focus", points: points(item) })), order.flatMap(axis)]);
+});

@@ -1,0 +1,1 @@
+"""The API's studies, pair sets and rating sets."""

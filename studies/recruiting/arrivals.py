@@ -1,0 +1,32 @@
+"""A limit on how many new raters may come from one address. It sits above a full lecture hall."""
+
+from datetime import UTC, datetime
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from studies.models import Arrivals, Study
+
+WINDOW_SECONDS = 600
+
+
+class CrowdedError(Exception):
+    def __init__(self, seconds_left: int) -> None:
+        super().__init__(seconds_left)
+        self.seconds_left = seconds_left
+
+
+def count_arrival(study: Study, address: str) -> None:
+    """The caller holds the study's lock. The address is never stored, and nothing ties its hash to a rater."""
+    now = timezone.now()
+    window, elapsed = divmod(int(now.timestamp()), WINDOW_SECONDS)
+    key = salted_hmac("arrivals", f"{study.pk} {window} {address}", algorithm="sha256").hexdigest()
+    until = datetime.fromtimestamp((window + 1) * WINDOW_SECONDS, UTC)
+    so_far, is_first = Arrivals.objects.get_or_create(key=key, defaults={"count": 0, "until": until})
+    if is_first:
+        Arrivals.objects.filter(until__lte=now).delete()
+    if so_far.count >= settings.JOINS_PER_ADDRESS:
+        raise CrowdedError(WINDOW_SECONDS - elapsed)
+    Arrivals.objects.filter(key=key).update(count=F("count") + 1)
