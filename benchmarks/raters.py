@@ -1,7 +1,8 @@
 """Raters over HTTP on loopback, against a real `sightjury start`: python -m benchmarks.raters --json
 
 A cycle is what the page does for one trial: it sends the answer, and fetches the pictures of the trial to come.
-The pairs are a real ResNet-18 run's, repeated to the size of the study. Nothing that is drawn is kept.
+The pairs are a real ResNet-18 run's, repeated to the size of the study. The first crowd comes the moment that
+its study opens, while the worker is still drawing the decisions; all other figures are from after that.
 """
 
 import asyncio
@@ -20,7 +21,7 @@ from benchmarks.simulated_clients import Measured, crowd, one_client
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option, warn
 
 SIZES = (2_500, 25_000)
-SLOWEST_P95_MS, STEP, RAMP_SECONDS, MOST_RATERS = 200, 100, 20, 2_000
+SLOWEST_P95_MS, STEP, RAMP_SECONDS, MOST_RATERS = 200, 150, 20, 2_000
 # Short blocks, so that breaks and new deals fall inside the measured minute. A fifth of the trials are checks.
 DESIGN = {
     "task": {"block_size": 12, "blocks_per_rater": 100, "practice_trials": 0, "drawn_on": "mutated"},
@@ -28,8 +29,8 @@ DESIGN = {
 }
 
 
-def open_study(run: Any, pairs: int) -> Any:
-    from oracle.models import Pair
+def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
+    from oracle.models import Job, Pair
     from studies import lifecycle
     from studies.design.spec import Design
     from studies.drafting import save_draft
@@ -44,6 +45,8 @@ def open_study(run: Any, pairs: int) -> Any:
     Pair.objects.bulk_create(copies, batch_size=500)
     study = save_draft(Study(), Design.of(DESIGN, {"sample": {"pairs": pairs}}), runs=[run])
     lifecycle.move(study, Study.State.OPEN)
+    while not at_once and Job.objects.filter(state__in=Job.ACTIVE).exists():
+        time.sleep(0.2)
     return study
 
 
@@ -78,7 +81,14 @@ def commit_ms(folder: Path) -> float:
 
 
 def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *, find_limit: bool) -> dict[str, Any]:
-    alone = {}
+    def under_load(count: int, seconds: float, *, watched: bool = False, at_once: bool = False) -> dict[str, Any]:
+        warn(f"{count} raters{', and a researcher watching' * watched}")
+        study = open_study(run, SIZES[-1], at_once=at_once)
+        watcher = (site.cookies, study.pk) if watched else None
+        found = asyncio.run(crowd(site.url, study.link, count, seconds, seed, watcher))
+        return {"raters": count, **audited(study, found), "web_process_mb": site.peak_web_mb()}
+
+    at_once, alone = under_load(raters, seconds, at_once=True), {}
     for size in SIZES:
         warn(f"One client, {size:,} pairs")
         study = open_study(run, size)
@@ -87,14 +97,6 @@ def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *,
             "answer_p50_ms": _percentile(found.answers, 50),
             "empty_request_ms": _percentile(found.empty, 50),
         }
-
-    def under_load(count: int, seconds: float, *, watched: bool = False) -> dict[str, Any]:
-        warn(f"{count} raters{', and a researcher watching' * watched}")
-        study = open_study(run, SIZES[-1])
-        watcher = (site.cookies, study.pk) if watched else None
-        found = asyncio.run(crowd(site.url, study.link, count, seconds, seed, watcher))
-        return {"raters": count, **audited(study, found), "web_process_mb": site.peak_web_mb()}
-
     loads = [under_load(raters, seconds)]
     watched = under_load(raters, seconds, watched=True)
     while (
@@ -104,7 +106,7 @@ def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *,
         and loads[-1]["raters"] < MOST_RATERS
     ):
         loads.append(under_load(loads[-1]["raters"] + STEP, RAMP_SECONDS))
-    every = [*alone.values(), *loads, watched]
+    every = [*alone.values(), *loads, watched, at_once]
     return {
         "cycle_p50_ms": max(each["p50_ms"] for each in alone.values()),
         "raters": raters,
@@ -121,6 +123,7 @@ def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *,
         "one_client": alone,
         "loads": loads,
         "watched": watched,
+        "at_once": at_once,
     }
 
 

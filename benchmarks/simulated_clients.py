@@ -8,7 +8,7 @@ from typing import Any
 
 import aiohttp
 
-THINK_SECONDS, ARRIVAL_SECONDS, WARM_UP_CYCLES = 3, 9, 30
+THINK_SECONDS, ARRIVALS_A_SECOND, WARM_UP_CYCLES = 3, 15, 30
 TIMEOUT = aiohttp.ClientTimeout(total=30)
 
 
@@ -88,7 +88,7 @@ async def crowd(
 ) -> Measured:
     """A cycle is timed from when it was due, so a server that falls behind cannot slow its own load down."""
     found, start = Measured(), time.perf_counter()
-    measured_from = start + ARRIVAL_SECONDS * max(1, raters / 300) + 2 * THINK_SECONDS
+    measured_from = start + raters / ARRIVALS_A_SECOND + 2 * THINK_SECONDS
     end = measured_from + seconds
 
     async def take_part(dice: random.Random) -> None:

@@ -31,6 +31,8 @@ def serve(host: str, port: int, processes: int) -> None:
 
 def work(queues: str) -> None:
     os.environ["SIGHTJURY_QUEUES"] = queues
+    if sys.platform != "win32" and queues != "workbench":
+        os.nice(10)  # raters and testers come first
     import django
     from celery.exceptions import SecurityWarning
 

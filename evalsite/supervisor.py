@@ -14,6 +14,8 @@ from pathlib import Path
 from oracle.core.errors import InputError
 
 START_SECONDS, STOP_SECONDS = 60, 5
+# Each thread would otherwise keep a heap of its own, and each sum would try to take every core from the raters.
+WEB_VARIABLES = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
 SHORTEST_LIFE_SECONDS, MOST_QUICK_DEATHS = 5, 3
 
 
@@ -29,7 +31,10 @@ class _Child:
         # From the data directory, so that no file in the user's own folder can shadow a module; and in its own
         # process group, so that Ctrl-C reaches the supervisor alone and the stop is an orderly one.
         command = [sys.executable, "-P", "-m", "evalsite.processes", *self.arguments]
-        self.process = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE, start_new_session=True)
+        variables = WEB_VARIABLES | os.environ if self.arguments[0] == "web" else None
+        self.process = subprocess.Popen(
+            command, cwd=self.folder, env=variables, stdin=subprocess.PIPE, start_new_session=True
+        )
         self.started_at = time.monotonic()
         return self
 

@@ -6,6 +6,7 @@ from evalsite import errors, team_views, views
 from evalsite.models import ApiToken, TeamInvitation
 from oracle.models import Membership, Project
 from oracle.routes import for_accounts, for_admins, for_members, for_oneself, for_the_team
+from studies.urls import rating_patterns
 
 
 class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg]
@@ -15,6 +16,7 @@ class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[t
 
 
 urlpatterns = [
+    path("rate/<slug:token>/", include(rating_patterns)),  # first, as nearly every request is a rater's
     for_members("", views.home, "home"),
     path("sign-in/", LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
     for_accounts("sign-out/", LogoutView.as_view(), "sign-out"),

@@ -17,6 +17,8 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from oracle.core.archives import Member
 from oracle.disk import require_room
 
+DISPOSABLE = "/drawn/"  # in the key of a file that can be made again, and so is not backed up
+
 Upload = dict[str, Any]  # name, size and key, as a job's payload keeps them
 
 

@@ -11,6 +11,7 @@ class StudiesConfig(AppConfig):
             "cpu",
             {
                 "simulation": "studies.simulating.simulate_raters",
+                "drawing": "studies.drawn.draw_ahead",
                 "pair-set": "studies.pair_sets.read_upload",
                 "rating-set": "studies.rating_sets.read_upload",
             },

@@ -11,6 +11,7 @@ from studies.design.blocks import Slot, lay_out, practice_slots
 from studies.design.checks import Kind
 from studies.models import Place, Rater, Trial
 from studies.places import take_place
+from studies.prepared import store
 
 
 def deal_block(rater: Rater) -> bool:
@@ -30,9 +31,10 @@ def deal_block(rater: Rater) -> bool:
     if rater.takes_places:
         for slot, trial in zip(slots, trials, strict=True):
             if slot.kind == Kind.PAIR and slot.pair is not None:
-                Place.objects.filter(pk=places[slot.pair].pk).update(trial=trial)
+                places[slot.pair].trial_id = trial.pk
+        store(places, "trial")
     rater.leased_until = None if rater.is_preview else lease_end()
-    rater.save()
+    store([rater], "blocks", "leased_until", "stage", "ending")
     return True
 
 

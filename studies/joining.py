@@ -10,6 +10,7 @@ from studies.models import Invitation, Place, Rater, Study, Trial
 from studies.models.study import new_token
 from studies.recruiting.arrivals import count_arrival
 from studies.steps import Status
+from studies.turns import in_turn
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def join(
     """On consent. The first block is held for the rater at once, so that nobody practises for a full study."""
     visitor = visitor or Visitor()
     _make_room(study)
-    with transaction.atomic():
+    with in_turn():
         study = study.lock()
         if known := study.raters.filter(identity=visitor.identity).first():
             return known

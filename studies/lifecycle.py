@@ -8,6 +8,7 @@ from oracle.core.errors import InputError
 from studies import dealing, judging, places, steps
 from studies.design.checks import Kind
 from studies.design.spec import Design, DesignError, extra_of
+from studies.drawn import queue_drawing
 from studies.models import Item, Rater, Study, Trial
 
 MOST_UNSHOWABLE = 5  # so many point to lost storage, not to a damaged file
@@ -30,6 +31,7 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
         if current.state == Study.State.DRAFT:
             require_a_way_back(current.design)
             current.raters.all().delete()  # previews
+            queue_drawing(current)
             current.frozen_wording = study.frozen_wording = current.wording
         current.state = state
         current.save()

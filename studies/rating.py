@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 
 from oracle.core.errors import InputError
@@ -16,7 +15,10 @@ from studies import adapting, dealing, judging, steps
 from studies.design.checks import CheckScore, Kind
 from studies.design.questions import Response
 from studies.models import Rater, Trial
+from studies.models.rating import RATER
+from studies.prepared import store
 from studies.steps import Feedback, Status, Step, obstacle, step_of
+from studies.turns import in_turn
 
 PRACTICE_TRIES = 2
 MOST_VOIDS_IN_A_ROW = 10
@@ -34,7 +36,7 @@ def begin(rater: Rater) -> Step:
     with _turn(rater) as rater:
         if rater.stage == Rater.Stage.INSTRUCTIONS:
             rater.stage = Rater.Stage.RATING
-            rater.save(update_fields=["stage"])
+            store([rater], "stage")
         _renew_lease(rater)
         return step_of(rater)
 
@@ -42,7 +44,7 @@ def begin(rater: Rater) -> Step:
 def answer(rater: Rater, number: int, response: Response, reported: dict[str, Any] | None = None) -> Step:
     """An answer that was on its way when the study paused is still stored."""
     with _turn(rater) as rater:
-        trial = _named(rater, number)
+        trial = rater.trial_numbered(number)
         if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
             _record(rater, trial, response, reported or {})
         step = step_of(rater)
@@ -57,18 +59,21 @@ def start_exposure(rater: Rater, number: int) -> bool:
     """Whether the timed display may start. It is recorded first, so that a reload gives no second look."""
     with _turn(rater) as rater:
         _renew_lease(rater)
-        trial = _named(rater, number)
+        trial = rater.trial_numbered(number)
         if not trial or not _is_current(rater, trial) or obstacle(rater.study, rater.origin):
             return False
         is_timed = rater.study.design.task.exposure_ms > 0
-        return is_timed and bool(Trial.objects.filter(pk=trial.pk, exposed_at=None).update(exposed_at=timezone.now()))
+        if may_start := is_timed and not trial.exposed_at:
+            trial.exposed_at = timezone.now()
+            store([trial], "exposed_at")
+        return may_start
 
 
 def void(rater: Rater, number: int) -> Step:
     """Sets aside a timed trial whose display began and was interrupted."""
     with _turn(rater) as rater:
         _renew_lease(rater)
-        trial = _named(rater, number)
+        trial = rater.trial_numbered(number)
         if trial and trial.exposed_at and _is_current(rater, trial):
             dealing.replace(rater, trial, Trial.State.VOID)
             latest = rater.trials.exclude(exposed_at=None).order_by("-exposed_at").values_list("state", flat=True)
@@ -109,19 +114,17 @@ def give_up_on_device(rater: Rater) -> Step:
 
 @contextmanager
 def _turn(rater: Rater) -> Iterator[Rater]:
-    with transaction.atomic():
-        yield rater.study.lock().raters.get(pk=rater.pk)
-
-
-def _named(rater: Rater, number: int) -> Trial | None:
-    return Trial.objects.filter(rater=rater, number=number).first()
+    with in_turn():
+        study, rater = rater.study.lock(), RATER.one(rater.pk)
+        rater.study = study
+        yield rater
 
 
 def _is_current(rater: Rater, trial: Trial) -> bool:
     """A trial that is no longer pending is named by a request that came twice, or late."""
     if trial.state != Trial.State.PENDING:
         return False
-    if rater.stage != Rater.Stage.RATING or rater.pending.values_list("pk", flat=True).first() != trial.pk:
+    if rater.stage != Rater.Stage.RATING or rater.coming(1) != [trial]:
         raise InputError("Trials are answered in order.")
     return True
 
@@ -141,12 +144,12 @@ def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, 
     elif trial.kind == Kind.REPEAT:
         first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
         trial.passed = first.choice == trial.choice if first else None
-    trial.save(update_fields=["response", "choice", "state", "reported", "answered_at", "passed"])
+    store([trial], "response", "choice", "state", "reported", "answered_at", "passed")
     if not trial.practice:
         # After a timed display the answer is ready, so a quick one says nothing.
         fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
         rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
-    rater.save(update_fields=["stored_conduct", "leased_until", "seen_at"])
+    store([rater], "stored_conduct", "leased_until", "seen_at")
     if trial.practice and (outcome := _outcome_at(rater, trial)) in ("again", "failed"):
         dealing.deal_practice(rater, trial.block + 1) if outcome == "again" else steps.end(rater, Rater.Ending.PRACTICE)
 
@@ -163,11 +166,11 @@ def _outcome_at(rater: Rater, trial: Trial) -> str:
 
 def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = True) -> None:
     """Only for someone with trials before them, so that a tab left open at a break holds nothing."""
-    if rater.is_preview or obstacle(rater.study, rater.origin) or not (answering or rater.pending.exists()):
+    if rater.is_preview or obstacle(rater.study, rater.origin) or not (answering or rater.coming(1)):
         return
     if rater.leased_until is None:
         judging.judge(rater, leaving=False)
         dealing.take_back_places(rater, answering=answering)
     rater.leased_until, rater.seen_at = dealing.lease_end(), timezone.now()
     if save:
-        rater.save(update_fields=["leased_until", "seen_at"])
+        store([rater], "leased_until", "seen_at")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from django.db.models import Count, Q
 from django.utils import timezone
 
 from studies import dealing, judging
@@ -61,7 +60,7 @@ def step_of(rater: Rater) -> Step:
         return step_of(rater)
     if rater.stage == Rater.Stage.CLOSING:
         return Step(Status.CLOSING)
-    if coming := list(rater.pending[:2]):
+    if coming := rater.coming(2):
         if blocked or rater.stage == Rater.Stage.INSTRUCTIONS:
             return Step(blocked or Status.INSTRUCTIONS)
         return _trial_step(rater, coming)
@@ -97,15 +96,14 @@ def end(rater: Rater, ending: Rater.Ending) -> None:
 
 def _trial_step(rater: Rater, coming: list[Trial]) -> Step:
     first = coming[0]
-    in_block = Trial.objects.filter(rater=rater, block=first.block, practice=first.practice)
-    counts = in_block.aggregate(
-        done=Count("pk", Q(state=Trial.State.ANSWERED)), left=Count("pk", Q(state=Trial.State.PENDING))
-    )
-    after_void = False
-    if rater.study.design.task.exposure_ms:
-        shown = in_block.filter(state__in=(Trial.State.ANSWERED, Trial.State.VOID)).order_by("number")
-        after_void = shown.values_list("state", flat=True).last() == Trial.State.VOID
-    return Step(Status.TRIAL, coming, counts["done"], counts["done"] + counts["left"], after_void)
+    states, after_void = first.states_in_block(), False
+    if states.get(Trial.State.VOID):
+        shown = rater.trials.filter(
+            block=first.block, practice=first.practice, state__in=(Trial.State.ANSWERED, Trial.State.VOID)
+        )
+        after_void = shown.order_by("number").values_list("state", flat=True).last() == Trial.State.VOID
+    done = states.get(Trial.State.ANSWERED, 0)
+    return Step(Status.TRIAL, coming, done, done + states[Trial.State.PENDING], after_void)
 
 
 def _between_blocks(rater: Rater, *, paused: bool) -> Step:

@@ -1,45 +1,34 @@
 """The pictures of a trial."""
 
-from functools import cache
-
-from oracle import storage
 from oracle.core.overlays import SMALLEST_SIDE, enlarged
 from oracle.core.png import is_bare_png, quick_png
 from studies.design.checks import Kind
 from studies.design.spec import Design
 from studies.design.stimuli import Material, draw
+from studies.drawn import decisions_of
+from studies.materials import item_to_show, material_of
 from studies.models import Item, Trial
 
 
 def pictures_for(design: Design, trial: Trial) -> dict[str, bytes]:
     """By slot. A stored file is passed on only where it has no metadata, which could tell a rater of the pair."""
-    item, kind = trial.item, Kind(trial.kind)
-    material = material_of(item)
+    item, kind = item_to_show(trial.item_id), Kind(trial.kind)
+    material, is_real = material_of(item), kind in (Kind.PAIR, Kind.REPEAT)
 
-    def picture(slot: str) -> bytes:
-        if slot == "original":
-            stored = material.read("image") or b""
-            return (
-                stored
-                if is_bare_png(stored, SMALLEST_SIDE)
-                else quick_png(enlarged(material.photograph(mutated=False)))
-            )
-        mutated = (slot == "left") == trial.swapped
-        stranger = (
-            _stranger(item) if kind == Kind.DISJOINT and mutated and not design.question.shows_decisions else None
-        )
-        return quick_png(draw(design, kind, material, mutated=mutated, stranger=stranger, seed=item.number))
-
-    return {slot: picture(slot) for slot in design.question.slots}
-
-
-def material_of(item: Item) -> Material:
-    if pair := item.pair:
-        keys = {"image": pair.original.image, "mutated_image": pair.image}
-        masks = {"mask": pair.mask, "mutated_mask": pair.mutated_mask, "drawn_mask": pair.drawn_mask}
+    if is_real and design.question.shows_decisions:
+        compared = decisions_of(design, item, material)
     else:
-        keys, masks = item.outside.files if item.outside else {}, {}
-    return Material(cache(lambda name: storage.read(keys[name]) if name in keys else bytes(masks.get(name) or b"")))
+        stranger = _stranger(item) if kind == Kind.DISJOINT and not design.question.shows_decisions else None
+        compared = [
+            quick_png(draw(design, kind, material, mutated=mutated, stranger=stranger, seed=item.number))
+            for mutated in (False, True)
+        ]
+    pictures = {"left": compared[trial.swapped], "right": compared[not trial.swapped]}
+    if not design.question.shows_decisions:
+        return pictures
+    stored = material.read("image") or b""
+    is_fit = is_bare_png(stored, SMALLEST_SIDE)
+    return {"original": stored if is_fit else quick_png(enlarged(material.photograph(mutated=False))), **pictures}
 
 
 def _stranger(item: Item) -> Material | None:

@@ -5,6 +5,20 @@ from oracle.routes import for_admins, for_members, for_researchers
 from studies.models import Invitation, OutsidePair, PairSet, RatingSet, Study
 from studies.views import designing, pair_sets, people, rater_api, rater_entry, rater_pages, reports, studies
 
+rating_patterns = [
+    path("<int:number>/answer/", rater_api.answer, name="rate-answer"),
+    path("<int:number>/pictures/", rater_pages.pictures, name="rate-pictures"),
+    path("", rater_pages.rate, name="rate"),
+    path("step/", rater_api.step, name="rate-step"),
+    path("begin/", rater_api.begin, name="rate-begin"),
+    path("break/", rater_api.end_break, name="rate-break"),
+    path("closing/", rater_api.closing, name="rate-closing"),
+    path("unfit/", rater_api.unfit_device, name="rate-unfit"),
+    path("withdraw/", rater_api.withdraw, name="rate-withdraw"),
+    path("<int:number>/exposure/", rater_api.exposure, name="rate-exposure"),
+    path("<int:number>/void/", rater_api.void, name="rate-void"),
+]
+
 urlpatterns = [
     for_researchers("pair-sets/new/", pair_sets.create, "pair-set-new"),
     for_researchers("pair-sets/from-attacks/<int:pk>/", pair_sets.from_attacks, "pair-set-from-attacks", Evaluation),
@@ -53,15 +67,4 @@ urlpatterns = [
     ),
     path("join/<slug:link>/", rater_entry.entry, name="study-entry"),
     path("join/invited/<slug:token>/", rater_entry.invitation, name="invitation"),
-    path("rate/<slug:token>/", rater_pages.rate, name="rate"),
-    path("rate/<slug:token>/step/", rater_api.StepView.as_view(), name="rate-step"),
-    path("rate/<slug:token>/begin/", rater_api.BeginView.as_view(), name="rate-begin"),
-    path("rate/<slug:token>/break/", rater_api.BreakView.as_view(), name="rate-break"),
-    path("rate/<slug:token>/closing/", rater_api.ClosingView.as_view(), name="rate-closing"),
-    path("rate/<slug:token>/unfit/", rater_api.UnfitDeviceView.as_view(), name="rate-unfit"),
-    path("rate/<slug:token>/withdraw/", rater_api.WithdrawView.as_view(), name="rate-withdraw"),
-    path("rate/<slug:token>/<int:number>/answer/", rater_api.AnswerView.as_view(), name="rate-answer"),
-    path("rate/<slug:token>/<int:number>/exposure/", rater_api.ExposureView.as_view(), name="rate-exposure"),
-    path("rate/<slug:token>/<int:number>/void/", rater_api.VoidView.as_view(), name="rate-void"),
-    path("rate/<slug:token>/<int:number>/pictures/", rater_pages.pictures, name="rate-pictures"),
 ]

@@ -1,5 +1,4 @@
 import django.db.models.deletion
-import oracle.models.projects
 from django.db import migrations, models
 
 
@@ -36,7 +35,7 @@ class Migration(migrations.Migration):
                 ('digest', models.CharField(max_length=64, unique=True)),
                 ('expires_at', models.DateTimeField()),
                 ('invited_by', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='oracle.membership')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['-pk'],

@@ -93,7 +93,10 @@ def _write(file: IO[bytes], database: Path, with_files: bool, on_progress: Progr
     taken_at, is_current = timezone.now(), not databases.pending_migrations()
     databases.snapshot(database)
     # Uploads go first, as they are deleted once they have been read.
-    keys = sorted(storage.walk() if with_files else (), key=lambda key: not key.startswith("uploads/"))
+    keys = sorted(
+        (key for key in (storage.walk() if with_files else ()) if storage.DISPOSABLE not in key),
+        key=lambda key: not key.startswith("uploads/"),
+    )
     copied = set()
     with zipfile.ZipFile(file, "w") as archive:
         archive.write(database, DATABASE, zipfile.ZIP_DEFLATED, 1)

@@ -1,6 +1,5 @@
 import django.db.models.deletion
 import oracle.models.fields
-import oracle.models.projects
 from django.conf import settings
 from django.db import migrations, models
 
@@ -53,7 +52,7 @@ class Migration(migrations.Migration):
                 ('skipped', oracle.models.fields.JSONText(default=list)),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='dataset', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'verbose_name': 'image set',
@@ -75,7 +74,7 @@ class Migration(migrations.Migration):
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='benches', to='oracle.dataset')),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='bench', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'verbose_name': 'workbench',
@@ -94,7 +93,7 @@ class Migration(migrations.Migration):
                 ('summary', oracle.models.fields.JSONText(null=True)),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='table', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['-pk'],
@@ -113,7 +112,7 @@ class Migration(migrations.Migration):
                 ('bench', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='launches', to='oracle.bench')),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='launch', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'verbose_name': 'attack',
@@ -124,7 +123,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='job',
             name='project',
-            field=models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project'),
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project'),
         ),
         migrations.CreateModel(
             name='Experiment',
@@ -137,7 +136,7 @@ class Migration(migrations.Migration):
                 ('bench', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='experiments', to='oracle.bench')),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='experiment', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['-pk'],
@@ -159,7 +158,7 @@ class Migration(migrations.Migration):
                 ('dataset', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='evaluations', to='oracle.dataset')),
                 ('table', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='evaluations', to='oracle.featuretable')),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='evaluation', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['-pk'],
@@ -193,7 +192,7 @@ class Migration(migrations.Migration):
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('dataset', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='oracle.dataset')),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='run', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
                 ('styles', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='styled_runs', to='oracle.dataset')),
             ],
             options={
@@ -223,7 +222,7 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('stored', oracle.models.fields.JSONText()),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'verbose_name': 'calibration',
@@ -264,7 +263,7 @@ class Migration(migrations.Migration):
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('hardened_after', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='hardened_models', to='oracle.evaluation')),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='stored_model', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
                 ('table', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='trained_models', to='oracle.featuretable')),
                 ('trained_on', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='trained_models', to='oracle.dataset')),
             ],
@@ -343,7 +342,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('role', models.CharField(choices=[('reader', 'Read-only'), ('researcher', 'Researcher'), ('admin', 'Admin')], max_length=10)),
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['pk'],

@@ -36,7 +36,11 @@ class Named(Owned):
     @property
     def folder(self) -> str:
         """Where its files are kept in storage."""
-        return f"{self._meta.model_name}s/{self.pk}"
+        return self.folder_of(self.pk)
+
+    @classmethod
+    def folder_of(cls, pk: int) -> str:
+        return f"{cls._meta.model_name}s/{pk}"
 
     def job_ids(self) -> list[int]:
         return list(filter(None, [getattr(self, "job_id", None)]))

@@ -1,4 +1,4 @@
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.db import models
@@ -38,12 +38,17 @@ def current_project() -> int:
 class Owned(models.Model):
     project_path = "project"  # every model that a route can name says how it leads to its project
 
-    project = models.ForeignKey(Project, models.PROTECT, default=current_project, related_name="+")
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
 
     objects: ClassVar[scope.ScopedManager[Self]] = scope.ScopedManager()
 
     class Meta:
         abstract = True
+
+    def save(self, *args: Any, **options: Any) -> None:
+        if self.project_id is None:  # not the field's default, which migrations would call
+            self.project_id = current_project()
+        super().save(*args, **options)
 
 
 class Membership(Owned):

@@ -1,6 +1,5 @@
 import django.db.models.deletion
 import oracle.models.fields
-import oracle.models.projects
 import studies.models.rating
 import studies.models.study
 from django.conf import settings
@@ -36,7 +35,7 @@ class Migration(migrations.Migration):
                 ('warnings', oracle.models.fields.JSONText(default=list)),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='pair_set', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['-pk'],
@@ -73,7 +72,7 @@ class Migration(migrations.Migration):
                 ('metrics', oracle.models.fields.JSONText(default=list)),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='rating_set', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'ordering': ['-pk'],
@@ -98,7 +97,7 @@ class Migration(migrations.Migration):
                 ('stop', oracle.models.fields.JSONText(default=dict)),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('job', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='study', to='oracle.job')),
-                ('project', models.ForeignKey(default=oracle.models.projects.current_project, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='oracle.project')),
             ],
             options={
                 'verbose_name_plural': 'studies',
@@ -226,7 +225,7 @@ class Migration(migrations.Migration):
                 ('swapped', models.BooleanField()),
                 ('item', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='places', to='studies.item')),
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='places', to='studies.study')),
-                ('trial', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='place', to='studies.trial')),
+                ('trial', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_query_name='place', to='studies.trial')),
             ],
         ),
         migrations.AddIndex(
@@ -260,5 +259,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='place',
             constraint=models.UniqueConstraint(fields=('item', 'seat'), name='one_place_on_a_seat'),
+        ),
+        migrations.AddConstraint(
+            model_name='place',
+            constraint=models.UniqueConstraint(condition=models.Q(('trial__isnull', False)), fields=('trial',), name='one_place_for_a_trial'),
         ),
     ]

@@ -8,6 +8,7 @@ from oracle.models.fields import JSONText
 from studies.design.checks import Conduct, Kind
 from studies.design.questions import Choice, Response
 from studies.models.study import Item, Study, new_token
+from studies.prepared import Select, rows
 
 CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
@@ -117,6 +118,13 @@ class Rater(models.Model):
         """In the order of showing: a second try at practice is dealt after the first block, but comes before it."""
         return Trial.objects.filter(rater=self, state=Trial.State.PENDING).order_by("-practice", "number")
 
+    def coming(self, count: int) -> "list[Trial]":
+        """The first of `pending`."""
+        return _COMING.all(self.pk, count)
+
+    def trial_numbered(self, number: int) -> "Trial | None":
+        return _NUMBERED.first(self.pk, number) if number < 2**31 else None
+
 
 class Trial(models.Model):
     """One screen for one rater, and their answer to it."""
@@ -156,6 +164,20 @@ class Trial(models.Model):
     def has_pictures(self) -> bool:
         return self.kind != Kind.INSTRUCTED
 
+    def states_in_block(self) -> dict[str, int]:
+        clause = "WHERE rater_id = %s AND block = %s AND practice = %s GROUP BY state"
+        return dict(
+            rows(
+                f"SELECT state, COUNT(*) FROM {self._meta.db_table} {clause}", self.rater_id, self.block, self.practice
+            )
+        )
+
+
+RATER = Select(Rater, "WHERE id = %s")
+RATER_WITH_TOKEN = Select(Rater, "WHERE token = %s AND origin <> 'simulated'")
+_COMING = Select(Trial, "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s")
+_NUMBERED = Select(Trial, "WHERE rater_id = %s AND number = %s")
+
 
 class Place(models.Model):
     """One of an item's N answers. An answer counts only while its trial holds a place, so N is never passed."""
@@ -164,11 +186,17 @@ class Place(models.Model):
     item = models.ForeignKey(Item, models.CASCADE, related_name="places", db_index=False)
     seat = models.PositiveSmallIntegerField()
     swapped = models.BooleanField()
-    trial = models.OneToOneField(Trial, models.SET_NULL, null=True, related_name="place")
+    trial = models.ForeignKey(Trial, models.SET_NULL, null=True, related_query_name="place", db_index=False)
 
     class Meta:
         indexes = [models.Index(fields=["study", "item", "seat"], condition=models.Q(trial=None), name="free_places")]
-        constraints = [models.UniqueConstraint(fields=["item", "seat"], name="one_place_on_a_seat")]
+        constraints = [
+            models.UniqueConstraint(fields=["item", "seat"], name="one_place_on_a_seat"),
+            # Without the free places in it, or SQLite would find those through this index and then sort them all.
+            models.UniqueConstraint(
+                fields=["trial"], condition=models.Q(trial__isnull=False), name="one_place_for_a_trial"
+            ),
+        ]
 
 
 class Invitation(models.Model):

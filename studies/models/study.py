@@ -1,4 +1,6 @@
+import json
 import secrets
+from functools import lru_cache
 
 from django.contrib.auth.models import User
 from django.db import models
@@ -11,10 +13,16 @@ from oracle.models.fields import JSONText
 from studies.design.spec import Design
 from studies.design.wording import wording_for
 from studies.models.pair_sets import OutsidePair, PairSet
+from studies.prepared import Select
 
 
 def new_token() -> str:
     return secrets.token_urlsafe(16)
+
+
+@lru_cache(maxsize=64)
+def _design_in(text: str) -> Design:
+    return Design.of(json.loads(text))
 
 
 class Study(Named):
@@ -50,7 +58,7 @@ class Study(Named):
     def design(self) -> Design:
         """Read again only when `stored_design` has been replaced, as it is by a refresh."""
         if self._read is None or self._read[0] is not self.stored_design:
-            self._read = self.stored_design, Design.of(self.stored_design)
+            self._read = self.stored_design, _design_in(json.dumps(self.stored_design))
         return self._read[1]
 
     def set_design(self, design: Design) -> None:
@@ -75,7 +83,10 @@ class Study(Named):
 
     def lock(self) -> "Study":
         """Writers take turns: on PostgreSQL by this row's lock, and on SQLite by the transaction itself."""
-        return Study._base_manager.select_for_update().defer("sample", "frozen_wording").get(pk=self.pk)
+        return STUDY.one(self.pk, lock=True)
+
+
+STUDY = Select(Study, "WHERE id = %s", ["sample", "frozen_wording", "explanation", "created_at"])
 
 
 class Source(models.Model):

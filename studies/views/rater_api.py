@@ -1,16 +1,19 @@
 """The calls that the rating page makes. A reply tells the rater's own progress, and nothing about the pair."""
 
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from functools import wraps
+from typing import Annotated, Any
 
-from rest_framework import serializers
-from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from oracle.core.errors import InputError
 from studies import joining, rating
-from studies.design import questions
+from studies.design.questions import Response
 from studies.models import Rater, Trial
 from studies.recruiting.entry import exit_for
 from studies.steps import Status, Step
@@ -20,107 +23,120 @@ A_YEAR_MS = 366 * 24 * 3600 * 1000
 LONGEST_CLOSING_ANSWER = 1_500  # ten of them, in any script, fit the limit on a request without a sign-in
 
 
-class AnswerSerializer(serializers.Serializer[Any]):
-    response = serializers.ChoiceField(list(questions.Response))
-    response_ms = serializers.IntegerField(required=False, min_value=0, max_value=A_YEAR_MS)
-    exposure_ms = serializers.FloatField(required=False, min_value=0, max_value=A_YEAR_MS)
-    frame_ms = serializers.FloatField(required=False, min_value=0, max_value=A_YEAR_MS)
-    viewport_width = serializers.IntegerField(required=False, min_value=0, max_value=100_000)
-    viewport_height = serializers.IntegerField(required=False, min_value=0, max_value=100_000)
-    pixel_ratio = serializers.FloatField(required=False, min_value=0, max_value=100)
+class Answer(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    response: Response
+    response_ms: int | None = Field(None, ge=0, le=A_YEAR_MS)
+    exposure_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
+    frame_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
+    viewport_width: int | None = Field(None, ge=0, le=100_000)
+    viewport_height: int | None = Field(None, ge=0, le=100_000)
+    pixel_ratio: float | None = Field(None, ge=0, le=100)
 
 
-class BreakSerializer(serializers.Serializer[Any]):
-    go_on = serializers.BooleanField()
+class Break(BaseModel):
+    go_on: bool
 
 
-class ClosingSerializer(serializers.Serializer[Any]):
-    answers = serializers.ListField(
-        child=serializers.CharField(allow_blank=True, max_length=LONGEST_CLOSING_ANSWER), max_length=10
+class Closing(BaseModel):
+    answers: list[Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_CLOSING_ANSWER)]] = Field(
+        max_length=10
     )
 
 
-class RaterView(APIView):
-    schema = None  # these calls serve our own page, and are no part of the API
-    authentication_classes = ()
-    permission_classes = ()
-    rater: Rater
+def _call(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Callable[..., HttpResponse]]:
+    """The token is the credential. The action gets the rater and the request's body."""
 
-    def perform_authentication(self, request: Request) -> None:
-        """The token is the credential. The plain request is used, as it still knows a previewer's sign-in."""
-        self.rater = rater_for(request._request, self.kwargs["token"])
+    def decorate(action: Callable[..., Step | dict[str, Any]]) -> Callable[..., HttpResponse]:
+        @login_not_required
+        @csrf_exempt
+        @require_http_methods([method])
+        @wraps(action)
+        def view(request: HttpRequest, token: str, **arguments: int) -> HttpResponse:
+            rater = rater_for(request, token)
+            try:
+                outcome = action(rater, request.body, **arguments)
+            except ValidationError as error:
+                fault = error.errors()[0]
+                return JsonResponse(
+                    {"detail": f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}"}, status=400
+                )
+            except InputError as error:
+                return JsonResponse({"detail": str(error)}, status=409)
+            return JsonResponse(
+                _told(rater, outcome) if isinstance(outcome, Step) else outcome, headers={"Cache-Control": "no-store"}
+            )
 
-    def handle_exception(self, exc: Exception) -> Response:
-        return Response({"detail": str(exc)}, 409) if isinstance(exc, InputError) else super().handle_exception(exc)
+        return view
 
-    def sent(self, kind: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-        serializer = kind(data=self.request.data)
-        serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)
-
-    def reply(self, step: Step) -> Response:
-        rater = self.rater
-        body = vars(step) | {
-            "trials": [self._describe(trial) for trial in step.trials],
-            "feedback": step.feedback and asdict(step.feedback),
-        }
-        if step.status == Status.DONE:
-            earned = Rater.Ending.COMPLETED if rater.completed_at else step.ending  # a later withdrawal keeps the code
-            body |= asdict(exit_for(rater.study, earned, panel_id=rater.panel_id, own_code=rater.code))
-        return Response(body, headers={"Cache-Control": "no-store"})
-
-    @staticmethod
-    def _describe(trial: Trial) -> dict[str, Any]:
-        """An instructed response is the one check that is meant to be recognised."""
-        return {
-            "number": trial.number,
-            "practice": trial.practice,
-            "seen": trial.exposed_at is not None,
-            "instruction": None if trial.has_pictures else trial.expected,
-        }
+    return decorate
 
 
-class StepView(RaterView):
-    def get(self, request: Request, token: str) -> Response:
-        return self.reply(rating.current_step(self.rater))
+@_call("GET")
+def step(rater: Rater, body: bytes) -> Step:
+    return rating.current_step(rater)
 
 
-class BeginView(RaterView):
-    def post(self, request: Request, token: str) -> Response:
-        return self.reply(rating.begin(self.rater))
+@_call("POST")
+def begin(rater: Rater, body: bytes) -> Step:
+    return rating.begin(rater)
 
 
-class AnswerView(RaterView):
-    def post(self, request: Request, token: str, number: int) -> Response:
-        reported = self.sent(AnswerSerializer)
-        return self.reply(rating.answer(self.rater, number, questions.Response(reported.pop("response")), reported))
+@_call("POST")
+def answer(rater: Rater, body: bytes, number: int) -> Step:
+    given = Answer.model_validate_json(body)
+    return rating.answer(rater, number, given.response, given.model_dump(exclude={"response"}, exclude_none=True))
 
 
-class ExposureView(RaterView):
-    def post(self, request: Request, token: str, number: int) -> Response:
-        return Response({"allowed": rating.start_exposure(self.rater, number)})
+@_call("POST")
+def exposure(rater: Rater, body: bytes, number: int) -> dict[str, Any]:
+    return {"allowed": rating.start_exposure(rater, number)}
 
 
-class VoidView(RaterView):
-    def post(self, request: Request, token: str, number: int) -> Response:
-        return self.reply(rating.void(self.rater, number))
+@_call("POST")
+def void(rater: Rater, body: bytes, number: int) -> Step:
+    return rating.void(rater, number)
 
 
-class BreakView(RaterView):
-    def post(self, request: Request, token: str) -> Response:
-        return self.reply(rating.end_break(self.rater, go_on=self.sent(BreakSerializer)["go_on"]))
+@_call("POST")
+def end_break(rater: Rater, body: bytes) -> Step:
+    return rating.end_break(rater, go_on=Break.model_validate_json(body).go_on)
 
 
-class ClosingView(RaterView):
-    def post(self, request: Request, token: str) -> Response:
-        return self.reply(rating.answer_closing_questions(self.rater, self.sent(ClosingSerializer)["answers"]))
+@_call("POST")
+def closing(rater: Rater, body: bytes) -> Step:
+    return rating.answer_closing_questions(
+        rater, [text.replace("\0", "") for text in Closing.model_validate_json(body).answers]
+    )
 
 
-class UnfitDeviceView(RaterView):
-    def post(self, request: Request, token: str) -> Response:
-        return self.reply(rating.give_up_on_device(self.rater))
+@_call("POST")
+def unfit_device(rater: Rater, body: bytes) -> Step:
+    return rating.give_up_on_device(rater)
 
 
-class WithdrawView(RaterView):
-    def post(self, request: Request, token: str) -> Response:
-        return self.reply(joining.withdraw(self.rater))
+@_call("POST")
+def withdraw(rater: Rater, body: bytes) -> Step:
+    return joining.withdraw(rater)
+
+
+def _told(rater: Rater, step: Step) -> dict[str, Any]:
+    body = vars(step) | {
+        "trials": list(map(_describe, step.trials)),
+        "feedback": step.feedback and asdict(step.feedback),
+    }
+    if step.status == Status.DONE:
+        earned = Rater.Ending.COMPLETED if rater.completed_at else step.ending  # a later withdrawal keeps the code
+        body |= asdict(exit_for(rater.study, earned, panel_id=rater.panel_id, own_code=rater.code))
+    return body
+
+
+def _describe(trial: Trial) -> dict[str, Any]:
+    """An instructed response is the one check that is meant to be recognised."""
+    return {
+        "number": trial.number,
+        "practice": trial.practice,
+        "seen": trial.exposed_at is not None,
+        "instruction": None if trial.has_pictures else trial.expected,
+    }

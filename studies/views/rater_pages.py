@@ -4,13 +4,15 @@ import secrets
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from oracle.core.errors import InputError
 from oracle.models import Membership
 from studies import lifecycle
-from studies.models import Rater
+from studies.models import Rater, Trial
+from studies.models.rating import RATER_WITH_TOKEN
+from studies.models.study import STUDY
 from studies.steps import obstacle
 from studies.stimuli import pictures_for
 from studies.views.context import rater_context, site_address
@@ -30,8 +32,14 @@ def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
     """All of a trial's in one reply, so that each image is decoded once."""
     rater = rater_for(request, token)
     study = rater.study
-    trial = get_object_or_404(rater.pending.select_related("item__pair__original", "item__outside"), number=number)
-    if trial.exposed_at or not trial.has_pictures or obstacle(study, rater.origin):
+    trial = rater.trial_numbered(number)
+    if (
+        not trial
+        or trial.state != Trial.State.PENDING
+        or trial.exposed_at
+        or not trial.has_pictures
+        or obstacle(study, rater.origin)
+    ):
         raise Http404
     try:
         return _as_form_data(pictures_for(study.design, trial))
@@ -51,8 +59,10 @@ def _as_form_data(files: dict[str, bytes]) -> HttpResponse:
 
 
 def rater_for(request: HttpRequest, token: str) -> Rater:
-    raters = Rater.objects.select_related("study").defer("study__sample", "study__frozen_wording")
-    rater = get_object_or_404(raters.exclude(origin=Rater.Origin.SIMULATED), token=token)
+    rater = RATER_WITH_TOKEN.first(token)
+    if rater is None:
+        raise Http404
+    rater.study = STUDY.one(rater.study_id)
     if (
         rater.is_preview
         and not Membership.objects.filter(project=rater.study.project_id, user=request.user.pk or 0).exists()

@@ -9,7 +9,7 @@ from oracle import storage
 from oracle.core.images import decode_pixels
 from oracle.core.overlays import HIDDEN_GREY, enlarged
 from studies.design.stimuli import disjoint_regions
-from studies.stimuli import picture_for
+from studies.stimuli import pictures_for
 from tests.rows import a_rater, an_open_study
 
 pytestmark = pytest.mark.django_db
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.django_db
 
 def sides(study, trial):
     """The original's side, then the other."""
-    left, right = (decode_pixels(picture_for(study.design, trial, slot)) for slot in ("left", "right"))
+    left, right = (decode_pixels(pictures_for(study.design, trial)[slot]) for slot in ("left", "right"))
     return (right, left) if trial.swapped else (left, right)
 
 

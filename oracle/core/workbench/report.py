@@ -90,9 +90,9 @@ def experiment_document(title: str, result: Result) -> Document:
     ]
     methods = (
         f"Images were drawn evenly from the classes, whether or not a model gets them right, and are the same for "
-        f"every model ({context}). Each attack is an untargeted differential evolution ({settings}). Intervals are 95% ones "
-        "that count an image as one cluster. The two tests take an image as breached if any attack on it succeeded. "
-        "They compare these very models, and do not allow for the luck of training."
+        f"every model ({context}). Each attack is an untargeted differential evolution ({settings}). "
+        "Intervals are 95% ones that count an image as one cluster. The two tests take an image as breached if any "
+        "attack on it succeeded. They compare these very models, and do not allow for the luck of training."
     )
     facts = {"Images": result["data"], "Model": result["model"], "Search": str(settings)}
     return Document(title, False, result["warnings"], _finding(result, ranked), headlines, sections, methods, facts)
