@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-services lint setup
 
 # Options go in ARGS: make demo ARGS="--images ~/photos"
 demo: setup
 	$(BIN)/sightjury demo $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The database tests and the end-to-end path again, on PostgreSQL, Redis and S3.
+test-services: setup
+	$(BIN)/python -m tests.services $(BIN)/pytest -n 2 --dist loadfile -m 'django_db or on_services' $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

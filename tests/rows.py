@@ -1,5 +1,6 @@
 """Database content for tests."""
 
+import io
 from collections import Counter
 from datetime import timedelta
 
@@ -11,11 +12,14 @@ from oracle import leases, storage
 from oracle.core.images import encode_png
 from oracle.core.model_spec import ModelSpec
 from oracle.core.records import verdict_for
+from oracle.core.samples import sample_digits
 from oracle.core.settings import RunSettings
+from oracle.core.workbench.settings import TreeSettings
 from oracle.datasets import create_dataset
 from oracle.models import Job, Original, Pair, Run
 from oracle.runs import start_run
 from oracle.stored_models import add_weights
+from oracle.workbench.benches import create_bench
 from studies import joining, lifecycle, rating
 from studies.design.questions import Response
 from studies.design.spec import Design
@@ -46,6 +50,23 @@ def a_model():
     work()
     model.refresh_from_db()
     return model
+
+
+def a_bench(images=None, **options):
+    """A tree on scikit-learn's digits."""
+    buffer = io.BytesIO()
+    np.savez(buffer, **{name: values[:images] for name, values in np.load(io.BytesIO(sample_digits())).items()})
+    dataset = create_dataset(name="Digits", files=[ContentFile(buffer.getvalue(), "digits.npz")], user=None)
+    bench = create_bench(dataset=finished(dataset), model=TreeSettings(), **options)
+    return finished(bench)
+
+
+def finished(thing):
+    """By this process, or by a live site's worker if that was quicker."""
+    while Job.objects.get(pk=thing.job_id).is_active:
+        work()
+    thing.refresh_from_db()
+    return thing
 
 
 def a_queued_run(images=4, mutations=("blur", "rotation"), **settings):

@@ -1,18 +1,23 @@
 import atexit
+import os
 import shutil
 import tempfile
 from pathlib import Path
 
-from evalsite import datadir
+from evalsite import datadir, services
 
+# No setting of a real site may reach the tests.
+for _name in [name for name in os.environ if name.startswith("SIGHTJURY_")]:
+    del os.environ[_name]
 _folder = datadir.prepare(Path(tempfile.mkdtemp(prefix="sightjury-tests-")))
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 
 from evalsite.settings import *  # noqa: E402, F403
 from evalsite.settings import DATABASES  # noqa: E402
 
-# A file, as in production: threads and locking behave differently in memory.
-if "sqlite" in DATABASES["default"]["ENGINE"]:
+if "TEST_DATABASE_URL" in os.environ:
+    DATABASES["default"] = services.database(os.environ["TEST_DATABASE_URL"], _folder)
+else:  # a file, as in production: threads and locking behave differently in memory
     DATABASES["default"]["TEST"] = {"NAME": _folder / "test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 DEVICE = "cpu"

@@ -62,7 +62,7 @@ class Reported(NamedResource):
 
     @a_file
     @extend_schema(parameters=[ReportQuery])
-    @action(detail=True, url_path=FILE, to_read=Role.ADMIN)
+    @action(detail=True, url_path=FILE, to_read=Role.ADMIN, to_write=Role.ADMIN)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
         """For admins: report.zip, .pdf, .html or .json, tables.tex, answers.csv, data.xlsx, data.json, or a figure."""
         self.asked(ReportQuery)

@@ -178,7 +178,7 @@ class Studies(Reported):
         return Response(status=204)
 
     @a_file
-    @action(detail=True, url_path="pay/<slug:name>", to_read=Role.ADMIN)
+    @action(detail=True, url_path="pay/<slug:name>", to_read=Role.ADMIN, to_write=Role.ADMIN)
     def pay(self, request: Request, pk: int, name: str) -> HttpResponseBase:
         """For admins: table, approvals or bonuses."""
         return people.pay_list(request, pk, name)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests import services
 from tests.live.server import Server
 from tests.panel import Panel
 
@@ -49,3 +50,26 @@ def site(tmp_path_factory, panel):
     variables = {f"SIGHTJURY_{name}": value for name, value in panel.settings.items()}
     with Server(tmp_path_factory.mktemp("site"), **variables) as server:
         yield server
+
+
+def _running(kind):
+    try:
+        with kind() as service:
+            yield service
+    except FileNotFoundError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def postgresql():
+    yield from _running(services.PostgreSQL)
+
+
+@pytest.fixture
+def redis():
+    yield from _running(services.Redis)
+
+
+@pytest.fixture
+def s3():
+    yield from _running(services.S3)

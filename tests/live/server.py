@@ -1,7 +1,6 @@
 import os
 import re
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -9,10 +8,19 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 from axe_playwright_python.sync_playwright import Axe
+
+from tests.services import for_a_new_site, free_port
 
 ROOT = Path(__file__).parents[2]
 NO_PANEL = {"SIGHTJURY_PROLIFIC_KEYS_URL": "", "SIGHTJURY_PROLIFIC_COMPLETION_URL": ""}
+EVERYTHING = """
+from types import SimpleNamespace
+from oracle.models import Membership
+from tests.site.everything import everything
+everything(SimpleNamespace(member=Membership.objects.get()))
+"""
 
 
 def until(condition, seconds=120):
@@ -33,27 +41,22 @@ def assert_accessible(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
+def sightjury(folder, *arguments, before=(), **variables):
+    """Runs a command on the site in a folder."""
+    command = [*before, sys.executable, "-m", "evalsite", *arguments]
+    variables = os.environ | {"SIGHTJURY_DATA_DIR": str(folder / "data")} | variables
+    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+
+
 class Server:
-    def __init__(self, folder, *options, command="start", **variables):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+    def __init__(self, folder, *options, command="start", python=sys.executable, before=(), **variables):
+        self.port, self.before, self.variables = free_port(), before, NO_PANEL | for_a_new_site() | variables
         self.url, self.data, self._log = f"http://127.0.0.1:{self.port}", folder / "data", folder / "output.txt"
-        self.command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "evalsite",
-            command,
-            "--data-dir",
-            "data",
-            "--port",
-            str(self.port),
-            "--no-browser",
-            *options,
-        ]
+        arguments = f"-P -m evalsite {command} --data-dir data --port {self.port} --no-browser".split()
+        self.command = [*before, python, *arguments, *options]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                self.command, cwd=folder, stdout=log, stderr=log, env=os.environ | NO_PANEL | variables
+                self.command, cwd=folder, stdout=log, stderr=log, env=os.environ | self.variables
             )
 
     def __enter__(self):
@@ -88,15 +91,29 @@ class Server:
         return page
 
     def rows(self, query):
-        with closing(sqlite3.connect(self.data / "sightjury.sqlite3", timeout=30)) as database:
+        url, file = self.variables.get("SIGHTJURY_DATABASE_URL"), self.data / "sightjury.sqlite3"
+        with closing(
+            psycopg.connect(url) if url else sqlite3.connect(file, timeout=30, isolation_level=None)
+        ) as database:
             return database.execute(query).fetchall()
+
+    def sightjury(self, *arguments):
+        return sightjury(self.data.parent, *arguments, before=self.before, **self.variables)
 
     def python(self, code):
         """Runs code on this site's data, and gives what it prints."""
         start = "import django; django.setup(); from tests.rows import *\n"
-        variables = {"SIGHTJURY_DATA_DIR": str(self.data), "DJANGO_SETTINGS_MODULE": "evalsite.settings"}
+        variables = {
+            "SIGHTJURY_DATA_DIR": str(self.data),
+            "DJANGO_SETTINGS_MODULE": "evalsite.settings",
+            "PYTHONPATH": str(ROOT),
+        }
         done = subprocess.run(
-            [sys.executable, "-c", start + code], cwd=ROOT, env=os.environ | variables, capture_output=True, text=True
+            [*self.before, sys.executable, "-P", "-c", start + code],
+            cwd=self.data.parent,
+            env=os.environ | self.variables | variables,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()

@@ -11,6 +11,7 @@ import pytest
 
 from tests.live.server import Server, until
 
+pytestmark = pytest.mark.on_services
 LEASE_SECONDS = 3
 
 
@@ -18,7 +19,7 @@ LEASE_SECONDS = 3
 def site(tmp_path_factory):
     lease = {"SIGHTJURY_RATER_LEASE_SECONDS": str(LEASE_SECONDS)}
     with Server(tmp_path_factory.mktemp("crowd"), "--web-processes", "2", **lease) as server:
-        [web] = server.children(" 2")
+        [web] = server.children("web")
         until(lambda: subprocess.check_output(["ps", "-A", "-o", "ppid="], text=True).split().count(str(web)) >= 2)
         yield server
         assert "Traceback" not in server.output

@@ -26,7 +26,7 @@ def test_start_makes_its_secret_and_one_account_and_ctrl_c_stops_everything(tmp_
     (tmp_path / "oracle.py").write_text("raise SystemExit('a file of the user was imported')")
     with Server(tmp_path) as first:
         children, secret = first.children(), first.data / "secret-key"
-        assert (len(children), secret.stat().st_mode & 0o077) == (2, 0)
+        assert (len(children), secret.stat().st_mode & 0o077) == (3, 0)
         with pytest.raises(urllib.error.HTTPError) as missing:
             urllib.request.urlopen(f"{first.url}/nowhere")
         assert b"There is nothing here" in missing.value.read()  # and not Django's debug page

@@ -4,16 +4,19 @@ import json
 import re
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from oracle.core.samples import sample_crops
 from tests.files import zipped
 from tests.live.rater import enter, rate_by_eye
 from tests.live.server import Server, assert_accessible, press
+from tests.live.wheel import install_the_wheel
 
 SLOW = {"timeout": 240_000}
 
 
+@pytest.mark.on_services
 def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     pretrained("resnet18.a1_in1k")
     page = site.sign_in(new_page())
@@ -94,10 +97,10 @@ def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     assert [row["simulated"] for row in csv.DictReader(io.StringIO(answers))] == ["no"] * 40
 
 
-def test_the_demo_leaves_a_study_to_rate_and_a_report_to_read(tmp_path, new_page, pretrained):
+def test_the_demo_from_the_wheel_leaves_a_study_a_report_and_a_workbench(tmp_path, new_page, pretrained):
     pretrained("resnet18.a1_in1k")
     (tmp_path / "mine.zip").write_bytes(zipped(dict(list(sample_crops().items())[::4])))
-    with Server(tmp_path, "--images", "mine.zip", command="demo") as demo:
+    with Server(tmp_path, "--images", "mine.zip", command="demo", python=install_the_wheel(tmp_path)) as demo:
         page = demo.sign_in(new_page(viewport={"width": 390, "height": 700}))
         for path in (
             "",
@@ -109,6 +112,15 @@ def test_the_demo_leaves_a_study_to_rate_and_a_report_to_read(tmp_path, new_page
             "runs/1/",
             "studies/",
             "studies/1/",
+            *(
+                "workbench/",
+                "workbench/new/",
+                "workbench/1/experiment/",
+                "team/",
+                "team/tokens/",
+                "team/audit/",
+                "projects/",
+            ),
         ):
             page.goto(f"{demo.url}/{path}")
             assert_accessible(page)
@@ -116,6 +128,8 @@ def test_the_demo_leaves_a_study_to_rate_and_a_report_to_read(tmp_path, new_page
         expect(page.get_by_text("Simulated raters. No person gave these answers")).to_be_visible()
         expect(page.locator(".lead-figure .value")).to_have_text(re.compile(r"0\.\d\d"))
         assert_accessible(page)
+        page.goto(demo.printed("Attack a tree"))
+        expect(page.locator("#measured")).to_contain_text("40 images, 120 attacks")
         page.goto(demo.printed("Rate pairs"))
         enter(page)
         expect(page.get_by_alt_text("Decision B")).to_be_visible()

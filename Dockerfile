@@ -1,0 +1,13 @@
+FROM python:3.12-slim
+
+RUN useradd --create-home --uid 1000 sightjury && install -d -o sightjury -m 700 /data
+COPY . /source
+RUN pip install --no-cache-dir '/source[postgresql,redis,s3]' && rm -r /source
+
+USER sightjury
+WORKDIR /data
+ENV SIGHTJURY_DATA_DIR=/data HF_HOME=/data/hub TORCH_HOME=/data/hub PYTHONUNBUFFERED=1
+VOLUME /data
+EXPOSE 8000
+ENTRYPOINT ["sightjury"]
+CMD ["start", "--bind", "0.0.0.0", "--port", "8000", "--no-browser"]

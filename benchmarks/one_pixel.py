@@ -1,0 +1,129 @@
+"""The one-pixel searches beside SciPy's, and the workbench page: python -m benchmarks.one_pixel --json
+
+DATA is labelled 28 x 28 grey images, such as Fashion-MNIST. Without it, scikit-learn's digits are enlarged to that.
+"""
+
+import io
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import differential_evolution
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+from skops.io import dumps
+
+from evalsite.cli.model_options import reading
+from evalsite.cli.output import json_option, print_json, print_rows, seed_option
+from oracle.core.images import Pixels
+from oracle.core.samples import sample_digits
+from oracle.core.workbench.attacking import TreeVictim, attack_image
+from oracle.core.workbench.evolution import Goal, as_change
+from oracle.core.workbench.exact import search_exactly
+from oracle.core.workbench.features import with_changes
+from oracle.core.workbench.settings import Codes, SearchSettings, Values
+from oracle.engine.trees.importing import import_tree
+from oracle.engine.trees.training import read_lessons
+
+ROWS = 10_000
+
+
+def enlarged_digits(folder: Path) -> Path:
+    """Each is also shifted a little, several times, to make 10,000."""
+    found, rng = np.load(io.BytesIO(sample_digits())), np.random.default_rng(0)
+    large, chosen = ndimage.zoom(found["images"], (1, 3.5, 3.5), order=1), np.arange(ROWS) % len(found["labels"])
+    images = np.stack([np.roll(large[at], rng.integers(-2, 3, 2), (0, 1)) for at in chosen])
+    np.savez(folder / "digits.npz", images=images, labels=found["labels"][chosen])
+    return folder / "digits.npz"
+
+
+def by_scipy(judge: Callable[[Codes, Codes], Values], image: Pixels, goal: Goal, seed: int) -> bool:
+    """Vectorised, with the same population, iterations, strategy and cost, and no early end."""
+    settings, rng = SearchSettings(), np.random.default_rng(seed)
+    low, high = settings.box(image.shape)
+
+    def cost(genes: Values) -> Values:
+        pixels = np.minimum(genes.T.reshape(-1, 1, len(low)).astype(np.intp), high)
+        return goal.cost(judge(*as_change(pixels, image.shape[1])))
+
+    found = differential_evolution(  # type: ignore[call-overload]
+        cost,
+        list(zip(low, high + 1, strict=True)),
+        strategy="rand1bin",
+        maxiter=settings.iterations,
+        init=rng.uniform(low, high + 1, (settings.population, len(low))),
+        recombination=1,
+        tol=0,
+        atol=-1,
+        polish=False,
+        vectorized=True,
+        updating="deferred",
+        rng=rng,
+    )
+    return bool(found.fun <= -1)
+
+
+def searches(data: Path, count: int, seed: int) -> dict[str, Any]:
+    with reading(data) as found:
+        lessons = read_lessons([entry.label for entry in found.entries], found.read_at)
+    rows = lessons.images.reshape(len(lessons.images), -1) / 255
+    pipeline = make_pipeline(PCA(15, random_state=0), DecisionTreeClassifier(max_depth=8, random_state=seed))
+    tree = import_tree(
+        "tree", dumps(pipeline.fit(rows[lessons.held_out :], lessons.targets[lessons.held_out :])), white=1
+    )
+
+    def plainly(image: Pixels) -> Callable[[Codes, Codes], Values]:
+        return lambda *change: pipeline.predict_proba(with_changes(image, *change).reshape(len(change[0]), -1) / 255)
+
+    ways: dict[str, Callable[[int, Pixels, Goal], bool]] = {
+        "ours": lambda at, image, goal: (
+            next(attack_image(TreeVictim(tree), image, at, SearchSettings(exact=False, seed=seed))).success
+        ),
+        "scipy": lambda at, image, goal: by_scipy(plainly(image), image, goal, seed + at),
+        "scipy_with_our_predictions": lambda at, image, goal: by_scipy(tree.judge(image), image, goal, seed + at),
+        "exact": lambda at, image, goal: not search_exactly(tree, image, goal, SearchSettings()).is_safe,
+    }
+    times, successes = {name: [] for name in ways}, dict.fromkeys(ways, 0)  # type: ignore[var-annotated]
+    for at, image in enumerate(lessons.images[: min(count, lessons.held_out)]):
+        goal = Goal(int(tree.predict(image[None]).argmax()))
+        for name, way in ways.items():  # in turns, so that a busy moment hits them alike
+            began = time.perf_counter()
+            successes[name] += way(at, image, goal)
+            times[name].append(1000 * (time.perf_counter() - began))
+    means = {name: round(float(np.mean(each)), 2) for name, each in times.items()}
+    return {
+        "speedup_over_scipy": round(means["scipy"] / means["ours"], 1),
+        "exact_ms_per_image": means["exact"],
+        "exact_slowest_ms": round(max(times["exact"]), 2),
+        "images": len(times["ours"]),
+        "shape": lessons.images.shape[1:],
+        "ms_per_image": means,
+        "successes": successes,
+    }
+
+
+@click.command()
+@click.argument("data", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option("--images", default=100, help="Held-out images to attack.")
+@click.option("--page", is_flag=True, help="Also time the page in Chromium: brushing, and a first result during a run.")
+@seed_option
+@json_option
+def main(data: Path | None, images: int, page: bool, seed: int, as_json: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        data = data or enlarged_digits(Path(folder))
+        result = searches(data, images, seed)
+        if page:
+            from benchmarks.workbench_page import time_the_page
+
+            result |= time_the_page(data)
+    print_json(result) if as_json else print_rows(result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""A site on PostgreSQL, Redis and S3, whose workers share nothing with it but their settings."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from tests.live.server import Server, sightjury, until
+from tests.services import new_bucket, new_database
+
+UPLOAD = "create_dataset(name='Later', files=[ContentFile(png(0), 'a.png')], user=None)"
+RUN = """
+from oracle.models import Dataset, StoredModel
+start_run(name="Run", dataset=Dataset.objects.last(), model=StoredModel.objects.get(), settings=RunSettings(("blur",)))
+"""
+
+
+@contextmanager
+def worker(folder, queues, variables):
+    command = [sys.executable, "-m", "evalsite", "worker", "--queues", queues, "--data-dir", folder]
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert "is ready" in process.stdout.readline()
+            yield
+        finally:
+            process.terminate()
+
+
+def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_the_broker_and_the_database(
+    tmp_path, postgresql, redis, s3
+):
+    variables = new_database(postgresql.url) | new_bucket(s3.url) | {"SIGHTJURY_BROKER_URL": redis.url}
+    with Server(tmp_path, "--workers", "0", **variables) as site, worker(tmp_path / "first", "cpu", variables):
+
+        def states():
+            return [state for (state,) in site.rows("select state from oracle_job order by id")]
+
+        site.python("finished(a_dataset()), finished(a_model())\n" + RUN + UPLOAD)
+        until(lambda: states()[3] == "done")
+        assert states()[2] == "queued"
+
+        redis.stop()
+        site.python(UPLOAD)
+        assert "FAIL  Broker" in site.sightjury("doctor").stdout
+        postgresql.stop()
+        postgresql.start()
+        redis.start()  # with nothing in it
+        until(lambda: states()[4] == "done")
+
+        with worker(tmp_path / "second", "gpu", variables):
+            until(lambda: states() == ["done"] * 5)
+        assert site.rows("select count(*) from oracle_pair") == [(4,)]
+        assert not list(tmp_path.glob("*/files")) + list(tmp_path.glob("*/*.sqlite3"))
+        assert site.sightjury("doctor").returncode == 0
+        site.python("from oracle.deletion import delete; delete(Run.objects.get())")
+        assert (
+            site.python("print(sorted({key.split('/')[0] for key in storage.walk()}))")
+            == "['datasets', 'storedmodels']"
+        )
+
+
+def test_behind_https_the_deployment_check_is_clean_and_wrong_settings_are_named(tmp_path):
+    done = sightjury(
+        tmp_path,
+        "manage",
+        "check",
+        "--deploy",
+        "--fail-level",
+        "WARNING",
+        SIGHTJURY_PUBLIC_URL="https://study.example.org",
+    )
+    assert done.returncode == 0, done.stderr
+    for variables, cause in [
+        ({"SIGHTJURY_DATABASE_URL": "mysql://127.0.0.1/site"}, "takes postgresql://"),
+        ({"SIGHTJURY_BROKER_URL": "kafka://127.0.0.1"}, "takes a redis:// or an amqp://"),
+        ({"SIGHTJURY_S3_BUCKET": "lab"}, "needs SIGHTJURY_S3_ACCESS_KEY"),
+    ]:
+        refused = sightjury(tmp_path, "user", "list", **variables)
+        assert (refused.returncode, cause in refused.stderr) == (2, True)
