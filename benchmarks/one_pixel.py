@@ -13,7 +13,7 @@ from typing import Any
 import click
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import differential_evolution
+from scipy.optimize import Bounds, differential_evolution
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -48,13 +48,13 @@ def by_scipy(judge: Callable[[Codes, Codes], Values], image: Pixels, goal: Goal,
     settings, rng = SearchSettings(), np.random.default_rng(seed)
     low, high = settings.box(image.shape)
 
-    def cost(genes: Values) -> Values:
+    def cost(genes: Values, /) -> Any:
         pixels = np.minimum(genes.T.reshape(-1, 1, len(low)).astype(np.intp), high)
         return goal.cost(judge(*as_change(pixels, image.shape[1])))
 
-    found = differential_evolution(  # type: ignore[call-overload]
+    found = differential_evolution(
         cost,
-        list(zip(low, high + 1, strict=True)),
+        Bounds(low, high + 1),
         strategy="rand1bin",
         maxiter=settings.iterations,
         init=rng.uniform(low, high + 1, (settings.population, len(low))),

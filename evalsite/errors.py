@@ -20,7 +20,7 @@ def refusal(request: HttpRequest, status: int, title: str, message: str) -> Http
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    causes = {
+    causes: dict[type, str] = {
         TooManyFilesSent: f"One upload may hold {MAX_UPLOAD_FILES:,} files. Put them in a zip.",
         RequestDataTooBig: "Apart from its files, a request may have 2.5 MB.",
         DisallowedHost: "If the site is reached by a name of its own, start it with --public-url.",

@@ -32,5 +32,5 @@ class TokenForm(forms.Form):
 
 class NewAccountForm(UserCreationForm[User]):
     def __init__(self, *args: object, **options: object) -> None:
-        super().__init__(*args, **options)  # type: ignore[arg-type]
+        super().__init__(*args, **options)
         self.fields["password1"].help_text = "At least 8 characters, and not a common one."

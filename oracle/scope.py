@@ -68,11 +68,11 @@ class _InScope(models.Func):
 
     output_field = models.BooleanField()
 
-    def as_sql(self, compiler: Any, connection: Any, *args: Any, **options: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **options: Any) -> tuple[str, tuple[Any, ...]]:
         if current().project is None:
             raise FullResultSet
         column, parameters = compiler.compile(self.source_expressions[0])
-        return f"{column} = %s", [*parameters, current().project]
+        return f"{column} = %s", (*parameters, current().project)
 
 
 class ScopedManager(models.Manager[Row]):

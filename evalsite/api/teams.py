@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -70,7 +71,9 @@ class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyM
         return Project.objects.filter(pk__in=[each.project_id for each in getattr(self.request, "memberships", ())])
 
     @takes(ProjectForm, ProjectSerializer)
-    def create(self, request: Request) -> Response:
+    def create(self, request: Any) -> Response:
+        if request.token_member:
+            raise PermissionDenied("A token works in its own project only, so it cannot make another.")
         return self.shown(
             teams.create_project(filled(ProjectForm, request.data).cleaned_data["name"], account(request)), status=201
         )

@@ -37,7 +37,7 @@ DEEPEST = 20
 
 
 class ThroughTheGate(SessionAuthentication):
-    def authenticate(self, request: Request) -> Any:
+    def authenticate(self, request: Any) -> Any:
         return (request._request.user, None) if request.token_member else super().authenticate(request)
 
 
@@ -85,11 +85,11 @@ class Resource(GenericViewSet[Any]):
     authentication_classes = (ThroughTheGate,)
     permission_classes = (IsAuthenticated,)
     parser_classes = (JSONParser, MultiPartParser)
-    content_negotiation_class = _AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = _AnyAccept
     pagination_class = Pages
     filter_backends = (filters.DjangoFilterBackend, SearchFilter)
     lookup_value_converter = "int"
-    http_method_names = ("get", "post", "patch", "delete", "head")  # type: ignore[assignment]
+    http_method_names = ("get", "post", "patch", "delete", "head")
 
     def rule(self) -> Rule:
         return Rule(self.get_model(), self.to_read, self.to_write)
@@ -121,7 +121,7 @@ class Resource(GenericViewSet[Any]):
         return self.shown(made, shown_as, status)
 
     def shown(self, thing: Any, kind: Any = None, status: int = 200) -> Response:
-        return Response((kind or self.serializer_class)(thing, context={"request": self.request}).data, status)
+        return Response((kind or self.get_serializer_class())(thing, context={"request": self.request}).data, status)
 
     def paged(self, things: Any, kind: Any) -> Response:
         page = self.paginate_queryset(things)

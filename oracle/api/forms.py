@@ -34,7 +34,7 @@ def checked(kind: type[serializers.Serializer[Any]], data: Any, *, partial: bool
 def filled(kind: type[Form], data: Any, **options: Any) -> Form:
     """A valid form, or a ValidationError."""
     blank = kind(**options)
-    values = {field.name: field.value() for field in blank}
+    values: Any = {field.name: field.value() for field in blank}
     values |= {
         name: first for name, field in blank.fields.items() if not values[name] and (first := _first_choice(field))
     }
@@ -44,7 +44,7 @@ def filled(kind: type[Form], data: Any, **options: Any) -> Form:
         errors = {name: list(map(str, causes)) for name, causes in form.errors.items()}
         if general := errors.pop(NON_FIELD_ERRORS, None):
             raise InputError(" ".join(general))
-        raise ValidationError(errors)  # type: ignore[arg-type]
+        raise ValidationError(errors)
     return form
 
 
@@ -60,8 +60,8 @@ def _field_for(field: Any) -> serializers.Field:  # type: ignore[type-arg]
         "required": field.required and not has_default,
         "help_text": (f"{field.label}. " * bool(field.label) + f"{field.help_text or ''}{default}").strip() or None,
     }
-    optional = shared | {"allow_null": not field.required}
-    limits = {name: getattr(field, name, None) for name in ("min_value", "max_value")}
+    optional: dict[str, Any] = shared | {"allow_null": not field.required}
+    limits: dict[str, Any] = {name: getattr(field, name, None) for name in ("min_value", "max_value")}
     match field:
         case ManyFilesField():
             return serializers.ListField(child=serializers.FileField(allow_empty_file=True), **shared)

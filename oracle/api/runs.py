@@ -139,7 +139,7 @@ class Runs(NamedResource):
     def pairs(self, request: Request, pk: int) -> Response:
         gallery = GalleryForm(self.get_object(), self.asked(serializer_for(GalleryForm)))
         if not gallery.is_valid():
-            raise serializers.ValidationError(dict(gallery.errors))  # type: ignore[arg-type]
+            raise serializers.ValidationError(dict(gallery.errors))
         return self.paged(gallery.pairs(), PairSerializer)
 
     @a_file

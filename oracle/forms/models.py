@@ -82,4 +82,5 @@ class TrainingForm(forms.Form):
     def save(self, user: User | None) -> StoredModel:
         given = self.cleaned_data
         fallback = f"{TRAINABLE[given['architecture']].split(' (')[0]} ({given['dataset']})"[:120]
-        return start_training(**given | {"name": given["name"] or fallback}, user=user)
+        given["name"] = given["name"] or fallback
+        return start_training(**given, user=user)

@@ -117,9 +117,10 @@ class SearchForm(forms.Form):
     seed = seed_field()
     stop_early = forms.BooleanField(label="Stop at the first success", required=False)
 
-    def __init__(self, *args: Any, bench: Bench, initial: dict[str, Any] | None = None, **options: Any) -> None:
+    def __init__(self, *args: Any, bench: Bench, **options: Any) -> None:
         is_large = bench.facts and bench.framing.height * bench.framing.width > LARGEST_TREE_SIDE**2
-        super().__init__(*args, initial=(LARGE_IMAGES if is_large else {}) | (initial or {}), **options)
+        super().__init__(*args, **options)
+        self.initial = {**(LARGE_IMAGES if is_large else {}), **self.initial}
         self.bench = bench
 
     def search(self, **more: Any) -> SearchSettings:

@@ -4,7 +4,7 @@ from typing import Any
 from django.db import models
 
 
-class JSONText(models.JSONField):  # type: ignore[type-arg]
+class JSONText(models.JSONField):
     """JSON kept as text, so that every database gives it back unchanged. PostgreSQL's jsonb sorts the keys."""
 
     def db_type(self, connection: Any) -> str:

@@ -26,10 +26,10 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    initial = {"dataset": asked_id(request, "dataset")}
+    initial: dict[str, object] = {"dataset": asked_id(request, "dataset")}
     if model := asked_id(request, "model"):
-        initial |= {"kind": "network", "network": f"stored:{model}"}  # type: ignore[dict-item]
-    if (like := Bench.objects.filter(pk=asked_id(request, "like")).first()) and like.training:
+        initial |= {"kind": "network", "network": f"stored:{model}"}
+    if (like := Bench.objects.filter(pk=asked_id(request, "like") or 0).first()) and like.training:
         initial = asdict(like.tree_settings) | {
             "dataset": like.dataset_id,
             "with_training_images": like.with_training_images,
@@ -39,7 +39,7 @@ def create(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     bench = get_object_or_404(Bench.objects.select_related("job", "dataset"), pk=pk)
-    context = {"bench": bench}
+    context: dict[str, object] = {"bench": bench}
     if bench.facts:
         framing = bench.framing
         colours = ["grey"] if framing.channels == 1 else ["red", "green", "blue"]
@@ -50,7 +50,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             "rates": RATES,
             "parts": ("general", "positive", "negative"),
             "scores": SCORES,
-        }  # type: ignore[dict-item]
+        }
     return render(request, "oracle/workbench/bench.html", context)
 
 

@@ -9,7 +9,7 @@ from oracle import storage
 from oracle.core.classes import spread_over_groups
 from oracle.core.errors import InputError
 from oracle.core.workbench.attacking import TreeVictim, Victim
-from oracle.core.workbench.experiments import Subject, attack_all, attacks_csv, summarise
+from oracle.core.workbench.experiments import Subject, Tested, attack_all, attacks_csv, summarise
 from oracle.core.workbench.features import Projection
 from oracle.core.workbench.settings import SearchSettings
 from oracle.leases import Lease
@@ -41,13 +41,16 @@ def run_experiment(lease: Lease) -> None:
     warnings += [
         f"The images include those that “{each}” was trained on." for each in benches if each.with_training_images
     ]
-    tested, report, total = [], progress_of(lease), len(subjects) * max(len(plan["values"]), len(benches))
+    tested: list[Tested] = []
+    report, total = progress_of(lease), len(subjects) * max(len(plan["values"]), len(benches))
+
+    def on_step(done: int) -> None:
+        report(len(tested) * len(subjects) + done, total)
+
     for title, owner, victim in _models(benches, plan["sweep"], plan["values"], warnings, lease):
         lease.announce(f"Attacking {title}"[:80])
-        truth, start = np.array([truths[owner][each.position] for each in subjects]), len(tested) * len(subjects)
-        tested.append(
-            attack_all(title, victim, subjects, truth, settings, lambda done, start=start: report(start + done, total))
-        )  # type: ignore[misc]
+        truth = np.array([truths[owner][each.position] for each in subjects])
+        tested.append(attack_all(title, victim, subjects, truth, settings, on_step))
 
     result = summarise(tested, subjects, settings, data=bench.dataset.name, model=bench.model, warnings=warnings)
     storage.save(f"{experiment.folder}/attacks.csv", "".join(attacks_csv(tested, subjects)).encode())

@@ -22,7 +22,8 @@ class OverruleForm(forms.Form):
     reason = forms.CharField(max_length=1_000, help_text="It goes into the study's log and its exports.")
 
     def __init__(self, *args: Any, rater: Rater) -> None:
-        super().__init__(*args, initial={"verdict": rater.overruled})
+        super().__init__(*args)
+        self.initial = {"verdict": rater.overruled}
         self.rater = rater
 
     def save(self, user: User | None) -> None:
@@ -46,7 +47,8 @@ class TermsForm(forms.Form):
     )
 
     def __init__(self, *args: Any, rater: Rater) -> None:
-        super().__init__(*args, initial={"own_cap": rater.own_cap, "bonus": rater.bonus, "refusal": rater.pay_refusal})
+        super().__init__(*args)
+        self.initial = {"own_cap": rater.own_cap, "bonus": rater.bonus, "refusal": rater.pay_refusal}
         self.rater = rater
 
     @transaction.atomic

@@ -108,7 +108,9 @@ def attacks_csv(models: Sequence[Tested], subjects: Sequence[Subject]) -> Iterat
     for each in models:
         breached = each.breached
         for row, turn in np.ndindex(each.labels.shape[:2]):
-            names = (each.classes[label] for label in (each.truth[row], each.before[row], each.labels[row, turn, -1]))
+            names = (
+                each.classes[int(label)] for label in (each.truth[row], each.before[row], each.labels[row, turn, -1])
+            )
             first = int(breached[row, turn].argmax()) if breached[row, turn, -1] else None
             weak = None if each.weak_pixels is None else int(each.weak_pixels[row])
             yield from csv_lines(

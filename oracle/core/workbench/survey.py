@@ -42,7 +42,9 @@ def survey(
     tree = victim.tree if isinstance(victim, TreeVictim) else None
     columns = np.sort(np.argsort(-tree.importances, kind="stable")[:MOST_SHOWN]) if tree else slice(None)
     batch = max(1, VALUES_AT_A_TIME // (framing.height * framing.width * framing.channels))
-    predicted, parts, leaves = [], [], []
+    predicted: list[int] = []
+    leaves: list[int] = []
+    parts = []
     for start in range(0, len(positions), batch):
         on_progress(start, len(positions))
         look = victim.look(np.stack([framing.frame(read(at)) for at in positions[start : start + batch]]))

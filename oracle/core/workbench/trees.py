@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oracle.core.images import Framing, Pixels
 from oracle.core.workbench.features import KINDS, Features, Gradients, Images
@@ -30,7 +31,7 @@ class Tree:
     importances: Values  # of the features: each one's share of the fall in impurity
 
     @cached_property
-    def is_leaf(self) -> "np.ndarray[Any, np.dtype[np.bool_]]":
+    def is_leaf(self) -> NDArray[np.bool_]:
         return np.asarray(self.children[:, 0] == np.arange(len(self.children)))
 
     @cached_property
@@ -99,4 +100,4 @@ def double_thresholds(thresholds: Values) -> Values:
     below = thresholds.astype(np.float32)
     below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
     middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf)).astype(float)) / 2
-    return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
+    return np.asarray(np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf)))
