@@ -59,7 +59,7 @@ def live_site(web_processes: int = 1, database_url: str = "") -> Iterator[LiveSi
         "DJANGO_ALLOW_ASYNC_UNSAFE": "1",
     }
     with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as probe:
-        folder, port = open_site(Path(name)), probe.getsockname()[1]
+        folder, port = open_site(Path(name), may_create=True), probe.getsockname()[1]
         probe.close()
         cookies = _sign_in()
         command = f"start --no-browser --port {port} --web-processes {web_processes}"

@@ -65,5 +65,5 @@ def measure(model: str, pairs: int) -> dict[str, float]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SIGHTJURY_DEVICE"] = sys.argv[3]
-        open_site(Path(folder))
+        open_site(Path(folder), may_create=True)
         print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))

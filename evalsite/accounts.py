@@ -28,6 +28,8 @@ PASSWORD_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 @transaction.atomic
 def add_account(name: str, *, role: Role | None, founds_projects: bool = False, password: str | None = None) -> str:
     """With a role, it joins the current project. Gives the password, which is made up where none is given."""
+    if known := User.objects.filter(username__iexact=name).first():
+        raise InputError(f"An account called {known.username!r} already exists.")
     user = User(username=name, is_staff=founds_projects)
     try:
         user.full_clean(exclude=["password"])
@@ -49,7 +51,7 @@ def account_named(name: str) -> User:
 
 @transaction.atomic
 def reset_password(name: str, password: str | None = None) -> str:
-    """It also signs the account out everywhere, and ends any wait after wrong passwords."""
+    """It also signs the account out of every browser, and ends any wait after wrong passwords."""
     password = _store_password(account_named(name), password)
     reset(username=name)
     audit.record(audit.Action.ACCOUNT, f"Reset the password of {name}.", None)

@@ -5,6 +5,7 @@ import sys
 from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.urls import is_valid_path
 
 from oracle.api.errors import error_body, is_api
 from oracle.core.errors import is_disk_full
@@ -38,6 +39,9 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if is_api(request) and request.method != "GET" and is_valid_path(f"{request.path}/"):
+        # A client would follow Django's redirect with a GET, and take the reply for a success.
+        return refusal(request, 400, "", f"The address ends in a slash: {request.path}/")
     hint = "The address may be incomplete, or what it led to has been deleted or is in a project that you are not in."
     return refusal(request, 404, "There is nothing here", hint)
 

@@ -17,6 +17,7 @@ from evalsite.forms import InviteForm, NewAccountForm, ProjectForm, RoleForm, To
 from evalsite.models import TeamInvitation
 from oracle.audit import Action
 from oracle.core.tables import csv_lines
+from oracle.forms.fields import errors_beside
 from oracle.models import AuditEntry, Membership, Project
 from oracle.scope import Role
 from oracle.views.responses import account, csv_download, form_for, page_of, refusals_as_messages
@@ -26,7 +27,8 @@ from studies.views.context import site_address
 def projects(request: HttpRequest) -> HttpResponse:
     form = form_for(ProjectForm, request)
     if form.is_valid():
-        return _in(teams.create_project(form.cleaned_data["name"], account(request)), "team")
+        with errors_beside(form, "name"):
+            return _in(teams.create_project(form.cleaned_data["name"], account(request)), "team")
     return render(request, "team/projects.html", {"form": form})
 
 
@@ -82,7 +84,8 @@ def withdraw_invitation(request: HttpRequest, pk: int) -> HttpResponse:
 def rename(request: HttpRequest, pk: int) -> HttpResponse:
     project, form = member_of(request).project, ProjectForm(request.POST)
     if form.is_valid():
-        teams.rename(project, form.cleaned_data["name"])
+        with refusals_as_messages(request):
+            teams.rename(project, form.cleaned_data["name"])
     return _in(project, "team")
 
 

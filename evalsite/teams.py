@@ -34,6 +34,7 @@ def tokens_seen_by(member: Membership) -> QuerySet[ApiToken]:
 def create_project(name: str, founder: User | None = None) -> Project:
     if founder and not founder.is_staff:
         raise PermissionDenied("Your account may not make projects. Whoever runs this site can make one for you.")
+    _require_free(name, Project.objects.all())
     project = Project.objects.create(name=name)
     audit.record(audit.Action.CREATE, f"Made the project “{name}”.", project.pk)
     if founder:
@@ -43,6 +44,7 @@ def create_project(name: str, founder: User | None = None) -> Project:
 
 @transaction.atomic
 def rename(project: Project, name: str) -> None:
+    _require_free(name, Project.objects.exclude(pk=project.pk))
     audit.record(audit.Action.CHANGE, f"Renamed the project from “{project.name}” to “{name}”.", project.pk)
     project.name = name
     project.save()
@@ -112,3 +114,8 @@ def accept(invitation: TeamInvitation, user: User) -> None:
     with scope.inside(invitation.project_id, user.username):
         audit.record(audit.Action.TEAM, f"Accepted the invitation for “{invitation.label}”.", invitation.project_id)
         set_role(invitation.project, user, Role(invitation.role))
+
+
+def _require_free(name: str, others: QuerySet[Project]) -> None:
+    if others.filter(name__iexact=name).exists():
+        raise InputError(f"Another project is called {name}.")

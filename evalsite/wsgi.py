@@ -1,5 +1,7 @@
 import sys
+from importlib import import_module
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from evalsite import datadir
@@ -11,3 +13,4 @@ allow_many_open_files()
 # wait five milliseconds for that whenever another thread is drawing a report.
 sys.setswitchinterval(0.0002)
 application = get_wsgi_application()
+import_module(settings.ROOT_URLCONF)  # now, and not while the first rater waits

@@ -54,10 +54,10 @@ def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
 
 
 @contextmanager
-def for_uploads(kind: str, files: Sequence["File[bytes]"], *, urgent: bool = True) -> Iterator[Job]:
-    """A job that reads these files. Make what it works on inside the block, which is one transaction."""
+def for_uploads(kind: str, files: Sequence["File[bytes]"]) -> Iterator[Job]:
+    """An urgent job that reads these files. Make what it works on inside the block, which is one transaction."""
     with storage.staged(files) as uploads, transaction.atomic():
-        yield queue(kind, {"uploads": uploads}, urgent=urgent)
+        yield queue(kind, {"uploads": uploads}, urgent=True)
 
 
 def wake_a_worker(queue: str) -> None:

@@ -35,7 +35,7 @@ def from_evaluation(evaluation: Evaluation, user: User | None) -> PairSet:
 @transaction.atomic
 def from_launch(launch: Launch, user: User | None) -> PairSet:
     require_settled(launch)
-    job = jobs.queue("launch-pairs", {"launch": launch.pk})
+    job = jobs.queue("launch-pairs", {"launch": launch.pk}, urgent=True)
     return PairSet.objects.create(name=f"Pixel attacks: {launch.bench}"[:120], job=job, created_by=user)
 
 

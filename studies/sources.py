@@ -64,6 +64,7 @@ def _column_of(source: Run | PairSet, metric: str) -> str:
         if column_key(column) == column_key(metric):
             return str(column)
     there = f"It has: {', '.join(columns)}." if columns else "It has no numeric column."
+    there += " Pairs without masks suit the presets which-altered and same-object." * (column_key(metric) == "iou")
     raise DesignError(("sample", "metric"), f"{source.name} has no metric called {metric!r}. {there}")
 
 

@@ -149,5 +149,6 @@ class Tokens(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
 class Audit(mixins.ListModelMixin, Resource):
     """Who made, changed, deleted or downloaded what, newest first."""
 
-    queryset, serializer_class, to_read = AuditEntry.objects.all(), AuditEntrySerializer, Role.ADMIN
+    queryset, serializer_class = AuditEntry.objects.all(), AuditEntrySerializer
+    to_read = to_write = Role.ADMIN
     filterset_fields, search_fields = {"actor": ["exact"], "action": ["exact"], "at": ["gte", "lt"]}, ("text",)

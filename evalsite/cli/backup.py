@@ -4,26 +4,26 @@ from pathlib import Path
 import click
 
 from evalsite.cli.output import json_option, progress
-from evalsite.cli.site_options import data_dir_option, open_site, require_a_site
+from evalsite.cli.site_options import data_dir_option, open_site
 from evalsite.cli.upkeep import report_backup
 from oracle.core.errors import InputError
 
 
 @click.command("backup")
-@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.argument("file", default=".", type=click.Path(path_type=Path))
 @click.option("--no-files", is_flag=True, help="The database alone, which holds every answer.")
 @data_dir_option()
 @json_option
-def command(file: Path | None, no_files: bool, data_dir: Path, as_json: bool) -> None:
+def command(file: Path, no_files: bool, data_dir: Path, as_json: bool) -> None:
     """Write the whole site to one zip, even while people rate.
 
-    FILE may be a folder. The default is a dated name in this one.
+    FILE ends in .zip. Anything else is a folder, in which the backup gets a dated name.
     """
-    if file is None or file.is_dir():
-        file = (file or Path()) / f"sightjury-{datetime.now():%Y%m%d-%H%M%S}.zip"
+    if file.suffix.lower() != ".zip":
+        file = file / f"sightjury-{datetime.now():%Y%m%d-%H%M%S}.zip"
     if file.exists():
         raise InputError(f"{file} is there already. Give a new name.")
-    open_site(require_a_site(data_dir), migrate=False)
+    open_site(data_dir, migrate=False)
     from evalsite.upkeep.backups import back_up
 
     with progress("Backing up") as report:

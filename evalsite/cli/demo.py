@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Run the site with a real oracle run, two studies and a workbench in it."""
     address = claim_address(bind, port, public_url)
-    folder = open_site(data_dir)
+    folder = open_site(data_dir, may_create=True)
     from django.urls import reverse
 
     from evalsite import demo

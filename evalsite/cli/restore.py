@@ -13,7 +13,7 @@ from evalsite.cli.upkeep import report_backup
 @json_option
 def command(file: Path, data_dir: Path, as_json: bool) -> None:
     """Bring a backup back, into an empty site: on SQLite or PostgreSQL, whichever it came from."""
-    open_site(data_dir, migrate=False)
+    open_site(data_dir, may_create=True, migrate=False)
     from evalsite.upkeep.backups import restore
 
     with progress("Restoring") as report:

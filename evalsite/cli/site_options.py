@@ -49,9 +49,9 @@ def server_options(command: Command) -> Command:
 
 
 def require_a_site(data_dir: Path) -> Path:
-    """For commands that should not make an empty one out of a slip in the path."""
+    """So that a slip in the path makes no empty site, which could then be taken for the real one."""
     if not os.environ.get("SIGHTJURY_DATABASE_URL") and not (data_dir.expanduser() / datadir.DATABASE).exists():
-        raise InputError(f"There is no site in {data_dir}. Give its --data-dir.")
+        raise InputError(f"There is no site in {data_dir}. Give its --data-dir, or make one with `sightjury start`.")
     return data_dir
 
 
@@ -63,9 +63,9 @@ def start_django(data_dir: Path) -> Path:
     return folder
 
 
-def open_site(data_dir: Path, *, migrate: bool = True, project: str | None = None) -> Path:
+def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True, project: str | None = None) -> Path:
     """Starts Django on an up-to-date database. The command then works in `project`, or else in all of them."""
-    folder = start_django(data_dir)
+    folder = start_django(data_dir if may_create else require_a_site(data_dir))
     from django.db import DatabaseError
 
     from evalsite.logs import without_secrets

@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Run the site and its workers, with no other service."""
     address = claim_address(bind, port, public_url)
-    folder = open_site(data_dir)
+    folder = open_site(data_dir, may_create=True)
     from django.contrib.auth.models import User
 
     from evalsite.accounts import add_account

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 def report_backup(file: Path, backup: "Backup", *, as_json: bool) -> None:
     """Exits with 1 where a file is missing, so that a nightly job is noticed."""
+    from django.conf import settings
+
     from evalsite.upkeep.doctor import in_words
 
     facts = {name: value for name, value in backup.manifest.items() if name != "migrations"}
@@ -18,7 +20,12 @@ def report_backup(file: Path, backup: "Backup", *, as_json: bool) -> None:
         print_json({"file": str(file), **facts, "missing": list(backup.missing)})
     else:
         files = "left out" if facts["files"] is None else f"{facts['files']:,}"
-        print_rows({"Backup": file, "Taken": facts["taken_at"], "Stored files": files})
+        print_rows({"Site": settings.DATA_DIR, "Backup": file, "Taken": facts["taken_at"], "Stored files": files})
     if backup.missing:
-        warn(f"{in_words(backup.missing)} Everything else is there.")
+        hint = (
+            "This backup holds no files, so copy the folder `files` over."
+            if facts["files"] is None
+            else "Everything else is there."
+        )
+        warn(f"{in_words(backup.missing)} {hint}")
         raise SystemExit(1)

@@ -24,7 +24,7 @@ def command() -> None:
 @data_dir_option()
 def add(name: str, role: str | None, admin: bool, ask: bool, project: str | None, data_dir: Path) -> None:
     """Add an account to a project."""
-    open_site(data_dir, project=project)
+    open_site(data_dir, may_create=True, project=project)
     from evalsite.accounts import add_account
     from oracle.scope import Role
 
@@ -43,7 +43,8 @@ def token(name: str, label: str, project: str | None, data_dir: Path) -> None:
     from evalsite import accounts, teams, tokens
     from oracle.models.projects import current_project
 
-    member = teams.memberships_of(accounts.account_named(name)).filter(project=current_project()).first()
+    own = teams.memberships_of(accounts.account_named(name))
+    member = (own if len(own) == 1 and not project else own.filter(project=current_project())).first()
     if member is None:
         raise InputError(f"{name} is not in that project.")
     click.echo(tokens.issue(member, label[:120])[1])

@@ -42,6 +42,8 @@ def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = la
     """The database is copied first. Files are stored before their rows, so only a deletion can then leave a gap."""
     if not databases.applied_migrations():
         raise InputError(f"There is no site in {settings.DATA_DIR} to back up.")
+    if target.resolve().is_relative_to(Path(settings.MEDIA_ROOT).resolve()):
+        raise InputError(f"{target} lies among the stored files, so it would have to hold itself. Put it elsewhere.")
     target.parent.mkdir(parents=True, exist_ok=True)
     for _ in range(TRIES):
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:

@@ -1,4 +1,4 @@
-"""Checking an installation. Nothing that is stored is changed."""
+"""Checking an installation."""
 
 import sys
 import uuid

@@ -24,7 +24,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from oracle.api.errors import error_body
 from oracle.api.forms import checked, filled
-from oracle.core.errors import InputError
+from oracle.core.errors import InputError, require_choice
 from oracle.deletion import delete
 from oracle.models import Job
 from oracle.routes import Rule
@@ -34,6 +34,7 @@ from oracle.views.responses import account
 FILE = "files/<slug:name>.<slug:ending>"
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 DEEPEST = 20
+SHARED_PARAMETERS = ("project", "limit", "offset")
 
 
 class ThroughTheGate(SessionAuthentication):
@@ -98,7 +99,13 @@ class Resource(GenericViewSet[Any]):
         return self.queryset.model  # type: ignore[union-attr]
 
     def filter_queryset(self, queryset: Any) -> Any:
-        return super().filter_queryset(queryset) if self.action == "list" else queryset
+        if self.action != "list":
+            return queryset
+        own = filters.DjangoFilterBackend().get_filterset_class(self, queryset)
+        known = [*(own.base_filters if own else ()), *["search"] * hasattr(self, "search_fields"), *SHARED_PARAMETERS]
+        for name in self.request.query_params:
+            require_choice("filter", name, known)
+        return super().filter_queryset(queryset)
 
     def handle_exception(self, exc: Exception) -> Response:
         status, detail, fields = 400, str(exc), {}
@@ -110,8 +117,13 @@ class Resource(GenericViewSet[Any]):
             fields = {".".join(exc.path): [detail]} if hasattr(exc, "path") else {}
         elif isinstance(exc, APIException):
             status = exc.status_code
-        elif isinstance(exc, Http404 | PermissionDenied):
-            status, detail = 404 if isinstance(exc, Http404) else 403, detail or "There is nothing here."
+        elif isinstance(exc, Http404):
+            status, detail = (
+                404,
+                detail if isinstance(exc.__cause__, InputError) else "There is no such thing in this project.",
+            )
+        elif isinstance(exc, PermissionDenied):
+            status = 403
         else:
             raise exc
         return Response(error_body(status, detail, fields), status)
@@ -130,7 +142,7 @@ class Resource(GenericViewSet[Any]):
     def asked(self, kind: type[serializers.Serializer[Any]]) -> dict[str, Any]:
         """From the query."""
         query = self.request.query_params.copy()
-        for name in ("project", "limit", "offset"):
+        for name in SHARED_PARAMETERS:
             query.pop(name, None)
         return checked(kind, query, partial=True)
 

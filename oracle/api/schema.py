@@ -35,11 +35,11 @@ class Schema(AutoSchema):
 
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         return super()._get_response_bodies(direction) | {
-            "default": self._get_response_for_code(ErrorSerializer, "400")
+            "default": self._get_response_for_code(ErrorSerializer, "400")  # type: ignore[no-untyped-call]
         }
 
 
-class _Token(OpenApiAuthenticationExtension):
+class _Token(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
     target_class, name, priority = "oracle.api.base.ThroughTheGate", "token", 1
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:

@@ -15,6 +15,7 @@ from oracle.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
 from oracle.api.forms import filled, serializer_for
 from oracle.api.runs import EvaluationSerializer
 from oracle.api.schema import OBJECT, a_file, takes
+from oracle.core.errors import InputError
 from oracle.core.images import encode_png
 from oracle.core.overlays import CARD_VIEWS, VIEWS
 from oracle.core.tables import csv_lines
@@ -119,6 +120,8 @@ class Workbenches(NamedResource):
     @takes(ExperimentForm, ExperimentSerializer)
     @action(["post"], detail=True)
     def experiment(self, request: Request, pk: int) -> Response:
+        if isinstance(request.data, dict) and request.data.get("values") and not request.data.get("sweep"):
+            raise InputError("Say in `sweep` which setting the values are for.")
         return self.saved(ExperimentForm, ExperimentSerializer, bench=self.get_object())
 
 

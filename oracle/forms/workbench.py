@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from oracle.core.errors import InputError
 from oracle.core.limits import MAX_FILE_BYTES
-from oracle.core.model_spec import PRETRAINED
+from oracle.core.model_spec import PRETRAINED, parse_class_names
 from oracle.core.workbench.settings import (
     AXES,
     FEATURES,
@@ -16,6 +16,7 @@ from oracle.core.workbench.settings import (
     SEARCH_RANGES,
     SWEEPS,
     TREE_RANGES,
+    WHITES,
     SearchSettings,
     TreeSettings,
 )
@@ -26,7 +27,6 @@ from oracle.workbench.experiments import start_experiment
 from oracle.workbench.launches import AMONG, random_images, start_launch
 
 KINDS = {"tree": "Train a decision tree", "file": "Import a scikit-learn tree", "network": "Use a neural network"}
-WHITES = {"1": "0 to 1", "255": "0 to 255", "16": "0 to 16, as in scikit-learn's digits"}
 LARGE_IMAGES = {"population": 16, "iterations": 20}  # the usual search would take a quarter of an hour on a CPU
 
 
@@ -51,7 +51,7 @@ def _networks() -> dict[str, str]:
 
 class BenchForm(forms.Form):
     dataset = DatasetField(label="Images", empty_label=None)
-    kind = forms.ChoiceField(label="Model", choices=KINDS, initial="tree", widget=forms.RadioSelect)
+    kind = forms.ChoiceField(label="Model", choices=KINDS, required=False, widget=forms.RadioSelect)
     features = forms.ChoiceField(choices=FEATURES, initial="pca", help_text="HOG has no exact search.")
     components = _setting(TreeSettings, "components", "PCA components")
     depth = _setting(TreeSettings, "depth", hint="Blank is unlimited.", required=False)
@@ -73,9 +73,15 @@ class BenchForm(forms.Form):
         widget=forms.FileInput(UPLOAD_LIMITS | {"data-most-bytes": MAX_FILE_BYTES}),
         help_text="A DecisionTreeClassifier on pixels, alone or after scalers and PCA. Nothing in it is run.",
     )
-    white = forms.ChoiceField(label="Its pixels run from", choices=WHITES, initial="1")
+    white = forms.ChoiceField(label="Its pixels run from", choices=WHITES, initial=1)
     width = forms.IntegerField(
         label="Image width", required=False, min_value=2, max_value=LARGEST_TREE_SIDE, help_text="Blank is square."
+    )
+    classes = forms.CharField(
+        label="Class names",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Where the tree has numbers and the images have names: one on each line, in the tree's order.",
     )
     channels_first = forms.BooleanField(label="All red values come first, as in CIFAR's files", required=False)
     network = ProjectChoiceField(
@@ -90,6 +96,7 @@ class BenchForm(forms.Form):
 
     def clean(self) -> None:
         given = self.cleaned_data
+        given["kind"] = given.get("kind") or next((kind for kind in ("file", "network") if given.get(kind)), "tree")
         if not self.errors and given["kind"] != "tree" and not given[given["kind"]]:
             self.add_error(given["kind"], "Choose one.")
         if not self.errors and given["kind"] == "tree" and given["dataset"].classes < 2:
@@ -101,7 +108,13 @@ class BenchForm(forms.Form):
         if given["kind"] == "tree":
             model = TreeSettings(**{name: given[name] for name in ("features", "seed", *TREE_RANGES)})
         elif given["kind"] == "file":
-            model = TreeFile(given["file"], float(given["white"]), given["channels_first"], given["width"])
+            model = TreeFile(
+                given["file"],
+                int(given["white"]),
+                given["channels_first"],
+                given["width"],
+                parse_class_names(given["classes"]),
+            )
         elif model not in PRETRAINED:
             model = StoredModel.objects.get(pk=model.removeprefix("stored:"))
         return create_bench(

@@ -10,6 +10,7 @@ from oracle.core.document import Document
 from oracle.core.workbench.experiments import classes_csv, curves_csv
 from oracle.core.workbench.rates import RATES, SCORES
 from oracle.core.workbench.report import experiment_document
+from oracle.core.workbench.settings import axes_of
 from oracle.forms.workbench import BenchForm, ExperimentForm, SearchForm
 from oracle.models import Bench, Experiment
 from oracle.views.documents import document_file, shown_once
@@ -26,11 +27,11 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    initial: dict[str, object] = {"dataset": asked_id(request, "dataset")}
+    initial: dict[str, object] = {"dataset": asked_id(request, "dataset"), "kind": "tree"}
     if model := asked_id(request, "model"):
         initial |= {"kind": "network", "network": f"stored:{model}"}
     if (like := Bench.objects.filter(pk=asked_id(request, "like") or 0).first()) and like.training:
-        initial = asdict(like.tree_settings) | {
+        initial |= asdict(like.tree_settings) | {
             "dataset": like.dataset_id,
             "with_training_images": like.with_training_images,
         }
@@ -42,8 +43,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, object] = {"bench": bench}
     if bench.facts:
         framing = bench.framing
-        colours = ["grey"] if framing.channels == 1 else ["red", "green", "blue"]
-        axes = {"x": framing.width - 1, "y": framing.height - 1} | dict.fromkeys(colours, 255)
+        axes = axes_of((framing.height, framing.width, framing.channels))
         context |= {
             "form": SearchForm(bench=bench),
             "axes": axes,

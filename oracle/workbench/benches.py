@@ -27,6 +27,7 @@ class TreeFile:
     white: float = 1.0
     channels_first: bool = False
     width: int | None = None
+    classes: Sequence[str] | None = None
 
 
 def create_bench(
@@ -47,7 +48,7 @@ def create_bench(
     elif isinstance(model, StoredModel):
         bench.stored_model = model
     files: Sequence[File[bytes]] = [model.file] if isinstance(model, TreeFile) else []
-    with jobs.for_uploads("bench", files, urgent=False) as bench.job:
+    with jobs.for_uploads("bench", files) as bench.job:
         bench.save()
     return bench
 
@@ -72,6 +73,11 @@ def require_ready(bench: Bench) -> Bench:
     return bench
 
 
+def require_class(what: str, number: int | None, classes: int) -> None:
+    if number is not None and not 0 <= number < classes:
+        raise InputError(f"The {what} is a class number from 0 to {classes - 1}.")
+
+
 def image_of(bench: Bench, position: int) -> Pixels:
     """As the model sees it."""
     source = SourceImage.objects.filter(dataset=require_ready(bench).dataset_id, position=position).first()
@@ -86,6 +92,7 @@ def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> dict[s
     if not bench.facts["has_exact_search"]:
         raise InputError("Only a tree on PCA or raw pixels has an exact search.")
     tree, width = Tree.from_file(storage.read(bench.tree_file)), image.shape[1]
+    require_class("target", settings.target, len(tree.classes))
     before = int(tree.predict(image[None]).argmax())
     if before == settings.target:
         raise InputError("The model already gives this image the target class.")

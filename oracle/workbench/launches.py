@@ -16,12 +16,11 @@ from oracle.core.overlays import PairPictures
 from oracle.core.words import counted
 from oracle.core.workbench.attacking import changed
 from oracle.core.workbench.rates import Measures, measure
-from oracle.core.workbench.settings import SearchSettings, require_few_enough
+from oracle.core.workbench.settings import SearchSettings, axes_of, require_few_enough
 from oracle.models import Bench, Launch, PixelAttack
-from oracle.workbench.benches import image_of, rows_of
+from oracle.workbench.benches import image_of, require_class, rows_of
 
 AMONG = {"all": "Any", "right": "Classified correctly", "wrong": "Classified wrongly"}
-MOST_URGENT_IMAGES = 10
 
 
 def random_images(bench: Bench, count: int, among: str, seed: int) -> list[int]:
@@ -36,11 +35,10 @@ def start_launch(bench: Bench, images: Sequence[int], settings: SearchSettings, 
     """Images that have the target class already are left out, as reaching it would be no attack."""
     rows, framing = rows_of(bench), bench.framing
     predicted = dict(zip(rows["image"], rows["predicted"], strict=True))
-    settings.box((framing.height, framing.width, framing.channels))
+    settings.box(shape := (framing.height, framing.width, framing.channels))
     if strange := [position for position in images if position not in predicted]:
         raise InputError(f"Image {strange[0]} is not one of this workbench's.")
-    if settings.target is not None and not 0 <= settings.target < len(rows["classes"]):
-        raise InputError(f"The target is a class number from 0 to {len(rows['classes']) - 1}.")
+    require_class("target", settings.target, len(rows["classes"]))
     chosen = [position for position in dict.fromkeys(images) if predicted[position] != settings.target]
     if not chosen:
         raise InputError(
@@ -49,10 +47,15 @@ def start_launch(bench: Bench, images: Sequence[int], settings: SearchSettings, 
     require_few_enough(len(chosen), settings)
     what = f"Image {chosen[0]}" if len(chosen) == 1 else counted(len(chosen), "image{s}")
     aim = "" if settings.target is None else f", towards {rows['classes'][settings.target][:30]}"
+    aim += "".join(
+        f", {axis} {low}–{high}"
+        for axis, (low, high) in settings.bounds.items()
+        if (low, high) != (0, axes_of(shape)[axis])
+    )
     with transaction.atomic():
         return Launch.objects.create(
             name=f"{what} × {settings.attacks}{aim}: {settings}"[:120],
-            job=jobs.queue("launch", urgent=len(chosen) <= MOST_URGENT_IMAGES),
+            job=jobs.queue("launch", urgent=True),
             bench=bench,
             stored_settings=asdict(settings),
             images=chosen,
@@ -62,6 +65,7 @@ def start_launch(bench: Bench, images: Sequence[int], settings: SearchSettings, 
 
 def measures_of(launch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> Measures:
     """`exact` sets the evolution beside the exact search, image by image."""
+    require_class("positive class", positive, launch.bench.facts["classes"])
     columns = "truth", "before", "after", "image", "success", "weak_pixels"
     rows = [row for row in launch.attacks.values_list(*columns) if images is None or row[3] in images]
     truth, before, after, image, success = np.array([row[:5] for row in rows], dtype=np.intp).reshape(-1, 5).T

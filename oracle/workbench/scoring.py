@@ -44,8 +44,10 @@ def score(lease: Lease) -> None:
         [rows["classes"][rows["truth"][at]] for at in inputs],
         np.array([rows["truth"][at] == rows["predicted"][at] for at in inputs]),
         Attempts(np.array([places[image] for image in images]), success, l0, l1, l2, dp, l2),
-        has_labels=False,  # images are picked by hand, so their recall says nothing
+        has_labels=launch.bench.facts["accuracy"] is not None,
     )
+    wrong = launch.attacks.count() - len(images)
+    uncounted = f"Attacks on images that the model gets wrong have no SARS, and are left out: {wrong:,} of them."
     about = {"data": launch.bench.name, "search": launch.name}
-    result = evaluation_of(trial, launch.settings.seed, warnings=(), also=(), **about)
+    result = evaluation_of(trial, launch.settings.seed, warnings=[uncounted] * bool(wrong), also=(), **about)
     store_result(Evaluation.objects.get(job=lease.job), result, trial, None, lease)

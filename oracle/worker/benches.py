@@ -1,7 +1,7 @@
 """Preparing a workbench, and keeping its model loaded. torch and scikit-learn are imported only where needed."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from django.conf import settings
@@ -10,6 +10,7 @@ from oracle import storage
 from oracle.core.classes import split
 from oracle.core.model_spec import ModelSpec
 from oracle.core.workbench.attacking import TreeVictim, Victim
+from oracle.core.workbench.settings import WHITES
 from oracle.core.workbench.survey import survey
 from oracle.core.workbench.trees import Tree
 from oracle.leases import Lease
@@ -43,6 +44,11 @@ def prepare(lease: Lease) -> None:
         lease.announce("Classifying the images")
         pool = range(len(names)) if bench.with_training_images or held_out is None else held_out
         found = survey(victim_of(bench), names, labels, pool, lambda at: storage.read(files[at]), progress_of(lease))
+        if bench.importing and found.facts["accuracy"]:
+            images = {at: storage.read(files[at]) for at in found.rows["image"][:: 1 + len(found.rows["image"]) // 300]}
+            found.facts["warnings"] += _doubts_about_the_scale(
+                bench, storage.as_member(uploads[0]).read(), labels, images
+            )
         storage.save(bench.rows_file, json.dumps(found.rows, separators=(",", ":"), allow_nan=False).encode())
         with lease.writing():
             Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": pool is held_out})
@@ -84,6 +90,20 @@ def progress_of(lease: Lease) -> Callable[[int, int], None]:
         lease.serve_others()
 
     return report
+
+
+def _doubts_about_the_scale(bench: Bench, data: bytes, labels: Sequence[str], images: dict[int, bytes]) -> list[str]:
+    """A file does not say how its pixels were scaled, and a wrong guess makes a tree look safe."""
+    from oracle.engine.trees.importing import import_tree
+
+    def accuracy(white: float) -> float:
+        victim = TreeVictim(import_tree(bench.model, data, **bench.importing | {"white": white}))
+        return float(survey(victim, labels, labels, list(images), images.__getitem__).facts["accuracy"]["value"])
+
+    found = {white: accuracy(white) for white in WHITES}
+    best, own = max(found, key=found.__getitem__), found[bench.importing["white"]]
+    hint = f"Check its scale: with pixels from 0 to {best}, its accuracy would be {found[best]:.0%} and not {own:.0%}."
+    return [hint] * (found[best] > own + 0.05)
 
 
 def _load(bench: Bench) -> Victim:

@@ -12,6 +12,7 @@ export const pixelInWords = ([x, y, ...colour]) => `(${x}, ${y}) to ${colour.joi
 export async function weakPixels(row) {
   if (!("exact" in root.dataset)) return [];
   const asked = Object.entries(aim()).flatMap(([name, value]) => [value ?? []].flat().map((each) => [name, each]));
+  const { target } = aim();
   const url = `${bench}images/${rows.image[row]}/exact/?${new URLSearchParams(asked)}`;
   if (latest.url !== url) latest = { url, reply: call(url).catch((error) => ({ error })) };
   const { error, safe, pixels, smallest, after } = await latest.reply;
@@ -19,8 +20,10 @@ export async function weakPixels(row) {
     byId("exact").textContent = error
       ? error.message
       : safe
-        ? "Proved safe: no change of one pixel within the bounds succeeds."
-        : `${counted(pixels.length, "pixel")} can break it; brighter needs less change. Setting ${pixelInWords(smallest)} gives ${classInWords(after)}.`;
+        ? target === null
+          ? "Proved safe: no change of one pixel within the bounds gives another label."
+          : `Proved: no change of one pixel within the bounds gives ${classInWords(target)}.`
+        : `${counted(pixels.length, "pixel")} can ${target === null ? "break it" : "reach the target"}; brighter needs less change. Setting ${pixelInWords(smallest)} gives ${classInWords(after)}.`;
     if (error && !(error instanceof Refusal)) latest = {};
   }
   return error || !byId("show-map").checked ? [] : pixels;

@@ -19,7 +19,7 @@ export function aim() {
 }
 
 form.elements.target.append(...rows.classes.map((_, label) => new Option(className(label), label)));
-form.addEventListener("change", () => announce("aim"));
+form.addEventListener("change", () => (complain(null), announce("aim")));
 form.addEventListener("submit", attempt(async () => {
   const numbers = [...form.querySelectorAll(".controls input")].map((input) => [input.name, input.valueAsNumber]);
   const images = [...state.targets].map((row) => rows.image[row]);

@@ -9,7 +9,7 @@ const menu = byId("positive");
 let [isBusy, isStale] = [false, false];
 
 menu.append(...rows.classes.map((_, label) => new Option(className(label), label)));
-menu.value = rows.classes.length === 2 ? 1 : rows.truth[0];
+menu.value = rows.classes.length === 2 ? 1 : "";
 
 const sizeOf = ({ images, attacks }) => `${counted(images, "image")}, ${counted(attacks, "attack")}`;
 
@@ -35,7 +35,9 @@ function show(found) {
   byId("scores-of").textContent = menu.value ? `For ${classInWords(menu.value)}` : "Mean over the classes";
   refill(byId("cases"), cases.reason ? [html("span", { class: "hint" }, "Choose a positive class.")] : Object.entries(cases).map((each) => caseButton(...each)));
   if (exact) {
-    byId("exact-measures").textContent = `The exact search proves ${counted(exact.safe, "image")} safe and breaks ${count(exact.weak)}. The evolution missed ${count(exact.missed)} of those.`;
+    const { target } = state.launch.settings;
+    const aim = target === null ? "" : ` and towards ${classInWords(target)}`;
+    byId("exact-measures").textContent = `Within these bounds${aim}, the exact search proves ${counted(exact.safe, "image")} safe from one pixel and breaks ${count(exact.weak)}. The evolution missed ${count(exact.missed)} of those.`;
   }
 }
 
@@ -49,7 +51,7 @@ async function refresh() {
     const query = new URLSearchParams({ ...(menu.value && { positive: menu.value }), images: BigInt(`0b0${bits ?? ""}`).toString(16) });
     try {
       const found = state.attacks.length ? await call(`${launchUrl()}measures/?${query}`) : null;
-      if (query.get("positive") === (menu.value || null)) show(found);
+      if (query.get("positive") === (menu.value || null) && (!found || state.launch)) show(found);
     } catch (error) {
       complain(error);
     }

@@ -46,14 +46,14 @@ async function drawAttacked(iteration = Infinity) {
   const [pixels, label, probability, success] = path[now];
   const pen = paint(byId("attacked"), image, pixels);
   pixels.forEach((pixel, which) => {
-    pen.path(path.slice(0, now + 1).map(([earlier]) => earlier[which]), "#5fd3ff");
+    if (byId("show-path").checked) pen.path(path.slice(0, now + 1).map(([earlier]) => earlier[which]), "#5fd3ff");
     pen.fill(pixel, cssColour(pixel.slice(2)));
     pen.ring(pixel, ringColour(success));
   });
   const change = pixels.length > 2 ? `${pixels.length} pixels` : pixels.map(pixelInWords).join(" and ");
   byId("attacked-caption").replaceChildren(
     html("strong", {}, success ? "Success. " : attack ? "No success. " : "Searching. "),
-    `Iteration ${now}: ${change} gives ${classInWords(label)}; the old label has ${percent(probability)}.`,
+    `Iteration ${now}: setting ${change} gives ${classInWords(label)}; the old label has ${percent(probability)}.`,
   );
   Object.assign(slider, { max: state.launch.settings.iterations, value: now });
   drawTrace(path, state.launch.settings.iterations, now, image);
@@ -100,6 +100,7 @@ for (const input of root.querySelectorAll("[name=mode]")) {
   input.addEventListener("change", () => (mode() === "first" && focusOn(state.focus.row), showMode()));
 }
 slider.addEventListener("input", () => ((root.querySelector("[name=mode][value=first]").checked = true), drawAttacked(slider.valueAsNumber)));
+byId("show-path").addEventListener("change", () => drawAttacked(slider.valueAsNumber));
 byId("show-map")?.addEventListener("change", drawOriginal);
 setInterval(animate, FRAME_MS);
 showMode();

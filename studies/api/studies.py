@@ -144,6 +144,11 @@ class Studies(Reported):
     def raters(self, request: Request, pk: int) -> Response:
         return self.paged(raters_shown(self.get_object(), self.asked(RatersQuery).get("only", "")), RaterSerializer)
 
+    @extend_schema(responses=RaterSerializer, operation_id="studies_rater")
+    @action(detail=True, url_path="raters/<int:number>")
+    def rater(self, request: Request, pk: int, number: int) -> Response:
+        return self.shown(self._rater(number), RaterSerializer)
+
     @takes(OverruleForm, RaterSerializer, 200)
     @action(["post"], detail=True, url_path="raters/<int:number>/overrule")
     def overrule(self, request: Request, pk: int, number: int) -> Response:

@@ -18,7 +18,6 @@ from oracle.core.drawing import MEDIA_TYPES
 from oracle.core.errors import InputError
 from studies.publishing.dataset import ANSWERS, CHECKS, COMPARED, About, Dataset
 from studies.publishing.latex import as_latex
-from studies.publishing.pdf import as_pdf
 from studies.publishing.publication import Publication
 
 FORMAT_VERSION = 1
@@ -100,7 +99,7 @@ def _members(
         texts["calibration.json"] = json.dumps(publication.calibration().as_json(), indent=1)
     yield from ((name, [text.encode()]) for name, text in (texts | dataset.files).items())
     yield "report.html", [publication.as_html().encode()]
-    yield "report.pdf", [as_pdf(document)]
+    yield "report.pdf", [publication.as_pdf()]
     yield from (
         (f"figures/{chart.name}.{kind}", [chart.file(kind)]) for chart in document.charts for kind in MEDIA_TYPES
     )

@@ -10,7 +10,6 @@ from studies.publishing import data_files
 from studies.publishing.archive import as_archive
 from studies.publishing.dataset import Dataset
 from studies.publishing.latex import as_latex
-from studies.publishing.pdf import as_pdf
 from studies.publishing.publication import Publication
 
 MEDIA_TYPES = drawing.MEDIA_TYPES | {
@@ -58,7 +57,7 @@ class Exporter:
             "data.xlsx": lambda: data_files.as_workbook(dataset),
             "data.json": lambda: data_files.as_json(dataset),
             "report.zip": lambda: as_archive(dataset, self.tables, self.publication),
-            "report.pdf": lambda: [as_pdf(self.publication.document)],
+            "report.pdf": lambda: [self.publication.as_pdf()],
             "report.html": lambda: [self.publication.as_html().encode()],
             "report.json": lambda: [self.publication.as_json().encode()],
             "tables.tex": lambda: [as_latex(self.publication.document).encode()],

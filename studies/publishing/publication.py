@@ -50,5 +50,10 @@ class Publication:
         """An InputError says why there is none."""
         return CalibratedThreshold.from_json(self.numbers())
 
+    def as_pdf(self) -> bytes:
+        from studies.publishing.pdf import as_pdf  # most web processes never need its library, so they spare the memory
+
+        return as_pdf(self.document)
+
     def as_html(self) -> str:
         return render_to_string("document_file.html", {"document": self.document.for_a_page()})

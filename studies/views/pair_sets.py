@@ -26,8 +26,11 @@ def from_attacks(request: HttpRequest, pk: int) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     pair_set = get_object_or_404(PairSet.objects.select_related("job"), pk=pk)
-    has_decisions = any({"mask", "decision"} & set(pair.files) for pair in pair_set.pairs.all()[:100])
-    metrics = [name for name in ("iou" * has_decisions, "sars_term", "strength") if name in pair_set.columns]
+    some = pair_set.pairs.all()[:100]
+    has_decisions = any({"mask", "decision"} & set(pair.files) for pair in some)
+    # A pair without the metric would be left out of the study.
+    complete = [name for name in ("sars_term", "strength") if all(name in pair.numbers for pair in some)]
+    metrics = [name for name in ("iou" * has_decisions, *complete) if name in pair_set.columns]
     start = {
         "preset": "recommended" if has_decisions else "which-altered",
         "metric": [*metrics, *pair_set.columns, ""][0],

@@ -170,9 +170,14 @@ def test_a_missing_file_a_damaged_backup_an_upgrade_and_a_newer_site(tmp_path):
     def run(*arguments, folder=tmp_path):
         return sightjury(folder, *arguments)
 
-    assert "There is no site" in run("backup").stderr
+    for command in (["user", "list"], ["study", "list"], ["worker"], ["backup"], ["doctor"]):
+        assert "There is no site" in run(*command).stderr
     with Server(tmp_path, "--workers", "0") as site:
         lost = site.python("print(a_dataset().images.first().file)")
+    assert (run("backup", "nightly/").returncode, len(list(tmp_path.glob("nightly/*.zip")))) == (0, 1)
+    assert "would have to hold itself" in run("backup", "data/files/in.zip").stderr
+    (site.data / "secret-key").unlink()
+    assert "The secret key was missing" in run("doctor").stdout
     (site.data / "files" / lost).unlink()
     for done in (run("doctor"), run("backup", "partial.zip")):
         assert (done.returncode, "1 of the image set “Photos”" in done.stdout + done.stderr) == (1, True)

@@ -75,5 +75,5 @@ def test_behind_https_the_deployment_check_is_clean_and_wrong_settings_are_named
         ({"SIGHTJURY_BROKER_URL": "kafka://127.0.0.1"}, "takes a redis:// or an amqp://"),
         ({"SIGHTJURY_S3_BUCKET": "lab"}, "needs SIGHTJURY_S3_ACCESS_KEY"),
     ]:
-        refused = sightjury(tmp_path, "user", "list", **variables)
+        refused = sightjury(tmp_path, "user", "add", "first", **variables)
         assert (refused.returncode, cause in refused.stderr) == (2, True)

@@ -175,7 +175,7 @@ def test_a_long_attack_can_be_stopped_and_a_bad_one_says_why(page):
     expect(page.locator("#measure-tables")).to_be_visible(timeout=30_000)
     press(page, "Stop")
     expect(page.locator("#standing")).to_contain_text("of 9,000 finished")
-    page.get_by_text("Use", exact=True).click()
+    page.get_by_text("Use all", exact=True).click()
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Delete them")
     expect(page.locator("#history option", has_text="300 images")).to_have_count(0)

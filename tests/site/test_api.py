@@ -37,9 +37,11 @@ def test_every_error_has_one_shape(researcher, client):
         researcher.get("/api/v1/runs/7/"),
         researcher.get("/api/v2/"),
         researcher.get("/api/v1/runs/?job__state=sleepy"),
+        researcher.get("/api/v1/attacks/?workbench=2"),
+        researcher.post("/api/v1/runs"),
         researcher.delete("/api/v1/runs/"),
     ]
-    assert [each.status_code for each in replies] == [400] * 6 + [415, 400, 413, 401, 403, 404, 404, 400, 405]
+    assert [each.status_code for each in replies] == [400] * 6 + [415, 400, 413, 401, 403, 404, 404, 400, 400, 400, 405]
     assert {tuple(each.json()) for each in replies} == {("code", "detail", "fields")}
     assert [list(each.json()["fields"]) for each in replies[:2]] == [["colour"], ["dataset"]]
 

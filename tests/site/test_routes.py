@@ -82,6 +82,7 @@ ROUTES = {
     ("study", R, W): """study study-design study-file study-plan study-curve study-log study-raters study-rater report
         api-studies-detail api-studies-open api-studies-pause api-studies-close api-studies-copy api-studies-simulate
         api-studies-preview api-studies-plan api-studies-progress api-studies-design api-studies-log api-studies-raters
+        api-studies-rater
         api-studies-overrule api-studies-terms api-studies-revoke api-studies-report api-studies-calibrate""",
     ("study", W, W): """study-edit study-replace study-wording study-amend study-copy study-open study-pause study-close
         study-simulate study-recruiting study-invitations study-preview report-calibration api-studies-invitations""",

@@ -64,6 +64,7 @@ def test_a_project_keeps_an_admin_and_is_deleted_only_when_empty(admin):
 def test_an_upload_lands_in_the_project_of_its_form_whatever_another_tab_did(admin):
     User.objects.update(is_staff=True)
     second = made(admin, "projects/", {"name": "Second"})
+    call(admin, "post", "projects/", {"name": "second"}, status=400)
     form = admin.get("/images/new/", follow=True).redirect_chain[-1][0]
     admin.get(f"/?project={second['id']}", headers={"Accept": "text/html"})
     assert admin.get("/images/").url == f"/images/?project={second['id']}"

@@ -39,22 +39,25 @@ def test_attacks_are_measured_alike_by_the_site_and_from_their_file_and_go_on_to
     )
     assert any(each["before"] != each["truth"] for each in results)
     assert get(researcher, f"{url}measures/?images=5")["attacks"] == 4
+    get(researcher, f"{url}measures/?positive=10", status=400)
 
     counted = [each for each in results if each["before"] == each["truth"]]
     terms = [each["l0"] * each["l2"] / each["dp"] for each in counted if each["success"] and each["dp"] > 0]
     success = sum(each["success"] for each in counted) / len(counted)
     scored = get(researcher, f"evaluations/{made(researcher, f'{url}score/')['id']}/")
     assert scored["result"]["sars"] == pytest.approx(sum(terms) / len(terms) / success)
+    assert f"left out: {60 - len(counted)} of them" in scored["result"]["warnings"][0]
     assert "on the workbench" in researcher.get(scored["page"]).text
 
     pairs = made(researcher, "pair-sets/from-attacks/", {"attack": launch["id"]})
+    assert "metric=strength" in researcher.get(pairs["page"]).text  # which every pair has
     study = made(researcher, "studies/", {"preset": "which-altered", "pair_sets": [pairs["id"]]})
     assert study["pairs"] == sum(each["l0"] > 0 for each in results)
 
 
 def test_an_imported_tree_gives_its_own_labels_and_the_exact_search_names_an_attack_that_works(researcher):
     pipeline, dataset = both("raw")[1], a_bench().dataset_id
-    body = {"dataset": dataset, "kind": "file", "file": Upload("mine.skops", skops.io.dumps(pipeline))}
+    body = {"dataset": dataset, "file": Upload("mine.skops", skops.io.dumps(pipeline))}
     url = f"workbenches/{made(researcher, 'workbenches/', body, files=True)['id']}/"
     image, found = (
         decode_pixels(get(researcher, f"{url}images/7.png").content),
@@ -65,10 +68,22 @@ def test_an_imported_tree_gives_its_own_labels_and_the_exact_search_names_an_att
     x, y, image[y, x] = found["smallest"]
     assert pipeline.predict(rows(image[None])) == [found["after"]] != [found["before"]]
     assert get(researcher, f"{url}images/7/exact/?x=0&x=0&y=0&y=0")["safe"]
+    get(researcher, f"{url}images/7/exact/?target=10", status=400)
+    assert get(researcher, url)["facts"]["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("slip", "warning"),
+    [({"white": "255"}, "with pixels from 0 to 1,"), ({"classes": "\n".join("1234567890")}, "no better than")],
+)
+def test_a_tree_that_is_imported_with_the_wrong_scale_or_classes_gets_a_warning(researcher, slip, warning):
+    body = {"dataset": a_bench(images=300).dataset_id, "file": Upload("mine.skops", skops.io.dumps(both()[1]))}
+    bench = made(researcher, "workbenches/", body | slip, files=True)
+    assert warning in researcher.get(bench["page"]).text
 
 
 def test_a_network_gets_masks_and_only_pairs_that_kept_their_label_take_them_to_a_study(researcher):
-    body = {"dataset": a_dataset().pk, "kind": "network", "network": f"stored:{a_model().pk}"}
+    body = {"dataset": a_dataset().pk, "network": f"stored:{a_model().pk}"}
     url = f"workbenches/{made(researcher, 'workbenches/', body)['id']}/"
     assert "predictions stand in" in get(researcher, url)["facts"]["warnings"][0]
     launch = made(researcher, f"{url}attack/", {"images": [0, 1, 2], "population": 8, "iterations": 2})

@@ -27,7 +27,7 @@ INTERVALS = "95% intervals are in brackets."
 PARTS = {"training": "Training inputs", "held_out": "Held-out inputs"}
 FORMULA = (
     "SARS is the mean of L0 × L2 / ΔP over the successful attacks, divided by the share that succeed; higher is more "
-    f"robust. Only inputs that the model gets right are attacked. Intervals are from {RESAMPLES:,} resamples of "
+    f"robust. Only inputs that the model gets right count. Intervals are from {RESAMPLES:,} resamples of "
     "the inputs."
 )
 

@@ -40,6 +40,8 @@ def measure(truth: Codes, before: Codes, after: Codes, images: Codes, positive: 
     counts = np.bincount(4 * two_way[0] + 2 * two_way[1] + two_way[2], minlength=8)
     for form, chosen in (("positive", truth == positive), ("negative", truth != positive)):
         found[form] = six_rates(*(each[chosen] for each in (*two_way, images)))
+        if chosen.any() and "reason" in found[form]:
+            found[form]["reason"] = "no attack changed a label to or from the positive class"
     return found | {"cases": dict(zip(CASES, counts.tolist(), strict=True))}
 
 

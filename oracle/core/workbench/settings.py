@@ -1,7 +1,6 @@
 """How a tree is trained, and how an image is attacked."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ SWEEPS = {
     "max_features": "Maximum features",
     "components": "Components",
 }
+WHITES = {1: "0 to 1", 255: "0 to 255", 16: "0 to 16, as in scikit-learn's digits"}  # an imported tree's pixels
 LARGEST_TREE_SIDE = 64
 TREE_RANGES = {
     "components": (1, 200),
@@ -72,10 +72,6 @@ class SearchSettings:
     def __post_init__(self) -> None:
         _require_within(self, SEARCH_RANGES)
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored)
-
     def __str__(self) -> str:
         return (
             f"{counted(self.pixels, 'pixel{s}')}, population {self.population}, "
@@ -84,14 +80,20 @@ class SearchSettings:
 
     def box(self, shape: tuple[int, ...]) -> tuple[Codes, Codes]:
         """The lowest and highest x, y and colour values for an image of (H, W, C)."""
-        height, width, channels = shape
-        colours = ["grey"] if channels == 1 else ["red", "green", "blue"]
-        whole = {"x": width - 1, "y": height - 1} | dict.fromkeys(colours, 255)
+        whole = axes_of(shape)
         for axis, (low, high) in self.bounds.items():
             if not 0 <= low <= high <= whole[require_choice("axis", axis, whole)]:
                 raise InputError(f"The bounds for {axis} must lie between 0 and {whole[axis]}, the lower one first.")
         low_ends, high_ends = np.array([self.bounds.get(axis, (0, most)) for axis, most in whole.items()]).T
         return low_ends, high_ends
+
+
+def axes_of(shape: tuple[int, ...]) -> dict[str, int]:
+    """What a changed pixel of an image of (H, W, C) is made of, each with its highest value."""
+    height, width, channels = shape
+    return {"x": width - 1, "y": height - 1} | dict.fromkeys(
+        ["grey"] if channels == 1 else ["red", "green", "blue"], 255
+    )
 
 
 def require_few_enough(images: int, settings: SearchSettings) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.classes import match_labels, spread_over_groups
+from oracle.core.classes import FEWEST_IMAGES, match_labels, spread_over_groups
 from oracle.core.errors import InputError
 from oracle.core.estimate import share
 from oracle.core.workbench.attacking import TreeVictim, Victim
@@ -15,6 +15,10 @@ from oracle.core.workbench.trees import Tree
 
 MOST_ROWS, MOST_SHOWN = 10_000, 15
 VALUES_AT_A_TIME = 1_000_000
+NO_BETTER_THAN_CHANCE = (
+    "This model does no better than always naming the commonest class, so attacks on it say little. "
+    "If it was trained elsewhere, check the scale and order of its pixels, and its classes."
+)
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,17 @@ def survey(
         columns = np.sort(np.argsort(-np.bincount(predicted, minlength=values.shape[1]), kind="stable")[:MOST_SHOWN])
         values = values[:, columns]
     truth, shown = predicted if known is None else known[positions].tolist(), np.asarray(columns).tolist()
+    accuracy, commonest = (
+        share(int(np.equal(truth, predicted).sum()), len(truth)),
+        np.bincount(truth).max() / len(truth),
+    )
+    if known is not None and len(truth) >= FEWEST_IMAGES and accuracy.ci and accuracy.ci[0] <= commonest < 1:
+        warnings = [*warnings, NO_BETTER_THAN_CHANCE]
     facts = {
         "framing": asdict(framing),
         "images": len(positions),
-        "accuracy": None if known is None else share(int(np.equal(truth, predicted).sum()), len(truth)).as_json(),
+        "accuracy": None if known is None else accuracy.as_json(),
+        "classes": len(victim.classes),
         "shown": shown,
         "has_exact_search": bool(tree and tree.is_linear),
         "warnings": warnings,

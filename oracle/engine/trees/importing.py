@@ -5,6 +5,7 @@ import math
 import warnings
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,14 +30,23 @@ VALUES_AT_A_TIME = 512
 
 
 def import_tree(
-    name: str, data: bytes, *, white: float, channels_first: bool = False, width: int | None = None
+    name: str,
+    data: bytes,
+    *,
+    white: float,
+    channels_first: bool = False,
+    width: int | None = None,
+    classes: Sequence[str] | None = None,
 ) -> Tree:
     """`white` is the value that the model takes for a full pixel. Its images are square unless `width` is given."""
     *steps, fitted = _steps(name, data)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about column names, which pixels do not have
-            return _as_ours(steps, fitted, white, channels_first, width)
+            tree = _as_ours(steps, fitted, white, channels_first, width)
+        if classes and len(classes) != len(tree.classes):
+            raise InputError(f"it has {len(tree.classes)} classes, but {len(classes)} names were given.")
+        return replace(tree, classes=tuple(classes)) if classes else tree
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except (AttributeError, TypeError, ValueError, IndexError) as error:
