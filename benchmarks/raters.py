@@ -106,6 +106,8 @@ def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *,
         and loads[-1]["raters"] < MOST_RATERS
     ):
         loads.append(under_load(loads[-1]["raters"] + STEP, RAMP_SECONDS))
+    while find_limit and min(each["p95_ms"] for each in loads) > SLOWEST_P95_MS and loads[-1]["raters"] > STEP / 2:
+        loads.append(under_load(loads[-1]["raters"] - STEP // 2, RAMP_SECONDS))
     every = [*alone.values(), *loads, watched, at_once]
     return {
         "cycle_p50_ms": max(each["p50_ms"] for each in alone.values()),
@@ -139,7 +141,9 @@ def _percentile(seconds: list[float], share: int) -> float:
 @click.option("--seconds", default=60.0)
 @click.option("--web-processes", default=2)
 @click.option("--database-url", default="", help="An empty PostgreSQL database, in place of SQLite.")
-@click.option("--find-limit", is_flag=True, help="Add raters until the 95th percentile passes 200 ms.")
+@click.option(
+    "--find-limit", is_flag=True, help="Change the number of raters until the 95th percentile crosses 200 ms."
+)
 @seed_option
 @json_option
 def main(

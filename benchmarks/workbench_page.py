@@ -14,6 +14,12 @@ from benchmarks.live_site import live_site, start_run_on_photographs
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 MOVES, ATTACKS = 60, 10
 PAINTED = "() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))"
+TIME_MOVES = f"""() => {{
+    window.moves = [];
+    const painted = {PAINTED};
+    const time = ({{ timeStamp }}) => painted().then(() => moves.push(performance.now() - timeStamp));
+    addEventListener("pointermove", time, true);
+}}"""
 FIRST_RESULT = """async () => {
     const [began, before] = [performance.now(), location.search];
     document.getElementById("launch").click();
@@ -75,18 +81,18 @@ def time_the_page(data: Path) -> dict[str, Any]:
 
 
 def _brush(page: Page, axis: str) -> dict[str, float]:
-    """From each move of a real drag down an axis until the frame after it is painted."""
+    """From each move of a real drag down an axis until the page has drawn its frame, by the page's own clock."""
     page.locator(axis).scroll_into_view_if_needed()
     page.wait_for_timeout(3000)
     box: Any = page.locator(axis).bounding_box()
-    x, times = box["x"] + box["width"] / 2, []
+    x = box["x"] + box["width"] / 2
     page.mouse.move(x, box["y"] + 12)
     page.mouse.down()
+    page.evaluate(TIME_MOVES)
     for move in range(1, MOVES + 1):
-        began = time.perf_counter()
         page.mouse.move(x, box["y"] + 12 + move * (box["height"] - 24) / MOVES)
         page.evaluate(PAINTED)
-        times.append(1000 * (time.perf_counter() - began))
+    times = page.evaluate("moves")
     page.mouse.up()
     page.keyboard.press("Escape")
     return {"median": round(float(np.median(times)), 1), "p95": round(float(np.percentile(times, 95)), 1)}

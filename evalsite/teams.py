@@ -13,7 +13,7 @@ from evalsite.models import ApiToken, TeamInvitation
 from evalsite.tokens import digest_of
 from oracle import audit, scope
 from oracle.core.errors import InputError
-from oracle.models import Membership, Project
+from oracle.models import Job, Membership, Project
 from oracle.scope import Role
 
 INVITATION_DAYS = 7
@@ -54,6 +54,7 @@ def delete_project(project: Project) -> None:
     """Only an empty one, so that no study goes with a single click."""
     try:
         with transaction.atomic(), scope.inside(project.pk, scope.current().actor):
+            Job.objects.all().delete()  # those that belong to nothing; any other is protected
             Membership.objects.all().delete()
             project.delete()
             audit.record(audit.Action.DELETE, f"Deleted the project “{project.name}”.", None)

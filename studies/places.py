@@ -1,6 +1,6 @@
 """Making places, and matching trials to them. The caller holds the study's lock."""
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from studies.design.checks import Kind
@@ -26,6 +26,9 @@ def resize(study: Study) -> None:
                 "ON CONFLICT DO NOTHING",
                 [seat, seat, study.pk],
             )
+    if connection.vendor == "postgresql":
+        # Until it has counted the new rows, it takes them for few, and sorts them all each time that a block is dealt.
+        transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {places}, {items}"), robust=True)
 
 
 def take_place(trial: Trial) -> bool:

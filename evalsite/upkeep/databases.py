@@ -84,8 +84,10 @@ def _copy(source: str, target: str) -> None:
     executor = MigrationExecutor(into)
     steps = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
     state = executor.migrate([], [step for step in steps if (step[0].app_label, step[0].name) in applied])
-    models = state.apps.get_models(include_auto_created=True)
+    models = sorted(state.apps.get_models(include_auto_created=True), key=lambda model: model._meta.db_table)
     with transaction.atomic(target), into.cursor() as cursor:
+        if into.vendor == "postgresql":  # adding a column makes its key immediate, and the tables come in any order
+            cursor.execute("SET CONSTRAINTS ALL DEFERRED")
         for model in models:
             # In SQL, as the ORM would stamp each row with the present time.
             fields, quote = model._meta.concrete_fields, into.ops.quote_name

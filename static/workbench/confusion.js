@@ -1,6 +1,6 @@
 // The confusion matrix of the selected images, or of their attacks. A cell selects its images.
 import { COLOURS, byId, count, html, refill } from "./dom.js";
-import { IMAGES, announce, attacksOn, className, on, rows, state, toggleFilter } from "./state.js";
+import { IMAGES, announce, attacksOn, className, onAtLeisure, rows, state, toggleFilter } from "./state.js";
 
 const MOST_CLASSES = 12;
 const [table, menu] = [byId("confusion"), byId("confusion-of")];
@@ -32,7 +32,7 @@ refill(table, [
 ]);
 menu.addEventListener("change", () => announce("confusion"));
 
-on("selection confusion", (topics) => {
+onAtLeisure("selection confusion", (topics) => {
   if (topics.has("flow") && state.flow !== "both") menu.value = state.flow;
   const { row, label } = state.items;
   const isAfter = menu.value === "attacked";

@@ -1,5 +1,5 @@
 // The image browser, and picking targets.
-import { byId, count, counted, delayed, html, pager, refill, root } from "./dom.js";
+import { byId, count, counted, html, pager, refill, root } from "./dom.js";
 import { attacksOn, className, focusOn, on, pictureUrl, rows, selectedRows, setFilter, setTargets, state } from "./state.js";
 
 const PAGE = 32;
@@ -71,10 +71,9 @@ function markTiles() {
   }
 }
 
-const drawSoon = delayed(drawTiles, 150); // each tile is a request, so none is made in the middle of a drag
 on("selection", (topics) => {
   for (const name of ["only-class", "only-kind"]) if (!state.filters.has(name)) byId(name).value = "";
   if (!topics.has("items")) page = 0;
-  topics.has("items") ? drawTiles() : drawSoon();
+  if (!state.isBrushing) drawTiles(); // each tile is a request
 });
 on("focus targets", markTiles);

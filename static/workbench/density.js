@@ -6,6 +6,19 @@ import { state } from "./state.js";
 const UNSELECTED = [205, 209, 220];
 const LEVELS = 512;
 
+/** Shades each pixel by its marks, in a mix of the two layers' colours. */
+function lay(pixels, first, second, shade, [r1, g1, b1], [r2, g2, b2]) {
+  for (let at = 0; at < first.length; at++) {
+    const marks = first[at] + second[at];
+    if (!marks) continue;
+    const cover = shade[marks < LEVELS ? marks : LEVELS - 1];
+    const mix = second[at] / marks;
+    pixels[4 * at] += cover * (r1 + mix * (r2 - r1) - pixels[4 * at]);
+    pixels[4 * at + 1] += cover * (g1 + mix * (g2 - g1) - pixels[4 * at + 1]);
+    pixels[4 * at + 2] += cover * (b1 + mix * (b2 - b1) - pixels[4 * at + 2]);
+  }
+}
+
 /** `trace(item, counts, amount)` adds `amount` to each pixel that the item covers. `ink` is how dark one item is. */
 export function densityPlot(canvas, trace, ink) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
@@ -18,7 +31,8 @@ export function densityPlot(canvas, trace, ink) {
   for (let item = from; item < to; item++) trace(item, groups[group[item]], (counted[item] = 1));
   for (const counts of groups) for (let at = 0; at < all.length; at++) all[at] += counts[at];
   const shades = (items) => Float32Array.from({ length: LEVELS }, (_, marks) => marks && Math.min(0.95, ink(items) * Math.sqrt(marks)));
-  const faint = shades(to - from);
+  const backdrop = new Uint8ClampedArray(image.data.length).fill(255);
+  lay(backdrop, all, all, shades(to - from), UNSELECTED, UNSELECTED);
 
   return function draw() {
     const { selected } = state;
@@ -33,21 +47,9 @@ export function densityPlot(canvas, trace, ink) {
 
     const [original, attacked] = sizes.map(shades);
     const pixels = image.data;
-    pixels.fill(255);
-    const lay = (first, second, shade, [r1, g1, b1], [r2, g2, b2]) => {
-      for (let at = 0; at < first.length; at++) {
-        const marks = first[at] + second[at];
-        if (!marks) continue;
-        const cover = shade[marks < LEVELS ? marks : LEVELS - 1];
-        const mix = second[at] / marks;
-        pixels[4 * at] += cover * (r1 + mix * (r2 - r1) - pixels[4 * at]);
-        pixels[4 * at + 1] += cover * (g1 + mix * (g2 - g1) - pixels[4 * at + 1]);
-        pixels[4 * at + 2] += cover * (b1 + mix * (b2 - b1) - pixels[4 * at + 2]);
-      }
-    };
-    if (sizes[0] + sizes[1] < to - from) lay(all, all, faint, UNSELECTED, UNSELECTED);
-    if (sizes[0]) lay(groups[0], groups[1], original, COLOURS[0], COLOURS[1]);
-    if (sizes[1]) lay(groups[2], groups[3], attacked, COLOURS[2], COLOURS[3]);
+    sizes[0] + sizes[1] < to - from ? pixels.set(backdrop) : pixels.fill(255);
+    if (sizes[0]) lay(pixels, groups[0], groups[1], original, COLOURS[0], COLOURS[1]);
+    if (sizes[1]) lay(pixels, groups[2], groups[3], attacked, COLOURS[2], COLOURS[3]);
     canvas.getContext("2d").putImageData(image, 0, 0);
   };
 }

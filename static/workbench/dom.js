@@ -52,11 +52,6 @@ export function follow(area, event, move, end) {
   area.addEventListener("lostpointercapture", () => (over.abort(), end(moved, start)), { signal: over.signal });
 }
 
-export function delayed(action, ms) {
-  let timer;
-  return () => (clearTimeout(timer), (timer = setTimeout(action, ms)));
-}
-
 const numbers = new Intl.NumberFormat("en");
 export const count = (value) => numbers.format(value);
 export const counted = (value, noun, plural = `${noun}s`) => `${count(value)} ${value === 1 ? noun : plural}`;

@@ -1,7 +1,7 @@
 // Parallel coordinates. A drag along an axis selects a range, and a drag of its name moves it.
 import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
 import { brief, byId, cut, follow, refill, svg } from "./dom.js";
-import { announce, on, rows, setFilter, state } from "./state.js";
+import { announce, endBrush, moveBrush, on, rows, setFilter, state } from "./state.js";
 
 const [TOP, BOTTOM, SIDE, GRIP] = [46, 18, 26, 26];
 const area = byId("parallel");
@@ -41,7 +41,7 @@ function move(feature, wanted) {
 
 function brush(feature, start, now) {
   const [low, high] = scales[feature].between(start.y, now.y);
-  setFilter(`axis-${feature}`, { label: `${rows.titles[feature]}: ${brief(low)} to ${brief(high)}`, box: [[feature, low, high]] });
+  moveBrush(`axis-${feature}`, { label: `${rows.titles[feature]}: ${brief(low)} to ${brief(high)}`, box: [[feature, low, high]] });
 }
 
 function axis(feature, position) {
@@ -58,7 +58,7 @@ function axis(feature, position) {
     onkeydown: (event) => ["ArrowLeft", "ArrowRight"].includes(event.key) && (event.preventDefault(), move(feature, position + (event.key === "ArrowLeft" ? -1 : 1))),
     onpointerdown: (event) => follow(area, event, (_, now) => move(feature, Math.round((now.x - SIDE) / gap())), () => {}),
   };
-  const clear = (moved) => moved || setFilter(`axis-${feature}`, null);
+  const clear = (moved) => (moved ? endBrush() : setFilter(`axis-${feature}`, null));
   const text = (words, y, more) => svg("text", { x, y, "text-anchor": "middle", ...more }, words);
   return [
     svg("line", { class: "axis-line", x1: x, x2: x, y1: TOP, y2: floor }),

@@ -1,7 +1,7 @@
 // Two features against each other. A drag selects a rectangle, and a click brings the nearest image into focus.
 import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
 import { brief, byId, follow, refill, svg } from "./dom.js";
-import { IMAGES, announce, focusOn, on, rows, setFilter, state } from "./state.js";
+import { IMAGES, announce, endBrush, focusOn, moveBrush, on, rows, setFilter, state } from "./state.js";
 
 const [LEFT, BOTTOM, EDGE, REACH] = [40, 20, 6, 10];
 const area = byId("scatter");
@@ -57,9 +57,9 @@ function focusNearest({ x, y }) {
 area.addEventListener("pointerdown", (event) => {
   const brush = (start, now) => {
     const box = ["x", "y"].map((side, at) => [features[at], ...scales[at].between(start[side], now[side])]);
-    setFilter("scatter", { label: features.map((feature) => rows.titles[feature]).join(" × "), box });
+    moveBrush("scatter", { label: features.map((feature) => rows.titles[feature]).join(" × "), box });
   };
-  if (draw) follow(area, event, brush, (moved, start) => moved || focusNearest(start));
+  if (draw) follow(area, event, brush, (moved, start) => (moved ? endBrush() : focusNearest(start)));
 });
 
 on("selection focus size scatter", (topics) => {

@@ -15,6 +15,7 @@ export const state = {
   attacksOn: new Map(),
   items: null,
   flow: "both",
+  isBrushing: false,
   filters: new Map(),
   selected: new Uint8Array(IMAGES).fill(1),
   selectedCount: IMAGES,
@@ -22,12 +23,34 @@ export const state = {
   focus: { row: 0, attack: null },
 };
 
+const LEISURE_MS = 250;
 const listeners = [];
 const changed = new Set();
 
 /** Topics: launch, items, selection, targets, focus and size. A view is drawn at most once in a frame. */
 export function on(topics, draw) {
   listeners.push([topics.split(" "), draw]);
+}
+
+/** For a view that is slow to lay out. While a brush is moving, it follows a few times a second. */
+export function onAtLeisure(topics, draw) {
+  let timer;
+  on(topics, (changes) => {
+    if (state.isBrushing && changes.size === 1) return (timer ??= setTimeout(() => ((timer = null), draw(changes)), LEISURE_MS));
+    timer = clearTimeout(timer);
+    draw(changes);
+  });
+}
+
+/** Each move of a brush sets its filter. `endBrush` then brings every view up to date at once. */
+export function moveBrush(name, filter) {
+  state.isBrushing = true;
+  setFilter(name, filter);
+}
+
+export function endBrush() {
+  state.isBrushing = false;
+  announce("selection");
 }
 
 export function announce(...topics) {

@@ -1,6 +1,6 @@
 // The tree, drawn from left to right so that every end has a line of its own to be read on.
 import { brief, byId, count, counted, cut, html, percent, pressable, refill, svg } from "./dom.js";
-import { announce, attacksOn, classInWords, on, rows, state, toggleFilter } from "./state.js";
+import { announce, attacksOn, classInWords, onAtLeisure, rows, state, toggleFilter } from "./state.js";
 import { children, flowOf, isLeaf, openNodes, routeTo } from "./tree_flow.js";
 
 const [LINE, NARROWEST, LEFT, RIGHT, WIDEST_BAND, MOST_LISTED] = [19, 62, 36, 122, 17, 15];
@@ -114,7 +114,7 @@ function drawFeatures() {
 byId("unfold").addEventListener("change", () => (byHand.clear(), announce("folding")));
 drawFeatures();
 
-on("selection focus size folding", (topics) => {
+onAtLeisure("selection focus size folding", (topics) => {
   if (["items", "focus", "size", "folding"].some((topic) => topics.has(topic))) layOut();
   const [flow, nodes] = [flowOf(state.selected), [...layout.places.keys()].sort((a, b) => a - b)];
   const routes = routesInFocus().map((route, isAfter) => {

@@ -1,5 +1,5 @@
 // The attacked images: one at a time with its path, as an animation, or as a grid.
-import { byId, count, delayed, html, pager, percent, refill, root } from "./dom.js";
+import { byId, count, html, pager, percent, refill, root } from "./dom.js";
 import { pixelInWords, weakPixels } from "./exact.js";
 import { launchUrl } from "./launching.js";
 import { cssColour, paint, pictureOf, ringColour } from "./pictures.js";
@@ -105,7 +105,6 @@ byId("show-map")?.addEventListener("change", drawOriginal);
 setInterval(animate, FRAME_MS);
 showMode();
 
-const drawGridSoon = delayed(drawGrid, 150);
 on("focus aim", drawOriginal);
 on("focus launch size", (topics) => {
   const isNews = topics.has("focus") || topics.has("size") || !state.focus.attack;
@@ -116,4 +115,4 @@ on("focus items", () => {
   const [siblings, at] = [attacksOn(row), attacksOn(row).indexOf(attack)];
   pager(byId("turns"), at, siblings.length, `Attack ${at + 1} of ${siblings.length} on this image`, (next) => focusOn(row, siblings[next]));
 });
-on("selection", (topics) => mode() === "grid" && (topics.has("items") ? drawGrid() : drawGridSoon()));
+on("selection", () => mode() === "grid" && !state.isBrushing && drawGrid());

@@ -1,5 +1,7 @@
 """The workbench in Chromium, with real drags. What is drawn is checked against the API's own rows."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -46,11 +48,10 @@ def expect_selected(page, chosen):
     truth, predicted = page.rows["truth"][chosen], page.rows["predicted"][chosen]
     right = int((truth == predicted).sum())
     expect(page.locator("#selected-count")).to_have_text(f"{chosen.sum()} of 359 images")
-    assert f"Originals: {right} right, {chosen.sum() - right} wrong" in page.locator('[data-node="0"]').get_attribute(
-        "aria-label"
-    )
-    cells = [int(text or 0) for text in page.locator("#confusion button").all_text_contents()]
-    assert cells == np.bincount(10 * truth + predicted, minlength=100).tolist()
+    flow = re.compile(f"Originals: {right} right, {chosen.sum() - right} wrong")
+    expect(page.locator('[data-node="0"]')).to_have_attribute("aria-label", flow)
+    cells = np.bincount(10 * truth + predicted, minlength=100)
+    expect(page.locator("#confusion button")).to_have_text([str(count or "") for count in cells])
 
 
 def attack(page, count, finished, **settings):

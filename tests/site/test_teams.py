@@ -56,6 +56,9 @@ def test_a_project_keeps_an_admin_and_is_deleted_only_when_empty(admin):
     url = f"projects/{admin.member.project_id}/"
     assert "anything in it" in call(admin, "delete", url, status=400)["detail"]
     call(admin, "delete", f"image-sets/{dataset['id']}/")
+    study = an_open_study()
+    for path in (f"studies/{study.pk}/", f"runs/{study.runs[0].pk}/"):
+        call(admin, "delete", path)
     call(admin, "delete", url)
     assert "in no project" in admin.get("/", follow=True).text
     assert call(admin, "post", "projects/", {"name": "Mine"}, status=403)["code"] == "forbidden"
