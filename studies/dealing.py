@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from studies.design.blocks import Slot, lay_out, practice_slots
 from studies.design.checks import Kind
-from studies.models import Place, Rater, Trial
+from studies.models import Item, Place, Rater, Trial
 from studies.places import take_place
 from studies.prepared import store
 
@@ -18,12 +18,15 @@ def deal_block(rater: Rater) -> bool:
     """Whether there was anything to deal."""
     design = rater.study.design
     chosen: dict[int, Place] = {}
-    free = free_places(rater).select_related("item").only("swapped", "item__likeness", "item__number")
+    free = free_places(rater).only("swapped", "item")  # with a join, PostgreSQL would read all the earlier items
     for place in free[: design.task.block_size * design.task.raters_per_pair]:
         chosen.setdefault(place.item_id, place)
     places = list(chosen.values())[: design.task.block_size]
     if not places:
         return False
+    items = Item.objects.only("likeness", "number").in_bulk([place.item_id for place in places])
+    for place in places:
+        place.item = items[place.item_id]
     rater.blocks += 1
     rng = _dice(rater, rater.blocks)
     slots = lay_out(design, [place.item.likeness for place in places], rng)

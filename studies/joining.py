@@ -94,7 +94,7 @@ def _refusal(study: Study, origin: str) -> Status | None:
     most = study.design.task.most_raters
     if most and study.raters.filter(origin=origin).count() >= most:
         return Status.FULL
-    if study.places.filter(trial=None).exists():
+    if places.is_any(study.places.filter(trial=None)):
         return None
     at_work = Trial.objects.filter(rater__in=study.raters.exclude(leased_until=None), state=Trial.State.PENDING)
     return Status.WAIT if at_work.exists() or adapting.wants_more(study) else Status.FULL

@@ -31,6 +31,11 @@ def resize(study: Study) -> None:
         transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {places}, {items}"), robust=True)
 
 
+def is_any(places: QuerySet[Place]) -> bool:
+    """In the order of their index. Asked for just any one, PostgreSQL reads through all the earlier studies."""
+    return places.order_by("item", "seat").values_list("pk").first() is not None
+
+
 def take_place(trial: Trial) -> bool:
     """Only one on the trial's own side, since the rater may have its pictures already."""
     free = Place.objects.filter(item=trial.item_id, swapped=trial.swapped, trial=None).order_by("seat")

@@ -9,6 +9,7 @@ from studies import dealing, judging
 from studies.adapting import wants_more
 from studies.design.checks import Kind
 from studies.models import Rater, Study, Trial
+from studies.places import is_any
 
 
 class Status(StrEnum):
@@ -70,7 +71,7 @@ def step_of(rater: Rater) -> Step:
 def has_more(rater: Rater) -> bool:
     """A panel takes one submission from each person, so its raters cannot come back for more."""
     may_return = rater.ending == Rater.Ending.COMPLETED and not rater.panel_id and not rater.excluded
-    return may_return and rater.blocks < rater.cap and dealing.free_places(rater).exists()
+    return may_return and rater.blocks < rater.cap and is_any(dealing.free_places(rater))
 
 
 def stop_rating(rater: Rater) -> None:
@@ -119,7 +120,7 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
         judging.judge(rater, leaving=False)
     if not rater.excluded and rater.blocks < rater.cap:
         judging.let_go_of_the_silent(rater.study, but=rater)
-        if not paused and dealing.free_places(rater).exists():
+        if not paused and is_any(dealing.free_places(rater)):
             return Step(Status.BREAK)
         if paused or dealing.may_come_free(rater) or _round_is_coming(rater):
             return Step(Status.WAIT)
@@ -129,4 +130,4 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
 
 def _round_is_coming(rater: Rater) -> bool:
     """Not while places are free that only newcomers can fill, as the wait would then have no end in sight."""
-    return not rater.is_preview and wants_more(rater.study) and not rater.study.places.filter(trial=None).exists()
+    return not rater.is_preview and wants_more(rater.study) and not is_any(rater.study.places.filter(trial=None))
