@@ -23,6 +23,8 @@ def command(file: Path, positive: str | None, model: str | None, as_json: bool) 
     from oracle.core.workbench.rates_file import read_outcomes
 
     outcomes = read_outcomes(str(file), read_file(file), model)
+    for doubt in outcomes.doubts():
+        warn(doubt)
     chosen = outcomes.positive_class(positive)
     if positive is None:
         warn(

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,11 @@ FEWEST_IMAGES = 20
 def label_key(label: str) -> str:
     """What makes two spellings one label: `Not sure` and `not_sure`, or `1` and `1.0`."""
     number = parse_number(label)
-    return repr(number + 0.0) if number is not None else re.sub(r"[\s_]+", " ", from_text_cell(label).casefold())
+    return (
+        repr(number + 0.0)
+        if number is not None
+        else re.sub(r"[\s_]+", " ", normalize("NFKC", from_text_cell(label)).casefold())
+    )
 
 
 def class_order(labels: Sequence[str]) -> tuple[str, ...]:

@@ -35,6 +35,11 @@ class Outcomes:
         named = [name for key, name in known.items() if key in POSITIVE_NAMES]
         return named[0] if named else class_order(self.classes)[-1] if len(known) == 2 else None
 
+    def doubts(self) -> list[str]:
+        first: dict[str, str] = {}
+        alike = ((first.setdefault(label_key(name.rstrip(".,;:!?")), name), name) for name in self.classes)
+        return [f"{one!r} and {other!r} count as two classes." for one, other in alike if one != other]
+
     def measures(self, positive: str | None) -> Measures:
         truth, before, after = self.labels
         found = measure(truth, before, after, self.images, None if positive is None else self.classes.index(positive))
