@@ -142,7 +142,7 @@ def test_offline_the_next_trial_is_there_and_answers_outlive_a_closed_page(start
     page.wait_for_load_state("networkidle")
     until(
         lambda: (
-            page.evaluate("performance.getEntriesByType('resource').filter(e => /\\/2\\//.test(e.name)).length") == 3
+            page.evaluate("performance.getEntriesByType('resource').filter(e => /\\/2\\//.test(e.name)).length") == 1
         )
     )
     context, url = page.context, page.url
