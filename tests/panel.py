@@ -18,9 +18,10 @@ class Panel:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 panel.visits.append(self.path)
-                self.send_response(503 if panel.is_down else 200)
+                self.send_response(503 if (is_down := panel.is_down) else 200)
                 self.end_headers()
-                self.wfile.write(keys if self.path == "/keys" else b"Back at the panel")
+                page = keys if self.path == "/keys" else b"Back at the panel"
+                self.wfile.write(b"The panel is down" if is_down else page)
 
             def log_message(self, *arguments):
                 pass

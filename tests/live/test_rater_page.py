@@ -244,9 +244,12 @@ def test_from_a_secured_link_back_to_the_panel_and_the_code_again_if_that_fails(
     page = new_page()
     page.goto(f"{link}?prolific_token={panel.token(link)}")
     enter(page)
-    rate_by_eye(page)
+    phase(page, "answer")
     panel.is_down = True
-    page.wait_for_url(f"{panel.url}/complete?cc=DONE1", wait_until="commit")
+    rate_by_eye(page)
+    # Chromium has no history to give until the page from the other origin has taken over.
+    page.wait_for_url(f"{panel.url}/complete?cc=DONE1")
+    expect(page.get_by_text("The panel is down")).to_be_visible()
     page.go_back()
     expect(page.locator("#code")).to_have_text("DONE1")
     panel.is_down = False
