@@ -121,10 +121,12 @@ def _store(
 
 def _items_to_borrow_from(rater: Rater, count: int, places: list[Place], rng: np.random.Generator) -> list[int]:
     """Checks and practice are drawn on the study's own images: from outside the block, where there are enough."""
+    if not count:
+        return []
     study, in_block = rater.study, {place.item.number for place in places}
     drawn = rng.choice(study.pairs, min(study.pairs, count + len(places)), replace=False).tolist()
     numbers = sorted(drawn, key=in_block.__contains__)[:count]
-    sound = study.items.filter(unshowable=False)
+    sound = study.items.filter(unshowable=False).order_by("number")
     known = dict(sound.filter(number__in=numbers).values_list("number", "pk"))
     ids = [known[number] for number in numbers if number in known] or list(sound.values_list("pk", flat=True)[:1])
     return [ids[turn % len(ids)] for turn in range(count)]

@@ -67,7 +67,10 @@ def store(instances: Sequence[Model], *names: str) -> None:
     connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
     fields: list[Any] = [meta.get_field(name) for name in names]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    statement = f"UPDATE {meta.db_table} SET {changes} WHERE id = %s"
+    values = [
+        [*(field.get_db_prep_save(getattr(each, field.attname), connection) for field in fields), each.pk]
+        for each in instances
+    ]
     with connection.cursor() as cursor:
-        for each in instances:
-            values = [field.get_db_prep_save(getattr(each, field.attname), connection) for field in fields]
-            cursor.execute(f"UPDATE {meta.db_table} SET {changes} WHERE id = %s", [*values, each.pk])
+        cursor.executemany(statement, values) if values[1:] else cursor.execute(statement, values[0])

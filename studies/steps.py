@@ -64,7 +64,7 @@ def step_of(rater: Rater) -> Step:
     if coming := rater.coming(2):
         if blocked or rater.stage == Rater.Stage.INSTRUCTIONS:
             return Step(blocked or Status.INSTRUCTIONS)
-        return _trial_step(rater, coming)
+        return trial_step(rater, coming)
     return _between_blocks(rater, paused=bool(blocked))
 
 
@@ -95,7 +95,7 @@ def end(rater: Rater, ending: Rater.Ending) -> None:
     rater.pending.update(state=Trial.State.DROPPED)
 
 
-def _trial_step(rater: Rater, coming: list[Trial]) -> Step:
+def trial_step(rater: Rater, coming: list[Trial]) -> Step:
     first = coming[0]
     states, after_void = first.states_in_block(), False
     if states.get(Trial.State.VOID):

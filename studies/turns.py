@@ -8,8 +8,20 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import connection, transaction
 
+from studies.prepared import rows
+
 LONGEST_WAIT_SECONDS = 30
+STUDY_LOCKS = 0x534A  # sets our advisory locks apart from any others in the database
 _in_this_process = threading.Lock()
+
+
+def hold_study(pk: int, *, shared: bool = False) -> None:
+    """Until the transaction ends. SQLite has one writer at a time anyway.
+
+    Not a row lock, since those who share one of those could keep a waiting writer out for ever.
+    """
+    if connection.vendor == "postgresql":
+        rows(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({STUDY_LOCKS}, %s)", pk)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from studies.design.spec import Design
 from studies.design.wording import wording_for
 from studies.models.pair_sets import OutsidePair, PairSet
 from studies.prepared import Select
+from studies.turns import hold_study
 
 
 def new_token() -> str:
@@ -82,8 +83,9 @@ class Study(Named):
             audit.record(audit.Action.CHANGE, f"In {self.in_words}: {text}", self.project_id)
 
     def lock(self) -> "Study":
-        """Writers take turns: on PostgreSQL by this row's lock, and on SQLite by the transaction itself."""
-        return STUDY.one(self.pk, lock=True)
+        """As it is now. Nobody else writes to it or its raters until the transaction ends."""
+        hold_study(self.pk)
+        return STUDY.one(self.pk)
 
 
 STUDY = Select(Study, "WHERE id = %s", ["sample", "frozen_wording", "explanation", "created_at"])

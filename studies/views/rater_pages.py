@@ -31,7 +31,7 @@ def rate(request: HttpRequest, token: str) -> HttpResponse:
 def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
     """All of a trial's in one reply, so that each image is decoded once."""
     rater = rater_for(request, token)
-    study = rater.study
+    study = STUDY.one(rater.study_id)
     trial = rater.trial_numbered(number)
     if (
         not trial
@@ -62,7 +62,6 @@ def rater_for(request: HttpRequest, token: str) -> Rater:
     rater = RATER_WITH_TOKEN.first(token)
     if rater is None:
         raise Http404
-    rater.study = STUDY.one(rater.study_id)
     if (
         rater.is_preview
         and not Membership.objects.filter(project=rater.study.project_id, user=request.user.pk or 0).exists()
