@@ -5,8 +5,11 @@ import signal
 import sys
 import threading
 import warnings
+from contextlib import suppress
+from pathlib import Path
 
 WEB_THREADS = 8
+NICENESS = 10
 ALL_QUEUES = ("cpu", "gpu", "workbench")
 
 
@@ -32,7 +35,7 @@ def serve(host: str, port: int, processes: int) -> None:
 def work(queues: str) -> None:
     os.environ["SIGHTJURY_QUEUES"] = queues
     if sys.platform != "win32" and queues != "workbench":
-        os.nice(10)  # raters and testers come first
+        _give_way()
     import django
     from celery.exceptions import SecurityWarning
 
@@ -44,6 +47,14 @@ def work(queues: str) -> None:
     # The solo pool, because neither torch nor CUDA survives a fork.
     options = f"--queues={queues} --pool=solo --loglevel=WARNING --without-gossip --without-mingle --without-heartbeat"
     app.start(["--quiet", "worker", *options.split()])
+
+
+def _give_way() -> None:
+    """Raters and testers come first. Linux may share the cores out by session, and a worker has one of its own."""
+    os.nice(NICENESS)
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(NICENESS))
 
 
 def _stop_with_parent() -> None:

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,12 @@ def is_running(pid):
     ] not in ("", "Z")
 
 
+def niceness(pid):
+    """Where Linux shares the cores out by session, a process's own counts for nothing."""
+    group = Path(f"/proc/{pid}/autogroup")
+    return int(group.read_text().split()[-1]) if group.exists() else os.getpriority(os.PRIO_PROCESS, pid)
+
+
 def test_start_makes_its_secret_and_one_account_and_ctrl_c_stops_everything(tmp_path):
     (tmp_path / "oracle.py").write_text("raise SystemExit('a file of the user was imported')")
     with Server(tmp_path) as first:
@@ -32,6 +39,7 @@ def test_start_makes_its_secret_and_one_account_and_ctrl_c_stops_everything(tmp_
         assert b"There is nothing here" in missing.value.read()  # and not Django's debug page
         second = subprocess.run(first.command, cwd=tmp_path, capture_output=True, text=True)
         assert (second.returncode, "Choose another --port" in second.stderr) == (2, True)
+        assert until(lambda: sorted(map(niceness, children)) == [0, 0, 10], 30)
         key, password = secret.read_text(), first.printed("Password")
         assert first.stop() == 0
     assert not any(map(is_running, children))
