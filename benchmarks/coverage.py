@@ -8,8 +8,9 @@ import click
 import numpy as np
 
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option
+from oracle.core.numeric import Codes, Values
 from studies.analysis.calibration import LEVELS, calibrate
-from studies.analysis.ratings import Codes, Ratings, Values
+from studies.analysis.ratings import Ratings
 
 # How far above a rater's boundary a pair looks, by its metric.
 SHAPES: dict[str, Callable[[Values], Values]] = {

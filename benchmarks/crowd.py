@@ -7,8 +7,8 @@ import click
 import numpy as np
 
 from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option
+from oracle.core.numeric import Values
 from studies.analysis.calibration import LEVELS
-from studies.analysis.ratings import Values
 from studies.design.presets import preset
 from studies.design.rehearsal import is_excluded, rehearse
 from studies.design.simulation import CARELESS, RANDOM_RATER, Crowd

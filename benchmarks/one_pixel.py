@@ -22,13 +22,14 @@ from skops.io import dumps
 from evalsite.cli.model_options import reading
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option
 from oracle.core.images import Pixels
+from oracle.core.numeric import Codes, Values
 from oracle.core.samples import sample_digits
 from oracle.core.workbench.attacking import TreeVictim, attack_image
 from oracle.core.workbench.evolution import Goal, as_change
 from oracle.core.workbench.exact import search_exactly
 from oracle.core.workbench.features import with_changes
-from oracle.core.workbench.settings import Codes, SearchSettings, Values
-from oracle.engine.trees.importing import import_tree
+from oracle.core.workbench.settings import SearchSettings
+from oracle.engine.trees.importing import SavedTree
 from oracle.engine.trees.training import read_lessons
 
 ROWS = 10_000
@@ -74,9 +75,9 @@ def searches(data: Path, count: int, seed: int) -> dict[str, Any]:
         lessons = read_lessons([entry.label for entry in found.entries], found.read_at)
     rows = lessons.images.reshape(len(lessons.images), -1) / 255
     pipeline = make_pipeline(PCA(15, random_state=0), DecisionTreeClassifier(max_depth=8, random_state=seed))
-    tree = import_tree(
-        "tree", dumps(pipeline.fit(rows[lessons.held_out :], lessons.targets[lessons.held_out :])), white=1
-    )
+    tree = SavedTree(
+        "tree", dumps(pipeline.fit(rows[lessons.held_out :], lessons.targets[lessons.held_out :]))
+    ).as_tree(white=1)
 
     def plainly(image: Pixels) -> Callable[[Codes, Codes], Values]:
         return lambda *change: pipeline.predict_proba(with_changes(image, *change).reshape(len(change[0]), -1) / 255)

@@ -1,6 +1,5 @@
 """The workbench page in Chromium, for `benchmarks.one_pixel --page`. Plotly's parallel coordinates are the baseline."""
 
-import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 import plotly.graph_objects as plotly
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.chromium import launch_chromium
 from benchmarks.live_site import live_site, start_run_on_photographs
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 MOVES, ATTACKS = 60, 10
 PAINTED = "() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))"
 TIME_MOVES = f"""() => {{
@@ -48,7 +47,7 @@ def time_the_page(data: Path) -> dict[str, Any]:
         ]
         dataset = site.wait_for(create_dataset(name="Images", files=files, user=None))
         bench = site.wait_for(create_bench(dataset=dataset, model=TreeSettings(), with_training_images=True))
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.context.add_cookies(
             [{"name": name, "value": value, "url": site.url} for name, value in site.cookies.items()]

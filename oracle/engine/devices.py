@@ -7,6 +7,8 @@ import torch
 
 from oracle.core.errors import InputError
 
+VALUES_IN_A_BATCH, GPU_FACTOR = 1_200_000, 16
+
 
 def pick_device(name: str = "auto") -> torch.device:
     if name == "auto":
@@ -22,6 +24,11 @@ def pick_device(name: str = "auto") -> torch.device:
 
 def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+
+
+def inputs_in_a_batch(values_in_each: int, device: torch.device, *, most: int = VALUES_IN_A_BATCH) -> int:
+    """`most` is for a CPU. A GPU takes a multiple."""
+    return max(1, min(most, VALUES_IN_A_BATCH // values_in_each)) * (GPU_FACTOR if device.type == "cuda" else 1)
 
 
 @contextmanager

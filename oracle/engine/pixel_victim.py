@@ -1,37 +1,37 @@
 """A network as the workbench attacks it: by its scores alone."""
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
+from oracle.core.classes import split
 from oracle.core.explanation import Explanation
 from oracle.core.images import Mask, Pixels
+from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.attacking import Look
 from oracle.core.workbench.features import Images, with_changes
-from oracle.core.workbench.settings import Codes, Values
 from oracle.core.workbench.trees import Judge
-from oracle.engine.devices import full_precision
+from oracle.engine.devices import full_precision, inputs_in_a_batch
 from oracle.engine.explainer import Explainer
 from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.training import seed_of_split
 from oracle.engine.tensors import to_tensor
-
-VALUES_IN_A_BATCH, GPU_FACTOR = 1_200_000, 16
 
 
 class NetworkVictim:
     def __init__(self, classifier: Classifier, device: torch.device) -> None:
-        self.framing, self._device = classifier.framing, device
+        self.framing, self._classifier, self._device = classifier.framing, classifier, device
         with full_precision():
             self._explainer = Explainer(classifier.to(device), Explanation())
             count = self._explainer.predict(self._explainer.fill).shape[1]
         self.classes = [classifier.class_name(label) for label in range(count)]
+        self._batch = inputs_in_a_batch(self._explainer.fill.numel(), device)
 
-    @cached_property
-    def _batch(self) -> int:
-        return max(1, VALUES_IN_A_BATCH // self._explainer.fill.numel()) * (
-            GPU_FACTOR if self._device.type == "cuda" else 1
-        )
+    def held_out(self, labels: Sequence[str]) -> list[int] | None:
+        """The images that it has not seen, if it was trained or hardened on these."""
+        seed = seed_of_split(self._classifier, labels)
+        return None if seed is None else split(labels, seed)[0]
 
     def look(self, images: Images) -> Look:
         with full_precision():

@@ -23,6 +23,10 @@ class Dataset(Named):
     def stored_files(self) -> Iterable[str]:
         return self.images.values_list("file", flat=True)
 
+    def sources(self) -> tuple[tuple[str, ...], ...]:
+        """Names, labels and files, by position."""
+        return tuple(zip(*self.images.values_list("name", "label", "file"), strict=True))
+
 
 class SourceImage(models.Model):
     project_path = "dataset__project"

@@ -45,22 +45,26 @@ def start_launch(bench: Bench, images: Sequence[int], settings: SearchSettings, 
             "The model already gives the target class to these images." if images else "Choose at least one image."
         )
     require_few_enough(len(chosen), settings)
-    what = f"Image {chosen[0]}" if len(chosen) == 1 else counted(len(chosen), "image{s}")
-    aim = "" if settings.target is None else f", towards {rows['classes'][settings.target][:30]}"
-    aim += "".join(
-        f", {axis} {low}–{high}"
-        for axis, (low, high) in settings.bounds.items()
-        if (low, high) != (0, axes_of(shape)[axis])
-    )
     with transaction.atomic():
         return Launch.objects.create(
-            name=f"{what} × {settings.attacks}{aim}: {settings}"[:120],
+            name=_name_for(chosen, settings, rows["classes"], shape),
             job=jobs.queue("launch", urgent=True),
             bench=bench,
             stored_settings=asdict(settings),
             images=chosen,
             created_by=user,
         )
+
+
+def _name_for(chosen: list[int], settings: SearchSettings, classes: list[str], shape: tuple[int, int, int]) -> str:
+    what = f"Image {chosen[0]}" if len(chosen) == 1 else counted(len(chosen), "image{s}")
+    aim = "" if settings.target is None else f", towards {classes[settings.target][:30]}"
+    aim += "".join(
+        f", {axis} {low}–{high}"
+        for axis, (low, high) in settings.bounds.items()
+        if (low, high) != (0, axes_of(shape)[axis])
+    )
+    return f"{what} × {settings.attacks}{aim}: {settings}"[:120]
 
 
 def measures_of(launch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> Measures:

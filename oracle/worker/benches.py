@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from django.conf import settings
 
 from oracle import storage
-from oracle.core.classes import split
 from oracle.core.model_spec import ModelSpec
 from oracle.core.workbench.attacking import TreeVictim, Victim
 from oracle.core.workbench.settings import WHITES
 from oracle.core.workbench.survey import survey
 from oracle.core.workbench.trees import Tree
 from oracle.leases import Lease
-from oracle.models import Bench, SourceImage
+from oracle.models import Bench
 
 if TYPE_CHECKING:
+    from oracle.engine.pixel_victim import NetworkVictim
+    from oracle.engine.trees.importing import SavedTree
     from oracle.engine.trees.training import Lessons
 
 MODELS_KEPT = 3
@@ -26,32 +27,24 @@ _loaded: dict[object, Victim] = {}
 def prepare(lease: Lease) -> None:
     bench, uploads = Bench.objects.get(job=lease.job), lease.chunk.payload["uploads"]
     if not bench.facts:
-        names, labels, files = sources_of(bench)
-        held_out = None
+        names, labels, files = bench.dataset.sources()
+        imported = _read_upload(bench, storage.as_member(uploads[0]).read()) if bench.importing else None
         if bench.training:
-            from oracle.engine.trees.training import tree_split
-
-            lessons, held_out = lessons_for(bench, lease), tree_split(labels)[0]
+            lessons = lessons_for(bench, lease)
             lease.announce("Training the tree")
             storage.save(bench.tree_file, lessons.train(bench.tree_settings).as_file())
-        elif bench.importing:
-            from oracle.engine.trees.importing import import_tree
-
-            tree = import_tree(bench.model, storage.as_member(uploads[0]).read(), **bench.importing)
-            storage.save(bench.tree_file, tree.as_file())
-        elif (own := bench.stored_model) and own.trained_on_id == bench.dataset_id and "seed" in own.training:
-            held_out = split(labels, own.training["seed"])[0]
+        elif imported:
+            storage.save(bench.tree_file, imported.as_tree(**bench.importing).as_file())
         lease.announce("Classifying the images")
-        pool = range(len(names)) if bench.with_training_images or held_out is None else held_out
+        held_out = None if bench.with_training_images else _held_out(bench, labels)
+        pool = range(len(names)) if held_out is None else held_out
         found = survey(victim_of(bench), names, labels, pool, lambda at: storage.read(files[at]), progress_of(lease))
-        if bench.importing and found.facts["accuracy"]:
+        if imported and found.facts["accuracy"]:
             images = {at: storage.read(files[at]) for at in found.rows["image"][:: 1 + len(found.rows["image"]) // 300]}
-            found.facts["warnings"] += _doubts_about_the_scale(
-                bench, storage.as_member(uploads[0]).read(), labels, images
-            )
+            found.facts["warnings"] += _doubts_about_the_scale(bench, imported, labels, images)
         storage.save(bench.rows_file, json.dumps(found.rows, separators=(",", ":"), allow_nan=False).encode())
         with lease.writing():
-            Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": pool is held_out})
+            Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": held_out is not None})
     storage.delete_uploads(uploads)
 
 
@@ -72,16 +65,9 @@ def victim_of(bench: Bench) -> Victim:
 def lessons_for(bench: Bench, lease: Lease) -> "Lessons":
     from oracle.engine.trees.training import read_lessons
 
-    _, labels, files = sources_of(bench)
+    _, labels, files = bench.dataset.sources()
     lease.announce("Reading the images")
     return read_lessons(labels, lambda at: storage.read(files[at]), bench.tree_settings.side, progress_of(lease))
-
-
-def sources_of(bench: Bench) -> tuple[tuple[str, ...], ...]:
-    """Names, labels and files, by position."""
-    return tuple(
-        zip(*SourceImage.objects.filter(dataset=bench.dataset_id).values_list("name", "label", "file"), strict=True)
-    )
 
 
 def progress_of(lease: Lease) -> Callable[[int, int], None]:
@@ -92,12 +78,30 @@ def progress_of(lease: Lease) -> Callable[[int, int], None]:
     return report
 
 
-def _doubts_about_the_scale(bench: Bench, data: bytes, labels: Sequence[str], images: dict[int, bytes]) -> list[str]:
+def _read_upload(bench: Bench, data: bytes) -> "SavedTree":
+    from oracle.engine.trees.importing import SavedTree
+
+    return SavedTree(bench.model, data)
+
+
+def _held_out(bench: Bench, labels: Sequence[str]) -> list[int] | None:
+    """None where the model's training images are not known."""
+    if bench.training:
+        from oracle.engine.trees.training import tree_split
+
+        return tree_split(labels)[0]
+    if bench.is_tree:
+        return None
+    return cast("NetworkVictim", victim_of(bench)).held_out(labels)
+
+
+def _doubts_about_the_scale(
+    bench: Bench, saved: "SavedTree", labels: Sequence[str], images: dict[int, bytes]
+) -> list[str]:
     """A file does not say how its pixels were scaled, and a wrong guess makes a tree look safe."""
-    from oracle.engine.trees.importing import import_tree
 
     def accuracy(white: float) -> float:
-        victim = TreeVictim(import_tree(bench.model, data, **bench.importing | {"white": white}))
+        victim = TreeVictim(saved.as_tree(**bench.importing | {"white": white}))
         return float(survey(victim, labels, labels, list(images), images.__getitem__).facts["accuracy"]["value"])
 
     found = {white: accuracy(white) for white in WHITES}

@@ -16,7 +16,7 @@ from oracle.leases import Lease
 from oracle.models import Bench, Experiment
 from oracle.workbench.benches import rows_of
 from oracle.workbench.experiments import swept_trees
-from oracle.worker.benches import lessons_for, progress_of, sources_of, victim_of
+from oracle.worker.benches import lessons_for, progress_of, victim_of
 
 
 def run_experiment(lease: Lease) -> None:
@@ -30,7 +30,7 @@ def run_experiment(lease: Lease) -> None:
     shared = sorted(set.intersection(*map(set, truths.values())))
     if not shared:
         raise InputError("These workbenches have no image in common. Make them again with their training images.")
-    names, _, files = sources_of(bench)
+    names, _, files = bench.dataset.sources()
     labels = [surveys[bench]["classes"][truths[bench][at]] if at in truths[bench] else "" for at in range(len(names))]
     subjects = [
         Subject(at, names[at], labels[at], storage.read(files[at]))

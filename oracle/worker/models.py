@@ -8,7 +8,7 @@ from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
 from oracle.engine.models.training import Trained, train
 from oracle.leases import Lease
-from oracle.models import SourceImage, StoredModel
+from oracle.models import Dataset, StoredModel
 
 
 def load_stored(model: StoredModel) -> Classifier:
@@ -28,11 +28,11 @@ def check_model(lease: Lease) -> None:
 def train_model(lease: Lease) -> None:
     model = lease.job.stored_model
     lease.announce("Training")
-    images = list(SourceImage.objects.filter(dataset=model.trained_on_id).values_list("label", "file"))
+    _, labels, files = Dataset.objects.get(pk=model.trained_on_id or 0).sources()
     trained = train(
         model.architecture,
-        [label for label, _ in images],
-        lambda at: storage.read(images[at][1]),
+        labels,
+        lambda at: storage.read(files[at]),
         epochs=model.training["epochs"],
         seed=model.training["seed"],
         device=pick_device(settings.DEVICE),

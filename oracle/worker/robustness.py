@@ -13,7 +13,7 @@ from oracle.engine.robustness.evaluation import evaluate
 from oracle.engine.robustness.hardening import harden
 from oracle.engine.robustness.targets import Progress, Target, image_target, table_target
 from oracle.leases import Lease
-from oracle.models import Evaluation, SourceImage, StoredModel
+from oracle.models import Dataset, Evaluation, StoredModel
 from oracle.robustness import features_of, store_result
 from oracle.worker.models import load_stored, store_trained
 
@@ -63,9 +63,7 @@ def _target(evaluation: Evaluation, lease: Lease) -> Target:
         features = features_of(evaluation.table)
         with storage.local_copy(stored.weights, stored.file_name) as path:
             return table_target(load_table_model(ModelSpec(weights=path), features), device, features)
-    names, labels, files = zip(
-        *SourceImage.objects.filter(dataset=evaluation.dataset_id).values_list("name", "label", "file"), strict=True
-    )
+    names, labels, files = Dataset.objects.get(pk=evaluation.dataset_id or 0).sources()
     model = load_stored(stored) if stored else load_classifier(ModelSpec(evaluation.model))
     return image_target(model, device, names, labels, lambda at: storage.read(files[at]), evaluation.groups or None)
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracle.core.estimate import Estimate, clustered_share, t_critical
-from studies.analysis.ratings import Flags, Values
+from oracle.core.numeric import Flags, Values
 
 NO_PAIRS = "no item has two ratings"
 ONE_CATEGORY = "every rating is in one category, so agreement by chance is already complete"

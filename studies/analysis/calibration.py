@@ -8,8 +8,9 @@ import numpy as np
 
 from oracle.core.calibration import FORMAT_VERSION
 from oracle.core.estimate import Estimate
+from oracle.core.numeric import Codes, Values
 from studies.analysis.curve import Curve, fit_curve
-from studies.analysis.ratings import Codes, Ratings, Values
+from studies.analysis.ratings import Ratings
 from studies.analysis.scale import Scale
 
 LEVELS = {"different": -0.75, "neutral": 0.0, "same": 0.75}

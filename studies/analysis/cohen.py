@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from oracle.core.estimate import Estimate
-from studies.analysis.ratings import Codes, Ratings
+from oracle.core.numeric import Codes
+from studies.analysis.ratings import Ratings
 
 MOST_RATERS, MOST_PAIRS = 500, 500  # the busiest, and those with most in common: the number grows as a square
 

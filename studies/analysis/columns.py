@@ -8,8 +8,9 @@ from operator import itemgetter
 import numpy as np
 
 from oracle.core.errors import InputError
+from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.tables import MISSING, Table, from_text_cell, parse_number
-from studies.analysis.ratings import Codes, Factor, Flags, Values
+from studies.analysis.ratings import Factor
 
 BATCH = 200  # rows: few enough to stay in the processor's cache, and to give the garbage collector no work
 YES, NO = ("yes", "true", "1", "1.0"), ("no", "false", "0", "0.0", "")

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from oracle.core.estimate import Estimate
+from oracle.core.numeric import Codes, Values
 from studies.analysis.agreement import kappa_influence, measure_agreement
 from studies.analysis.calibration import Calibration, calibrate
-from studies.analysis.ratings import Codes, Ratings, Values, numbered
+from studies.analysis.ratings import Ratings, numbered
 
 MOST_CORRELATION = 0.99
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from studies.analysis.ratings import Codes, Counts, Ratings, Values
+from oracle.core.numeric import Codes, Values
+from studies.analysis.ratings import Counts, Ratings
 
 NONE = -1  # a tie, or no rating
 MOST_ROUNDS, SETTLED = 200, 1e-7

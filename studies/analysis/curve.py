@@ -13,7 +13,7 @@ from scipy.optimize import lsq_linear
 from scipy.special import expit, stdtrit
 from threadpoolctl import ThreadpoolController
 
-from studies.analysis.ratings import Codes, Values
+from oracle.core.numeric import Codes, Values
 from studies.analysis.scale import Scale
 
 DEGREE = 2

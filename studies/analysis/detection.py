@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from oracle.core.estimate import Estimate, t_critical, weighted_share
+from oracle.core.numeric import Flags, Values
 from studies.analysis.calibration import Calibration
 from studies.analysis.consensus import majority_of
-from studies.analysis.ratings import Flags, Ratings, Values
+from studies.analysis.ratings import Ratings
 
 MOST_ROC_POINTS = 200
 MOST_DISPUTES = 24

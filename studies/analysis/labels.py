@@ -6,8 +6,8 @@ import numpy as np
 
 from oracle.core.classes import label_key
 from oracle.core.errors import InputError
+from oracle.core.numeric import Values
 from oracle.core.tables import parse_number
-from studies.analysis.ratings import Values
 
 WORD_SCORES = {
     **dict.fromkeys(("yes", "y", "same", "true"), 1.0),

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from oracle.core.estimate import Estimate, t_critical
+from oracle.core.numeric import Values
 from studies.analysis.consensus import Consensus
-from studies.analysis.ratings import Ratings, Values
+from studies.analysis.ratings import Ratings
 
 FEWEST_ON_A_SIDE = 5
 

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-Codes = NDArray[np.intp]
+from oracle.core.numeric import Codes, Flags, Values
+
 Counts = NDArray[np.int64]  # (items, categories)
-Values = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ import numpy as np
 from oracle.core.classes import label_key
 from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES
+from oracle.core.numeric import Codes, Flags
 from oracle.core.tables import MISSING, Table, column_key, from_text_cell, read_file, read_table
 from studies.analysis import layouts
 from studies.analysis.columns import Columns
 from studies.analysis.labels import natural_order
 from studies.analysis.layouts import ITEM_TITLES, LABEL_TITLES, RATER_TITLES
-from studies.analysis.ratings import Codes, Counts, Flags, Ratings
+from studies.analysis.ratings import Counts, Ratings
 
 LAYOUTS = ("long", "wide", "counts")
 REPEATS = ("refuse", "first", "last", "keep")

@@ -9,6 +9,7 @@ import numpy as np
 from oracle.core.classes import label_key
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
+from oracle.core.numeric import Values
 from oracle.core.settings import PAPER_THRESHOLD
 from studies.analysis.agreement import Agreement, category_kappas, measure_agreement
 from studies.analysis.calibration import LEVELS, Calibration, bin_edges, bins_of, calibrate
@@ -18,7 +19,7 @@ from studies.analysis.consensus import Consensus, find_consensus
 from studies.analysis.detection import Detection, detect
 from studies.analysis.labels import WORD_SCORES, category_scores
 from studies.analysis.raters import RaterProfile, profile_raters
-from studies.analysis.ratings import Ratings, Values
+from studies.analysis.ratings import Ratings
 from studies.analysis.ratings_file import RatingsFile
 
 MOST_GROUPS = 12

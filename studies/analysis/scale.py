@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from studies.analysis.ratings import Codes, Values
+from oracle.core.numeric import Codes, Values
 
 SHARES = ("iou", "strength")  # metrics that run from 0 to 1
 TITLES = {

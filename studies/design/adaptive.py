@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from oracle.core.estimate import Estimate
+from oracle.core.numeric import Codes, Values
 from studies.analysis.calibration import SCORE_LEVELS, calibrate
-from studies.analysis.ratings import Codes, Ratings, Values
+from studies.analysis.ratings import Ratings
 from studies.analysis.scale import Scale
 from studies.design.spec import Design
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.core.estimate import Estimate, share
-from studies.analysis.ratings import Values
+from oracle.core.numeric import Values
 from studies.design.blocks import checks_in_block
 from studies.design.rehearsal import is_excluded, rehearse
 from studies.design.sampling import likeness_of

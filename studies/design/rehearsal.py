@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from oracle.core.estimate import Estimate
+from oracle.core.numeric import Codes, Values
 from studies.analysis.calibration import calibrate
-from studies.analysis.ratings import Codes, Ratings, Values
+from studies.analysis.ratings import Ratings
 from studies.design.adaptive import SCORES, next_round
 from studies.design.blocks import checks_in_block, known_answer_slots, pairs_to_repeat
 from studies.design.checks import CheckScore, Kind, Rule

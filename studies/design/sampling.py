@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studies.analysis.ratings import Values
+from oracle.core.numeric import Values
 from studies.analysis.scale import Scale
 from studies.design.spec import Design
 

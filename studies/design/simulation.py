@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from studies.analysis.ratings import Codes, Values
+from oracle.core.numeric import Codes, Values
 from studies.design.checks import Kind
 from studies.design.questions import Choice, Question, Response
 

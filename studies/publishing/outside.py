@@ -8,9 +8,10 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.explanation import Explanation
+from oracle.core.numeric import Values
 from oracle.core.tables import column_key
 from studies.analysis.labels import category_scores
-from studies.analysis.ratings import Ratings, Values
+from studies.analysis.ratings import Ratings
 from studies.analysis.ratings_file import MASK_COLUMNS, RatingsFile, Reading
 from studies.design.questions import QUESTIONS
 from studies.publishing.dataset import ANSWERS, About, Dataset, DataTable

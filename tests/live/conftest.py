@@ -1,24 +1,22 @@
 """The real product: `sightjury start` in its own processes, and Chromium."""
 
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
+from benchmarks.chromium import launch_chromium
 from tests import services
 from tests.live.server import Server
 from tests.panel import Panel
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-
 
 @pytest.fixture(scope="module")
 def chromium():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("no Chromium is on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        try:
+            browser = launch_chromium(playwright)
+        except FileNotFoundError as error:
+            pytest.skip(str(error))
+        yield browser
 
 
 @pytest.fixture

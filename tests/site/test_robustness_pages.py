@@ -12,9 +12,10 @@ from sklearn.datasets import load_wine
 from evalsite.cli import main
 from oracle.core.settings import RunSettings
 from oracle.datasets import create_dataset
-from oracle.models import Evaluation, FeatureTable, StoredModel
+from oracle.models import Bench, Evaluation, FeatureTable, StoredModel
 from oracle.runs import start_run
 from oracle.stored_models import start_training
+from oracle.workbench.benches import create_bench, rows_of
 from studies.models import PairSet, Study
 from tests.core.test_robustness import attacks, by_definition
 from tests.files import digits, folder_of, pictures
@@ -62,6 +63,10 @@ def test_from_images_to_a_hardened_model_an_oracle_run_and_a_study(researcher):
     weights = [researcher.get(reverse("model-weights", args=[model.pk])).getvalue() for model in (old, new)]
     assert (len(weights[1]) > 1000, weights[0] != weights[1]) == (True, True)
     assert researcher.get(f"{new.get_absolute_url()}improvement.pdf").getvalue().startswith(b"%PDF")
+    benches = [create_bench(dataset=dataset, model=model) for model in (old, new)]
+    work()
+    unseen, also_unseen = (rows_of(Bench.objects.get(pk=bench.pk))["image"] for bench in benches)
+    assert (len(unseen), also_unseen) == (30, unseen)
     run = start_run(name="Run", dataset=dataset, model=new, settings=RunSettings(("blur",), pairs=4, controls=0))
     work()
     assert run.pairs.count() == 4

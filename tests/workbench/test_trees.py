@@ -18,7 +18,7 @@ from oracle.core.workbench.features import with_changes
 from oracle.core.workbench.hog import hog
 from oracle.core.workbench.settings import TreeSettings
 from oracle.core.workbench.trees import Tree, double_thresholds
-from oracle.engine.trees.importing import import_tree
+from oracle.engine.trees.importing import SavedTree
 from oracle.engine.trees.training import read_lessons
 from tests.workbench.trees import both, digits, rows
 
@@ -66,7 +66,7 @@ def test_channels_first_and_pixels_up_to_255_are_read_as_such():
     planes = images.transpose(0, 3, 1, 2).reshape(len(images), -1)
     for steps in ([], [PCA(5, random_state=0)]):
         pipeline = make_pipeline(*steps, DecisionTreeClassifier(max_depth=6)).fit(planes, labels)
-        tree = import_tree("t", skops.io.dumps(pipeline), white=255, channels_first=True)
+        tree = SavedTree("t", skops.io.dumps(pipeline)).as_tree(white=255, channels_first=True)
         assert (tree.predict(images).argmax(1) == pipeline.predict(planes)).all()
 
 
@@ -96,4 +96,4 @@ def _with_a_loop():
 )
 def test_an_unusable_file_is_refused_with_its_cause(make, cause):
     with pytest.raises(InputError, match=cause):
-        import_tree("tree.skops", make(), white=1)
+        SavedTree("tree.skops", make()).as_tree(white=1)

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from oracle.engine.trees.importing import import_tree
+from oracle.engine.trees.importing import SavedTree
 
 STEPS = {"pca": lambda: [PCA(8, random_state=0)], "raw": list, "scaled": lambda: [StandardScaler()]}
 
@@ -28,7 +28,7 @@ def both(kind="pca", channels=1, depth=6):
     images, labels = digits(channels)
     pipeline = make_pipeline(*STEPS[kind](), DecisionTreeClassifier(max_depth=depth, random_state=0))
     pipeline.fit(rows(images[:1400]), labels[:1400])
-    return import_tree("tree.skops", skops.io.dumps(pipeline), white=1), pipeline
+    return SavedTree("tree.skops", skops.io.dumps(pipeline)).as_tree(white=1), pipeline
 
 
 def rows(images):

@@ -10,7 +10,8 @@ import numpy as np
 from oracle.core.archives import READ_ERRORS, check_totals
 from oracle.core.errors import InputError, LimitError
 from oracle.core.limits import MAX_UPLOAD_BYTES, gigabytes
-from oracle.core.robustness.attempts import SLACK, Attempts, Trial, Values
+from oracle.core.numeric import Values
+from oracle.core.robustness.attempts import SLACK, Attempts, Trial
 
 NEEDED = ("original", "adversarial", "p_original", "p_adversarial", "success")
 CELLS_AT_A_TIME = 4_000_000

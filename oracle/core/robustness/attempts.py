@@ -5,13 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.tables import csv_lines
 
-Values = NDArray[np.float64]
-Codes = NDArray[np.intp]
-Flags = NDArray[np.bool_]
 SLACK = 1e-5  # of a range: what single precision may add
 
 

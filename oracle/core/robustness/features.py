@@ -7,7 +7,7 @@ import numpy as np
 
 from oracle.core.errors import InputError, LimitError, require_choice
 from oracle.core.limits import MAX_IMAGES
-from oracle.core.robustness.attempts import Flags, Values
+from oracle.core.numeric import Flags, Values
 from oracle.core.tables import MISSING, Table, column_key, parse_number, read_table
 
 LABEL_TITLES = ("label", "class", "target")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from oracle.core.estimate import Estimate, share
-from oracle.core.robustness.attempts import Attempts, Flags, Trial, Values
+from oracle.core.numeric import Flags, Values
+from oracle.core.robustness.attempts import Attempts, Trial
 
 RESAMPLES = 1_000
 CELLS_AT_A_TIME = 4_000_000

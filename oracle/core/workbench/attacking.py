@@ -8,11 +8,12 @@ from typing import Protocol
 import numpy as np
 
 from oracle.core.images import Framing, Mask, Pixels
+from oracle.core.numeric import Codes, Values
 from oracle.core.sars import SarsComponents, sars_components
 from oracle.core.workbench.evolution import Best, Goal, as_change, evolve
 from oracle.core.workbench.exact import search_exactly
 from oracle.core.workbench.features import Images, with_changes
-from oracle.core.workbench.settings import Codes, SearchSettings, Values
+from oracle.core.workbench.settings import SearchSettings
 from oracle.core.workbench.trees import Judge, Tree
 
 

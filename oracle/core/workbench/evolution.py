@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oracle.core.workbench.settings import Codes, SearchSettings, Values
+from oracle.core.numeric import Codes, Values
+from oracle.core.workbench.settings import SearchSettings
 from oracle.core.workbench.trees import Judge
 
 MUTATION = (0.5, 1.0)

@@ -13,9 +13,10 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.images import Pixels
+from oracle.core.numeric import Codes
 from oracle.core.workbench.evolution import Goal
 from oracle.core.workbench.features import Gradients
-from oracle.core.workbench.settings import Codes, SearchSettings
+from oracle.core.workbench.settings import SearchSettings
 from oracle.core.workbench.trees import Tree
 
 SLACK = 1e-11  # relative. Rounding may keep a box too large, but never too small.

@@ -9,10 +9,11 @@ from scipy.special import chdtrc
 
 from oracle.core.classes import class_order
 from oracle.core.estimate import clustered_share, share
+from oracle.core.numeric import Codes
 from oracle.core.tables import csv_lines
 from oracle.core.workbench.attacking import Victim, attack_image
 from oracle.core.workbench.rates import RATES, measure, six_rates
-from oracle.core.workbench.settings import FORMAT_VERSION, Codes, SearchSettings
+from oracle.core.workbench.settings import FORMAT_VERSION, SearchSettings
 
 MOST_IMAGES_DRAWN, SHUFFLES = 100, 9_999
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracle.core.images import Pixels
+from oracle.core.numeric import Codes, Values
 from oracle.core.workbench import hog
-from oracle.core.workbench.settings import Codes, Values
 
 Images = NDArray[np.uint8]  # (N, H, W, C)
 

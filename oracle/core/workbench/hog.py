@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from oracle.core.workbench.settings import Values
+from oracle.core.numeric import Values
 
 CELLS, ORIENTATIONS = 4, 9  # cells along each side; blocks are of 2 x 2 cells
 COUNT = (CELLS - 1) ** 2 * 4 * ORIENTATIONS

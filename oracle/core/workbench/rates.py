@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.workbench.settings import Codes
+from oracle.core.numeric import Codes
 
 RATES = {
     "robustness": "Model robustness",

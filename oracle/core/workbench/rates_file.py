@@ -6,9 +6,9 @@ import numpy as np
 
 from oracle.core.classes import class_order, label_key
 from oracle.core.errors import InputError, require_choice
+from oracle.core.numeric import Codes
 from oracle.core.tables import from_text_cell, read_table
 from oracle.core.workbench.rates import Measures, measure
-from oracle.core.workbench.settings import Codes
 
 TITLES = {
     "truth": ("truth", "ground_truth", "true_label", "label"),

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.numeric import Codes
 from oracle.core.words import counted
 
 FORMAT_VERSION = 1
@@ -28,9 +28,6 @@ TREE_RANGES = {
 SEARCH_RANGES = {"population": (4, 2_000), "iterations": (1, 1_000), "pixels": (1, 10), "attacks": (1, 100)}
 AXES = ("x", "y", "grey", "red", "green", "blue")
 MOST_ATTACKS = 10_000  # in one launch, or on one model of an experiment
-
-Codes = NDArray[np.intp]
-Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

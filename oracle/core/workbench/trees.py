@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracle.core.images import Framing, Pixels
+from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.features import KINDS, Features, Gradients, Images
-from oracle.core.workbench.settings import FORMAT_VERSION, Codes, Values
+from oracle.core.workbench.settings import FORMAT_VERSION
 
 Judge = Callable[[Codes, Codes], Values]  # from places and colours to (n, classes) probabilities
 ARRAYS = ("children", "feature", "threshold", "probabilities", "importances")

@@ -78,6 +78,12 @@ def recipe(labels: Sequence[str], epochs: int, seed: int) -> dict[str, Any]:
     return {"epochs": epochs, "seed": seed, "labels": hashlib.sha256("\n".join(labels).encode()).hexdigest()}
 
 
+def seed_of_split(classifier: Classifier, labels: Sequence[str]) -> int | None:
+    """What its held-out inputs were drawn with, if its weights say that it was trained on this data."""
+    stored = classifier.about.get("training") or {}
+    return int(stored["seed"]) if stored.get("labels") == recipe(labels, 0, 0)["labels"] else None
+
+
 def measured(classifier: Classifier, held_out: Tensor, targets: Tensor, trained_on: int) -> Trained:
     with torch.no_grad():
         predicted = torch.cat([classifier(_unit(batch)).argmax(1) for batch in held_out.split(BATCH)])

@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from oracle.core.classes import match_labels, split, spread_over_groups
-from oracle.core.robustness.attempts import Codes, Flags, Values
+from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.robustness.features import Features
+from oracle.engine.devices import inputs_in_a_batch
 from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.tables import unit_rows
 from oracle.engine.tensors import to_tensor
 
-VALUES_IN_A_BATCH, LARGEST_BATCH, GPU_FACTOR = 1_200_000, 256, 16
+LARGEST_BATCH = 256
 MOST_CLASSES_LISTED = 100
 Progress = Callable[[str, int, int], None]
 
@@ -42,9 +43,7 @@ class Target:
 
     @property
     def batch_size(self) -> int:
-        return max(1, min(LARGEST_BATCH, VALUES_IN_A_BATCH // self.size)) * (
-            GPU_FACTOR if self.device.type == "cuda" else 1
-        )
+        return inputs_in_a_batch(self.size, self.device, most=LARGEST_BATCH)
 
     @property
     def movable(self) -> Flags:
@@ -83,13 +82,12 @@ class Target:
 
     @property
     def was_trained_on_this(self) -> bool:
-        stored = self.model.about.get("training") or {}
-        return bool(stored.get("labels") == training.recipe(self.given_labels, 0, 0)["labels"])
+        return training.seed_of_split(self.model, self.given_labels) is not None
 
     def split(self, seed: int) -> tuple[list[int], list[int]]:
         """Held-out and training inputs: the model's own, where it was trained on this data."""
-        own = self.model.about["training"]["seed"] if self.was_trained_on_this else seed
-        held, rest = split(self.given_labels, own)
+        own = training.seed_of_split(self.model, self.given_labels)
+        held, rest = split(self.given_labels, seed if own is None else own)
         return [at for at in held if self.labels[at] >= 0], [at for at in rest if self.labels[at] >= 0]
 
     def spread_over_groups(self, pool: Sequence[int], most: int, seed: int) -> list[int]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.images import Framing
+from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.features import Features, RawPixels
-from oracle.core.workbench.settings import Codes, Values
 from oracle.core.workbench.trees import Tree, double_thresholds
 
 MOST_NODES, MOST_LEVELS, MOST_SCORES = 200_000, 200, 20_000_000

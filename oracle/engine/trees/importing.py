@@ -18,8 +18,9 @@ from sklearn.tree import DecisionTreeClassifier
 from oracle.core.errors import InputError
 from oracle.core.images import Framing
 from oracle.core.limits import MAX_FILE_BYTES, gigabytes
+from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.features import Features, Projection
-from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, Codes, Values
+from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES
 from oracle.core.workbench.trees import Tree
 from oracle.engine.trees.conversion import converted, raw_pixels
 
@@ -29,28 +30,31 @@ SCALERS, PROJECTIONS = (StandardScaler, MinMaxScaler, MaxAbsScaler), (PCA, Incre
 VALUES_AT_A_TIME = 512
 
 
-def import_tree(
-    name: str,
-    data: bytes,
-    *,
-    white: float,
-    channels_first: bool = False,
-    width: int | None = None,
-    classes: Sequence[str] | None = None,
-) -> Tree:
-    """`white` is the value that the model takes for a full pixel. Its images are square unless `width` is given."""
-    *steps, fitted = _steps(name, data)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about column names, which pixels do not have
-            tree = _as_ours(steps, fitted, white, channels_first, width)
-        if classes and len(classes) != len(tree.classes):
-            raise InputError(f"it has {len(tree.classes)} classes, but {len(classes)} names were given.")
-        return replace(tree, classes=tuple(classes)) if classes else tree
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
-    except (AttributeError, TypeError, ValueError, IndexError) as error:
-        raise InputError(f"{name} holds a model that is not fitted, or is damaged: {error}") from error
+class SavedTree:
+    def __init__(self, name: str, data: bytes) -> None:
+        self._name = name
+        *self._steps, self._fitted = _steps(name, data)
+
+    def as_tree(
+        self,
+        *,
+        white: float,
+        channels_first: bool = False,
+        width: int | None = None,
+        classes: Sequence[str] | None = None,
+    ) -> Tree:
+        """`white` is the value that the model takes for a full pixel. Its images are square unless `width` is given."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about column names, which pixels do not have
+                tree = _as_ours(self._steps, self._fitted, white, channels_first, width)
+            if classes and len(classes) != len(tree.classes):
+                raise InputError(f"it has {len(tree.classes)} classes, but {len(classes)} names were given.")
+            return replace(tree, classes=tuple(classes)) if classes else tree
+        except InputError as error:
+            raise InputError(f"{self._name}: {error}") from error
+        except (AttributeError, TypeError, ValueError, IndexError) as error:
+            raise InputError(f"{self._name} holds a model that is not fitted, or is damaged: {error}") from error
 
 
 def _steps(name: str, data: bytes) -> list[Any]:

@@ -12,9 +12,10 @@ from oracle.core.classes import classes_to_learn, split
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate, share
 from oracle.core.images import Framing, decode_image
+from oracle.core.numeric import Codes, Values
 from oracle.core.workbench import hog
 from oracle.core.workbench.features import Features, Gradients, Images, Projection
-from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, Codes, TreeSettings, Values
+from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, TreeSettings
 from oracle.core.workbench.trees import Tree
 from oracle.engine.trees.conversion import converted, raw_pixels
 
