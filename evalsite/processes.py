@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 WEB_THREADS = 8
-NICENESS = 10
 ALL_QUEUES = ("cpu", "gpu", "workbench")
 
 
@@ -34,11 +33,12 @@ def serve(host: str, port: int, processes: int) -> None:
 
 def work(queues: str) -> None:
     os.environ["SIGHTJURY_QUEUES"] = queues
-    if sys.platform != "win32" and queues != "workbench":
-        _give_way()
     import django
     from celery.exceptions import SecurityWarning
+    from django.conf import settings
 
+    if sys.platform != "win32" and queues != "workbench":
+        _give_way(settings.WORKER_NICENESS)
     django.setup()
     from evalsite.celery import app
 
@@ -49,12 +49,12 @@ def work(queues: str) -> None:
     app.start(["--quiet", "worker", *options.split()])
 
 
-def _give_way() -> None:
+def _give_way(niceness: int) -> None:
     """Raters and testers come first. Linux may share the cores out by session, and a worker has one of its own."""
-    os.nice(NICENESS)
+    os.nice(niceness)
     if os.getsid(0) == os.getpid():
         with suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(NICENESS))
+            Path("/proc/self/autogroup").write_text(str(niceness))
 
 
 def _stop_with_parent() -> None:

@@ -7,14 +7,14 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
-from evalsite import datadir, services
+from evalsite import datadir, services, variables
 from evalsite.processes import ALL_QUEUES
 from oracle.core.limits import MAX_UPLOAD_FILES
 
 django_stubs_ext.monkeypatch()  # lets forms be subscripted with their model, for the type checker
 
 env = environ.Env()
-env.prefix = "SIGHTJURY_"
+env.prefix = variables.PREFIX
 
 DATA_DIR = datadir.current()
 _PACKAGE = Path(__file__).parent
@@ -25,14 +25,15 @@ SECRET_KEY: str = env.str("SECRET_KEY", default="") or datadir.read_secret(DATA_
 DEBUG: bool = env.bool("DEBUG", default=False)
 DEVICE: str = env.str("DEVICE", default="auto")
 QUEUES: list[str] = env.list("QUEUES", default=list(ALL_QUEUES))
+WORKER_NICENESS: int = int(variables.number("WORKER_NICENESS", 10, high=19))
 DATABASE_URL: str = env.str("DATABASE_URL", default="")
 BROKER_URL: str = env.str("BROKER_URL", default="")
 S3_BUCKET: str = env.str("S3_BUCKET", default="")
 S3_SECRET_KEY: str = env.str("S3_SECRET_KEY", default="")
-DISK_RESERVE_MB: float = env.float("DISK_RESERVE_MB", default=200)
-JOINS_PER_ADDRESS: int = env.int("JOINS_PER_ADDRESS", default=500)  # to one study in ten minutes
-JOB_LEASE_SECONDS: float = env.float("JOB_LEASE_SECONDS", default=30)
-RATER_LEASE_SECONDS: float = env.float("RATER_LEASE_SECONDS", default=20 * 60)
+DISK_RESERVE_MB: float = variables.number("DISK_RESERVE_MB", 200)
+JOINS_PER_ADDRESS: int = int(variables.number("JOINS_PER_ADDRESS", 500, low=1))  # to one study in ten minutes
+JOB_LEASE_SECONDS: float = variables.number("JOB_LEASE_SECONDS", 30, low=1)
+RATER_LEASE_SECONDS: float = variables.number("RATER_LEASE_SECONDS", 20 * 60, low=1)
 PROLIFIC_KEYS_URL: str = env.str("PROLIFIC_KEYS_URL", default="https://api.prolific.com/.well-known/study/jwks.json")
 PROLIFIC_COMPLETION_URL: str = env.str(
     "PROLIFIC_COMPLETION_URL", default="https://app.prolific.com/submissions/complete"
@@ -47,9 +48,9 @@ if PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, urlsplit(PUBLIC_URL).netloc
-    SECURE_HSTS_SECONDS: int = env.int("HSTS_SECONDS", default=365 * 24 * 3600)
+    SECURE_HSTS_SECONDS: int = int(variables.number("HSTS_SECONDS", 365 * 24 * 3600))
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = bool(SECURE_HSTS_SECONDS)
-PROXIES: int = env.int("PROXIES", default=int(PUBLIC_URL.startswith("https:")))
+PROXIES: int = int(variables.number("PROXIES", int(PUBLIC_URL.startswith("https:")), high=10))
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -174,8 +175,8 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 USE_I18N = False
-TIME_ZONE: str = env.str("TIME_ZONE", default="UTC")
-LOG_LEVEL: str = env.str("LOG_LEVEL", default="WARNING").upper()
+TIME_ZONE: str = variables.time_zone("TIME_ZONE")
+LOG_LEVEL: str = variables.choice("LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR"))
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

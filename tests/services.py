@@ -1,6 +1,6 @@
-"""PostgreSQL, Redis and an S3 server, each in a temporary folder and on a private loopback port.
+"""PostgreSQL, Redis, RabbitMQ and an S3 server, each in a temporary folder and on a private loopback port.
 
-`python -m tests.services COMMAND` runs a command with all three, for the tests to use in place of the built-in parts.
+`python -m tests.services COMMAND` runs a command with PostgreSQL, Redis and S3 in place of the built-in parts.
 """
 
 import os
@@ -11,9 +11,11 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import boto3
+import psutil
 import psycopg
 
 KEYS = {"SIGHTJURY_S3_ACCESS_KEY": "test-key", "SIGHTJURY_S3_SECRET_KEY": "test-secret"}
@@ -25,8 +27,9 @@ def free_port():
 
 
 def program(name):
-    """Debian keeps PostgreSQL's off the PATH."""
-    found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    """Debian keeps PostgreSQL's off the PATH, and has only a wrapper of RabbitMQ's on it."""
+    folders = [*Path("/usr/lib/postgresql").glob("*/bin"), Path("/usr/lib/rabbitmq/bin")]
+    found = max((folder / name for folder in folders if (folder / name).exists()), default=shutil.which(name))
     if found is None:
         raise FileNotFoundError(f"{name} is not installed")
     return str(found)
@@ -62,8 +65,12 @@ class Service:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def stop(self):
-        self.process.kill()
+        started = psutil.Process(self.process.pid).children(recursive=True)
+        for process in (self.process, *started):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         self.process.wait()
+        psutil.wait_procs(started, 5)
 
 
 class PostgreSQL(Service):
@@ -107,6 +114,30 @@ class Redis(Service):
     def command(self):
         self.url = f"redis://127.0.0.1:{self.port}/0"
         return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+
+class RabbitMQ(Service):
+    def prepare(self):
+        self.url, self._names_port = f"amqp://127.0.0.1:{self.port}", free_port()
+        (self.folder / "plugins").write_text("[].")
+
+    def command(self):
+        """Left to itself, Erlang would start a name server that outlives it and listens everywhere."""
+        variables = {
+            "HOME": self.folder,
+            "ERL_EPMD_ADDRESS": "127.0.0.1",
+            "ERL_EPMD_PORT": self._names_port,
+            "RABBITMQ_NODENAME": "tests@localhost",
+            "RABBITMQ_NODE_IP_ADDRESS": "127.0.0.1",
+            "RABBITMQ_NODE_PORT": self.port,
+            "RABBITMQ_DIST_PORT": free_port(),
+            "RABBITMQ_MNESIA_BASE": self.folder / "data",
+            "RABBITMQ_LOG_BASE": self.folder,
+            "RABBITMQ_ENABLED_PLUGINS_FILE": self.folder / "plugins",
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+        }
+        settings = [f"{name}={value}" for name, value in variables.items()]
+        return ["env", *settings, "sh", "-c", '"$0" & exec "$1"', program("epmd"), program("rabbitmq-server")]
 
 
 class S3(Service):

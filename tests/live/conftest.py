@@ -63,9 +63,9 @@ def postgresql():
     yield from _running(services.PostgreSQL)
 
 
-@pytest.fixture
-def redis():
-    yield from _running(services.Redis)
+@pytest.fixture(params=[services.Redis, services.RabbitMQ])
+def broker(request):
+    yield from _running(request.param)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from tests.services import for_a_new_site, free_port
 
 ROOT = Path(__file__).parents[2]
 NO_PANEL = {"SIGHTJURY_PROLIFIC_KEYS_URL": "", "SIGHTJURY_PROLIFIC_COMPLETION_URL": ""}
+NO_GIVING_WAY = {"SIGHTJURY_WORKER_NICENESS": "0"}  # or the tests beside it would starve a worker
 EVERYTHING = """
 from types import SimpleNamespace
 from oracle.models import Membership
@@ -50,7 +51,8 @@ def sightjury(folder, *arguments, before=(), **variables):
 
 class Server:
     def __init__(self, folder, *options, command="start", python=sys.executable, before=(), **variables):
-        self.port, self.before, self.variables = free_port(), before, NO_PANEL | for_a_new_site() | variables
+        self.port, self.before = free_port(), before
+        self.variables = NO_PANEL | NO_GIVING_WAY | for_a_new_site() | variables
         self.url, self.data, self._log = f"http://127.0.0.1:{self.port}", folder / "data", folder / "output.txt"
         arguments = f"-P -m evalsite {command} --data-dir data --port {self.port} --no-browser".split()
         self.command = [*before, python, *arguments, *options]

@@ -31,7 +31,7 @@ def niceness(pid):
 
 def test_start_makes_its_secret_and_one_account_and_ctrl_c_stops_everything(tmp_path):
     (tmp_path / "oracle.py").write_text("raise SystemExit('a file of the user was imported')")
-    with Server(tmp_path) as first:
+    with Server(tmp_path, SIGHTJURY_WORKER_NICENESS="3") as first:
         children, secret = first.children(), first.data / "secret-key"
         assert (len(children), secret.stat().st_mode & 0o077) == (3, 0)
         with pytest.raises(urllib.error.HTTPError) as missing:
@@ -39,7 +39,7 @@ def test_start_makes_its_secret_and_one_account_and_ctrl_c_stops_everything(tmp_
         assert b"There is nothing here" in missing.value.read()  # and not Django's debug page
         second = subprocess.run(first.command, cwd=tmp_path, capture_output=True, text=True)
         assert (second.returncode, "Choose another --port" in second.stderr) == (2, True)
-        assert until(lambda: sorted(map(niceness, children)) == [0, 0, 10], 30)
+        assert until(lambda: sorted(map(niceness, children)) == [0, 0, 3], 30)
         key, password = secret.read_text(), first.printed("Password")
         assert first.stop() == 0
     assert not any(map(is_running, children))

@@ -1,11 +1,11 @@
-"""A site on PostgreSQL, Redis and S3, whose workers share nothing with it but their settings."""
+"""A site on PostgreSQL, S3 and each broker, whose workers share nothing with it but their settings."""
 
 import os
 import subprocess
 import sys
 from contextlib import contextmanager
 
-from tests.live.server import Server, sightjury, until
+from tests.live.server import NO_GIVING_WAY, Server, sightjury, until
 from tests.services import new_bucket, new_database
 
 UPLOAD = "create_dataset(name='Later', files=[ContentFile(png(0), 'a.png')], user=None)"
@@ -18,7 +18,8 @@ start_run(name="Run", dataset=Dataset.objects.last(), model=StoredModel.objects.
 @contextmanager
 def worker(folder, queues, variables):
     command = [sys.executable, "-m", "evalsite", "worker", "--queues", queues, "--data-dir", folder]
-    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as process:
+    variables = os.environ | NO_GIVING_WAY | variables
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert "is ready" in process.stdout.readline()
             yield
@@ -27,9 +28,9 @@ def worker(folder, queues, variables):
 
 
 def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_the_broker_and_the_database(
-    tmp_path, postgresql, redis, s3
+    tmp_path, postgresql, broker, s3
 ):
-    variables = new_database(postgresql.url) | new_bucket(s3.url) | {"SIGHTJURY_BROKER_URL": redis.url}
+    variables = new_database(postgresql.url) | new_bucket(s3.url) | {"SIGHTJURY_BROKER_URL": broker.url}
     with Server(tmp_path, "--workers", "0", **variables) as site, worker(tmp_path / "first", "cpu", variables):
 
         def states():
@@ -39,12 +40,12 @@ def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_th
         until(lambda: states()[3] == "done")
         assert states()[2] == "queued"
 
-        redis.stop()
+        broker.stop()
         site.python(UPLOAD)
         assert "FAIL  Broker" in site.sightjury("doctor").stdout
         postgresql.stop()
         postgresql.start()
-        redis.start()  # with nothing in it
+        broker.start()
         until(lambda: states()[4] == "done")
 
         with worker(tmp_path / "second", "gpu", variables):
@@ -74,6 +75,9 @@ def test_behind_https_the_deployment_check_is_clean_and_wrong_settings_are_named
         ({"SIGHTJURY_DATABASE_URL": "mysql://127.0.0.1/site"}, "takes postgresql://"),
         ({"SIGHTJURY_BROKER_URL": "kafka://127.0.0.1"}, "takes a redis:// or an amqp://"),
         ({"SIGHTJURY_S3_BUCKET": "lab"}, "needs SIGHTJURY_S3_ACCESS_KEY"),
+        ({"SIGHTJURY_JOB_LEASE_SECONDS": "30s"}, "JOB_LEASE_SECONDS takes a number"),
+        ({"SIGHTJURY_TIME_ZONE": "Berlin", "SIGHTJURY_PROXIES": ""}, "such as Europe/Berlin"),
+        ({"SIGHTJURY_LOG_LEVEL": "verbose"}, "LOG_LEVEL takes one of"),
     ]:
         refused = sightjury(tmp_path, "user", "add", "first", **variables)
         assert (refused.returncode, cause in refused.stderr) == (2, True)
