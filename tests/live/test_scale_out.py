@@ -3,8 +3,13 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psycopg
+import requests
+
+from studies.turns import STUDY_LOCKS
 from tests.live.server import NO_GIVING_WAY, Server, sightjury, until
 from tests.services import new_bucket, new_database
 
@@ -58,6 +63,31 @@ def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_th
             site.python("print(sorted({key.split('/')[0] for key in storage.walk()}))")
             == "['datasets', 'storedmodels']"
         )
+
+
+def test_an_answer_waits_for_a_change_to_its_study_and_not_for_another_raters_answer(tmp_path, postgresql):
+    variables = new_database(postgresql.url)
+    with (
+        Server(tmp_path, "--workers", "0", **variables) as site,
+        ThreadPoolExecutor(1) as browser,
+        psycopg.connect(variables["SIGHTJURY_DATABASE_URL"]) as other,
+    ):
+        url = requests.post(f"{site.url}/join/{site.python('print(an_open_study().link)')}/", {"agree": "yes"}).url
+        requests.post(f"{url}begin/", json={})
+
+        def answer(number):
+            return requests.post(f"{url}{number}/answer/", json={"response": "no"}, timeout=30).json()
+
+        other.execute(f"select pg_advisory_xact_lock_shared({STUDY_LOCKS}, 1)")
+        assert answer(1)["done"] == 1
+
+        other.execute(f"select pg_advisory_xact_lock({STUDY_LOCKS}, 1)")
+        late = browser.submit(answer, 2)
+        until(lambda: site.rows("select 1 from pg_locks where not granted"), 30)
+        other.execute("update studies_study set state = 'closed'")
+        other.commit()
+        assert late.result()["status"] == "done"
+        assert site.rows("select number from studies_trial where state = 'answered'") == [(1,)]
 
 
 def test_behind_https_the_deployment_check_is_clean_and_wrong_settings_are_named(tmp_path):
