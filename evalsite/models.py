@@ -1,9 +1,22 @@
-"""The two kinds of secret that let someone into a project. Only their hashes are kept."""
+"""The site itself, and the two kinds of secret that let someone into a project. Only their hashes are kept."""
+
+import uuid
 
 from django.db import models
 
 from oracle.models.projects import Membership, Owned
 from oracle.scope import Role
+
+
+def new_site_key() -> str:
+    return uuid.uuid4().hex
+
+
+class Site(models.Model):
+    """One row, which ties the database to its files."""
+
+    key = models.CharField(max_length=32, default=new_site_key)
+    is_marked = models.BooleanField(default=False)  # the key has been written among the files
 
 
 class ApiToken(models.Model):

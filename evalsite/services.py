@@ -3,11 +3,11 @@
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import environ
 
 from evalsite import datadir
+from evalsite.variables import split_url
 from oracle.core.errors import InputError
 
 CONNECT_SECONDS = 5
@@ -31,7 +31,7 @@ def sqlite(file: Path) -> dict[str, Any]:
 def database(url: str, folder: Path) -> dict[str, Any]:
     if not url:
         return sqlite(folder / datadir.DATABASE)
-    if urlsplit(url).scheme not in ("postgres", "postgresql"):
+    if split_url("SIGHTJURY_DATABASE_URL", url).scheme not in ("postgres", "postgresql"):
         raise InputError(
             "SIGHTJURY_DATABASE_URL takes postgresql://USER:PASSWORD@HOST/NAME. Leave it unset for SQLite."
         )
@@ -43,7 +43,7 @@ def database(url: str, folder: Path) -> dict[str, Any]:
 
 def broker(url: str, folder: Path) -> tuple[str, str | None, dict[str, Any]]:
     """Its address, its transport and that one's options. Sending never waits long, since a lost message is harmless."""
-    scheme = urlsplit(url).scheme
+    scheme = split_url("SIGHTJURY_BROKER_URL", url).scheme
     if not url:
         folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder / "broker"))
         return "filesystem://localhost", "evalsite.broker:Transport", folders | {"polling_interval": 0.05}

@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 
 from evalsite import datadir, services, variables
 from evalsite.processes import ALL_QUEUES
@@ -13,42 +12,42 @@ from oracle.core.limits import MAX_UPLOAD_FILES
 
 django_stubs_ext.monkeypatch()  # lets forms be subscripted with their model, for the type checker
 
-env = environ.Env()
-env.prefix = variables.PREFIX
-
 DATA_DIR = datadir.current()
 _PACKAGE = Path(__file__).parent
 # A wheel carries templates and static files inside this package; a checkout has them beside it.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-SECRET_KEY: str = env.str("SECRET_KEY", default="") or datadir.read_secret(DATA_DIR)
-DEBUG: bool = env.bool("DEBUG", default=False)
-DEVICE: str = env.str("DEVICE", default="auto")
-QUEUES: list[str] = env.list("QUEUES", default=list(ALL_QUEUES))
+SECRET_KEY: str = variables.text("SECRET_KEY") or datadir.read_secret(DATA_DIR)
+DEBUG: bool = variables.is_on("DEBUG")
+DEVICE: str = variables.device("DEVICE")
+QUEUES: list[str] = variables.listed("QUEUES", ALL_QUEUES)
 WORKER_NICENESS: int = int(variables.number("WORKER_NICENESS", 10, high=19))
-DATABASE_URL: str = env.str("DATABASE_URL", default="")
-BROKER_URL: str = env.str("BROKER_URL", default="")
-S3_BUCKET: str = env.str("S3_BUCKET", default="")
-S3_SECRET_KEY: str = env.str("S3_SECRET_KEY", default="")
+DATABASE_URL: str = variables.text("DATABASE_URL")
+BROKER_URL: str = variables.text("BROKER_URL")
+S3_BUCKET: str = variables.text("S3_BUCKET")
+S3_SECRET_KEY: str = variables.text("S3_SECRET_KEY")
 DISK_RESERVE_MB: float = variables.number("DISK_RESERVE_MB", 200)
 JOINS_PER_ADDRESS: int = int(variables.number("JOINS_PER_ADDRESS", 500, low=1))  # to one study in ten minutes
 JOB_LEASE_SECONDS: float = variables.number("JOB_LEASE_SECONDS", 30, low=1)
 RATER_LEASE_SECONDS: float = variables.number("RATER_LEASE_SECONDS", 20 * 60, low=1)
-PROLIFIC_KEYS_URL: str = env.str("PROLIFIC_KEYS_URL", default="https://api.prolific.com/.well-known/study/jwks.json")
-PROLIFIC_COMPLETION_URL: str = env.str(
-    "PROLIFIC_COMPLETION_URL", default="https://app.prolific.com/submissions/complete"
+PROLIFIC_KEYS_URL: str = variables.address_or_none(
+    "PROLIFIC_KEYS_URL", "https://api.prolific.com/.well-known/study/jwks.json"
+)
+PROLIFIC_COMPLETION_URL: str = variables.address_or_none(
+    "PROLIFIC_COMPLETION_URL", "https://app.prolific.com/submissions/complete"
 )
 
-PUBLIC_URL: str = env.str("PUBLIC_URL", default="").rstrip("/")
-ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
+PUBLIC_URL: str = variables.site_address("PUBLIC_URL")
+ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *variables.listed("ALLOWED_HOSTS")]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+_HSTS_SECONDS = int(variables.number("HSTS_SECONDS", 365 * 24 * 3600))
 if PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, urlsplit(PUBLIC_URL).netloc
-    SECURE_HSTS_SECONDS: int = int(variables.number("HSTS_SECONDS", 365 * 24 * 3600))
+    SECURE_HSTS_SECONDS = _HSTS_SECONDS
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = bool(SECURE_HSTS_SECONDS)
 PROXIES: int = int(variables.number("PROXIES", int(PUBLIC_URL.startswith("https:")), high=10))
 
@@ -110,9 +109,9 @@ MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {
     "default": services.files(
         S3_BUCKET,
-        endpoint=env.str("S3_ENDPOINT", default=""),
-        region=env.str("S3_REGION", default="us-east-1"),
-        access_key=env.str("S3_ACCESS_KEY", default=""),
+        endpoint=variables.text("S3_ENDPOINT"),
+        region=variables.text("S3_REGION", "us-east-1"),
+        access_key=variables.text("S3_ACCESS_KEY"),
         secret_key=S3_SECRET_KEY,
     ),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},

@@ -1,24 +1,71 @@
 """Reading the SIGHTJURY_ variables, with an error that names the one at fault. A blank one counts as unset."""
 
 import os
+import re
 import zoneinfo
 from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import SplitResult, urlsplit
 
 from oracle.core.errors import InputError
 
 PREFIX = "SIGHTJURY_"
+_known = {"DATA_DIR", "PROJECT", "TOKEN"}  # those of commands and scripts; the settings add theirs as they are read
+
+
+def unknown() -> list[str]:
+    return sorted(name for name in os.environ if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _known)
 
 
 def text(name: str, default: str = "") -> str:
+    _known.add(name)
     return os.environ.get(PREFIX + name, "").strip() or default
 
 
+def address_or_none(name: str, default: str) -> str:
+    """Here a blank one turns the default off."""
+    return text(name, "" if PREFIX + name in os.environ else default)
+
+
+def listed(name: str, default: Collection[str] = ()) -> list[str]:
+    return text(name, ",".join(default)).replace(",", " ").split()
+
+
+def is_on(name: str) -> bool:
+    return text(name).lower() in ("1", "true", "yes", "on")
+
+
+def device(name: str) -> str:
+    """Whether it is there is known only to a worker."""
+    if not re.fullmatch(r"auto|(cpu|cuda|mps|xpu)(:\d+)?", found := text(name, "auto").lower()):
+        raise _wrong(name, "auto, cpu, cuda or cuda:NUMBER")
+    return found
+
+
+def site_address(name: str) -> str:
+    return text(name) and require_site_address(PREFIX + name, text(name))
+
+
+def require_site_address(what: str, url: str) -> str:
+    parts = split_url(what, url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
+        raise InputError(f"{what} takes a scheme and a host, such as https://example.org, not {url!r}.")
+    return url.rstrip("/")
+
+
+def split_url(what: str, url: str) -> SplitResult:
+    """The error quotes none of it, as it may hold a password."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.port != 0 and "@" not in parts.path + parts.fragment:
+            return parts
+    raise InputError(f"{what} is no valid address. In a password, write / as %2F, # as %23, ? as %3F and @ as %40.")
+
+
 def number(name: str, default: float, low: float = 0, high: float = 10**9) -> float:
-    try:
+    with suppress(ValueError):
         if low <= (found := float(text(name, str(default)))) <= high:
             return found
-    except ValueError:
-        pass
     raise _wrong(name, f"a number from {low:,} to {high:,}")
 
 

@@ -18,6 +18,7 @@ from oracle.core.archives import Member
 from oracle.disk import require_room
 
 DISPOSABLE = "/drawn/"  # in the key of a file that can be made again, and so is not backed up
+OWNER = "site-id"  # the file that says whose the others are
 
 Upload = dict[str, Any]  # name, size and key, as a job's payload keeps them
 
@@ -111,5 +112,5 @@ def delete_folder(folder: str) -> None:
 
 
 def walk() -> Iterator[str]:
-    """Every key."""
-    yield from default_storage.walk()  # type: ignore[attr-defined]
+    """Every key but `OWNER`."""
+    yield from (key for key in default_storage.walk() if key != OWNER)  # type: ignore[attr-defined]

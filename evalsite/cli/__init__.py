@@ -61,6 +61,10 @@ class _Commands(click.Group):
         except Exception as error:
             if is_disk_full(error):
                 raise _Refusal("The disk is full. What was stored before is safe.") from error
+            if type(error).__module__.startswith(("botocore.", "boto3.")):
+                from evalsite.logs import without_secrets
+
+                raise _Refusal(f"The bucket cannot be used: {without_secrets(str(error))}") from error
             raise
 
 

@@ -7,6 +7,7 @@ import click
 from evalsite import datadir
 from evalsite.cli.output import json_option, print_json, print_rows
 from evalsite.cli.site_options import data_dir_option, require_a_site, start_django
+from oracle.core.errors import InputError
 
 
 @click.command("doctor")
@@ -15,6 +16,8 @@ from evalsite.cli.site_options import data_dir_option, require_a_site, start_dja
 def command(data_dir: Path, as_json: bool) -> None:
     """Check the settings, the services and every stored file. It exits with 1 if something is wrong."""
     had_secret = os.environ.get("SIGHTJURY_SECRET_KEY") or datadir.read_secret(require_a_site(data_dir).expanduser())
+    if not (had_secret or data_dir.expanduser().exists()):
+        raise InputError(f"There is no data directory {data_dir}. Give the site's --data-dir.")
     start_django(require_a_site(data_dir))
     from evalsite.upkeep.doctor import Finding, examine
 

@@ -9,13 +9,14 @@ from evalsite.cli.upkeep import report_backup
 
 @click.command("restore")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--no-files", is_flag=True, help="The database alone, for the site's own files that are still in place.")
 @data_dir_option()
 @json_option
-def command(file: Path, data_dir: Path, as_json: bool) -> None:
+def command(file: Path, no_files: bool, data_dir: Path, as_json: bool) -> None:
     """Bring a backup back, into an empty site: on SQLite or PostgreSQL, whichever it came from."""
     open_site(data_dir, may_create=True, migrate=False)
     from evalsite.upkeep.backups import restore
 
     with progress("Restoring") as report:
-        restored = restore(file, report)
+        restored = restore(file, with_files=not no_files, on_progress=report)
     report_backup(file, restored, as_json=as_json)

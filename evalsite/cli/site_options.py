@@ -7,11 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import click
 
-from evalsite import datadir
+from evalsite import datadir, variables
 from evalsite.supervisor import require_free_port
 from oracle.core.errors import InputError
 
@@ -69,16 +68,21 @@ def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True,
     from django.db import DatabaseError
 
     from evalsite.logs import without_secrets
-    from evalsite.upkeep import databases, upgrades
+    from evalsite.upkeep import databases, ownership, upgrades
     from oracle import scope
     from oracle.models import Project
 
     try:
-        databases.refuse_newer(f"The site in {folder}", databases.applied_migrations())
+        applied = databases.applied_migrations()
     except DatabaseError as error:
         raise InputError(f"The database cannot be opened: {without_secrets(' '.join(str(error).split()))}") from error
+    if not (applied or may_create):
+        raise InputError("The database is empty. Make a site with `sightjury start`, or `sightjury restore` one.")
+    databases.refuse_newer(f"The site in {folder}", applied)
     if migrate:
+        ownership.require_own_files()
         upgrades.bring_up_to_date()
+        ownership.claim_files()
     chosen = None
     if project:
         from studies.drafting import named
@@ -99,12 +103,7 @@ def claim_address(bind: str, port: int | None, public_url: str | None) -> Addres
     """Call it before `open_site`, since the settings depend on it."""
     host = "127.0.0.1" if bind == "localhost" else bind
     if public_url:
-        parts = urlsplit(public_url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
-            raise InputError(
-                f"--public-url takes a scheme and a host, such as https://example.org, not {public_url!r}."
-            )
-        os.environ["SIGHTJURY_PUBLIC_URL"] = public_url
+        os.environ["SIGHTJURY_PUBLIC_URL"] = variables.require_site_address("--public-url", public_url)
     elif host not in ("127.0.0.1", "::1"):
         os.environ.setdefault("SIGHTJURY_ALLOWED_HOSTS", "*")  # the names that this machine goes by are unknown
     # A proxy or a firewall rule would not follow the site to another port.

@@ -23,7 +23,7 @@ def report_backup(file: Path, backup: "Backup", *, as_json: bool) -> None:
         print_rows({"Site": settings.DATA_DIR, "Backup": file, "Taken": facts["taken_at"], "Stored files": files})
     if backup.missing:
         hint = (
-            "This backup holds no files, so copy the folder `files` over."
+            "No files came with the database, so copy the folder `files` over."
             if facts["files"] is None
             else "Everything else is there."
         )

@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import evalsite.models
 from django.db import migrations, models
 
 
@@ -11,6 +12,14 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='Site',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(default=evalsite.models.new_site_key, max_length=32)),
+                ('is_marked', models.BooleanField(default=False)),
+            ],
+        ),
         migrations.CreateModel(
             name='ApiToken',
             fields=[

@@ -19,7 +19,8 @@ from django.db import connection
 from django.utils import timezone
 
 from evalsite import datadir
-from evalsite.upkeep import databases
+from evalsite.models import Site
+from evalsite.upkeep import databases, ownership
 from evalsite.upkeep.files import missing_files
 from oracle import storage
 from oracle.core.archives import READ_ERRORS
@@ -42,6 +43,8 @@ def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = la
     """The database is copied first. Files are stored before their rows, so only a deletion can then leave a gap."""
     if not databases.applied_migrations():
         raise InputError(f"There is no site in {settings.DATA_DIR} to back up.")
+    if with_files:
+        ownership.require_own_files(may_be_lost=True)
     if target.resolve().is_relative_to(Path(settings.MEDIA_ROOT).resolve()):
         raise InputError(f"{target} lies among the stored files, so it would have to hold itself. Put it elsewhere.")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +63,7 @@ def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = la
     raise InputError("Things kept being deleted while the backup was made. Try again in a quieter moment.")
 
 
-def restore(source: Path, on_progress: Progress = lambda done, total: None) -> Backup:
+def restore(source: Path, *, with_files: bool = True, on_progress: Progress = lambda done, total: None) -> Backup:
     """Into an empty database. That comes last, so that a restore which fails can simply be run again."""
     if connection.introspection.table_names():
         raise InputError(
@@ -70,25 +73,62 @@ def restore(source: Path, on_progress: Progress = lambda done, total: None) -> B
     try:
         with zipfile.ZipFile(source) as archive, tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
             manifest = _manifest_of(source, archive)
-            entries = [entry for entry in archive.infolist() if entry.filename.startswith(FILES) and not entry.is_dir()]
             database = Path(archive.extract(DATABASE, folder))
-            for done, entry in enumerate(entries):
-                key = entry.filename.removeprefix(FILES)
-                if key.startswith("/") or ".." in PurePosixPath(key.replace("\\", "/")).parts:
-                    raise InputError(f"{source} holds a file outside its folder: {key!r}.")
-                with archive.open(entry) as file:
-                    content = File(file)
-                    content.size = entry.file_size
-                    default_storage.save(key, content)
-                on_progress(done, len(entries))
-            if SECRET in archive.namelist():
-                datadir.write_secret(settings.DATA_DIR, archive.read(SECRET).decode())
+            secret = archive.read(SECRET).decode() if SECRET in archive.namelist() else ""
+            _spare_the_site_on_sqlite(secret)
+            with databases.opened(database) as alias:
+                if with_files and manifest["files"] is not None:
+                    _restore_files(source, archive, ownership.RESTORING + manifest["taken_at"], on_progress)
+                    Site(pk=1).save(using=alias)  # a copy has files of its own, so it is another site
+                else:
+                    manifest["files"] = None
+                    _adopt_files(alias)
+            if secret:
+                datadir.write_secret(settings.DATA_DIR, secret)
             databases.load(database)
     except (*READ_ERRORS, KeyError, json.JSONDecodeError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
         raise InputError(f"{source} is no backup, or is damaged: {error}") from error
-    return Backup(manifest, {} if databases.pending_migrations() else missing_files(set(storage.walk())))
+    if databases.pending_migrations():
+        return Backup(manifest, {})
+    ownership.claim_files()
+    return Backup(manifest, missing_files(set(storage.walk())))
+
+
+def _spare_the_site_on_sqlite(secret: str) -> None:
+    """The data directory may hold one although the settings name PostgreSQL."""
+    file = settings.DATA_DIR / datadir.DATABASE
+    if connection.vendor != "sqlite" and file.exists() and secret != datadir.read_secret(settings.DATA_DIR):
+        with databases.opened(file) as alias:
+            if databases.applied_migrations(alias):
+                raise InputError(f"{settings.DATA_DIR} holds another site. Restore into a new data directory.")
+
+
+def _restore_files(source: Path, archive: zipfile.ZipFile, attempt: str, on_progress: Progress) -> None:
+    if (found := ownership.mark()) != attempt and (found or any(storage.walk())):
+        raise InputError(
+            f"There are files in {ownership.place_of_files()} already, and nothing is ever overwritten. Restore into a "
+            "new data directory, bucket or prefix. If they are this site's own, --no-files keeps them."
+        )
+    ownership.set_mark(attempt)
+    entries = [entry for entry in archive.infolist() if entry.filename.startswith(FILES) and not entry.is_dir()]
+    for done, entry in enumerate(entries):
+        key = entry.filename.removeprefix(FILES)
+        if key.startswith("/") or ".." in PurePosixPath(key.replace("\\", "/")).parts:
+            raise InputError(f"{source} holds a file outside its folder: {key!r}.")
+        with archive.open(entry) as file:
+            content = File(file)
+            content.size = entry.file_size
+            default_storage.save(key, content)
+        on_progress(done, len(entries))
+
+
+def _adopt_files(alias: str) -> None:
+    found, site = ownership.mark(), ownership.site_in(alias)
+    if found and not (site and site.key == found):
+        raise InputError(f"The files in {ownership.place_of_files()} belong to another site than this backup does.")
+    Site.objects.using(alias).update(is_marked=False)
 
 
 def _write(file: IO[bytes], database: Path, with_files: bool, on_progress: Progress) -> Backup:

@@ -14,8 +14,9 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from evalsite import variables
 from evalsite.logs import without_secrets
-from evalsite.upkeep import databases
+from evalsite.upkeep import databases, ownership
 from evalsite.upkeep.files import missing_files
 from oracle import jobs, leases, storage
 from oracle.core.errors import InputError
@@ -67,6 +68,8 @@ def _settings() -> str:
         faults.append("Other accounts on this machine can read the secret key.")
     if settings.DEBUG:
         faults.append("SIGHTJURY_DEBUG shows the site's insides to everyone.")
+    if unknown := variables.unknown():
+        faults.append(f"There is no such setting: {', '.join(unknown)}.")
     if faults:
         raise InputError(" ".join(faults))
     return (
@@ -118,6 +121,7 @@ def _database() -> str:
 
 
 def _files() -> str:
+    ownership.require_own_files()
     present = set(storage.walk())
     # Twice, since a worker may have stored or deleted a file in between.
     first = missing_files(present)

@@ -29,7 +29,8 @@ DUMP = """
 import hashlib, json
 from django.core import serializers
 from django.apps import apps
-rows = [serializers.serialize("python", model._base_manager.order_by("pk")) for model in apps.get_models()]
+models = [model for model in apps.get_models() if model.__name__ != "Site"]
+rows = [serializers.serialize("python", model._base_manager.order_by("pk")) for model in models]
 files = {key: hashlib.sha256(storage.read(key)).hexdigest() for key in storage.walk() if storage.DISPOSABLE not in key}
 print(json.dumps([rows, files], default=str))
 """
@@ -164,6 +165,31 @@ def test_a_backup_taken_while_people_rate_comes_back_whole_on_sqlite_and_on_post
             pass
     with elsewhere("back", tmp_path / "moved" / "back.zip") as back:
         assert json.loads(back.python(DUMP)) == whole
+
+
+def test_two_sites_never_share_their_files(tmp_path, postgresql, s3):
+    def run(site, *arguments, **variables):
+        (tmp_path / site).mkdir(exist_ok=True)
+        done = sightjury(tmp_path / site, *arguments, **variables)
+        return done.stderr if done.returncode == 2 else done.returncode
+
+    bucket, database, backup = new_bucket(s3.url), new_database(postgresql.url), tmp_path / "live.zip"
+    assert run("live", "user", "add", "one", **bucket) == run("live", "backup", backup, **bucket) == 0
+    assert run("other", "user", "add", "two") == 0
+    secret = (tmp_path / "other/data/secret-key").read_text()
+
+    assert "There are files in the bucket" in run("trial", "restore", backup, **bucket)
+    assert "The database is empty" in run("trial", "user", "list")
+    assert "NoSuchBucket" in run("trial", "restore", backup, **bucket | {"SIGHTJURY_S3_BUCKET": "absent"})
+    assert "holds another site" in run("other", "restore", backup, **database)
+    assert "belong to another database" in run("other", "start", "--no-browser", **database)
+    assert (tmp_path / "other/data/secret-key").read_text() == secret
+
+    assert run("trial", "restore", backup) == 0
+    assert "belong to another database" in run("trial", "user", "list", **bucket)
+    assert run("live", "restore", backup, "--no-files", **bucket, **database) == 0
+    assert run("live", "doctor", **bucket, **database) == 0
+    assert run("live", "doctor", **bucket, SIGHTJURY_DATABASE_URI="misspelt") == 1
 
 
 def test_a_missing_file_a_damaged_backup_an_upgrade_and_a_newer_site(tmp_path):

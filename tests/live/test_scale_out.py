@@ -55,6 +55,8 @@ def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_th
 
         with worker(tmp_path / "second", "gpu", variables):
             until(lambda: states() == ["done"] * 5)
+        without_the_bucket = sightjury(tmp_path, "worker", **variables | {"SIGHTJURY_S3_BUCKET": ""})
+        assert "This site's files are not in" in without_the_bucket.stderr
         assert site.rows("select count(*) from oracle_pair") == [(4,)]
         assert not list(tmp_path.glob("*/files")) + list(tmp_path.glob("*/*.sqlite3"))
         assert site.sightjury("doctor").returncode == 0
@@ -108,6 +110,8 @@ def test_behind_https_the_deployment_check_is_clean_and_wrong_settings_are_named
         ({"SIGHTJURY_JOB_LEASE_SECONDS": "30s"}, "JOB_LEASE_SECONDS takes a number"),
         ({"SIGHTJURY_TIME_ZONE": "Berlin", "SIGHTJURY_PROXIES": ""}, "such as Europe/Berlin"),
         ({"SIGHTJURY_LOG_LEVEL": "verbose"}, "LOG_LEVEL takes one of"),
+        ({"SIGHTJURY_DEVICE": "gpu"}, "takes auto, cpu, cuda"),
+        ({"SIGHTJURY_DATABASE_URL": "postgresql://site:Ab3dE/fG9@127.0.0.1/site"}, "write / as %2F"),
     ]:
         refused = sightjury(tmp_path, "user", "add", "first", **variables)
         assert (refused.returncode, cause in refused.stderr) == (2, True)

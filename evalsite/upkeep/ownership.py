@@ -1,0 +1,59 @@
+"""Tying a database to its stored files, so that two sites never write over each other's.
+
+Files are named by their rows' numbers, which every site counts from 1. So the site's key stands both in its database
+and in a file among the others, and nothing starts unless the two agree.
+"""
+
+from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from evalsite.models import Site
+from oracle import storage
+from oracle.core.errors import InputError
+
+RESTORING = "restoring "
+
+
+def place_of_files() -> str:
+    return f"the bucket {settings.S3_BUCKET}" if settings.S3_BUCKET else str(settings.MEDIA_ROOT)
+
+
+def mark() -> str:
+    try:
+        return storage.read(storage.OWNER).decode(errors="replace").strip()
+    except FileNotFoundError:
+        return ""
+
+
+def set_mark(text: str) -> None:
+    storage.save(storage.OWNER, text.encode())
+
+
+def site_in(alias: str = DEFAULT_DB_ALIAS) -> Site | None:
+    has_table = Site._meta.db_table in connections[alias].introspection.table_names()
+    return Site.objects.using(alias).first() if has_table else None
+
+
+def require_own_files(*, may_be_lost: bool = False) -> None:
+    """It changes nothing."""
+    found, site = mark(), site_in()  # in this order, as another machine may be making both just now
+    if site and not site.is_marked and found.startswith(RESTORING):
+        return
+    if found and not (site and site.key == found):
+        raise InputError(
+            f"The files in {place_of_files()} belong to another database. Check --data-dir, SIGHTJURY_DATABASE_URL and "
+            "SIGHTJURY_S3_BUCKET. A site moves to a new database by `sightjury backup` and `restore`."
+        )
+    if site and site.is_marked and not (may_be_lost or mark()):
+        raise InputError(
+            f"This site's files are not in {place_of_files()}. Check --data-dir and SIGHTJURY_S3_BUCKET. "
+            f"If they are lost for good, write {site.key} into a file called {storage.OWNER} there."
+        )
+
+
+def claim_files() -> None:
+    """After `require_own_files`, on an up-to-date database."""
+    site, _ = Site.objects.get_or_create(pk=1)
+    if not site.is_marked:
+        set_mark(site.key)
+        Site.objects.update(is_marked=True)
