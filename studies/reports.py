@@ -17,7 +17,7 @@ from studies.study_tables import (
     raters_table,
 )
 from studies.summaries import settings_in_words
-from studies.tallies import CATEGORIES
+from studies.tallies import CATEGORIES, counted_trials
 
 
 def about_study(study: Study, metric: str = "", beside: Study | None = None) -> About:
@@ -51,6 +51,8 @@ def dataset_of(study: Study, *, metric: str = "", beside: Study | None = None) -
                 "question about masks made in the same way, and simulated raters cannot be compared with people."
             )
         judging.sweep(beside)
+        if not counted_trials(beside).exists():
+            raise InputError(f"{beside.name} has no counted answers yet, so there is nothing to compare.")
         tables[COMPARED] = answers_table(beside)
     return Dataset(about_study(study, metric, beside), tables, {"design.yaml": as_file(study)})
 

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracle.core.estimate import Estimate, clustered_share, t_critical
+from oracle.core.estimate import Estimate, clustered_share, share, t_critical
 from oracle.core.numeric import Flags, Values
 
 NO_PAIRS = "no item has two ratings"
 ONE_CATEGORY = "every rating is in one category, so agreement by chance is already complete"
+TOO_FEW = "an interval needs at least two items"
+NO_SPREAD, NO_WIDTH = "it does not vary from item to item, so no interval can be estimated", 1e-7
 NO_ORDER = "the categories have no known order; list them from lowest to highest with --categories"
 
 
@@ -61,7 +63,7 @@ def measure_agreement(counts: ArrayLike, *, ordered: bool = False) -> Agreement:
     if table.shape[1] == 1:
         ac1 = Estimate.undefined("only one category is known; list the others that raters could choose")
     else:
-        ac1 = _with_interval(*_corrected(agreeing, paired, shares @ (1 - shares.mean(0)) / (table.shape[1] - 1)))
+        ac1 = _estimate(agreeing, paired, shares @ (1 - shares.mean(0)) / (table.shape[1] - 1))
     nominal = ordinal = _alpha(table[paired])
     if nominal.value is not None and np.count_nonzero(table[paired].sum(0)) > 2:
         ordinal = _ordinal_alpha(table[paired]) if ordered else Estimate.undefined(NO_ORDER)
@@ -92,6 +94,13 @@ def kappa_influence(counts: ArrayLike) -> Values:
     return influence
 
 
+def unanimous(items: int, chance: float) -> Estimate:
+    """Where nobody disagrees the standard error is 0. The bound is then raw agreement's, corrected for chance."""
+    if items < 2 or not (raw := share(items, items).ci):
+        return Estimate(1.0, None, TOO_FEW)
+    return Estimate(1.0, (max(-1.0, (raw[0] - chance) / (1 - chance)), 1.0))
+
+
 def _by_item(table: Values) -> tuple[Values, Flags, Values]:
     raters = table.sum(1)
     return (table * (table - 1)).sum(1) / np.maximum(raters * (raters - 1), 1), raters > 1, table / raters[:, None]
@@ -100,7 +109,7 @@ def _by_item(table: Values) -> tuple[Values, Flags, Values]:
 def _raw(agreeing: Values, raters: Values) -> Estimate:
     """An item is worth no more than one trial for each rater after its first."""
     if len(agreeing) < 2:
-        return Estimate(float(agreeing.mean()), None, "an interval needs at least two items")
+        return Estimate(float(agreeing.mean()), None, TOO_FEW)
     worth = np.full(len(agreeing), raters.mean() - 1)
     found = clustered_share(agreeing * worth, worth)
     return Estimate(float(agreeing.mean()), found.ci)
@@ -112,7 +121,13 @@ def _kappa(table: Values) -> Estimate:
         return Estimate.undefined(NO_PAIRS)
     if np.count_nonzero(shares.sum(0)) == 1:
         return Estimate.undefined(ONE_CATEGORY)
-    return _with_interval(*_corrected(agreeing, paired, shares @ shares.mean(0)))
+    return _estimate(agreeing, paired, shares @ shares.mean(0))
+
+
+def _estimate(agreeing: Values, paired: Flags, chances: Values) -> Estimate:
+    if agreeing[paired].min() == 1:
+        return unanimous(int(paired.sum()), float(chances.mean()))
+    return _with_interval(*_corrected(agreeing, paired, chances))
 
 
 def _corrected(agreeing: Values, paired: Flags, chances: Values) -> tuple[float, Values]:
@@ -130,6 +145,8 @@ def _alpha(table: Values) -> Estimate:
         return Estimate.undefined(ONE_CATEGORY)
     agreeing = (table * (table - 1)).sum(1) / (raters.mean() * (raters - 1))
     chance = overall @ overall
+    if (table.max(1) == raters).all():
+        return unanimous(len(table), float(chance))
     observed = agreeing.mean() + (1 - agreeing.mean()) / raters.sum()
     extra = raters / raters.mean() - 1
     by_item = (agreeing - observed * extra - chance) / (1 - chance)
@@ -159,6 +176,8 @@ def _ordinal_alpha(table: Values) -> Estimate:
 def _with_interval(value: float, influence: Values) -> Estimate:
     items, value = len(influence), float(value)
     if items < 2:
-        return Estimate(value, None, "an interval needs at least two items")
+        return Estimate(value, None, TOO_FEW)
     margin = t_critical(items - 1) * float(influence.std(ddof=1)) / items**0.5
+    if margin < NO_WIDTH:
+        return Estimate(value, None, NO_SPREAD)
     return Estimate(value, (value - margin, min(1.0, value + margin)))

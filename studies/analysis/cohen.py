@@ -8,6 +8,7 @@ from scipy import sparse
 
 from oracle.core.estimate import Estimate
 from oracle.core.numeric import Codes
+from studies.analysis.agreement import NO_SPREAD, NO_WIDTH, unanimous
 from studies.analysis.ratings import Ratings
 
 MOST_RATERS, MOST_PAIRS = 500, 500  # the busiest, and those with most in common: the number grows as a square
@@ -58,9 +59,13 @@ def _kappa(first: Codes, second: Codes) -> Estimate:
     labels, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
     if len(labels) == 1:
         return Estimate.undefined("both gave one and the same label to every item")
+    if (first == second).all():
+        return unanimous(len(first), float(((np.bincount(codes) / len(codes)) ** 2).sum()))
     table = np.zeros((len(labels), len(labels)))
     np.add.at(table, tuple(codes.reshape(2, -1)), 1)
     with np.errstate(all="ignore"):  # its test against zero divides by a variance that may be zero
         found = cohens_kappa(table)
     margin = 1.959963984540054 * max(float(found.var_kappa), 0) ** 0.5
+    if margin < NO_WIDTH:
+        return Estimate(float(found.kappa), None, NO_SPREAD)
     return Estimate(float(found.kappa), (max(-1.0, float(found.kappa - margin)), min(1.0, float(found.kappa + margin))))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.numeric import Codes, Values
 from studies.analysis.agreement import kappa_influence, measure_agreement
@@ -53,6 +54,9 @@ def compare(
     from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
 
     both = first, second
+    for name, ratings in zip(names, both, strict=True):
+        if not len(ratings):
+            raise InputError(f"“{name}” has no counted answers, so there is nothing to compare.")
     items, raters = _joint(first.item_names, second.item_names), _joint(first.rater_names, second.rater_names)
     differences, calibrations = {}, None
     if scores is not None and first.metric is not None and second.metric is not None:

@@ -65,7 +65,7 @@ class Canvas:
 
 
 def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:
-    figure, [axes] = canvas.panels([""], "Mean score")
+    figure, [axes] = canvas.panels([""], "Mean score", legend=True)
     _score_axis(axes, canvas, calibration, named=True)
     _curve(axes, calibration, ACCENT, "Monotone fit, with its 95% band")
     _counts(axes, [(each.metric, each.answers) for each in calibration.bins], -1.2)
@@ -81,7 +81,7 @@ def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:
             axes.annotate(
                 text, (threshold.value, level), offset, textcoords="offset points", ha=side, color=MARK, weight="bold"
             )
-    axes.legend(loc="upper left" if rising else "upper right", fontsize=9)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize=9)
     return figure
 
 

@@ -16,6 +16,7 @@ from oracle.core.document import (
     three_places,
 )
 from oracle.core.estimate import Estimate, in_digits
+from oracle.core.words import counted
 from studies.analysis import figures
 from studies.analysis.calibration import SCORE_LEVELS, Calibration
 from studies.analysis.comparison import Comparison
@@ -81,7 +82,7 @@ def _headlines(about: About, report: Report) -> list[Headline]:
         found.insert(0, of(title, calibration.thresholds[name], partial(in_digits, digits=2)))
     else:
         found.append(of("Raw agreement", agreement.raw_agreement, percent))
-    found.append(Headline("Counted answers", f"{agreement.ratings:,}", f"On {agreement.items:,} items."))
+    found.append(Headline("Counted answers", f"{agreement.ratings:,}", f"On {counted(agreement.items, 'item{s}')}."))
     if report.raters:
         out = sum(not rater.counted for rater in report.raters)
         title = "Simulated raters" if about.simulated else "Raters"
@@ -159,7 +160,7 @@ def _groups(about: About, by: str, groups: list[Findings], canvas: Canvas) -> Se
 def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section:
     note = (
         f"{INTERVALS} A difference is the second less the first. The conditions share "
-        f"{comparison.shared_items:,} items. Adjusted p is by Holm's method."
+        f"{counted(comparison.shared_items, 'item{s}')}. Adjusted p is by Holm's method."
     )
     table = Table("comparison", "Differences", ["Measure", *comparison.names, "Difference", "p", "Adjusted p"], note)
     for name, each in comparison.differences.items():
@@ -180,7 +181,7 @@ def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section
 def _detection(detection: Detection, canvas: Canvas) -> Section:
     rule = f"{canvas.metric} {'under' if detection.rising else 'over'}"
     text = (
-        f"Most raters said No to {detection.different:,} items and Yes to {detection.same:,}; "
+        f"Most raters said No to {counted(detection.different, 'item{s}')} and Yes to {detection.same:,}; "
         f"{detection.undecided:,} have no such majority and are left out. "
         + "Each item is weighted by the number of pairs that it stands for in the runs. " * detection.weighted
         + "The calibrated thresholds come from these same answers."
@@ -199,7 +200,7 @@ def _detection(detection: Detection, canvas: Canvas) -> Section:
     if detection.disputes:
         columns = ["Item", canvas.metric, "The threshold says", "Most raters say", "Mean score", "Answers"]
         disputes = Table("disputes", "Where raters and the threshold disagree most", columns, folded=True)
-        disputes.note = f"They disagree on {detection.disputed:,} items at the first threshold above."
+        disputes.note = f"They disagree on {counted(detection.disputed, 'item{s}')} at the first threshold above."
         for each in detection.disputes:
             verdicts = ("No", "Yes") if each.flagged else ("Yes", "No")
             disputes.add(each.item, in_digits(each.value), *verdicts, signed(each.score), each.answers)
@@ -239,7 +240,8 @@ def _raters(about: About, report: Report) -> Section:
             ["Answer", "Items by majority", "Items by Dawid-Skene"],
         )
         both.note = (
-            f"{found['ties']:,} items have a tied vote, and on {found['differ']:,} others the two methods differ. "
+            f"The vote is tied on {counted(found['ties'], 'item{s}')}, and on {found['differ']:,} others "
+            "the two methods differ. "
             "Dawid-Skene weighs raters by their estimated errors, and can do worse than the majority."
         )
         for name in list(report.shares)[:MOST_CATEGORIES]:

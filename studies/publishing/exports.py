@@ -66,6 +66,8 @@ class Exporter:
         if name in files:
             return files[name]()
         charts = {chart.name: chart for chart in self.publication.document.charts}
+        if stem not in charts and kind not in drawing.MEDIA_TYPES:
+            require_choice("file", name, files)
         return [
             charts[require_choice("figure", stem, charts)].file(require_choice("format", kind, drawing.MEDIA_TYPES))
         ]

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from oracle.core.document import Form, p_value, percent, signed, three_places
 from oracle.core.estimate import Estimate, in_digits
+from oracle.core.words import counted
 from studies.analysis.calibration import SCORE_LEVELS
 from studies.analysis.report import Report
 from studies.analysis.scale import metric_title
@@ -14,11 +15,14 @@ SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
 
 def finding(about: About, report: Report) -> str:
     sentences = _thresholds(about, report)
-    cut = report.detection.cuts.get("different") if report.detection else None
-    if cut and cut.precision.value is not None and cut.recall.value is not None:
+    detection = report.detection
+    cut = detection.cuts.get("different") if detection else None
+    if detection and cut and cut.precision.value is not None and cut.recall.value is not None:
+        recall, precision = (_stated(each, "{:.0%}".format) for each in (cut.recall, cut.precision))
+        start = "Weighted to stand for all the pairs in the runs, the" if detection.weighted else "The"
         sentences.append(
-            f"The threshold for No finds {cut.recall.value:.0%} of the pairs to which most raters said No, and "
-            f"{cut.precision.value:.0%} of those that it flags are such pairs."
+            f"{start} threshold for No finds {recall} of the pairs to which most raters said No, and "
+            f"{precision} of those that it flags are such pairs."
         )
     sentences.append(_agreement(about, report))
     if comparison := report.comparison:
@@ -39,12 +43,12 @@ def measure_title(about: About, name: str) -> str:
 
 def methods(about: About, report: Report) -> str:
     agreement, calibration = report.overall.agreement, report.overall.calibration
-    counted = sum(bool(rater.counted) for rater in report.raters)
-    who = f" from {counted:,} {'simulated ' * about.simulated}raters" if report.raters else ""
+    raters = counted(sum(bool(rater.counted) for rater in report.raters), "simulated " * about.simulated + "rater{s}")
+    who = f" from {raters}" if report.raters else ""
     sentences = [
         SIMULATED_NOTICE * about.simulated,
         about.methods,
-        f"The analysis uses {agreement.ratings:,} answers on {agreement.items:,} items{who}.",
+        f"The analysis uses {counted(agreement.ratings, 'answer{s}')} on {counted(agreement.items, 'item{s}')}{who}.",
         "Agreement is given as Fleiss' kappa, Krippendorff's alpha and Gwet's AC1, in Gwet's generalisation to unequal "
         "numbers of raters, with 95% intervals that treat items as sampled." * (agreement.ratings > agreement.items),
     ]

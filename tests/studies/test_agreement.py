@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
@@ -50,6 +51,15 @@ def test_every_value_is_a_number_or_has_a_reason(counts):
         result.raw_agreement,
     ):
         assert estimate.reason or estimate.ci[0] <= estimate.value + 1e-12 <= estimate.ci[1] + 2e-12
+        assert estimate.reason or estimate.ci[0] < estimate.ci[1]
+
+
+def test_full_agreement_on_30_items_still_leaves_room_for_doubt():
+    found, raw = measure_agreement([[2, 0]] * 15 + [[0, 2]] * 15), binomtest(30, 30).proportion_ci().low
+    labels = np.tile(np.repeat([0, 1], 15), 2)
+    [pair] = pairwise_kappas(Ratings(np.tile(np.arange(30), 2), np.repeat([0, 1], 30), labels, "ab", rater_names="xy"))
+    for estimate in (found.fleiss_kappa, found.krippendorff_alpha, found.ordinal_alpha, found.gwet_ac1, pair.kappa):
+        assert (estimate.value, *estimate.ci) == pytest.approx((1, (raw - 0.5) / 0.5, 1))
 
 
 def test_a_category_that_nobody_chose_counts_only_toward_ac1():

@@ -95,11 +95,12 @@ def hardening_document(title: str, result: Result) -> Document:
         f"inputs of {chosen}, attacked anew at every step," if result["fresh"] else f"successful attacks on {chosen}"
     )
     finding = (
-        f"{result['added']:,} {added} were added to the training data. On held-out inputs, "
+        f"{result['added']:,} {added} were added to the training data. "
+        f"On {held['all']['after']['inputs']:,} held-out inputs, "
         f"{_moved('attack success on the hardened groups', held['hardened'], 'success_rate')}, and "
         f"{_moved('their SARS', held['hardened'], 'sars')}. "
         f"{_moved('Attack success on the other groups', held['others'], 'success_rate')}. "
-        f"{_moved('Clean accuracy', held['all'], 'recall_before')}."
+        f"{_moved('Clean accuracy on those inputs', held['all'], 'recall_before')}."
     )
     sides = [result[part]["hardened"] for part in PARTS]
     recall = [
