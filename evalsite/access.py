@@ -8,10 +8,11 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.utils.http import parse_header_parameters
 from django_htmx.http import HttpResponseClientRefresh
 
 from evalsite import teams, tokens
-from evalsite.errors import refusal
+from evalsite.errors import ask_for_a_token
 from oracle import audit, scope
 from oracle.api.errors import is_api
 from oracle.models import Membership
@@ -52,7 +53,10 @@ class Gate:
             response = self.get_response(request)
             disposition = response.get("Content-Disposition", "")
             if disposition.startswith("attachment"):
-                audit.record(audit.Action.DOWNLOAD, f"Downloaded {request.path}.", scope.current().project or None)
+                name = parse_header_parameters(disposition)[1].get("filename", "a file")
+                audit.record(
+                    audit.Action.DOWNLOAD, f"Downloaded {name} from {request.path}.", scope.current().project or None
+                )
         return response
 
     def process_view(self, request: Any, view: Any, args: Any, arguments: dict[str, Any]) -> HttpResponseBase | None:
@@ -79,7 +83,11 @@ class Gate:
                 raise PermissionDenied("Your account is in no project.")
             return redirect("projects")
         scope.enter(
-            Scope(member.project_id, Role(member.role), request.user.username + " (token)" * bool(request.token_member))
+            Scope(
+                member.project_id,
+                Role(member.role),
+                request.user.username + audit.BY_TOKEN * bool(request.token_member),
+            )
         )
         scope.require(needed)
         if len(own) == 1 or is_api(request) or request.method != "GET" or "HX-Request" in request.headers:
@@ -125,11 +133,7 @@ def _chosen(request: Any, own: list[Membership]) -> Membership | None:
 
 def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
     if is_api(request) and "text/html" not in request.headers.get("Accept", ""):
-        response = refusal(
-            request, 401, "Not signed in", "Send a token that has not been revoked, as “Authorization: Bearer TOKEN”."
-        )
-        response["WWW-Authenticate"] = "Bearer"
-        return response
+        return ask_for_a_token(request)
     # A redirect would put the sign-in page inside whatever part of the page was being updated.
     return (
         HttpResponseClientRefresh() if "HX-Request" in request.headers else redirect_to_login(request.get_full_path())

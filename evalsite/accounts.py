@@ -58,6 +58,16 @@ def reset_password(name: str, password: str | None = None) -> str:
     return password
 
 
+@transaction.atomic
+def remove_account(name: str) -> None:
+    """With its tokens and invitations. What it made stays, and so does its name in the logs."""
+    user = account_named(name)
+    for member in teams.memberships_of(user):
+        teams.set_role(member.project, user, None)
+    user.delete()
+    audit.record(audit.Action.ACCOUNT, f"Removed the account {name}.", None)
+
+
 @receiver(user_logged_in)
 def _record_sign_in(user: User, **signal: Any) -> None:
     audit.record(audit.Action.ACCOUNT, "Signed in.", None, user.username)

@@ -33,6 +33,14 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
     return refusal(request, 403, "Not allowed", str(exception) or "Your account may not do that.")
 
 
+def ask_for_a_token(request: HttpRequest) -> HttpResponse:
+    response = refusal(
+        request, 401, "Not signed in", "Send a token that has not been revoked, as “Authorization: Bearer TOKEN”."
+    )
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     hint = "Go back, reload the page and try again. Signing in needs cookies."
     return refusal(request, 403, "That form has expired", hint)
@@ -42,6 +50,11 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if is_api(request) and request.method != "GET" and is_valid_path(f"{request.path}/"):
         # A client would follow Django's redirect with a GET, and take the reply for a success.
         return refusal(request, 400, "", f"The address ends in a slash: {request.path}/")
+    if request.path.startswith(("/rate/", "/join/")):
+        message = "The link may be incomplete, or the study has been taken down. Please ask whoever sent it to you."
+        return render(
+            None, "error.html", {"title": "This link does not work", "message": message, "is_rater": True}, status=404
+        )
     hint = "The address may be incomplete, or what it led to has been deleted or is in a project that you are not in."
     return refusal(request, 404, "There is nothing here", hint)
 

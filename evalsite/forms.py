@@ -34,3 +34,7 @@ class NewAccountForm(UserCreationForm[User]):
     def __init__(self, *args: object, **options: object) -> None:
         super().__init__(*args, **options)
         self.fields["password1"].help_text = "At least 8 characters, and not a common one."
+
+    def validate_password_for_user(self, user: User) -> None:
+        """Django would put the fault under the second field."""
+        super().validate_password_for_user(user, "password1")  # type: ignore[misc]

@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -56,6 +57,9 @@ def change_member(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_as_messages(request):
         if form.is_valid():
             teams.set_role(member.project, member.user, form.cleaned_data["role"])
+            messages.success(
+                request, f"The role of {member.user} is now {Role(form.cleaned_data['role']).label.lower()}."
+            )
     return _in(member.project, "team")
 
 
@@ -94,6 +98,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         with refusals_as_messages(request):
             teams.delete_project(project)
+            messages.success(request, f"Deleted {project.name}.")
             return redirect("projects")
     text = "Only an empty project can be deleted. Its members keep their accounts."
     return render(request, "team/confirm.html", {"question": f"Delete {project}?", "text": text, "deed": "Delete"})
@@ -141,15 +146,21 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def audit_log(request: HttpRequest) -> HttpResponse:
-    only = request.GET.get("only", "")
-    entries = AuditEntry.objects.filter(action=only) if only in list(Action) else AuditEntry.objects.all()
+    only, entries = request.GET.get("only", ""), _entries_asked_for(request)
     kinds = [action for action in Action if action != Action.ACCOUNT]
     return render(request, "team/audit.html", {"page": page_of(entries, request, 100), "kinds": kinds, "only": only})
 
 
 def audit_file(request: HttpRequest) -> StreamingHttpResponse:
     project, columns = member_of(request).project, ("at", "actor", "action", "text")
-    return csv_download(csv_lines([columns, *AuditEntry.objects.values_list(*columns)]), project.name, "-audit")
+    return csv_download(
+        csv_lines([columns, *_entries_asked_for(request).values_list(*columns)]), project.name, "-audit"
+    )
+
+
+def _entries_asked_for(request: HttpRequest) -> QuerySet[AuditEntry]:
+    only = request.GET.get("only", "")
+    return AuditEntry.objects.filter(action=only) if only in list(Action) else AuditEntry.objects.all()
 
 
 def _in(project: Project, page: str) -> HttpResponse:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from evalsite.errors import refusal
+from evalsite.errors import ask_for_a_token, refusal
 from oracle.api.errors import is_api
 from oracle.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
 from oracle.disk import DISK_FULL, spare_bytes
@@ -23,10 +23,9 @@ def refuse_large_requests(get_response: View) -> View:
         if size <= MAX_ANONYMOUS_BYTES:
             return get_response(request)
         if not request.user.is_authenticated:
-            status, message = (
-                401 if is_api(request) else 413,
-                "You are not signed in, or were signed out. Sign in, then upload again.",
-            )
+            if is_api(request):
+                return ask_for_a_token(request)
+            status, message = 413, "You are not signed in, or were signed out. Sign in, then upload again."
         elif size > MAX_UPLOAD_BYTES:
             status, message = 413, f"The limit for one upload is {gigabytes(MAX_UPLOAD_BYTES)}. Send it in parts."
         elif 2 * size > spare_bytes():  # it is received, and then stored

@@ -26,7 +26,10 @@ class Sightjury:
         self.session.headers["Authorization"] = f"Bearer {token}"
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
-        reply = self.session.request(method, self.api + path, timeout=600, **options)
+        try:
+            reply = self.session.request(method, self.api + path, timeout=600, **options)
+        except requests.RequestException as error:
+            raise SystemExit(f"{self.api} does not answer: {error}") from error
         if not reply.ok:
             raise SystemExit(f"{path}: {reply.json()['detail']}")
         return reply
@@ -55,6 +58,10 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=300)
     parser.add_argument("--people", action="store_true")
     given = parser.parse_args()
+    if not given.photographs.is_dir():
+        parser.error(f"{given.photographs} is no folder.")
+    if "SIGHTJURY_TOKEN" not in os.environ:
+        parser.error("Put a token in SIGHTJURY_TOKEN.")
     api = Sightjury(given.site, os.environ["SIGHTJURY_TOKEN"])
 
     with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,8 @@ from enum import StrEnum
 from oracle import scope
 from oracle.models.projects import AuditEntry
 
+BY_TOKEN = " (token)"  # after an actor's name
+
 
 class Action(StrEnum):
     CREATE = "create"

@@ -1,10 +1,21 @@
+from collections.abc import Iterable
+from typing import Any
+
 from django.db import transaction
-from django.db.models import ProtectedError
+from django.db.models import PROTECT, Model, ProtectedError
 
 from oracle import audit, storage
 from oracle.core.errors import InputError
 from oracle.models import Chunk, Job
 from oracle.models.base import Named
+
+MOST_NAMED = 5
+
+
+def users_of(thing: Named) -> list[Named]:
+    """The first few things that are built on it."""
+    guards: list[Any] = [each for each in thing._meta.related_objects if each.on_delete is PROTECT]
+    return _owners(row for each in guards for row in getattr(thing, each.get_accessor_name()).all()[:MOST_NAMED])
 
 
 def delete(thing: Named) -> None:
@@ -19,8 +30,12 @@ def delete(thing: Named) -> None:
             jobs.delete()
             audit.record(audit.Action.DELETE, f"Deleted {thing.in_words}.", thing.project_id)
     except ProtectedError as error:
-        owners = [getattr(row, "owner", row) for row in error.protected_objects]  # a link speaks for what it is part of
-        users = sorted({row.in_words for row in owners if isinstance(row, Named)})
-        raise InputError(f"{thing.name} cannot be deleted, as it is used by {', '.join(users[:5])}.") from error
+        users = ", ".join(each.in_words for each in _owners(error.protected_objects))
+        raise InputError(f"{thing.name} cannot be deleted, as it is used by {users}.") from error
     storage.delete_folder(folder)
     storage.delete_uploads(uploads)
+
+
+def _owners(rows: Iterable[Model]) -> list[Named]:
+    owners = {getattr(row, "owner", row) for row in rows}  # a link speaks for what it is part of
+    return sorted((each for each in owners if isinstance(each, Named)), key=str)[:MOST_NAMED]

@@ -50,6 +50,7 @@ def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
     for chunk in listed:
         chunk.job = job
     Chunk.objects.bulk_create(listed)
+    logger.info("Queued work for job %s.", job.pk)
     transaction.on_commit(partial(wake_a_worker, HANDLERS[job.kind].queue))
 
 

@@ -133,6 +133,7 @@ def work_on(chunk: Chunk, stopping: Callable[[], bool] = lambda: False, nested: 
                 lease.held().update(finished=True, done=F("size"), leased_until=None)
                 if not chunk.job.chunks.filter(finished=False).exists():
                     jobs.end(chunk.job, Job.State.DONE)
+            logger.info("Finished chunk %s.", chunk.pk)
         except LeaseEndedError:
             lease.held().update(leased_until=None)
         except Exception as error:

@@ -36,6 +36,9 @@ for (const select of document.querySelectorAll("form[data-submits-itself] select
   select.addEventListener("change", () => select.form.submit());
 }
 
+// Reloading would otherwise send the form again, and make a second secret.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+
 // An error, or the target of a link, is no use inside a closed section.
 const reveal = (element) => element.closest("details")?.setAttribute("open", "");
 document.querySelectorAll(".field-error").forEach(reveal);

@@ -21,7 +21,7 @@ from studies.models import Item, PairSet, Source, Study
 from studies.sources import candidates, explanation_of
 
 Origin = TypeVar("Origin", bound=Named | Project)
-FROZEN = "This study has been opened, so its design can no longer change."
+FROZEN = "This study has been opened, so its name, pairs and design can no longer change."
 
 
 def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_sets: Sequence[PairSet] = ()) -> Study:
@@ -130,9 +130,9 @@ def named(among: QuerySet[Origin], kind: str, key: str) -> Origin:
     found = list(by_number if key.startswith("#") else ()) or list(among.filter(name__iexact=key.strip()) or by_number)
     if len(found) == 1:
         return found[0]
-    listed = ", ".join(f"{each.pk} ({each.name})" for each in (found or among)[:10]) or "none"
+    listed = ", ".join(f"{each.pk} ({each.name})" for each in (found or among)[:10])
     cause = f"More than one {kind} is called {key!r}" if found else f"There is no {kind} {key!r}"
-    raise InputError(f"{cause}. Give one of these numbers: {listed}.")
+    raise InputError(f"{cause}. Give one of these numbers: {listed}." if listed else f"{cause}, nor any other.")
 
 
 def _reference(among: QuerySet[Origin], source: Origin) -> str:

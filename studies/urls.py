@@ -37,7 +37,7 @@ urlpatterns = [
     for_members("studies/<int:pk>/design.yaml", designing.as_file, "study-file", Study),
     for_members("studies/<int:pk>/plan/", designing.plan, "study-plan", Study),
     for_researchers("studies/<int:pk>/copy/", designing.copy, "study-copy", Study),
-    for_researchers("studies/<int:pk>/open/", studies.move, "study-open", Study, state=Study.State.OPEN),
+    for_researchers("studies/<int:pk>/open/", studies.open_up, "study-open", Study),
     for_researchers("studies/<int:pk>/pause/", studies.move, "study-pause", Study, state=Study.State.PAUSED),
     for_researchers("studies/<int:pk>/close/", studies.close, "study-close", Study),
     for_researchers("studies/<int:pk>/simulate/", studies.simulate, "study-simulate", Study),

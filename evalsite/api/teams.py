@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django_filters import rest_framework as filters
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,6 +13,7 @@ from evalsite.access import member_of
 from evalsite.forms import InviteForm, ProjectForm, RoleForm, TokenForm
 from evalsite.models import ApiToken, TeamInvitation
 from evalsite.team_views import invitation_link
+from oracle import audit
 from oracle.api.base import Resource
 from oracle.api.forms import filled
 from oracle.api.schema import takes
@@ -51,6 +53,17 @@ class TokenSerializer(serializers.ModelSerializer[ApiToken]):
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     class Meta:
         model, fields = AuditEntry, ("id", "at", "actor", "action", "text")
+
+
+class AuditFilter(filters.FilterSet):  # type: ignore[misc]
+    actor = filters.CharFilter(method="by_actor", help_text="With what their tokens did.")
+    action = filters.ChoiceFilter(choices=[(action.value, action.value) for action in audit.Action])
+
+    class Meta:
+        model, fields = AuditEntry, {"at": ["gte", "lt"]}
+
+    def by_actor(self, entries: Any, name: str, actor: str) -> Any:
+        return entries.filter(actor__in=(actor, actor + audit.BY_TOKEN))
 
 
 class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, Resource):
@@ -151,4 +164,4 @@ class Audit(mixins.ListModelMixin, Resource):
 
     queryset, serializer_class = AuditEntry.objects.all(), AuditEntrySerializer
     to_read = to_write = Role.ADMIN
-    filterset_fields, search_fields = {"actor": ["exact"], "action": ["exact"], "at": ["gte", "lt"]}, ("text",)
+    filterset_class, search_fields = AuditFilter, ("text",)

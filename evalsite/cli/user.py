@@ -12,13 +12,15 @@ ask_option = click.option("--ask", is_flag=True, help="Type a password; otherwis
 
 @click.group("user")
 def command() -> None:
-    """Add and list accounts, and reset passwords."""
+    """Add, list and remove accounts, and reset passwords."""
 
 
 @command.command("add")
 @click.argument("name")
 @click.option("--role", type=click.Choice([*ROLES, "none"]), help="In the project.  [default: researcher]")
-@click.option("--admin", is_flag=True, help="An admin of the project, who may also make new projects.")
+@click.option(
+    "--admin", is_flag=True, help="May make new projects, and is an admin of this one unless --role says otherwise."
+)
 @ask_option
 @project_option
 @data_dir_option()
@@ -60,6 +62,19 @@ def password(name: str, ask: bool, data_dir: Path) -> None:
     from evalsite.accounts import reset_password
 
     _confirm(name, reset_password(name, _typed(ask)), ask)
+
+
+@command.command("remove")
+@click.argument("name")
+@click.confirmation_option(prompt="Remove the account and its tokens for good?")
+@data_dir_option()
+def remove(name: str, data_dir: Path) -> None:
+    """Remove an account from every project and from the site. What it made stays."""
+    open_site(data_dir)
+    from evalsite.accounts import remove_account
+
+    remove_account(name)
+    click.echo(f"Removed {name}.")
 
 
 @command.command("list")

@@ -76,6 +76,18 @@ class _AnyAccept(DefaultContentNegotiation):
 class Pages(LimitOffsetPagination):
     default_limit, max_limit = 50, 1_000
 
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
+        for name, least in (("limit", 1), ("offset", 0)):
+            given = request.query_params.get(name, str(least))
+            if not (given.isdecimal() and len(given) < 10 and int(given) >= least):
+                raise ValidationError({name: [f"Give a whole number from {least} up."]})
+        return super().paginate_queryset(queryset, request, view)
+
+
+class Search(SearchFilter):
+    def get_schema_operation_parameters(self, view: Any) -> Any:
+        return super().get_schema_operation_parameters(view) if hasattr(view, "search_fields") else []
+
 
 class Resource(GenericViewSet[Any]):
     """An action may set `to_read` and `to_write` for itself."""
@@ -88,7 +100,7 @@ class Resource(GenericViewSet[Any]):
     parser_classes = (JSONParser, MultiPartParser)
     content_negotiation_class = _AnyAccept
     pagination_class = Pages
-    filter_backends = (filters.DjangoFilterBackend, SearchFilter)
+    filter_backends = (filters.DjangoFilterBackend, Search)
     lookup_value_converter = "int"
     http_method_names = ("get", "post", "patch", "delete", "head")
 
@@ -103,8 +115,10 @@ class Resource(GenericViewSet[Any]):
             return queryset
         own = filters.DjangoFilterBackend().get_filterset_class(self, queryset)
         known = [*(own.base_filters if own else ()), *["search"] * hasattr(self, "search_fields"), *SHARED_PARAMETERS]
-        for name in self.request.query_params:
+        for name, value in self.request.query_params.items():
             require_choice("filter", name, known)
+            if own and isinstance(own.base_filters.get(name), filters.BooleanFilter):  # it would ignore any other word
+                require_choice(f"value of {name}", str(value).lower(), ("true", "false", "1", "0"))
         return super().filter_queryset(queryset)
 
     def handle_exception(self, exc: Exception) -> Response:

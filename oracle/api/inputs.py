@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -63,6 +64,13 @@ class ProgressSerializer(JobSerializer):
     def to_representation(self, instance: Any) -> dict[str, Any]:
         instance.so_far = instance.progress()
         return super().to_representation(instance)
+
+
+class JobFilter(filters.FilterSet):  # type: ignore[misc]
+    kind = filters.ChoiceFilter(choices=[(kind, kind) for kind in sorted(jobs.HANDLERS)])
+
+    class Meta:
+        model, fields = Job, ("kind", "state")
 
 
 class ImageSets(NamedResource):
@@ -130,7 +138,7 @@ class Models(NamedResource):
 class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
     """Whatever takes long has one. Ask for it until its state is done, failed or cancelled."""
 
-    queryset, filterset_fields = Job.objects.order_by("-pk"), ("kind", "state")
+    queryset, filterset_class = Job.objects.order_by("-pk"), JobFilter
 
     def get_serializer_class(self) -> Any:
         return JobSerializer if self.action == "list" else ProgressSerializer
@@ -138,11 +146,13 @@ class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
     @takes(None, ProgressSerializer, 200)
     @action(["post"], detail=True)
     def cancel(self, request: Request, pk: int) -> Response:
+        """What is stored so far stays."""
         jobs.cancel(self.get_object())
         return self.retrieve(request)
 
     @takes(None, ProgressSerializer, 200)
     @action(["post"], detail=True)
     def resume(self, request: Request, pk: int) -> Response:
+        """Goes on with one that was cancelled or has failed."""
         jobs.resume(self.get_object())
         return self.retrieve(request)

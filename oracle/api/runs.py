@@ -40,7 +40,7 @@ class PairSerializer(serializers.ModelSerializer[Pair]):
 
     class Meta:
         model = Pair
-        fields = (
+        fields: tuple[str, ...] = (
             "number",
             "source",
             "mutation",
@@ -56,6 +56,20 @@ class PairSerializer(serializers.ModelSerializer[Pair]):
             "dp",
             "sars_term",
         )
+
+
+class ConceptSerializer(serializers.Serializer[Any]):
+    area = serializers.FloatField(help_text="As a share of the image.")
+    box = serializers.ListField(child=serializers.IntegerField(), help_text="Left, top, right and bottom, in pixels.")
+    covered = serializers.FloatField(help_text="The share of it that the other decision holds.")
+
+
+class PairDetailSerializer(PairSerializer):
+    missing_concepts = ConceptSerializer(source="concepts.missing", many=True)
+    new_concepts = ConceptSerializer(source="concepts.new", many=True)
+
+    class Meta(PairSerializer.Meta):
+        fields = (*PairSerializer.Meta.fields, "missing_concepts", "new_concepts")
 
 
 class ComparisonQuery(serializers.Serializer[Any]):
@@ -131,7 +145,7 @@ class Runs(NamedResource):
     @takes(ThresholdForm, RunSerializer, 200)
     @action(["post"], detail=True)
     def threshold(self, request: Request, pk: int) -> Response:
-        """Judges every pair again, by a calibration or a plain threshold."""
+        """Judges every pair again, by either a calibration or a plain threshold."""
         return self.saved(ThresholdForm, status=200, run=self.get_object())
 
     @extend_schema(parameters=[serializer_for(GalleryForm)], responses=PairSerializer(many=True), filters=False)
@@ -141,6 +155,12 @@ class Runs(NamedResource):
         if not gallery.is_valid():
             raise serializers.ValidationError(dict(gallery.errors))
         return self.paged(gallery.pairs(), PairSerializer)
+
+    @extend_schema(responses=PairDetailSerializer, operation_id="runs_pair")
+    @action(detail=True, url_path="pairs/<int:number>")
+    def pair(self, request: Request, pk: int, number: int) -> Response:
+        """With the concepts that one decision has and the other lacks."""
+        return self.shown(get_object_or_404(self.get_object().pairs, number=number), PairDetailSerializer)
 
     @a_file
     @action(detail=True, url_path="pairs.csv")

@@ -1,6 +1,7 @@
 """What the OpenAPI schema says of every route."""
 
 from collections.abc import Callable
+from inspect import cleandoc
 from typing import Any
 
 from django import forms
@@ -14,6 +15,11 @@ from oracle.api.forms import serializer_for
 
 a_file = extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
 OBJECT = OpenApiTypes.OBJECT
+STANDARD = {
+    "retrieve": "Gives one.",
+    "partial_update": "Changes one.",
+    "destroy": "Deletes one, unless something depends on it.",
+}
 
 
 class ErrorSerializer(serializers.Serializer[Any]):
@@ -27,6 +33,13 @@ def takes(form: type[forms.Form] | None, gives: Any, status: int = 201) -> Calla
 
 
 class Schema(AutoSchema):
+    def get_description(self) -> str:  # type: ignore[override]
+        """The resource's own stands with its list, and is not repeated on each of its routes."""
+        action = str(getattr(self.view, "action", ""))
+        if own := getattr(getattr(self.view, action, None), "__doc__", None):
+            return cleandoc(own)
+        return super().get_description() if action in ("list", "create") else STANDARD.get(action, "")
+
     def get_override_parameters(self) -> list[Any]:
         project = OpenApiParameter(
             "project", int, description="For a session in several projects. A token has its own."

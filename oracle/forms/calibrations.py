@@ -5,8 +5,9 @@ from django.contrib.auth.models import User
 
 from oracle.calibrations import judge_run, save_calibration
 from oracle.core.calibration import MOST_BYTES, CalibratedThreshold
-from oracle.core.settings import PAPER_THRESHOLD
 from oracle.models import Run, SavedCalibration
+
+ONE_THRESHOLD = "Give either a calibration or a threshold of your own."
 
 
 class CalibrationField(forms.ModelChoiceField[SavedCalibration]):
@@ -22,9 +23,7 @@ class CalibrationField(forms.ModelChoiceField[SavedCalibration]):
 
 class ThresholdForm(forms.Form):
     calibration = CalibrationField(help_text="It has to come from masks that were made in the same way.")
-    threshold = forms.FloatField(
-        label="Or an uncalibrated threshold", initial=PAPER_THRESHOLD, min_value=0, max_value=1
-    )
+    threshold = forms.FloatField(label="Or an uncalibrated threshold", required=False, min_value=0, max_value=1)
 
     def __init__(self, *args: Any, run: Run, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -32,9 +31,17 @@ class ThresholdForm(forms.Form):
 
     main_field = "calibration"
 
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        if not self.errors and (given["calibration"] is None) == (given["threshold"] is None):
+            self.add_error("threshold", ONE_THRESHOLD)
+        return given
+
     def save(self, user: User | None) -> Run:
-        chosen = self.cleaned_data["calibration"]
-        judge_run(self.run, chosen and chosen.threshold, self.cleaned_data["threshold"])
+        if chosen := self.cleaned_data["calibration"]:
+            judge_run(self.run, chosen.threshold)
+        else:
+            judge_run(self.run, None, self.cleaned_data["threshold"])
         return self.run
 
 

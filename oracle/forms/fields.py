@@ -32,6 +32,13 @@ class ManyFilesField(forms.FileField):
 class ProjectChoiceField(forms.ChoiceField):
     """Its choices depend on the project, so the API's schema calls it text."""
 
+    def validate(self, value: Any) -> None:
+        if value and not self.valid_value(value):
+            groups: Any = self.choices
+            known = [key for top, inside in groups for key in (dict(inside) if isinstance(inside, list) else [top])]
+            raise forms.ValidationError(f"Choose from: {', '.join(filter(None, known[:30]))}.")
+        super().validate(value)
+
 
 class NumbersField(forms.Field):
     """Whole numbers from 0 up: a list, or text with commas or spaces between."""

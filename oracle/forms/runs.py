@@ -10,7 +10,7 @@ from oracle.core.model_spec import PRETRAINED
 from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.quota import Quota, parse_bins
 from oracle.core.settings import MAX_CONTROL_IMAGES, MAX_HUNT_TRIES, PAPER_THRESHOLD, RunSettings
-from oracle.forms.calibrations import CalibrationField
+from oracle.forms.calibrations import ONE_THRESHOLD, CalibrationField
 from oracle.forms.fields import DatasetField, ProjectChoiceField, errors_beside, name_field, seed_field
 from oracle.forms.models import architecture_name
 from oracle.models import Job, Run, StoredModel
@@ -161,6 +161,8 @@ class RunForm(forms.Form):
                 self.add_error("mutations", f"This model takes grey images. Untick: {', '.join(unfit)}.")
         if not self.chosen_model:
             self.add_error("other_model", "Give the model's name.")
+        if data["calibration"] and data["threshold"] not in (PAPER_THRESHOLD, data["calibration"].threshold.value):
+            self.add_error("threshold", ONE_THRESHOLD)
         if data["weakest"] > data["strongest"]:
             self.add_error("strongest", "This may not lie under the weakest strength.")
         if data["quota"] and not data["pairs"]:

@@ -5,7 +5,9 @@ from django.db import models
 from django.urls import reverse
 
 from oracle import storage
+from oracle.core.concepts import ConceptChange, compare_concepts
 from oracle.core.explanation import Explanation
+from oracle.core.images import decode_mask
 from oracle.core.mutations import MUTATIONS
 from oracle.core.overlays import CARD_VIEWS, PairPictures
 from oracle.core.records import Verdict
@@ -112,6 +114,10 @@ class Pair(models.Model):
     @property
     def picture_urls(self) -> list[str]:
         return [reverse("pair-picture", args=[self.pk, view]) for view in CARD_VIEWS]
+
+    @cached_property
+    def concepts(self) -> ConceptChange:
+        return compare_concepts(decode_mask(bytes(self.mask)), decode_mask(bytes(self.mutated_mask)))
 
     def pictures(self) -> PairPictures:
         original, mutated = (partial(storage.read, key) for key in (self.original.image, self.image))

@@ -1,5 +1,6 @@
 """How numbers and fields are shown."""
 
+import math
 from collections.abc import Sequence
 
 from django import template
@@ -7,6 +8,7 @@ from django import template
 from oracle.core.estimate import in_digits
 from oracle.core.histogram import PLOT_WIDTH
 from oracle.core.mutations import Parameters
+from oracle.core.words import counted
 
 register = template.Library()
 NONE = "–"
@@ -64,6 +66,12 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(5, round(seconds / 5) * 5)} seconds"
     return f"{round(seconds / 60)} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+
+
+@register.filter
+def minutes(count: float) -> str:
+    """Rounded up, as in the consent text."""
+    return counted(math.ceil(count), "minute{s}")
 
 
 @register.filter

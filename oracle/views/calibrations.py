@@ -3,8 +3,6 @@ import json
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
-from oracle.calibrations import saved_as
-from oracle.core.settings import PAPER_THRESHOLD
 from oracle.forms.calibrations import CalibrationFileForm, ThresholdForm
 from oracle.models import Run, SavedCalibration
 from oracle.views.responses import confirm_deletion, download, form_for, form_page, page_of
@@ -17,11 +15,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def apply(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    current = run.settings.calibration
-    initial = {"calibration": saved_as(current), "threshold": PAPER_THRESHOLD if current else run.settings.threshold}
-    return form_page(
-        request, form_for(ThresholdForm, request, run=run, initial=initial), "oracle/threshold_form.html", run=run
-    )
+    return form_page(request, form_for(ThresholdForm, request, run=run), "oracle/threshold_form.html", run=run)
 
 
 def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:
@@ -31,4 +25,6 @@ def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     saved = get_object_or_404(SavedCalibration, pk=pk)
-    return confirm_deletion(request, saved, goes_too="nothing else: runs that use it keep it", then="calibrations")
+    return confirm_deletion(
+        request, saved, goes_too="the saved calibration, but runs that use it keep their threshold", then="calibrations"
+    )

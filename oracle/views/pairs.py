@@ -1,8 +1,6 @@
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from oracle.core.concepts import compare_concepts
-from oracle.core.images import decode_mask
 from oracle.core.overlays import VIEWS, encode_jpeg
 from oracle.models import Pair
 from oracle.views.responses import picture
@@ -10,9 +8,8 @@ from oracle.views.responses import picture
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     pair = get_object_or_404(Pair.objects.select_related("original", "run"), pk=pk)
-    concepts = compare_concepts(decode_mask(bytes(pair.mask)), decode_mask(bytes(pair.mutated_mask)))
     siblings = pair.original.pairs.exclude(pk=pk).select_related("original").order_by("number")[:18]
-    return render(request, "oracle/pair.html", {"pair": pair, "concepts": concepts, "siblings": siblings})
+    return render(request, "oracle/pair.html", {"pair": pair, "concepts": pair.concepts, "siblings": siblings})
 
 
 def view(request: HttpRequest, pk: int, name: str) -> HttpResponse:

@@ -15,7 +15,7 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from oracle.core.errors import InputError
-from oracle.deletion import delete
+from oracle.deletion import delete, users_of
 from oracle.forms.fields import errors_beside
 from oracle.models.base import Named
 
@@ -80,4 +80,5 @@ def confirm_deletion(request: HttpRequest, thing: Named, *, goes_too: str, then:
         else:
             messages.success(request, f"Deleted {thing.name}.")
             return redirect(then)
-    return render(request, "confirm_deletion.html", {"thing": thing, "goes_too": goes_too, "error": error})
+    context = {"thing": thing, "goes_too": goes_too, "error": error, "users": users_of(thing)}
+    return render(request, "confirm_deletion.html", context)

@@ -32,6 +32,7 @@ function show(found) {
     Object.assign(cell, { textContent: percent(found[part][name]), title: found[part][name] === null ? `Undefined: ${found[part].reason}` : "" });
   }
   for (const cell of root.querySelectorAll("[data-size]")) cell.textContent = sizeOf(found[cell.dataset.size]).replace(/(\d) /g, "$1\u00a0");
+  for (const cell of root.querySelectorAll("[data-part]")) cell.hidden = !menu.value && cell.dataset.part !== "general";
   byId("scores-of").textContent = menu.value ? `For ${classInWords(menu.value)}` : "Mean over the classes";
   refill(byId("cases"), cases.reason ? [html("span", { class: "hint" }, "Choose a positive class.")] : Object.entries(cases).map((each) => caseButton(...each)));
   if (exact) {

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from oracle import scope
 from oracle.api.base import JobSerializer, NamedSerializer
 from studies.design.presets import PRESETS
+from studies.design.spec import Design, extra_of
 from studies.models import Invitation, LogEntry, Rater, Study
 from studies.recruiting.entry import entry_link
 from studies.views.context import site_address
@@ -20,9 +22,29 @@ def _ids() -> serializers.ListField:
     )
 
 
+def _design_schema() -> dict[str, Any]:
+    kinds = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    sections: dict[str, Any] = {"wording": {"type": "object", "additionalProperties": {"type": "string"}}}
+    for (section, name), field, default in Design().settings():
+        choices = list(extra_of(field, "choices"))
+        shape: dict[str, Any] = {"type": kinds.get(type(default), "string"), **({"enum": choices} if choices else {})}
+        if isinstance(default, tuple):
+            shape = {"type": "array", "items": shape}
+        elif default is None:
+            shape = {"type": "number", "nullable": True}
+        described = shape | {"description": f"{field.title}. {field.description}".strip()}
+        sections.setdefault(section, {"type": "object", "properties": {}})["properties"][name] = described
+    return {"type": "object", "properties": sections}
+
+
+@extend_schema_field(_design_schema(), "Design")
+class DesignField(serializers.DictField):
+    child = serializers.DictField()
+
+
 class StudySerializer(NamedSerializer):
     job = JobSerializer(read_only=True, allow_null=True, help_text="Of a simulation.")
-    design = serializers.JSONField(source="stored_design")
+    design = DesignField(source="stored_design")
     link = serializers.SerializerMethodField(help_text="For raters. Read-only members are not told it.")
 
     class Meta:
@@ -37,7 +59,7 @@ class StudyChangeSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=120, required=False, allow_blank=True)
     runs = _ids()
     pair_sets = _ids()
-    design = serializers.DictField(child=serializers.DictField(), required=False, help_text=DESIGN)
+    design = DesignField(required=False, help_text=DESIGN)
     file = serializers.FileField(required=False, help_text="A YAML file, in place of all the other fields.")
 
 

@@ -78,11 +78,13 @@ class Studies(Reported):
     @takes(None, StudySerializer, 200)
     @action(["post"], detail=True)
     def open(self, request: Request, pk: int) -> Response:
+        """Lets raters in. For a draft, it also fixes the design and the wording."""
         return self._moved(Study.State.OPEN)
 
     @takes(None, StudySerializer, 200)
     @action(["post"], detail=True)
     def pause(self, request: Request, pk: int) -> Response:
+        """Raters wait until it is opened again."""
         return self._moved(Study.State.PAUSED)
 
     @takes(None, StudySerializer, 200)
@@ -94,6 +96,7 @@ class Studies(Reported):
     @takes(None, StudySerializer)
     @action(["post"], detail=True)
     def copy(self, request: Request, pk: int) -> Response:
+        """Gives a new draft with the same pairs and design."""
         return self.shown(drafting.copy_as_draft(self.get_object(), account(request)), status=201)
 
     @extend_schema(request=SimulationSerializer, responses={201: StudySerializer})
@@ -122,6 +125,7 @@ class Studies(Reported):
     @extend_schema(responses=OBJECT)
     @action(detail=True)
     def progress(self, request: Request, pk: int) -> Response:
+        """Answers needed, counted and leased; raters and their checks; and `is_complete`."""
         study = self.get_object()
         pulse = pulse_of(study)
         names = "active", "completed", "flagged", "seconds_left", "minutes_each", "stop", "left_out"
@@ -152,6 +156,7 @@ class Studies(Reported):
     @takes(OverruleForm, RaterSerializer, 200)
     @action(["post"], detail=True, url_path="raters/<int:number>/overrule")
     def overrule(self, request: Request, pk: int, number: int) -> Response:
+        """Counts or excludes one rater's answers, whatever the rule says."""
         filled(OverruleForm, request.data, rater=self._rater(number)).save(account(request))
         return self.shown(self._rater(number), RaterSerializer)
 

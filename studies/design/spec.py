@@ -15,6 +15,7 @@ from studies.design.questions import QUESTIONS, Question
 
 MOST_ANSWERS = 1_000_000
 MOST_PAIRS = 100_000
+SHORTEST_EXPOSURE_MS = 16
 CODE = r"^[\w-]{0,40}$"
 
 Path = tuple[str, ...]
@@ -112,6 +113,13 @@ class Task(Section):
         "One on each line. Raters may leave them blank.",
         max_length=10,
     )
+
+    @field_validator("exposure_ms")
+    @classmethod
+    def _a_frame_or_more(cls, exposure: int) -> int:
+        if 0 < exposure < SHORTEST_EXPOSURE_MS:
+            raise ValueError(f"That is under one frame of a screen. For {exposure} seconds, write {1000 * exposure}.")
+        return exposure
 
     @field_validator("closing_questions")
     @classmethod

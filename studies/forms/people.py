@@ -65,7 +65,7 @@ class InvitationsForm(forms.Form):
         required=False,
         help_text="One name or address on each line. They appear only here and in the pay table. No mail is sent.",
     )
-    count = forms.IntegerField(label="Or this many without a name", min_value=1, max_value=MOST_AT_ONCE, required=False)
+    count = forms.IntegerField(label="How many without a name", min_value=1, max_value=MOST_AT_ONCE, required=False)
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data

@@ -5,6 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from oracle.core.words import counted
 from oracle.forms.fields import errors_beside
 from oracle.views.responses import account, csv_download, download, form_for, page_of, refusals_as_messages
 from studies.design.checks import CHECKS
@@ -64,7 +65,10 @@ def recruiting(request: HttpRequest, pk: int) -> HttpResponse:
     study, form = get_object_or_404(Study, pk=pk, simulated=False), form_for(InvitationsForm, request)
     if form.is_valid():
         with errors_beside(form, "labels"):
-            invitations.invite(study, form.cleaned_data["labels"], account(request))
+            made = len(invitations.invite(study, form.cleaned_data["labels"], account(request)))
+            known = len(form.cleaned_data["labels"]) - made
+            skipped = f" {counted(known, 'name{s}')} had one already." * bool(known)
+            messages.success(request, f"Made {counted(made, 'invitation{s}')}.{skipped}")
             return redirect(request.path)
     site = site_address(request)
     context = {

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.cache import cache
+from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -17,12 +18,12 @@ from oracle.views.responses import account, asked_id, confirm_deletion, download
 from studies import rating_sets, reports
 from studies.analysis.scale import metric_title
 from studies.forms.rating_sets import RatingSetForm, ReadingForm
-from studies.models import RatingSet, Study
+from studies.models import Place, RatingSet, Study, Trial
 from studies.publishing.dataset import Dataset
 from studies.publishing.exports import MEDIA_TYPES, Exporter
 from studies.publishing.publication import Publication
 from studies.study_tables import metrics_of
-from studies.tallies import counted_trials
+from studies.tallies import counted_trials, raters_of
 
 Subject = Study | RatingSet
 MOST_PICTURED = 6
@@ -32,7 +33,8 @@ def study_report(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     context: dict[str, Any] = {"study": study}
     if counted_trials(study).exists():
-        others = [other for other in Study.objects.all() if reports.is_comparable(study, other)]
+        answered = Place.objects.filter(study=OuterRef("pk"), trial__state=Trial.State.ANSWERED)
+        others = [other for other in Study.objects.filter(Exists(answered)) if reports.is_comparable(study, other)]
         context |= _shown(request, study, metrics_of(study)) | {"others": others}
         items = (
             study.items.filter(name__in=context.get("disputed", ())).exclude(pair=None).select_related("pair__original")
@@ -40,6 +42,8 @@ def study_report(request: HttpRequest, pk: int) -> HttpResponse:
         context["pictured"] = [
             item.pair for item in sorted(items, key=lambda item: context["disputed"].index(item.name))
         ]
+    else:
+        context["excluded"] = raters_of(study).filter(excluded=True).count()
     return render(request, "studies/report.html", context)
 
 
@@ -113,8 +117,14 @@ def _shown(request: HttpRequest, subject: Subject, metrics: list[str]) -> dict[s
             can_calibrate = bool(publication.calibration())
         except InputError:
             can_calibrate = False
+        lacks_recipe = dataset.about.metric.lower() == "iou" and not dataset.about.explanation
         disputed = [each.item for each in disputes[:MOST_PICTURED]]
-        return {"document": publication.document.for_a_page(), "can_calibrate": can_calibrate, "disputed": disputed}
+        return {
+            "document": publication.document.for_a_page(),
+            "disputed": disputed,
+            "can_calibrate": can_calibrate,
+            "lacks_recipe": lacks_recipe,
+        }
 
     choices = {"metrics": {name: metric_title(name) for name in metrics}}
     try:

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from oracle.core.words import counted
 from oracle.views.responses import account, confirm_deletion, page_of, refusals_as_messages
 from studies import lifecycle
 from studies.models import PairSet, RatingSet, Study, Trial
@@ -18,8 +19,8 @@ from studies.watching import curve_so_far, fingerprint, pulse_of
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    counted = Count("places", Q(places__trial__state=Trial.State.ANSWERED))
-    studies = Study.objects.annotate(needed=Count("places"), counted=counted).order_by("-pk")
+    answered = Count("places", Q(places__trial__state=Trial.State.ANSWERED))
+    studies = Study.objects.annotate(needed=Count("places"), counted=answered).order_by("-pk")
     context = {
         "page": page_of(studies, request),
         "pair_sets": PairSet.objects.select_related("job"),
@@ -60,6 +61,15 @@ def move(request: HttpRequest, pk: int, state: Study.State) -> HttpResponse:
     return redirect(study)
 
 
+@require_POST
+def open_up(request: HttpRequest, pk: int) -> HttpResponse:
+    """Asks first for a draft, since opening fixes its design."""
+    study = get_object_or_404(Study, pk=pk)
+    if study.state == Study.State.DRAFT and "sure" not in request.POST:
+        return render(request, "studies/confirm_opening.html", {"study": study})
+    return move(request, pk, Study.State.OPEN)
+
+
 def close(request: HttpRequest, pk: int) -> HttpResponse:
     """Asks first while people are at work, since closing ends the study for them."""
     study = get_object_or_404(Study, pk=pk)
@@ -77,5 +87,5 @@ def simulate(request: HttpRequest, pk: int) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     people = lifecycle.people_lost_with(study)
-    goes_too = f"every answer that {people:,} {'person' if people == 1 else 'people'} gave" if people else "its design"
+    goes_too = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else "its design"
     return confirm_deletion(request, study, goes_too=goes_too, then="studies")

@@ -67,6 +67,8 @@ def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     expect(page.get_by_alt_text("Decision A")).to_be_visible()
     press(page, "Back to the study")
     press(page, "Open the study")
+    expect(page.get_by_text("the wording are fixed")).to_be_visible()
+    press(page, "Open the study")
     press(page, "Copy link")
     link = page.evaluate("navigator.clipboard.readText()")
     assert_accessible(page)

@@ -1,10 +1,13 @@
+import json
 import logging
 
+import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile as Upload
 from django.core.management import call_command
 
 from evalsite import logs
+from oracle.core.images import encode_png
 from studies.models import Study
 from tests.api import call, get, made
 from tests.files import png
@@ -53,6 +56,34 @@ def test_lists_are_paged_filtered_and_searched(researcher):
     assert ([each["name"] for each in page["results"]], page["count"]) == (["More cats", "Dogs"], 3)
     assert [each["name"] for each in researcher.get(page["next"]).json()["results"]] == ["Cats"]
     assert [get(researcher, f"image-sets/?{query}")["count"] for query in ("search=cat", "job__state=failed")] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    "query", ["studies/?simulated=maybe", "audit/?action=made", "jobs/?kind=x", "runs/?limit=abc", "runs/?offset=-3"]
+)
+def test_a_filter_with_an_impossible_value_is_refused(admin, query):
+    assert get(admin, query, status=400)["code"] == "invalid"
+
+
+def test_every_filter_in_the_schema_is_known_to_its_list_and_a_design_shows_its_settings(admin):
+    schema = json.loads(admin.get("/api/v1/schema.json").content)
+    searched = [
+        path
+        for path, methods in schema["paths"].items()
+        if any(each["name"] == "search" for each in methods.get("get", {}).get("parameters", ()))
+    ]
+    assert (len(searched) > 10, {admin.get(path, {"search": "a"}).status_code for path in searched}) == (True, {200})
+    assert "exposure_ms" in schema["components"]["schemas"]["Design"]["properties"]["task"]["properties"]
+
+
+def test_a_pair_has_its_missing_and_new_concepts(researcher):
+    pair, (before, after) = a_drawn_run(1).pairs.get(), np.zeros((2, 32, 32), bool)
+    before[2:6, 10:20] = after[20:30, 1:4] = True
+    pair.mask, pair.mutated_mask = encode_png(before), encode_png(after)
+    pair.save()
+    found = get(researcher, f"runs/{pair.run_id}/pairs/{pair.number}/")
+    boxes = [[each["box"] for each in found[f"{kind}_concepts"]] for kind in ("missing", "new")]
+    assert boxes == [[[10, 2, 20, 6]], [[1, 20, 4, 30]]]
 
 
 def test_a_run_takes_the_forms_defaults_and_is_filtered_compared_and_judged_again(researcher):

@@ -162,7 +162,8 @@ def test_runs_are_compared_on_the_pairs_that_they_share(researcher):
 def test_deleting_removes_the_files_but_not_what_a_study_rests_on(researcher, settings):
     study = an_open_study()
     url = reverse("run-delete", args=[study.runs[0].pk])
-    assert "used by the study “Study”" in researcher.post(url).text
+    for page in (researcher.get(url), researcher.post(url)):
+        assert ("used by the study “Study”" in page.text, 'class="danger"' in page.text) == (True, False)
     researcher.post(reverse("study-delete", args=[study.pk]))
     researcher.post(url)
     assert not Run.objects.exists()

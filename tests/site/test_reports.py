@@ -20,6 +20,7 @@ from oracle.models import SavedCalibration
 from studies import joining, lifecycle
 from studies.design.simulation import NEUTRAL_LIKENESS
 from studies.drafting import save_draft
+from studies.judging import overrule
 from studies.models import Rater, RatingSet, Study, Trial
 from studies.simulating import start_simulation
 from tests.files import zipped
@@ -140,6 +141,18 @@ def test_the_methods_paragraph_and_the_weights_follow_the_real_study(admin):
     assert sum(weights.values()) == pytest.approx(50)
 
 
+def test_a_study_without_counted_answers_is_not_offered_for_comparison_and_says_why(admin):
+    full, empty = an_open_study(), an_open_study()
+    fill(full)
+    url = reverse("report", args=[full.pk])
+    assert admin.get(url).context["others"] == []
+    assert "has no counted answers yet" in admin.get(url, {"beside": empty.pk}).text
+    assert admin.get(f"/api/v1/studies/{full.pk}/report/?beside={empty.pk}").status_code == 400
+    for rater in full.raters.all():
+        overrule(rater, "exclude", "A trial", None)
+    assert "No answer counts" in admin.get(url).text
+
+
 def test_a_saved_calibration_judges_a_run_with_the_same_masks_and_no_other(researcher):
     study = an_open_study(40, block_size=10)
     fill(study)
@@ -147,7 +160,9 @@ def test_a_saved_calibration_judges_a_run_with_the_same_masks_and_no_other(resea
     saved = SavedCalibration.objects.get()
     assert saved.threshold.value == pytest.approx(0.49, abs=0.03)  # where these raters turn
     later, smooth = a_drawn_run(30), a_drawn_run(30, explanation=Explanation(recipe="smooth"))
-    form = {"calibration": saved.pk, "threshold": 0.2}
+    form = {"calibration": saved.pk}
+    for unclear in ({}, form | {"threshold": 0.4}):
+        assert "Give either" in researcher.post(reverse("run-threshold", args=[later.pk]), unclear).text
     assert "does not carry over" in researcher.post(reverse("run-threshold", args=[smooth.pk]), form).text
     assert (
         "Human-calibrated defect rate"

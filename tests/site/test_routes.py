@@ -64,7 +64,7 @@ ROUTES = {
         "run",
         R,
         W,
-    ): """run run-table api-runs-detail api-runs-report api-runs-threshold api-runs-pairs
+    ): """run run-table api-runs-detail api-runs-report api-runs-threshold api-runs-pairs api-runs-pair
         api-runs-table api-runs-picture""",
     ("run", W, W): "run-threshold run-delete",
     ("pair", R, W): "pair pair-picture",

@@ -50,6 +50,7 @@ def test_a_refusal_stands_beside_its_setting_and_keeps_what_was_typed(researcher
     runs = [a_drawn_run(5).pk, a_drawn_run(5, explanation=Explanation(recipe="smooth")).pk]
     form = submit(researcher, reverse("study-new"), **{"sample-metric": "size", "name": "Mine"}).context["form"]
     assert (list(form.errors), form["name"].value()) == (["sample-metric"], "Mine")
+    assert "For 2 seconds, write 2000" in submit(researcher, reverse("study-new"), **{"task-exposure_ms": 2}).text
     assert "masks in different ways" in submit(researcher, reverse("study-new"), runs=runs).text
     assert "at least one run" in submit(researcher, reverse("study-new"), runs=[]).text
     assert not Study.objects.exists()

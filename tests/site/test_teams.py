@@ -6,11 +6,13 @@ from axes.models import AccessAttempt
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile as Upload
 from django.test import Client, RequestFactory
+from django.urls import reverse
 from django.utils import timezone
 
-from evalsite import accounts, teams
+from evalsite import accounts, teams, tokens
 from evalsite.models import ApiToken, TeamInvitation
 from oracle.addresses import client_address
+from oracle.core.errors import InputError
 from oracle.models import AuditEntry, Dataset, Membership, Project
 from studies.models import Arrivals
 from studies.recruiting import arrivals
@@ -155,6 +157,15 @@ def test_a_classroom_gets_in_and_a_flood_waits_without_stopping_anyone_else(sett
     assert (study.raters.count(), "127.0" in str(list(Arrivals.objects.values()))) == (121, False)
 
 
+def test_a_removed_account_loses_its_session_and_leaves_what_it_made(admin, researcher):
+    dataset = made(researcher, "image-sets/", {"uploads": Upload("a.png", png(0))}, files=True)
+    with pytest.raises(InputError, match="only admin"):
+        accounts.remove_account("admin")
+    accounts.remove_account("researcher")
+    assert researcher.get("/api/v1/image-sets/").status_code == 401
+    assert get(admin, f"image-sets/{dataset['id']}/")["size"] == 1
+
+
 def test_the_audit_log_says_who_did_what_and_keeps_text_as_text(admin, researcher):
     study = an_open_study()
     answer_all(a_rater(study))
@@ -167,9 +178,13 @@ def test_the_audit_log_says_who_did_what_and_keeps_text_as_text(admin, researche
     assert [(each["actor"], each["text"]) for each in get(admin, "audit/")["results"]][::-1] == [
         ("researcher", "Made the image set “<b>x”."),
         ("researcher", "In the study “Study”: Paused."),
-        ("admin", f"Downloaded /studies/{study.pk}/pay/table/."),
+        ("admin", f"Downloaded study-pay.csv from /studies/{study.pk}/pay/table/."),
         ("researcher", "Deleted the image set “<b>x”."),
     ]
     assert get(admin, "audit/?action=download&actor=admin")["count"] == 1
+    by_token = Client(headers={"Authorization": f"Bearer {tokens.issue(admin.member, 'script')[1]}"})
+    by_token.get(f"/api/v1/studies/{study.pk}/pay/table/")
+    assert get(admin, "audit/?action=download&actor=admin")["count"] == 2
+    assert admin.get(reverse("audit-file"), {"only": "delete"}).getvalue().count(b"\n") == 2
     assert "<b>" not in admin.get("/team/audit/").text
     assert get(signed_in("outsider", Project.objects.create(name="Other"), "admin"), "audit/")["count"] == 0
