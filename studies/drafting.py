@@ -43,7 +43,8 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
         )
         for number, turn in enumerate(order)
     ]
-    study.name = study.name or f"Study of {[*runs, *pair_sets][0]}"[:120]
+    first, *others = [*runs, *pair_sets]
+    study.name = study.name or f"Study of {first.name[:95]}" + f" and {len(others)} more" * bool(others)
     study.pairs, study.explanation = len(items), None if pair_sets else explanation
     study.sample = {"strata": [asdict(stratum) for stratum in sampled.strata], "edges": sampled.edges}
     study.set_design(design)

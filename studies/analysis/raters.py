@@ -25,6 +25,7 @@ class RaterProfile:
     lean: float | None  # how far their scores lie above the others' on the same items
     accuracy: float | None  # by Dawid-Skene
     median_ms: float | None
+    commonest: float  # the share of their answers that their most frequent one takes
     side_bias: Estimate  # how much higher they score with the mutated image on the left
 
     def as_json(self) -> dict[str, Any]:
@@ -88,6 +89,7 @@ def profile_raters(
             lean=leans[at],
             accuracy=None if np.isnan(accuracy[at]) else float(accuracy[at]),
             median_ms=median_time(at),
+            commonest=float(np.bincount(everyone.labels[rows[at]], minlength=1).max() / max(1, len(rows[at]))),
             side_bias=bias(at),
         )
         for at, name in enumerate(everyone.rater_names)

@@ -47,7 +47,7 @@ def canvas_for(about: About, calibration: Calibration | None) -> Canvas:
 
 
 def lay_out(about: About, report: Report) -> Document:
-    calibration, ratings = report.overall.calibration, report.overall.agreement.ratings
+    calibration = report.overall.calibration
     canvas = canvas_for(about, calibration)
     sections = [
         *([_thresholds(about, calibration, canvas)] if calibration else []),
@@ -58,13 +58,8 @@ def lay_out(about: About, report: Report) -> Document:
         *([_sensitivity(about, report)] if report.variants else []),
         *([_raters(about, report)] if report.raters else []),
     ]
-    cautions = list(about.warnings)
-    if about.needed and ratings < about.needed:
-        cautions.append(f"These figures rest on {ratings:,} of the {about.needed:,} answers that the study asks for.")
-    if calibration and calibration.curve and calibration.raters < 5:
-        cautions.append("With fewer than five raters, the intervals say little about how other people would answer.")
     texts = prose.finding(about, report), _headlines(about, report), sections, prose.methods(about, report)
-    return Document(about.name, about.simulated, cautions, *texts, about.facts)
+    return Document(about.name, about.simulated, prose.cautions(about, report), *texts, about.facts)
 
 
 def _headlines(about: About, report: Report) -> list[Headline]:

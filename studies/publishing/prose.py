@@ -1,4 +1,4 @@
-"""The finding in plain words, and the methods paragraph."""
+"""The finding in plain words, what limits it, and the methods paragraph."""
 
 from importlib.metadata import version
 
@@ -11,6 +11,29 @@ from studies.analysis.scale import metric_title
 from studies.publishing.dataset import About
 
 SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
+# A rater is named for giving one answer only where there are many, and where the crowd as a whole does not.
+ENOUGH_ANSWERS, ONE_NOTE, MIXED = 50, 0.98, 0.85
+
+
+def cautions(about: About, report: Report) -> list[str]:
+    calibration, ratings, found = report.overall.calibration, report.overall.agreement.ratings, list(about.warnings)
+    if about.needed and ratings < about.needed:
+        found.append(f"These figures rest on {ratings:,} of the {about.needed:,} answers that the study asks for.")
+    if calibration and calibration.curve and calibration.raters < 5:
+        found.append("With fewer than five raters, the intervals say little about how other people would answer.")
+    kept = [rater for rater in report.raters if rater.counted]
+    if len(report.raters) > 2 * len(kept) > 0:
+        found.append(
+            f"Most raters are not counted: {len(report.raters) - len(kept):,} of {len(report.raters):,}. Those who are "
+            "left may not be typical, so read “How the results move”."
+        )
+    rigid = [rater for rater in kept if rater.counted >= ENOUGH_ANSWERS and rater.commonest >= ONE_NOTE]
+    if rigid and max(report.shares.values()) < MIXED * ratings:
+        found.append(
+            f"{counted(len(rigid), 'counted rater{s}')} gave one and the same answer to nearly every item. "
+            f"Theirs are {sum(rater.counted for rater in rigid) / ratings:.0%} of the answers."
+        )
+    return found
 
 
 def finding(about: About, report: Report) -> str:

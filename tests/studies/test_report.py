@@ -79,6 +79,21 @@ def test_groups_get_their_own_thresholds_and_a_falling_metric_over_orders_of_mag
     assert [sum(each.agreement.items for each in group.bins) for group in groups] == [600, 600]
 
 
+def test_a_report_warns_when_most_raters_are_out_and_one_that_is_left_always_says_yes():
+    def cautions(rows):
+        found = parse_ratings("r", table(rows, "item,rater,label,iou,counted"), Reading(metric="iou"), whole=True)
+        dataset = outside.as_dataset(outside.describe("r", found, Reading(metric="iou")), found)
+        return " ".join(Publication.of(dataset.about, dataset.written()).document.cautions)
+
+    rows = rows_of(crowd(np.random.default_rng(0), np.linspace(0, 1, 600)))
+    assert cautions([(*row, 1) for row in rows]) == ""
+    found = cautions(
+        [(item, rater, label if rater else "yes", iou, int(rater < 5)) for item, rater, label, iou in rows]
+    )
+    assert "not counted: 7 of 12" in found
+    assert "1 counted rater gave one and the same answer" in found
+
+
 def test_a_raters_profile_shows_their_lean_side_bias_speed_and_disagreement():
     rng, rows = np.random.default_rng(0), []
     for item, rater, label, value in rows_of(crowd(rng, rng.random(900), raters=6, biases=[0.2, 0, 0, 0, 0, 0])):
