@@ -87,5 +87,6 @@ def simulate(request: HttpRequest, pk: int) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     people = lifecycle.people_lost_with(study)
-    goes_too = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else "its design"
+    own = "its design" + " and its simulated answers" * study.simulated
+    goes_too = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
     return confirm_deletion(request, study, goes_too=goes_too, then="studies")

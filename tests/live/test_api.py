@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.files import pictures
-from tests.live.server import EVERYTHING, ROOT, Server
+from tests.live.server import EVERYTHING, ROOT, Server, press
 
 
 @pytest.mark.on_services
@@ -55,6 +55,16 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             assert done.returncode == 0, done.stdout[-6000:] + site.output[-3000:]
         assert site.rows("select count(*) from oracle_auditentry where action = 'create'")[0][0] > 10
         assert "Traceback" not in site.output
+
+
+def test_reloading_a_new_token_makes_no_second_one(site, new_page):
+    page = site.sign_in(new_page())
+    page.goto(f"{site.url}/team/tokens/")
+    page.get_by_label("What it is for").fill("laptop")
+    with page.expect_event("load"):
+        press(page, "Make a token")
+    page.reload()
+    assert site.rows("select count(*) from evalsite_apitoken where name = 'laptop'") == [(1,)]
 
 
 def test_the_schema_can_be_browsed_and_tried_and_no_page_calls_out(site, new_page):

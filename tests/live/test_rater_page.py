@@ -120,6 +120,11 @@ def test_a_small_window_is_stopped_before_any_work_and_may_grow(visit, new_page)
     expect(page.get_by_text("This device cannot show the study")).to_be_visible()
 
 
+def test_a_long_address_in_the_consent_text_fits_a_phone(visit, new_page):
+    consent = f"Read https://example.org/{'participant_information_' * 6}.pdf first."
+    assert_accessible(visit(new_page(viewport={"width": 360, "height": 640}), wording={"consent": consent}))
+
+
 def test_a_held_key_and_a_double_click_each_give_one_answer(start, site):
     page = start()
     phase(page, "answer")

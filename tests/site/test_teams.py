@@ -157,6 +157,11 @@ def test_a_classroom_gets_in_and_a_flood_waits_without_stopping_anyone_else(sett
     assert (study.raters.count(), "127.0" in str(list(Arrivals.objects.values()))) == (121, False)
 
 
+def test_only_a_read_only_member_is_called_one(admin, reader):
+    told = [[">Read-only</span>" in each.get(url).text for url in ("/", "/password/")] for each in (admin, reader)]
+    assert told == [[False, False], [True, True]]
+
+
 def test_a_removed_account_loses_its_session_and_leaves_what_it_made(admin, researcher):
     dataset = made(researcher, "image-sets/", {"uploads": Upload("a.png", png(0))}, files=True)
     with pytest.raises(InputError, match="only admin"):
