@@ -107,7 +107,8 @@ def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *,
     ):
         loads.append(under_load(loads[-1]["raters"] + STEP, RAMP_SECONDS))
     while find_limit and min(each["p95_ms"] for each in loads) > SLOWEST_P95_MS and loads[-1]["raters"] > STEP / 2:
-        loads.append(under_load(loads[-1]["raters"] - STEP // 2, RAMP_SECONDS))
+        # A small crowd arrives quickly, so a short run would end before anyone's first block does.
+        loads.append(under_load(loads[-1]["raters"] - STEP // 2, seconds))
     every = [*alone.values(), *loads, watched, at_once]
     return {
         "cycle_p50_ms": max(each["p50_ms"] for each in alone.values()),

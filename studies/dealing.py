@@ -1,4 +1,4 @@
-"""Dealing trials to a rater, and replacing them. The caller holds the study's lock."""
+"""Dealing trials to a rater, and replacing them. The caller holds the study's lock, or a turn of this rater's."""
 
 from datetime import datetime, timedelta
 
@@ -12,10 +12,12 @@ from studies.design.checks import Kind
 from studies.models import Item, Place, Rater, Trial
 from studies.places import take_place
 from studies.prepared import store
+from studies.turns import hold_places
 
 
 def deal_block(rater: Rater) -> bool:
     """Whether there was anything to deal."""
+    hold_places(rater.study_id)
     design = rater.study.design
     chosen: dict[int, Place] = {}
     free = free_places(rater).only("swapped", "item")  # with a join, PostgreSQL would read all the earlier items
@@ -65,6 +67,7 @@ def take_back_places(rater: Rater, *, answering: Trial | None = None) -> None:
     The trial being answered stays in any case: its answer is kept, and counts only if it got a place.
     """
     if rater.takes_places:
+        hold_places(rater.study_id)
         lost = [trial for trial in rater.pending.filter(kind=Kind.PAIR, place=None) if not take_place(trial)]
         for trial in lost:
             if trial != answering:
@@ -86,6 +89,7 @@ def replace(rater: Rater, trial: Trial, state: Trial.State) -> None:
         fresh.item_id, fresh.swapped, fresh.expected = trial.item_id, trial.swapped, trial.expected
         fresh.save()
         return
+    hold_places(rater.study_id)
     Place.objects.filter(trial=trial).update(trial=None)
     rater.pending.filter(item=trial.item_id, kind=Kind.REPEAT).update(state=Trial.State.DROPPED)
     if not rater.excluded and (place := free_places(rater).first()):

@@ -7,10 +7,10 @@ from django.db.models import Max
 
 from studies import adapting, dealing, judging, places, steps
 from studies.models import Invitation, Place, Rater, Study, Trial
-from studies.models.study import new_token
+from studies.models.study import STUDY, new_token
 from studies.recruiting.arrivals import count_arrival
 from studies.steps import Status
-from studies.turns import in_turn
+from studies.turns import hold_places, hold_study, in_turn
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ def join(
     visitor = visitor or Visitor()
     _make_room(study)
     with in_turn():
-        study = study.lock()
+        hold_study(study.pk, shared=True)
+        study = STUDY.one(study.pk)
+        hold_places(study.pk)
         if known := study.raters.filter(identity=visitor.identity).first():
             return known
         judging.let_go_of_the_silent(study)

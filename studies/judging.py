@@ -11,6 +11,7 @@ from studies import dealing, places
 from studies.design.blocks import checks_in_block
 from studies.design.checks import Kind, Rule
 from studies.models import Place, Rater, Study, Trial
+from studies.turns import hold_places
 
 VERDICTS = {"count": "counted", "exclude": "excluded", "": "left to the rule again"}
 
@@ -32,14 +33,16 @@ def judge(rater: Rater, *, leaving: bool) -> None:
 
 def let_go(rater: Rater) -> None:
     """Their unanswered places return to the pool. If they come back, they are judged afresh."""
+    hold_places(rater.study_id)
     Place.objects.filter(trial__in=rater.pending.values("pk")).update(trial=None)
     rater.leased_until = None
     judge(rater, leaving=True)
 
 
 def let_go_of_the_silent(study: Study, *, but: Rater | None = None) -> None:
-    """The caller holds the study's lock."""
-    silent = list(study.raters.filter(leased_until__lt=timezone.now()).exclude(pk=but.pk if but else 0))
+    """Inside a transaction. One whose row is locked has just come back, or is being let go by another request."""
+    overdue = study.raters.filter(leased_until__lt=timezone.now()).exclude(pk=but.pk if but else 0)
+    silent = list(overdue.select_for_update(skip_locked=True))
     for rater in silent:
         let_go(rater)
     if silent:
@@ -72,6 +75,7 @@ def _apply(rater: Rater) -> None:
     rater.excluded = rater.overruled == "exclude" or (rater.failed_checks and rater.overruled != "count")
     rater.save()
     if rater.excluded != before:
+        hold_places(rater.study_id)
         if rater.excluded:
             Place.objects.filter(trial__in=Trial.objects.filter(rater=rater).values("pk")).update(trial=None)
         places.count_spare_answers(rater.study)

@@ -44,11 +44,11 @@ def begin(rater: Rater) -> Step:
 
 def answer(rater: Rater, number: int, response: Response, reported: dict[str, Any] | None = None) -> Step:
     """An answer that was on its way when the study paused is still stored."""
-    with _own_turn(rater, number) as (own, coming):
-        if coming[1:] and not coming[0].practice:
-            _record(own, coming[0], response, reported or {})
-            return steps.trial_step(own, coming[1:])
     with _turn(rater) as rater:
+        coming = rater.coming(3)
+        if coming[1:] and coming[0].number == number and not coming[0].practice and _is_at_work(rater):
+            _record(rater, coming[0], response, reported or {})  # the usual case, in as few queries as may be
+            return steps.trial_step(rater, coming[1:])
         trial = rater.trial_numbered(number)
         if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
             _record(rater, trial, response, reported or {})
@@ -62,16 +62,16 @@ def answer(rater: Rater, number: int, response: Response, reported: dict[str, An
 
 def start_exposure(rater: Rater, number: int) -> bool:
     """Whether the timed display may start. It is recorded first, so that a reload gives no second look."""
-    with _own_turn(rater, number) as (own, coming):
-        if coming:
-            _renew_lease(own, answering=coming[0])
-            return _expose(own, coming[0])
     with _turn(rater) as rater:
         _renew_lease(rater)
         trial = rater.trial_numbered(number)
         if not trial or not _is_current(rater, trial) or obstacle(rater.study, rater.origin):
             return False
-        return _expose(rater, trial)
+        is_timed = rater.study.design.task.exposure_ms > 0
+        if may_start := is_timed and not trial.exposed_at:
+            trial.exposed_at = timezone.now()
+            store([trial], "exposed_at")
+        return may_start
 
 
 def void(rater: Rater, number: int) -> Step:
@@ -120,34 +120,14 @@ def give_up_on_device(rater: Rater) -> Step:
 @contextmanager
 def _turn(rater: Rater) -> Iterator[Rater]:
     with in_turn():
-        yield _held(rater, shared=False)
+        hold_study(rater.study_id, shared=True)
+        rater = RATER.one(rater.pk, lock=True)
+        rater.study = STUDY.one(rater.study_id)
+        yield rater
 
 
-@contextmanager
-def _own_turn(rater: Rater, number: int) -> Iterator[tuple[Rater, list[Trial]]]:
-    """For work on the rater's own rows alone, which the study's other raters need not wait for.
-
-    Gives their next three trials, if they are at work, hold their places, and have that number before them.
-    """
-    with in_turn():
-        rater = _held(rater, shared=True)
-        is_at_work = rater.stage == Rater.Stage.RATING and rater.leased_until
-        coming = rater.coming(3) if is_at_work and not obstacle(rater.study, rater.origin) else []
-        yield rater, coming if coming and coming[0].number == number else []
-
-
-def _held(rater: Rater, *, shared: bool) -> Rater:
-    hold_study(rater.study_id, shared=shared)
-    rater = RATER.one(rater.pk, lock=shared)
-    rater.study = STUDY.one(rater.study_id)
-    return rater
-
-
-def _expose(rater: Rater, trial: Trial) -> bool:
-    if may_start := rater.study.design.task.exposure_ms > 0 and not trial.exposed_at:
-        trial.exposed_at = timezone.now()
-        store([trial], "exposed_at")
-    return may_start
+def _is_at_work(rater: Rater) -> bool:
+    return rater.stage == Rater.Stage.RATING and bool(rater.leased_until) and not obstacle(rater.study, rater.origin)
 
 
 def _is_current(rater: Rater, trial: Trial) -> bool:

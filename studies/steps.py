@@ -1,4 +1,4 @@
-"""Where a rater stands, and moving them on to their ending. The caller holds the study's lock."""
+"""Where a rater stands, and moving them on to their ending. The caller holds the study's lock, or a turn of theirs."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +10,7 @@ from studies.adapting import wants_more
 from studies.design.checks import Kind
 from studies.models import Rater, Study, Trial
 from studies.places import is_any
+from studies.turns import hold_places
 
 
 class Status(StrEnum):
@@ -120,12 +121,20 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
         judging.judge(rater, leaving=False)
     if not rater.excluded and rater.blocks < rater.cap:
         judging.let_go_of_the_silent(rater.study, but=rater)
-        if not paused and is_any(dealing.free_places(rater)):
+        if not paused and _has_free_places(rater):
             return Step(Status.BREAK)
         if paused or dealing.may_come_free(rater) or _round_is_coming(rater):
             return Step(Status.WAIT)
     stop_rating(rater)
     return step_of(rater)
+
+
+def _has_free_places(rater: Rater) -> bool:
+    """A yes binds nobody, so it needs no lock."""
+    if is_any(dealing.free_places(rater)):
+        return True
+    hold_places(rater.study_id)
+    return is_any(dealing.free_places(rater))
 
 
 def _round_is_coming(rater: Rater) -> bool:

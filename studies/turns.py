@@ -11,17 +11,27 @@ from django.db import connection, transaction
 from studies.prepared import rows
 
 LONGEST_WAIT_SECONDS = 30
-STUDY_LOCKS = 0x534A  # sets our advisory locks apart from any others in the database
+STUDY_LOCKS, PLACE_LOCKS = 0x534A, 0x534B  # advisory locks; whoever takes both does so in this order
 _in_this_process = threading.Lock()
 
 
 def hold_study(pk: int, *, shared: bool = False) -> None:
-    """Until the transaction ends. SQLite has one writer at a time anyway.
+    """Raters share it, each with their own row locked too. A change to the study holds it alone.
 
     Not a row lock, since those who share one of those could keep a waiting writer out for ever.
     """
+    _hold(STUDY_LOCKS, pk, shared=shared)
+
+
+def hold_places(pk: int) -> None:
+    """Before giving out or taking back any place, and before telling someone that none is left."""
+    _hold(PLACE_LOCKS, pk, shared=False)
+
+
+def _hold(kind: int, pk: int, *, shared: bool) -> None:
+    """Until the transaction ends. SQLite has one writer at a time anyway."""
     if connection.vendor == "postgresql":
-        rows(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({STUDY_LOCKS}, %s)", pk)
+        rows(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({kind}, %s)", pk)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psycopg
 import requests
 
-from studies.turns import STUDY_LOCKS
+from studies.turns import PLACE_LOCKS, STUDY_LOCKS
 from tests.live.server import NO_GIVING_WAY, Server, sightjury, until
 from tests.services import new_bucket, new_database
 
@@ -67,7 +67,7 @@ def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_th
         )
 
 
-def test_an_answer_waits_for_a_change_to_its_study_and_not_for_another_raters_answer(tmp_path, postgresql):
+def test_an_answer_waits_for_a_change_to_its_study_and_not_for_other_raters(tmp_path, postgresql):
     variables = new_database(postgresql.url)
     with (
         Server(tmp_path, "--workers", "0", **variables) as site,
@@ -81,6 +81,7 @@ def test_an_answer_waits_for_a_change_to_its_study_and_not_for_another_raters_an
             return requests.post(f"{url}{number}/answer/", json={"response": "no"}, timeout=30).json()
 
         other.execute(f"select pg_advisory_xact_lock_shared({STUDY_LOCKS}, 1)")
+        other.execute(f"select pg_advisory_xact_lock({PLACE_LOCKS}, 1)")
         assert answer(1)["done"] == 1
 
         other.execute(f"select pg_advisory_xact_lock({STUDY_LOCKS}, 1)")
