@@ -43,8 +43,8 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
         )
         for number, turn in enumerate(order)
     ]
-    first, *others = [*runs, *pair_sets]
-    study.name = study.name or f"Study of {first.name[:95]}" + f" and {len(others)} more" * bool(others)
+    first, *others = (each.name for sources in (runs, pair_sets) for each in sources)
+    study.name = study.name or f"Study of {first[:95]}" + f" and {len(others)} more" * bool(others)
     study.pairs, study.explanation = len(items), None if pair_sets else explanation
     study.sample = {"strata": [asdict(stratum) for stratum in sampled.strata], "edges": sampled.edges}
     study.set_design(design)
