@@ -6,23 +6,17 @@ from oracle import storage
 from oracle.models import Original, Pair
 from studies.design.stimuli import Material
 from studies.models import Item, OutsidePair
-from studies.prepared import Select
+from studies.prepared import Columns, Select
 
-ITEM, PAIR, ORIGINAL, OUTSIDE = (
-    Select(Item, "WHERE id = %s", ["numbers"]),
-    Select(Pair, "WHERE id = %s", ["parameters"]),
-    Select(Original, "WHERE id = %s"),
-    Select(OutsidePair, "WHERE id = %s", ["numbers"]),
-)
+_PAIR = Columns(Pair, ["parameters"], original=Columns(Original))
+_ITEM = Select(Columns(Item, ["numbers"], pair=_PAIR), "WHERE this.id = %s")
+_OUTSIDE = Select(Columns(OutsidePair, ["numbers"]), "WHERE id = %s")
 
 
 def item_to_show(pk: int) -> Item:
-    item = ITEM.one(pk)
-    if item.pair_id:
-        item.pair = PAIR.one(item.pair_id)
-        item.pair.original = ORIGINAL.one(item.pair.original_id)
-    else:
-        item.outside = OUTSIDE.one(item.outside_id)
+    item = _ITEM.one(pk)
+    if item.outside_id:
+        item.outside = _OUTSIDE.one(item.outside_id)
     return item
 
 

@@ -1,10 +1,23 @@
 """Making places, and matching trials to them. The caller holds the study's lock."""
 
+from typing import NamedTuple
+
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from studies.design.checks import Kind
-from studies.models import Item, Place, Study, Trial
+from studies.models import Item, Place, Rater, Study, Trial
+from studies.prepared import change, marks_for, rows
+
+_PLACES, _ITEMS, _TRIALS = (model._meta.db_table for model in (Place, Item, Trial))
+
+
+class FreePlace(NamedTuple):
+    pk: int
+    item_id: int
+    swapped: bool
+    number: int  # this and the next are its item's
+    likeness: float
 
 
 def is_swapped(item_number: int, seat: int) -> bool:
@@ -14,26 +27,49 @@ def is_swapped(item_number: int, seat: int) -> bool:
 
 def resize(study: Study) -> None:
     """Gives each planned pair N places. An answer whose place goes is kept, and no longer counts."""
-    seats, places, items = study.design.task.raters_per_pair, Place._meta.db_table, Item._meta.db_table
+    seats = study.design.task.raters_per_pair
     study.places.filter(seat__gte=seats).delete()
     # In the database, since a million rows through the ORM would keep every other study's raters waiting.
     with connection.cursor() as cursor:
         for seat in range(seats):
             cursor.execute(
-                f"INSERT INTO {places} (study_id, item_id, seat, swapped) "
-                f"SELECT study_id, id, %s, (number + %s) %% 2 = 1 FROM {items} WHERE study_id = %s AND planned "
+                f"INSERT INTO {_PLACES} (study_id, item_id, seat, swapped) "
+                f"SELECT study_id, id, %s, (number + %s) %% 2 = 1 FROM {_ITEMS} WHERE study_id = %s AND planned "
                 "AND NOT unshowable "
                 "ON CONFLICT DO NOTHING",
                 [seat, seat, study.pk],
             )
     if connection.vendor == "postgresql":
         # Until it has counted the new rows, it takes them for few, and sorts them all each time that a block is dealt.
-        transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {places}, {items}"), robust=True)
+        transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {_PLACES}, {_ITEMS}"), robust=True)
 
 
 def is_any(places: QuerySet[Place]) -> bool:
     """In the order of their index. Asked for just any one, PostgreSQL reads through all the earlier studies."""
     return places.order_by("item", "seat").values_list("pk").first() is not None
+
+
+def free_places(rater: Rater, most: int) -> list[FreePlace]:
+    """On pairs that this rater has not met, so that pairs are completed one after another. A preview sees them all."""
+    # With a join, PostgreSQL would read all the earlier items.
+    of_item = f"FROM {_ITEMS} WHERE id = item_id"
+    found = rows(
+        f"SELECT id, item_id, swapped, (SELECT number {of_item}), (SELECT likeness {of_item}) FROM {_PLACES} "
+        f"WHERE study_id = %s {'' if rater.is_preview else 'AND trial_id IS NULL'} "
+        f"AND item_id NOT IN (SELECT item_id FROM {_TRIALS} WHERE rater_id = %s AND kind = 'pair') "
+        "ORDER BY item_id, seat LIMIT %s",
+        rater.study_id,
+        rater.pk,
+        most,
+    )
+    return [FreePlace(pk, item, bool(swapped), *others) for pk, item, swapped, *others in found]
+
+
+def give_places(rater: Rater, places: list[FreePlace]) -> None:
+    """Each to the rater's one trial on its pair."""
+    trial = f"SELECT id FROM {_TRIALS} WHERE rater_id = %s AND item_id = {_PLACES}.item_id AND kind = 'pair'"
+    chosen = [place.pk for place in places]
+    change(f"UPDATE {_PLACES} SET trial_id = ({trial}) WHERE id IN ({marks_for(chosen)})", rater.pk, *chosen)
 
 
 def take_place(trial: Trial) -> bool:

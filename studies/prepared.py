@@ -1,9 +1,9 @@
-"""The few statements that run for every answer, put together once.
+"""The few statements that run for every answer and every block, put together once.
 
 The ORM takes about a millisecond to build a query, ten times what the database takes to run it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -13,25 +13,61 @@ from django.db.models import Model
 Row = TypeVar("Row", bound=Model)
 
 
-class Select(Generic[Row]):
-    """Gives ordinary model instances. The fields in `deferred` are fetched if they are ever read."""
+class Columns(Generic[Row]):
+    """All of a model's but `deferred`, which are fetched if they are ever read, and those of the rows in `joined`."""
 
-    def __init__(self, model: type[Row], clause: str, deferred: Sequence[str] = ()) -> None:
-        self._model, self._clause = model, clause
+    def __init__(self, model: type[Row], deferred: Sequence[str] = (), **joined: "Columns[Any]") -> None:
+        self.model, self._joined = model, joined
         self._fields: list[Any] = [field for field in model._meta.concrete_fields if field.name not in deferred]
         self._names = [field.attname for field in self._fields]
 
+    def listed(self, alias: str) -> list[str]:
+        own = [f'{alias}."{field.column}"' for field in self._fields]
+        return own + [name for key, other in self._joined.items() for name in other.listed(f"{alias}_{key}")]
+
+    def joins(self, alias: str) -> str:
+        return "".join(
+            f" LEFT JOIN {other.model._meta.db_table} {alias}_{key} ON {alias}_{key}.id = {alias}.{key}_id"
+            + other.joins(f"{alias}_{key}")
+            for key, other in self._joined.items()
+        )
+
+    def take_from(self, row: list[Any], connection: Any) -> Row | None:
+        """Uses up its own values at the start of `row`. None where a join found nothing."""
+        values, row[: len(self._names)] = row[: len(self._names)], []
+        others = {key: other.take_from(row, connection) for key, other in self._joined.items()}
+        if values[0] is None:
+            return None
+        for at, convert, column in self._converters:
+            values[at] = convert(values[at], column, connection)
+        instance = self.model.from_db(DEFAULT_DB_ALIAS, self._names, values)
+        instance._state.fields_cache.update(others)
+        return instance
+
+    @cached_property
+    def _converters(self) -> list[tuple[int, Any, Any]]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        return [
+            (at, convert, column)
+            for at, column in enumerate(field.get_col(self.model._meta.db_table) for field in self._fields)
+            for convert in (*connection.ops.get_db_converters(column), *column.get_db_converters(connection))
+        ]
+
+
+class Select(Generic[Row]):
+    """Gives ordinary model instances. The clause knows their table as `this`, and a lock is on that one alone."""
+
+    def __init__(self, columns: Columns[Row], clause: str) -> None:
+        self._columns, table = columns, columns.model._meta.db_table
+        self._statement = (
+            f"SELECT {', '.join(columns.listed('this'))} FROM {table} this{columns.joins('this')} {clause}"
+        )
+
     def all(self, *parameters: object, lock: bool = False) -> list[Row]:
         connection = connections[DEFAULT_DB_ALIAS]
-        statement, converters = self._plan
-        found = []
-        for row in map(
-            list, rows(statement + " FOR UPDATE" * (lock and connection.features.has_select_for_update), *parameters)
-        ):
-            for at, convert, column in converters:
-                row[at] = convert(row[at], column, connection)
-            found.append(self._model.from_db(DEFAULT_DB_ALIAS, self._names, row))
-        return found
+        statement = self._statement + " FOR UPDATE OF this" * (lock and connection.features.has_select_for_update)
+        found = (self._columns.take_from(list(row), connection) for row in rows(statement, *parameters))
+        return [instance for instance in found if instance]
 
     def first(self, *parameters: object) -> Row | None:
         return next(iter(self.all(*parameters)), None)
@@ -39,19 +75,7 @@ class Select(Generic[Row]):
     def one(self, *parameters: object, lock: bool = False) -> Row:
         if found := self.all(*parameters, lock=lock):
             return found[0]
-        raise self._model.DoesNotExist  # type: ignore[attr-defined]
-
-    @cached_property
-    def _plan(self) -> tuple[str, list[tuple[int, Any, Any]]]:
-        connection, table = connections[DEFAULT_DB_ALIAS], self._model._meta.db_table
-        columns = [field.get_col(table) for field in self._fields]
-        converters = [
-            (at, convert, column)
-            for at, column in enumerate(columns)
-            for convert in (*connection.ops.get_db_converters(column), *column.get_db_converters(connection))
-        ]
-        names = ", ".join(f'"{field.column}"' for field in self._fields)
-        return f"SELECT {names} FROM {table} {self._clause}", converters
+        raise self._columns.model.DoesNotExist  # type: ignore[attr-defined]
 
 
 def rows(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -60,17 +84,19 @@ def rows(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall())
 
 
-def store(instances: Sequence[Model], *names: str) -> None:
-    """As `save(update_fields=names)` on each."""
-    if not instances:
-        return
-    connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
+def marks_for(values: Sized) -> str:
+    return ", ".join(["%s"] * len(values))
+
+
+def store(instance: Model, *names: str) -> None:
+    """As `save(update_fields=names)`."""
+    connection, meta = connections[DEFAULT_DB_ALIAS], instance._meta
     fields: list[Any] = [meta.get_field(name) for name in names]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-    statement = f"UPDATE {meta.db_table} SET {changes} WHERE id = %s"
-    values = [
-        [*(field.get_db_prep_save(getattr(each, field.attname), connection) for field in fields), each.pk]
-        for each in instances
-    ]
-    with connection.cursor() as cursor:
-        cursor.executemany(statement, values) if values[1:] else cursor.execute(statement, values[0])
+    values = [field.get_db_prep_save(getattr(instance, field.attname), connection) for field in fields]
+    change(f"UPDATE {meta.db_table} SET {changes} WHERE id = %s", *values, instance.pk)
+
+
+def change(statement: str, *parameters: Any) -> None:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(statement, parameters)

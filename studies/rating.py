@@ -16,7 +16,6 @@ from studies.design.checks import CheckScore, Kind
 from studies.design.questions import Response
 from studies.models import Rater, Trial
 from studies.models.rating import RATER
-from studies.models.study import STUDY
 from studies.prepared import store
 from studies.steps import Feedback, Status, Step, obstacle, step_of
 from studies.turns import hold_study, in_turn
@@ -37,7 +36,7 @@ def begin(rater: Rater) -> Step:
     with _turn(rater) as rater:
         if rater.stage == Rater.Stage.INSTRUCTIONS:
             rater.stage = Rater.Stage.RATING
-            store([rater], "stage")
+            store(rater, "stage")
         _renew_lease(rater)
         return step_of(rater)
 
@@ -70,7 +69,7 @@ def start_exposure(rater: Rater, number: int) -> bool:
         is_timed = rater.study.design.task.exposure_ms > 0
         if may_start := is_timed and not trial.exposed_at:
             trial.exposed_at = timezone.now()
-            store([trial], "exposed_at")
+            store(trial, "exposed_at")
         return may_start
 
 
@@ -121,9 +120,7 @@ def give_up_on_device(rater: Rater) -> Step:
 def _turn(rater: Rater) -> Iterator[Rater]:
     with in_turn():
         hold_study(rater.study_id, shared=True)
-        rater = RATER.one(rater.pk, lock=True)
-        rater.study = STUDY.one(rater.study_id)
-        yield rater
+        yield RATER.one(rater.pk, lock=True)
 
 
 def _is_at_work(rater: Rater) -> bool:
@@ -154,12 +151,12 @@ def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, 
     elif trial.kind == Kind.REPEAT:
         first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
         trial.passed = first.choice == trial.choice if first else None
-    store([trial], "response", "choice", "state", "reported", "answered_at", "passed")
+    store(trial, "response", "choice", "state", "reported", "answered_at", "passed")
     if not trial.practice:
         # After a timed display the answer is ready, so a quick one says nothing.
         fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
         rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
-    store([rater], "stored_conduct", "leased_until", "seen_at")
+    store(rater, "stored_conduct", "leased_until", "seen_at")
     if trial.practice and (outcome := _outcome_at(rater, trial)) in ("again", "failed"):
         dealing.deal_practice(rater, trial.block + 1) if outcome == "again" else steps.end(rater, Rater.Ending.PRACTICE)
 
@@ -183,4 +180,4 @@ def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = T
         dealing.take_back_places(rater, answering=answering)
     rater.leased_until, rater.seen_at = dealing.lease_end(), timezone.now()
     if save:
-        store([rater], "leased_until", "seen_at")
+        store(rater, "leased_until", "seen_at")

@@ -9,7 +9,7 @@ from studies import dealing, judging
 from studies.adapting import wants_more
 from studies.design.checks import Kind
 from studies.models import Rater, Study, Trial
-from studies.places import is_any
+from studies.places import free_places, is_any
 from studies.turns import hold_places
 
 
@@ -72,7 +72,7 @@ def step_of(rater: Rater) -> Step:
 def has_more(rater: Rater) -> bool:
     """A panel takes one submission from each person, so its raters cannot come back for more."""
     may_return = rater.ending == Rater.Ending.COMPLETED and not rater.panel_id and not rater.excluded
-    return may_return and rater.blocks < rater.cap and is_any(dealing.free_places(rater))
+    return may_return and rater.blocks < rater.cap and bool(free_places(rater, 1))
 
 
 def stop_rating(rater: Rater) -> None:
@@ -131,10 +131,10 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
 
 def _has_free_places(rater: Rater) -> bool:
     """A yes binds nobody, so it needs no lock."""
-    if is_any(dealing.free_places(rater)):
+    if free_places(rater, 1):
         return True
     hold_places(rater.study_id)
-    return is_any(dealing.free_places(rater))
+    return bool(free_places(rater, 1))
 
 
 def _round_is_coming(rater: Rater) -> bool:

@@ -13,7 +13,7 @@ from oracle.models.fields import JSONText
 from studies.design.spec import Design
 from studies.design.wording import wording_for
 from studies.models.pair_sets import OutsidePair, PairSet
-from studies.prepared import Select
+from studies.prepared import Columns, Select
 from studies.turns import hold_study
 
 
@@ -88,7 +88,8 @@ class Study(Named):
         return STUDY.one(self.pk)
 
 
-STUDY = Select(Study, "WHERE id = %s", ["sample", "frozen_wording", "explanation", "created_at"])
+STUDY_COLUMNS = Columns(Study, ["sample", "frozen_wording", "explanation", "created_at"])
+STUDY = Select(STUDY_COLUMNS, "WHERE id = %s")
 
 
 class Source(models.Model):

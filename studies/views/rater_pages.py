@@ -11,8 +11,7 @@ from oracle.core.errors import InputError
 from oracle.models import Membership
 from studies import lifecycle
 from studies.models import Rater, Trial
-from studies.models.rating import RATER_WITH_TOKEN
-from studies.models.study import STUDY
+from studies.models.rating import RATER_AND_STUDY_WITH_TOKEN, RATER_WITH_TOKEN
 from studies.steps import obstacle
 from studies.stimuli import pictures_for
 from studies.views.context import rater_context, site_address
@@ -30,9 +29,8 @@ def rate(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
     """All of a trial's in one reply, so that each image is decoded once."""
-    rater = rater_for(request, token)
-    study = STUDY.one(rater.study_id)
-    trial = rater.trial_numbered(number)
+    rater = rater_for(request, token, with_study=True)
+    study, trial = rater.study, rater.trial_numbered(number)
     if (
         not trial
         or trial.state != Trial.State.PENDING
@@ -58,8 +56,8 @@ def _as_form_data(files: dict[str, bytes]) -> HttpResponse:
     return HttpResponse(b"".join([*parts, f"--{boundary}--\r\n".encode()]), f"multipart/form-data; boundary={boundary}")
 
 
-def rater_for(request: HttpRequest, token: str) -> Rater:
-    rater = RATER_WITH_TOKEN.first(token)
+def rater_for(request: HttpRequest, token: str, *, with_study: bool = False) -> Rater:
+    rater = (RATER_AND_STUDY_WITH_TOKEN if with_study else RATER_WITH_TOKEN).first(token)
     if rater is None:
         raise Http404
     if (
