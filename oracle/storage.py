@@ -37,6 +37,9 @@ class AtomicStorage(FileSystemStorage):
         try:
             with os.fdopen(handle, "wb") as file:
                 file.writelines(content.chunks())
+                if DISPOSABLE not in name:  # or a power cut could leave a row that points at an empty file
+                    file.flush()
+                    os.fsync(file.fileno())
             Path(partial_name).replace(path)
         finally:
             Path(partial_name).unlink(missing_ok=True)

@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 from queue import Empty
 
@@ -111,6 +112,16 @@ def test_an_unknown_model_fails_the_run_with_a_hint():
     type(run).objects.update(stored_model=None, model="resnett18")
     work()
     assert (state(run), "Did you mean resnet18" in run.job.error) == ("failed", True)
+
+
+def test_a_file_is_flushed_whole_before_it_gets_its_name(monkeypatch, tmp_path):
+    flushed = []
+    key = "runs/0/flushed.png"
+    monkeypatch.setattr(os, "fsync", lambda file: flushed.append((os.fstat(file).st_size, key in storage.walk())))
+    monkeypatch.setattr(storage, "default_storage", storage.AtomicStorage(tmp_path))
+    storage.save(key, b"12345")
+    storage.save(f"runs/0{storage.DISPOSABLE}1", b"made again if lost")
+    assert (flushed, storage.read(key)) == ([(5, False)], b"12345")
 
 
 def test_the_broker_skips_a_damaged_message(tmp_path):
