@@ -65,16 +65,15 @@ def change_member(request: HttpRequest, pk: int) -> HttpResponse:
 
 def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
     member = get_object_or_404(Membership, pk=pk)
-    if request.method != "POST":
-        text = "Their tokens and open invitations stop working. What they made stays."
-        return render(
-            request,
-            "team/confirm.html",
-            {"question": f"Remove {member.user} from {member.project}?", "text": text, "deed": "Remove"},
-        )
     with refusals_as_messages(request):
+        if request.method != "POST":
+            teams.require_another_admin(member)
+            text = "Their tokens and open invitations stop working. What they made stays."
+            return _confirm(request, f"Remove {member.user} from {member.project}?", text, "Remove")
         teams.set_role(member.project, member.user, None)
-    return redirect("projects") if member.user == request.user else _in(member.project, "team")
+        if member.user == request.user:
+            return redirect("projects")
+    return _in(member.project, "team")
 
 
 @require_POST
@@ -95,13 +94,14 @@ def rename(request: HttpRequest, pk: int) -> HttpResponse:
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     project = member_of(request).project
-    if request.method == "POST":
-        with refusals_as_messages(request):
-            teams.delete_project(project)
-            messages.success(request, f"Deleted {project.name}.")
-            return redirect("projects")
-    text = "Only an empty project can be deleted. Its members keep their accounts."
-    return render(request, "team/confirm.html", {"question": f"Delete {project}?", "text": text, "deed": "Delete"})
+    with refusals_as_messages(request):
+        if request.method != "POST":
+            teams.require_empty(project)
+            return _confirm(request, f"Delete {project}?", "Its members keep their accounts.", "Delete")
+        teams.delete_project(project)
+        messages.success(request, f"Deleted {project.name}.")
+        return redirect("projects")
+    return _in(project, "team")
 
 
 @login_not_required
@@ -161,6 +161,10 @@ def audit_file(request: HttpRequest) -> StreamingHttpResponse:
 def _entries_asked_for(request: HttpRequest) -> QuerySet[AuditEntry]:
     only = request.GET.get("only", "")
     return AuditEntry.objects.filter(action=only) if only in list(Action) else AuditEntry.objects.all()
+
+
+def _confirm(request: HttpRequest, question: str, text: str, deed: str) -> HttpResponse:
+    return render(request, "team/confirm.html", {"question": question, "text": text, "deed": deed})
 
 
 def _in(project: Project, page: str) -> HttpResponse:

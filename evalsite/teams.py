@@ -3,6 +3,7 @@
 import secrets
 from datetime import timedelta
 
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -14,6 +15,7 @@ from evalsite.tokens import digest_of
 from oracle import audit, scope
 from oracle.core.errors import InputError
 from oracle.models import Job, Membership, Project
+from oracle.models.base import Named
 from oracle.scope import Role
 
 INVITATION_DAYS = 7
@@ -59,7 +61,13 @@ def delete_project(project: Project) -> None:
             project.delete()
             audit.record(audit.Action.DELETE, f"Deleted the project “{project.name}”.", None)
     except ProtectedError as error:
-        raise InputError(f"{project.name} cannot be deleted while there is anything in it.") from error
+        raise _not_empty(project) from error
+
+
+def require_empty(project: Project) -> None:
+    kinds = (model for model in apps.get_models() if issubclass(model, Named))
+    if any(kind._base_manager.filter(project=project).exists() for kind in kinds):
+        raise _not_empty(project)
 
 
 @transaction.atomic
@@ -70,8 +78,8 @@ def set_role(project: Project, user: User, role: Role | None) -> None:
     before = members.filter(user=user).first()
     if (before.role if before else None) == role:
         return
-    if before and before.role == Role.ADMIN and members.filter(role=Role.ADMIN).count() == 1:
-        raise InputError(f"{user.username} is the only admin of {project.name}. Make someone else one first.")
+    if before:
+        require_another_admin(before)
     TeamInvitation._base_manager.filter(invited_by__in=members.filter(user=user)).delete()
     if role:
         members.update_or_create(project=project, user=user, defaults={"role": role})
@@ -79,6 +87,14 @@ def set_role(project: Project, user: User, role: Role | None) -> None:
         members.filter(user=user).delete()
     deed = f"Gave {user.username} the role {Role(role).label.lower()}." if role else f"Removed {user.username}."
     audit.record(audit.Action.TEAM, deed, project.pk)
+
+
+def require_another_admin(member: Membership) -> None:
+    admins = Membership._base_manager.filter(project=member.project_id, role=Role.ADMIN)
+    if member.role == Role.ADMIN and admins.count() == 1:
+        raise InputError(
+            f"{member.user.username} is the only admin of {member.project.name}. Make someone else one first."
+        )
 
 
 @transaction.atomic
@@ -115,6 +131,10 @@ def accept(invitation: TeamInvitation, user: User) -> None:
     with scope.inside(invitation.project_id, user.username):
         audit.record(audit.Action.TEAM, f"Accepted the invitation for “{invitation.label}”.", invitation.project_id)
         set_role(invitation.project, user, Role(invitation.role))
+
+
+def _not_empty(project: Project) -> InputError:
+    return InputError(f"{project.name} cannot be deleted while there is anything in it.")
 
 
 def _require_free(name: str, others: QuerySet[Project]) -> None:

@@ -51,6 +51,18 @@ def test_an_invitation_ends_after_a_week_or_with_its_senders_role(admin, researc
     assert client.get(orphaned).status_code == 404
 
 
+def test_nobody_is_asked_to_confirm_what_would_be_refused(admin, researcher):
+    def told(route, pk):
+        page = admin.get(reverse(route, args=[pk]), follow=True)
+        return re.search("only admin|anything in it", page.text)[0] if page.redirect_chain else "asked"
+
+    project = admin.member.project_id
+    assert [told("member-remove", each.member.pk) for each in (admin, researcher)] == ["only admin", "asked"]
+    assert told("project-delete", project) == "asked"
+    made(admin, "image-sets/", {"uploads": Upload("a.png", png(0))}, files=True)
+    assert told("project-delete", project) == "anything in it"
+
+
 def test_a_project_keeps_an_admin_and_is_deleted_only_when_empty(admin):
     assert "only admin" in call(admin, "delete", f"members/{admin.member.pk}/", status=400)["detail"]
     assert "only admin" in admin.post(f"/team/members/{admin.member.pk}/", {"role": "reader"}, follow=True).text
