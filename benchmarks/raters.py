@@ -17,6 +17,7 @@ import click
 import numpy as np
 
 from benchmarks.live_site import LiveSite, live_site, start_run_on_photographs
+from benchmarks.machine import machine_conditions
 from benchmarks.simulated_clients import Measured, crowd, one_client
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option, warn
 
@@ -85,8 +86,9 @@ def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *,
         warn(f"{count} raters{', and a researcher watching' * watched}")
         study = open_study(run, SIZES[-1], at_once=at_once)
         watcher = (site.cookies, study.pk) if watched else None
-        found = asyncio.run(crowd(site.url, study.link, count, seconds, seed, watcher))
-        return {"raters": count, **audited(study, found), "web_process_mb": site.peak_web_mb()}
+        with machine_conditions() as machine:
+            found = asyncio.run(crowd(site.url, study.link, count, seconds, seed, watcher))
+        return {"raters": count, **audited(study, found), "web_process_mb": site.peak_web_mb(), **machine}
 
     at_once, alone = under_load(raters, seconds, at_once=True), {}
     for size in SIZES:
