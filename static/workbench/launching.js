@@ -1,6 +1,7 @@
 // Starting attacks, following them as they come in, and going back to earlier ones.
 import { byId, count, counted, root } from "./dom.js";
-import { Refusal, api, attempt, bench, call, complain } from "./server.js";
+import { attempt, complain, withdraw } from "./problems.js";
+import { Refusal, api, bench, call } from "./server.js";
 import { addAttacks, announce, className, on, rowOf, rows, setTargets, showLaunch, state } from "./state.js";
 
 const QUICKEST_MS = 60;
@@ -9,6 +10,11 @@ const form = byId("attack-form");
 const menu = byId("history");
 const axes = [...new Set([...form.querySelectorAll(".bounds input")].map((input) => input.name))];
 const isActive = (launch) => ["queued", "running"].includes(launch?.job.state);
+let isStarting = false;
+let choices = 0; // of what to show: a reply to an earlier one is dropped
+
+const optionFor = (launch) => menu.querySelector(`[value="${launch.id}"]`);
+const list = (launch, where) => optionFor(launch) ?? menu[where](new Option(launch.name, launch.id));
 
 export const launchUrl = () => `${api}attacks/${state.launch.id}/`;
 
@@ -19,16 +25,18 @@ export function aim() {
 }
 
 form.elements.target.append(...rows.classes.map((_, label) => new Option(className(label), label)));
-form.addEventListener("change", () => (complain(null), announce("aim")));
+form.addEventListener("change", () => (withdraw("action"), announce("aim")));
 form.addEventListener("submit", attempt(async () => {
   const numbers = [...form.querySelectorAll(".controls input")].map((input) => [input.name, input.valueAsNumber]);
   const images = [...state.targets].map((row) => rows.image[row]);
-  byId("launch").disabled = true;
+  byId("launch").disabled = isStarting = true;
   try {
     const launch = await call(`${bench}attack/`, "POST", { ...Object.fromEntries(numbers), ...aim(), images, stop_early: form.elements.stop_early.checked });
-    menu.prepend(new Option(launch.name, launch.id));
+    list(launch, "prepend");
+    choices++;
     watch(launch);
   } finally {
+    isStarting = false;
     announce("launch");
   }
 }));
@@ -38,7 +46,7 @@ async function watch(launch) {
   menu.value = launch.id;
   history.replaceState(null, "", `?attack=${launch.id}`);
   const url = launchUrl();
-  for (let wait = QUICKEST_MS, failed = false; state.launch === launch; wait = Math.min(SLOWEST_MS, wait * 1.15)) {
+  for (let wait = QUICKEST_MS; state.launch === launch; wait = Math.min(SLOWEST_MS, wait * 1.15)) {
     try {
       // The state comes first: once it says that the job is over, the results that follow are all there are.
       const [now, page] = [await call(url), await call(`${url}results/?limit=1000&offset=${state.attacks.length}`)];
@@ -46,27 +54,28 @@ async function watch(launch) {
       Object.assign(launch, now);
       addAttacks(page.results);
       announce("launch");
-      if (failed) (failed = false), complain(null);
+      withdraw("results");
       if (page.next) continue;
-      if (!isActive(launch)) return complain(launch.job.error && new Refusal(launch.job.error));
+      if (!isActive(launch)) return launch.job.error && complain("results", new Refusal(launch.job.error));
     } catch (error) {
-      complain(error);
+      if (state.launch === launch) complain("results", error);
       if (error instanceof Refusal) return;
-      failed = true;
     }
     await new Promise((resolve) => setTimeout(resolve, wait));
   }
 }
 
 async function reopen(id) {
+  const own = ++choices;
   const launch = await call(`${api}attacks/${id}/`);
+  if (own !== choices) return;
   if (launch.bench !== Number(root.dataset.id)) throw new Refusal("Those attacks belong to another workbench.");
   const { bounds, target, stop_early: stopEarly, ...numbers } = launch.settings;
   form.reset();
   for (const input of form.querySelectorAll(".controls input")) input.value = numbers[input.name];
   for (const [axis, ends] of Object.entries(bounds)) ends.forEach((end, at) => (form.elements[axis][at].value = end));
   [form.elements.target.value, form.elements.stop_early.checked] = [target ?? "", stopEarly];
-  if (![...menu.options].some((option) => Number(option.value) === launch.id)) menu.append(new Option(launch.name, launch.id));
+  list(launch, "append");
   setTargets(launch.images.map((position) => rowOf.get(position)));
   announce("aim");
   watch(launch);
@@ -80,15 +89,18 @@ press("to-sars", () => call(`${launchUrl()}score/`, "POST").then(leaveFor));
 press("to-study", () => call(`${api}pair-sets/from-attacks/?project=${root.dataset.project}`, "POST", { attack: state.launch.id }).then(leaveFor));
 press("forget", async () => {
   if (!confirm(`Delete these ${counted(state.attacks.length, "attack")}? This cannot be undone.`)) return;
+  const { launch } = state;
   await call(launchUrl(), "DELETE");
-  menu.selectedOptions[0].remove();
+  optionFor(launch).remove();
+  if (state.launch?.id !== launch.id) return;
+  showLaunch(null);
   history.replaceState(null, "", location.pathname);
-  menu.value ? await reopen(menu.value) : showLaunch(null);
+  if (menu.value) await reopen(menu.value);
 });
 
 on("launch targets", () => {
   const { launch, attacks, targets } = state;
-  Object.assign(byId("launch"), { disabled: !targets.size || isActive(launch), textContent: targets.size ? `Attack ${counted(targets.size, "image")}` : "Pick an image first" });
+  Object.assign(byId("launch"), { disabled: !targets.size || isStarting || isActive(launch), textContent: targets.size ? `Attack ${counted(targets.size, "image")}` : "Pick an image first" });
   byId("stop").hidden = byId("progress").hidden = !isActive(launch);
   byId("launched").hidden = !launch;
   if (!launch) return;
@@ -104,7 +116,7 @@ on("launch targets", () => {
 export const openLatest = attempt(async () => {
   if (!rows.tree && "mayEdit" in root.dataset) await call(`${bench}warm-up/`, "POST");
   const { results } = await call(`${api}attacks/?project=${root.dataset.project}&bench=${root.dataset.id}&limit=200`);
-  menu.append(...results.map((launch) => new Option(launch.name, launch.id)));
+  for (const launch of results) list(launch, "append");
   const id = Number(new URLSearchParams(location.search).get("attack")) || results[0]?.id;
-  if (id && !state.launch) await reopen(id);
+  if (id && !choices) await reopen(id);
 });

@@ -1,7 +1,8 @@
 // The measures of the attacks on the selected images. The server computes them, as it does for `attack-rates`.
 import { byId, count, counted, html, percent, refill, root } from "./dom.js";
 import { launchUrl } from "./launching.js";
-import { call, complain } from "./server.js";
+import { complain, withdraw } from "./problems.js";
+import { call } from "./server.js";
 import { attacksOn, classInWords, className, on, rowOf, rows, state, toggleFilter } from "./state.js";
 
 const PAUSE_MS = 250;
@@ -48,13 +49,15 @@ async function refresh() {
   if (isBusy) return;
   for (isBusy = true; isStale; await new Promise((resolve) => setTimeout(resolve, PAUSE_MS))) {
     isStale = false;
-    const bits = state.launch?.images.map((position) => state.selected[rowOf.get(position)]).reverse().join("");
+    const { launch } = state;
+    const bits = launch?.images.map((position) => state.selected[rowOf.get(position)]).reverse().join("");
     const query = new URLSearchParams({ ...(menu.value && { positive: menu.value }), images: BigInt(`0b0${bits ?? ""}`).toString(16) });
     try {
       const found = state.attacks.length ? await call(`${launchUrl()}measures/?${query}`) : null;
-      if (query.get("positive") === (menu.value || null) && (!found || state.launch)) show(found);
+      if (state.launch === launch && query.get("positive") === (menu.value || null)) show(found);
+      withdraw("measures");
     } catch (error) {
-      complain(error);
+      if (state.launch === launch) complain("measures", error);
     }
   }
   isBusy = false;

@@ -1,5 +1,5 @@
 // The workbench's calls to the API.
-import { byId, root } from "./dom.js";
+import { root } from "./dom.js";
 
 export const api = root.dataset.api;
 export const bench = `${api}workbenches/${root.dataset.id}/`;
@@ -13,15 +13,3 @@ export async function call(url, method = "GET", body = undefined) {
   if (response.status === 401) throw new Refusal("You have been signed out. Reload the page.");
   throw response.status < 500 || response.status === 507 ? new Refusal((await response.json()).detail) : new Error(`Status ${response.status}`);
 }
-
-export function complain(error) {
-  const text = !error || error instanceof Refusal ? error?.message : `The server did not answer (${error.message}).`;
-  Object.assign(byId("problem"), { hidden: !text, textContent: text ?? "" });
-}
-
-/** For what a button does: a failure is shown, and an earlier one is cleared. */
-export const attempt = (action) => async (event) => {
-  event?.preventDefault();
-  complain(null);
-  await action().catch(complain);
-};

@@ -1,8 +1,9 @@
 // What the views share. An item is one line in the plots: first every original image, then every attack.
 // A selection is a set of images, each with all its attacks.
-import { bench, call, complain } from "./server.js";
+import { complain, withdraw } from "./problems.js";
+import { bench, call } from "./server.js";
 
-export const rows = await call(`${bench}rows/`).catch((error) => (complain(error), Promise.reject(error)));
+export const rows = await call(`${bench}rows/`).catch((error) => (complain("rows", error), Promise.reject(error)));
 export const IMAGES = rows.image.length;
 export const rowOf = new Map(rows.image.map((position, row) => [position, row]));
 export const className = (label) => rows.classes[label].split(", ")[0];
@@ -136,6 +137,7 @@ export function setTargets(targets) {
 
 export function showLaunch(launch) {
   Object.assign(state, { launch, attacks: [], attacksOn: new Map() });
+  withdraw("results", "measures", "path");
   focusOn(launch ? rowOf.get(launch.images[0]) : state.focus.row);
   announce("launch", "items");
 }

@@ -3,7 +3,8 @@ import { byId, count, html, pager, percent, refill, root } from "./dom.js";
 import { pixelInWords, weakPixels } from "./exact.js";
 import { launchUrl } from "./launching.js";
 import { cssColour, paint, pictureOf, ringColour } from "./pictures.js";
-import { call, complain } from "./server.js";
+import { complain, withdraw } from "./problems.js";
+import { call } from "./server.js";
 import { attacksOn, classInWords, className, focusOn, on, rows, selectedAttacks, state } from "./state.js";
 import { drawTrace } from "./trace.js";
 
@@ -25,10 +26,21 @@ async function drawOriginal() {
   if (own === turn.original) for (const pixel of weak) pen.fill(pixel, `rgb(255 ${Math.round(215 - (175 * pixel[2]) / 255)} 0 / ${0.95 - pixel[2] / 560})`);
 }
 
+async function fetchPath(attack) {
+  try {
+    const { path } = await call(`${launchUrl()}results/${attack.number}/`);
+    withdraw("path");
+    return path;
+  } catch (error) {
+    delete attack.fetchedPath;
+    if (state.attacks.includes(attack)) complain("path", error);
+  }
+}
+
 /** Of the attack in focus, or of the one that is still being made on its image. */
 async function pathInFocus() {
   const { row, attack } = state.focus;
-  if (attack) return (await (attack.details ??= call(`${launchUrl()}results/${attack.number}/`).catch((error) => (delete attack.details, complain(error)))))?.path;
+  if (attack) return (attack.fetchedPath ??= fetchPath(attack));
   return state.launch?.under_way?.image === rows.image[row] ? state.launch.under_way.path : null;
 }
 

@@ -1,12 +1,15 @@
 """The real product: `sightjury start` in its own processes, and Chromium."""
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.chromium import launch_chromium
 from tests import services
 from tests.live.server import Server
 from tests.panel import Panel
+
+# As long as Playwright waits for a click. Its five seconds are too few beside another test's training run.
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ def stored(site, url, columns="response"):
 
 
 def expect_position(page, text):
-    expect(page.locator("#position")).to_have_text(text, use_inner_text=True, timeout=15_000)
+    expect(page.locator("#position")).to_have_text(text, use_inner_text=True)
 
 
 def test_the_whole_way_by_keyboard_passes_axe_on_every_screen(visit, site):

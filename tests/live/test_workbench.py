@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.server import assert_accessible, press
+from tests.live.replies import held_back
+from tests.live.server import assert_accessible, press, until
 
 INKED = """(canvas, [x, y, width, height]) => {
     const { data } = canvas.getContext("2d").getImageData(x, y, width, height);
@@ -18,6 +19,8 @@ INKED = """(canvas, [x, y, width, height]) => {
     return coloured;
 }"""
 
+SEEDED = "{ let seed = 1; Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647; }"
+
 
 @pytest.fixture(scope="module")
 def bench(site):
@@ -27,6 +30,7 @@ def bench(site):
 @pytest.fixture
 def page(site, bench, new_page):
     page = site.sign_in(new_page(viewport={"width": 1500, "height": 2400}))
+    page.add_init_script(SEEDED)
     page.goto(f"{site.url}/workbench/{bench}/")
     page.locator("[data-ready]").wait_for()
     page.rows = {
@@ -54,13 +58,24 @@ def expect_selected(page, chosen):
     expect(page.locator("#confusion button")).to_have_text([str(count or "") for count in cells])
 
 
-def attack(page, count, finished, **settings):
-    page.fill("#pick-count", str(count))
+def launch(page, images, attacks=1, iterations=20):
+    """Gives the number of the launch, once the page follows it."""
+    page.fill("#pick-count", str(images))
     press(page, "Pick at random")
-    for name, value in settings.items():
-        page.fill(f"[name={name}]", str(value))
-    press(page, f"Attack {count} images")
-    expect(page.locator("#standing")).to_contain_text(finished, timeout=60_000)
+    page.fill("[name=attacks]", str(attacks))
+    page.fill("[name=iterations]", str(iterations))
+    with page.expect_response("**/attack/") as reply:
+        press(page, f"Attack {images} images")
+    number = str(reply.value.json()["id"])
+    expect(page.locator("#history")).to_have_value(number)
+    return number
+
+
+def attack(page, images, attacks=1):
+    number = launch(page, images, attacks)
+    expect(page.locator("#standing")).to_have_text(re.compile(f"^{images * attacks} finished"), timeout=60_000)
+    expect(page.locator("#stop")).to_be_hidden()
+    return number
 
 
 def test_a_brush_selects_in_every_view_and_stays_with_its_axis_when_that_is_moved(page):
@@ -132,8 +147,7 @@ def test_a_cell_and_a_node_select_their_images_and_the_tree_is_drawn_to_scale_an
 
 
 def test_attacks_stream_in_are_drawn_and_measured_and_are_there_again_after_a_reload(page, site):
-    attack(page, 40, "80 finished", attacks=2, iterations=20)
-    url = f"{site.url}/api/v1/attacks/{page.url.rpartition('=')[2]}/"
+    url = f"{site.url}/api/v1/attacks/{attack(page, 40, attacks=2)}/"
     results = page.request.get(f"{url}results/?limit=100").json()["results"]
     won = [each for each in results if each["success"]]
     expect(page.locator('[data-share="general.breach"]')).to_have_text(f"{int(len(won) / 80 * 1000 + 0.5) / 10:.1f}%")
@@ -145,17 +159,19 @@ def test_attacks_stream_in_are_drawn_and_measured_and_are_there_again_after_a_re
     expect(page.locator("#measured")).to_contain_text(f"{len(images)} images, {2 * len(images)} attacks")
     page.get_by_label("Grid").check()
     page.locator("#grid button", has_text="→").first.click()
+    expect(page.locator("#original-caption")).to_contain_text(f"Image {won[0]['image']}:")
     expect(page.locator("#attacked-caption")).to_contain_text("Success")
     path = page.request.get(f"{url}results/{won[0]['number']}/").json()["path"]
     expect(page.locator("#trace .success")).to_have_count(sum(step[3] for step in path))
     [[x, y, grey]] = won[0]["pixels"]
     drawn = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(56 * x + 28, 56 * y + 28, 1, 1).data]"
-    assert page.locator("#attacked").evaluate(drawn, [x, y]) == [grey] * 3 + [255]
-    expect(page.locator("#exact")).to_contain_text(f"{won[0]['weak_pixels']} pixel")
-    assert page.locator("#original").evaluate(INKED, [0, 0, 448, 448]) == 56 * 56 * won[0]["weak_pixels"]
+    # Each canvas is drawn when its own reply has come.
+    until(lambda: page.locator("#attacked").evaluate(drawn, [x, y]) == [grey] * 3 + [255], 30)
+    expect(page.locator("#exact")).to_have_text(re.compile(f"^{won[0]['weak_pixels']} pixel"))
+    until(lambda: page.locator("#original").evaluate(INKED, [0, 0, 448, 448]) == 56 * 56 * won[0]["weak_pixels"], 30)
 
     page.get_by_label("Animation").check()
-    expect(page.locator("#original-caption")).not_to_contain_text(f"Image {won[0]['image']}:", timeout=20_000)
+    expect(page.locator("#original-caption")).not_to_contain_text(f"Image {won[0]['image']}:")
     page.reload()
     expect(page.locator("#standing")).to_have_text(f"80 finished, {len(won)} successful.")
     assert_accessible(page)
@@ -172,11 +188,65 @@ def test_a_long_attack_can_be_stopped_and_a_bad_one_says_why(page):
     page.click("#launch")
     expect(page.locator("#problem")).to_contain_text("the lower one first")
     page.get_by_label("Lowest x").fill("0")
-    attack(page, 300, "finished", attacks=30, iterations=200)
-    expect(page.locator("#measure-tables")).to_be_visible(timeout=30_000)
+    launch(page, 300, attacks=30, iterations=200)
+    expect(page.locator("#standing")).to_have_text(re.compile(r"^[1-9][\d,]* finished"), timeout=60_000)
+    expect(page.locator("#stop")).to_be_visible()
     press(page, "Stop")
     expect(page.locator("#standing")).to_contain_text("of 9,000 finished")
     page.get_by_text("Use all", exact=True).click()
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Delete them")
     expect(page.locator("#history option", has_text="300 images")).to_have_count(0)
+
+
+def test_a_refusal_stays_when_results_that_were_on_their_way_arrive(page):
+    attack(page, 2)
+    with held_back(page, "**/results/?*") as results:
+        page.reload()
+        results.wait()
+        page.get_by_label("Lowest x").fill("5")
+        page.get_by_label("Highest x").fill("2")
+        page.click("#launch")
+        expect(page.locator("#problem")).to_contain_text("the lower one first")
+    expect(page.locator("#measured")).to_contain_text("2 images, 2 attacks")
+    expect(page.locator("#problem")).to_contain_text("the lower one first")
+    page.get_by_label("Lowest x").fill("0")
+    page.keyboard.press("Tab")
+    expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_a_lost_reply_is_reported_until_the_next_one_comes(page):
+    attack(page, 2)
+    page.route("**/measures/?*", lambda route: route.abort())
+    page.select_option("#positive", "3")
+    expect(page.locator("#problem")).to_contain_text("The server did not answer")
+    page.unroute("**/measures/?*")
+    page.select_option("#positive", "4")
+    expect(page.locator("#scores-of")).to_have_text("For class 4")
+    expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_the_results_chosen_last_are_shown_whichever_reply_comes_last(page):
+    numbers = [attack(page, images) for images in (2, 3, 4)]
+    with held_back(page, f"**/attacks/{numbers[0]}/") as overtaken:
+        page.select_option("#history", numbers[0])
+        overtaken.wait()
+        page.select_option("#history", numbers[1])
+        expect(page.locator("#measured")).to_contain_text("3 images, 3 attacks")
+    page.select_option("#positive", "3")
+    expect(page.locator("#scores-of")).to_have_text("For class 3")
+    assert page.input_value("#history") == page.url.rpartition("=")[2] == numbers[1]
+
+
+def test_deleted_attacks_leave_no_complaint_from_what_was_still_being_asked(page):
+    attack(page, 2)
+    with held_back(page, f"**/attacks/{attack(page, 3)}/results/?*") as results:
+        page.reload()
+        results.wait()
+        page.get_by_text("Use all", exact=True).click()
+        page.once("dialog", lambda dialog: dialog.accept())
+        press(page, "Delete them")
+        expect(page.locator("#measured")).to_contain_text("2 images, 2 attacks")
+    page.select_option("#positive", "3")
+    expect(page.locator("#scores-of")).to_have_text("For class 3")
+    expect(page.locator("#problem")).to_be_hidden()
