@@ -33,10 +33,14 @@ def until(condition, seconds=120):
 
 
 def press(page, name):
+    """A click returns when the next page begins, which may be long before it is whole and its scripts have run."""
+    page.wait_for_load_state()
     page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+    page.wait_for_load_state()
 
 
 def assert_accessible(page):
+    page.wait_for_load_state()
     found = Axe().run(page)
     assert found.violations_count == 0, f"{page.url}\n{found.generate_report()}"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
