@@ -1,34 +1,26 @@
-// The tree, drawn from left to right so that every end has a line of its own to be read on.
+// The tree with the images that flow through it, the nodes where attacks turn, and its features.
 import { brief, byId, count, counted, cut, html, percent, pressable, refill, svg } from "./dom.js";
 import { announce, attacksOn, classInWords, onAtLeisure, rows, state, toggleFilter } from "./state.js";
 import { children, flowOf, isLeaf, openNodes, routeTo } from "./tree_flow.js";
+import { layOut } from "./tree_layout.js";
 
-const [LINE, NARROWEST, LEFT, RIGHT, WIDEST_BAND, MOST_LISTED] = [19, 62, 36, 122, 17, 15];
+const [WIDEST_BAND, MOST_LISTED] = [17, 15];
 const { titles, feature, threshold, label, importances } = rows.tree;
 const byHand = new Map();
 let layout;
 
 const test = (node, digits = 4) => `${titles[feature[node]]} ≤ ${brief(threshold[node], Math.abs(threshold[node]) < 10 ? digits : 4)}`;
+const radiusFor = (turned) => (turned ? 5 + 2.5 * String(turned).length : 4);
 
 function routesInFocus() {
   const { row, attack } = state.focus;
   return [rows.leaf[row], ...(attack && state.flow !== "original" ? [attack.leaf] : [])].map(routeTo);
 }
 
-function layOut() {
+function arrange() {
+  const { turns } = flowOf(null);
   const open = openNodes(routesInFocus(), byHand, byId("unfold").checked);
-  const places = new Map();
-  let [ends, deepest] = [0, 1];
-  const place = (node, depth, isLower) => {
-    const line = open.has(node) ? children[node].reduce((sum, child, side) => sum + place(child, depth + 1, side), 0) / 2 : ends++;
-    places.set(node, { depth, isLower, y: (line + 0.8) * LINE });
-    deepest = Math.max(deepest, depth);
-    return line;
-  };
-  place(0, 0);
-  const column = Math.max(NARROWEST, (byId("tree").parentElement.clientWidth - LEFT - RIGHT) / deepest);
-  for (const each of places.values()) each.x = LEFT + each.depth * column;
-  layout = { open, places, width: LEFT + RIGHT + deepest * column - 1, height: (ends + 0.6) * LINE };
+  layout = layOut(open, byId("tree").parentElement.clientWidth, (node) => test(node, 2), (node) => radiusFor(turns.get(node)?.[0]));
 }
 
 function curve(from, to, shift = 0) {
@@ -67,7 +59,7 @@ function mark(node, flow) {
   const name = isLeaf(node) ? `Leaf for ${classInWords(label[node])}` : test(node);
   const about = `${name}. Originals: ${count(right)} right, ${count(wrong)} wrong. Attacked: ${count(attackedRight)} right, ${count(attackedWrong)} wrong.${turned ? ` ${counted(turned, "attack turns", "attacks turn")} here.` : ""}`;
   const size = count(state.flow === "attacked" ? attackedRight + attackedWrong : right + wrong);
-  const radius = turned ? 5 + 2.5 * String(turned).length : 4;
+  const radius = radiusFor(turned);
   const fold = () => (byHand.set(node, !isOpen), announce("folding"));
   return [
     svg(
@@ -115,7 +107,7 @@ byId("unfold").addEventListener("change", () => (byHand.clear(), announce("foldi
 drawFeatures();
 
 onAtLeisure("selection focus size folding", (topics) => {
-  if (["items", "focus", "size", "folding"].some((topic) => topics.has(topic))) layOut();
+  if (["items", "focus", "size", "folding"].some((topic) => topics.has(topic))) arrange();
   const [flow, nodes] = [flowOf(state.selected), [...layout.places.keys()].sort((a, b) => a - b)];
   const routes = routesInFocus().map((route, isAfter) => {
     const drawn = route.filter((node) => layout.places.has(node));

@@ -1,6 +1,7 @@
 """The workbench in Chromium, with real drags. What is drawn is checked against the API's own rows."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -56,6 +57,19 @@ def expect_selected(page, chosen):
     expect(page.locator('[data-node="0"]')).to_have_attribute("aria-label", flow)
     cells = np.bincount(10 * truth + predicted, minlength=100)
     expect(page.locator("#confusion button")).to_have_text([str(count or "") for count in cells])
+
+
+def assert_no_labels_meet(page):
+    boxes = page.locator("[data-node] > text:last-child").evaluate_all(
+        "all => all.map((text) => ({ ...text.getBoundingClientRect().toJSON(), text: text.textContent }))"
+    )
+    assert len(boxes) > 50
+    assert not [
+        (a["text"], b["text"])
+        for a, b in combinations(boxes, 2)
+        if min(a["right"], b["right"]) > max(a["left"], b["left"])
+        and min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) > 1
+    ]
 
 
 def launch(page, images, attacks=1, iterations=20):
@@ -134,16 +148,7 @@ def test_a_cell_and_a_node_select_their_images_and_the_tree_is_drawn_to_scale_an
 
     page.get_by_label("Unfold every branch").check()
     expect(page.locator("[data-node]")).to_have_count(len(tree["children"]))
-    boxes = page.locator("[data-node] > text:last-child").evaluate_all(
-        "all => all.map((text) => text.getBoundingClientRect().toJSON())"
-    )
-    assert not [
-        (a, b)
-        for at, a in enumerate(boxes)
-        for b in boxes[:at]
-        if min(a["right"], b["right"]) - max(a["left"], b["left"]) > 1
-        and min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) > 3
-    ]
+    assert_no_labels_meet(page)
 
 
 def test_attacks_stream_in_are_drawn_and_measured_and_are_there_again_after_a_reload(page, site):
@@ -153,6 +158,7 @@ def test_attacks_stream_in_are_drawn_and_measured_and_are_there_again_after_a_re
     expect(page.locator('[data-share="general.breach"]')).to_have_text(f"{int(len(won) / 80 * 1000 + 0.5) / 10:.1f}%")
     expect(page.locator("#measured")).to_contain_text("40 images, 80 attacks")
     assert page.locator("#tree circle.turn").count() > 0
+    assert_no_labels_meet(page)  # a node where attacks turn is larger
 
     page.select_option("#only-kind", "breached")
     images = {each["image"] for each in won}
