@@ -1,5 +1,6 @@
 """Calling the API as a signed-in test client."""
 
+from tests.published_schema import assert_as_published
 from tests.rows import work
 
 
@@ -7,9 +8,10 @@ def call(client, method, path, body=None, *, status=None, files=False):
     options = {} if files else {"content_type": "application/json"}
     response = getattr(client, method)(f"/api/v1/{path}", body, **options)
     assert response.status_code == status if status else response.status_code < 300, response.getvalue()
-    return (
-        response.json() if response.get("Content-Type") == "application/json" and not response.streaming else response
-    )
+    if response.get("Content-Type") != "application/json" or response.streaming:
+        return response
+    assert_as_published(method, response)
+    return response.json()
 
 
 def get(client, path, **options):

@@ -10,10 +10,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from oracle.api import replies
 from oracle.api.base import FILE, NamedResource, NamedSerializer, WorkedSerializer, with_jobs
 from oracle.api.forms import serializer_for
 from oracle.api.inputs import ModelSerializer
-from oracle.api.schema import OBJECT, a_file, takes
+from oracle.api.schema import a_file, gives, takes
 from oracle.core.errors import InputError
 from oracle.findings import MOST_COMPARED, compare_runs, run_report
 from oracle.forms.calibrations import CalibrationFileForm, ThresholdForm
@@ -120,13 +121,13 @@ class Runs(NamedResource):
     def upload(self, request: Request) -> Response:
         return self.saved(RunImportForm)
 
-    @extend_schema(responses=OBJECT)
+    @gives(replies.RunReport)
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
         """As `sightjury oracle --json` prints it."""
         return Response(run_report(self.get_object()).as_json())
 
-    @extend_schema(parameters=[ComparisonQuery], responses=OBJECT)
+    @gives(replies.RunComparison, ComparisonQuery)
     @action(detail=False)
     def compare(self, request: Request) -> Response:
         """Several runs on the pairs that they share, at the first one's threshold."""

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -14,7 +15,6 @@ from rest_framework import serializers
 from oracle.api.forms import serializer_for
 
 a_file = extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
-OBJECT = OpenApiTypes.OBJECT
 STANDARD = {
     "retrieve": "Gives one.",
     "partial_update": "Changes one.",
@@ -28,8 +28,13 @@ class ErrorSerializer(serializers.Serializer[Any]):
     fields = serializers.DictField(child=serializers.ListField(child=serializers.CharField()))  # type: ignore[assignment]
 
 
-def takes(form: type[forms.Form] | None, gives: Any, status: int = 201) -> Callable[[Any], Any]:
-    return extend_schema(request=form and serializer_for(form), responses={status: gives})
+def takes(form: type[forms.Form] | None, reply: Any, status: int = 201) -> Callable[[Any], Any]:
+    return extend_schema(request=form and serializer_for(form), responses={status: reply})
+
+
+def gives(reply: type, *queries: Any) -> Callable[[Any], Any]:
+    """For a reply that a TypedDict describes."""
+    return extend_schema(parameters=[*queries], responses={200: resolve_type_hint(reply)})  # type: ignore[no-untyped-call]
 
 
 class Schema(AutoSchema):

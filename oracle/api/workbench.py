@@ -11,10 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from oracle import storage
+from oracle.api import replies
 from oracle.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
 from oracle.api.forms import filled, serializer_for
 from oracle.api.runs import EvaluationSerializer
-from oracle.api.schema import OBJECT, a_file, takes
+from oracle.api.schema import a_file, gives, takes
 from oracle.core.errors import InputError
 from oracle.core.images import encode_png
 from oracle.core.overlays import CARD_VIEWS, VIEWS
@@ -86,7 +87,7 @@ class Workbenches(NamedResource):
     def create(self, request: Request) -> Response:
         return self.saved(BenchForm)
 
-    @extend_schema(responses=OBJECT)
+    @gives(replies.Rows)
     @action(detail=True)
     def rows(self, request: Request, pk: int) -> HttpResponseBase:
         """By column: each image's position, true and predicted class, features and leaf; and the tree."""
@@ -98,7 +99,7 @@ class Workbenches(NamedResource):
         """As the model sees it."""
         return picture(encode_png(benches.image_of(self.get_object(), position)), "image/png")
 
-    @extend_schema(parameters=[serializer_for(AimForm)], responses=OBJECT)
+    @gives(replies.Weakness, serializer_for(AimForm))
     @action(detail=True, url_path="images/<int:position>/exact")
     def exact(self, request: Request, pk: int, position: int) -> Response:
         """Tries every one-pixel change. `pixels` has x, y and the size of a change that works, for each weak pixel."""
@@ -158,7 +159,7 @@ class Attacks(NamedResource):
         launch = self.get_object()
         return csv_download(csv_lines(launches.attacks_csv_rows(launch)), launch.bench.name, f"-attacks-{pk}")
 
-    @extend_schema(parameters=[MeasuresQuery], responses=OBJECT)
+    @gives(replies.Measures, MeasuresQuery)
     @action(detail=True)
     def measures(self, request: Request, pk: int) -> Response:
         """As `sightjury attack-rates --json` prints them, and what the exact search adds."""

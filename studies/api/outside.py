@@ -13,12 +13,13 @@ from rest_framework.response import Response
 from oracle.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
 from oracle.api.forms import checked, filled
 from oracle.api.runs import CalibrationSerializer
-from oracle.api.schema import OBJECT, a_file, takes
+from oracle.api.schema import a_file, gives, takes
 from oracle.core.errors import InputError
 from oracle.models import Evaluation, Launch
 from oracle.scope import Role
 from oracle.views.responses import account
 from studies import pair_sets, rating_sets
+from studies.api import replies
 from studies.forms.pair_sets import PairSetForm
 from studies.forms.rating_sets import RatingSetForm, ReadingForm
 from studies.models import OutsidePair, PairSet, RatingSet
@@ -53,7 +54,7 @@ class ReportQuery(serializers.Serializer[Any]):
 
 
 class Reported(NamedResource):
-    @extend_schema(parameters=[ReportQuery], responses=OBJECT)
+    @gives(replies.Report, ReportQuery)
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
         """Every number of the report, and no single answer."""

@@ -110,6 +110,14 @@ class InvitationSerializer(serializers.ModelSerializer[Invitation]):
         return None if invitation.rater_id else site_address(self.context["request"]) + invitation.get_absolute_url()
 
 
+class NewInvitationsSerializer(serializers.Serializer[Any]):
+    results = InvitationSerializer(many=True)
+
+
+class PreviewSerializer(serializers.Serializer[Any]):
+    link = serializers.URLField()
+
+
 class LogEntrySerializer(serializers.ModelSerializer[LogEntry]):
     class Meta:
         model, fields = LogEntry, ("at", "by", "text")

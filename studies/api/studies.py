@@ -12,17 +12,20 @@ from rest_framework.response import Response
 
 from oracle.api.base import with_jobs
 from oracle.api.forms import checked, filled
-from oracle.api.schema import OBJECT, a_file, takes
+from oracle.api.schema import a_file, gives, takes
 from oracle.core.errors import InputError
 from oracle.scope import Role
 from oracle.views.responses import account
 from studies import drafting, joining, lifecycle
+from studies.api import replies
 from studies.api.outside import Reported
 from studies.api.serializers import (
     DeletionQuery,
     InvitationSerializer,
     LogEntrySerializer,
+    NewInvitationsSerializer,
     NewStudySerializer,
+    PreviewSerializer,
     RaterSerializer,
     RatersQuery,
     SimulationSerializer,
@@ -106,14 +109,14 @@ class Studies(Reported):
         given = checked(SimulationSerializer, request.data)
         return self.shown(start_simulation(self.get_object(), user=account(request), **given), status=201)
 
-    @takes(None, OBJECT)
+    @takes(None, PreviewSerializer)
     @action(["post"], detail=True)
     def preview(self, request: Request, pk: int) -> Response:
         """Gives a `link` at which a signed-in member can try the study. Nothing from it is counted."""
         rater = joining.join(self.get_object(), Rater.Origin.PREVIEW)
-        return Response({"link": site_address(request) + rater.get_absolute_url()}, 201)
+        return self.shown({"link": site_address(request) + rater.get_absolute_url()}, PreviewSerializer, 201)
 
-    @extend_schema(responses=OBJECT)
+    @gives(replies.Plan)
     @action(detail=True)
     def plan(self, request: Request, pk: int) -> Response:
         """Answers, time, cost and precision, estimated with simulated raters; and how the sample was drawn."""
@@ -122,7 +125,7 @@ class Studies(Reported):
             plan_for(study).as_json() | {"sample": study.sample, "shortfall": sample_table(study).shortfall()}
         )
 
-    @extend_schema(responses=OBJECT)
+    @gives(replies.Progress)
     @action(detail=True)
     def progress(self, request: Request, pk: int) -> Response:
         """Answers needed, counted and leased; raters and their checks; and `is_complete`."""
@@ -172,14 +175,13 @@ class Studies(Reported):
     def invitations(self, request: Request, pk: int) -> Response:
         return self.paged(self.get_object().invitations.select_related("rater"), InvitationSerializer)
 
-    @takes(InvitationsForm, OBJECT)
+    @takes(InvitationsForm, NewInvitationsSerializer)
     @invitations.mapping.post
     def invite(self, request: Request, pk: int) -> Response:
-        """Gives the new ones as `results`."""
         made = invitations.invite(
             self.get_object(), filled(InvitationsForm, request.data).cleaned_data["labels"], account(request)
         )
-        return Response({"results": InvitationSerializer(made, many=True, context={"request": request}).data}, 201)
+        return self.shown({"results": made}, NewInvitationsSerializer, 201)
 
     @takes(None, None, 204)
     @action(["delete"], detail=True, url_path="invitations/<int:invitation>")

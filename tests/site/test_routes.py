@@ -12,9 +12,12 @@ from django.urls import URLResolver, get_resolver, path
 
 from evalsite import teams, tokens
 from oracle import scope
+from oracle.core.quota import Quota
 from oracle.models import AuditEntry, Project
-from tests.api import call, get
+from tests.api import call, get, made
 from tests.conftest import signed_in
+from tests.published_schema import assert_as_published
+from tests.rows import a_queued_run, an_open_study, fill, finished
 from tests.site.everything import SECRET, everything
 
 pytestmark = pytest.mark.django_db
@@ -116,6 +119,26 @@ def with_token(client):
 
 def test_no_route_is_unknown():
     assert {name for name, _ in routes()} == set(KNOWN)
+
+
+def test_every_reply_of_the_api_is_as_its_schema_says(admin):
+    things, checked = everything(admin), set()
+    for name, url, *_ in addresses(things):
+        if name.startswith("api-") and name not in ("api-docs", "api-schema"):
+            reply = admin.get(url)
+            if reply.status_code == 200 and reply["Content-Type"] == "application/json":
+                assert_as_published("get", reply)
+                checked.add(name)
+    assert {"api-workbenches-rows", "api-workbenches-exact", "api-studies-plan", "api-studies-report"} < checked
+
+    # The parts that only some replies have. `get` holds them against the schema too.
+    run, other = finished(a_queued_run(pairs=8, quota=Quota(2))), an_open_study()
+    fill(other)
+    call(admin, "post", f"runs/{run.pk}/threshold/", {"calibration": things["calibration"].pk})
+    assert {"quota", "calibrated_defect_rate"} < get(admin, f"runs/{run.pk}/report/").keys()
+    assert "comparison" in get(admin, f"studies/{things['study'].pk}/report/?beside={other.pk}")
+    assert get(admin, f"attacks/{things['launch'].pk}/measures/?positive=1")["cases"]["NNN"] is not None
+    assert "/rate/" in made(admin, f"studies/{other.pk}/preview/")["link"]
 
 
 def test_an_outsider_a_reader_and_a_rater_get_nothing_that_is_not_theirs(admin, reader, researcher):
