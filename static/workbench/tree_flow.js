@@ -37,8 +37,7 @@ export function flowOf(selected) {
 }
 
 /** The inner nodes to draw open: the routes in focus, then those where most attacks turn, then the busiest. */
-export function openNodes(routes, byHand, everything) {
-  const { share, turns } = flowOf(null);
+export function openNodes({ share, turns }, routes, byHand, everything) {
   const weight = (node) => [0, 1, 2, 3].reduce((sum, kind) => sum + share(kind, node), 0);
   const open = new Set(routes.flat().filter((node) => !isLeaf(node)));
   for (const [node] of [...turns].sort((a, b) => b[1][0] - a[1][0])) {

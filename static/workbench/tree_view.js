@@ -18,9 +18,9 @@ function routesInFocus() {
 }
 
 function arrange() {
-  const { turns } = flowOf(null);
-  const open = openNodes(routesInFocus(), byHand, byId("unfold").checked);
-  layout = layOut(open, byId("tree").parentElement.clientWidth, (node) => test(node, 2), (node) => radiusFor(turns.get(node)?.[0]));
+  const whole = flowOf(null);
+  const open = openNodes(whole, routesInFocus(), byHand, byId("unfold").checked);
+  layout = layOut(open, byId("tree").parentElement.clientWidth, (node) => test(node, 2), (node) => radiusFor(whole.turns.get(node)?.[0]));
 }
 
 function curve(from, to, shift = 0) {
