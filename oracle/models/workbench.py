@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
@@ -38,11 +39,15 @@ class Bench(Named):
 
     @property
     def tree_settings(self) -> TreeSettings:
-        return TreeSettings(**self.training)
+        return TreeSettings(**(self.training or {}))
+
+    def fact(self, name: str) -> Any:
+        """Return one of the facts that were found when the workbench was prepared."""
+        return (self.facts or {})[name]
 
     @property
     def framing(self) -> Framing:
-        return Framing(**self.facts["framing"])
+        return Framing(**self.fact("framing"))
 
     @property
     def tree_file(self) -> str:

@@ -89,7 +89,7 @@ def image_of(bench: Bench, position: int) -> Pixels:
 def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> dict[str, Any]:
     """The exact search on one image. It takes milliseconds, so it needs no worker."""
     image = image_of(bench, position)
-    if not bench.facts["has_exact_search"]:
+    if not bench.fact("has_exact_search"):
         raise InputError("Only a tree on PCA or raw pixels has an exact search.")
     tree, width = Tree.from_file(storage.read(bench.tree_file)), image.shape[1]
     require_class("target", settings.target, len(tree.classes))

@@ -69,7 +69,7 @@ def _name_for(chosen: list[int], settings: SearchSettings, classes: list[str], s
 
 def measures_of(launch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> Measures:
     """`exact` sets the evolution beside the exact search, image by image."""
-    require_class("positive class", positive, launch.bench.facts["classes"])
+    require_class("positive class", positive, launch.bench.fact("classes"))
     columns = "truth", "before", "after", "image", "success", "weak_pixels"
     rows = [row for row in launch.attacks.values_list(*columns) if images is None or row[3] in images]
     truth, before, after, image, success = np.array([row[:5] for row in rows], dtype=np.intp).reshape(-1, 5).T

@@ -44,7 +44,7 @@ def score(lease: Lease) -> None:
         [rows["classes"][rows["truth"][at]] for at in inputs],
         np.array([rows["truth"][at] == rows["predicted"][at] for at in inputs]),
         Attempts(np.array([places[image] for image in images]), success, l0, l1, l2, dp, l2),
-        has_labels=launch.bench.facts["accuracy"] is not None,
+        has_labels=launch.bench.fact("accuracy") is not None,
     )
     wrong = launch.attacks.count() - len(images)
     uncounted = f"Attacks on images that the model gets wrong have no SARS, and are left out: {wrong:,} of them."

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from django.conf import settings
 
@@ -28,20 +28,21 @@ def prepare(lease: Lease) -> None:
     bench, uploads = Bench.objects.get(job=lease.job), lease.chunk.payload["uploads"]
     if not bench.facts:
         names, labels, files = bench.dataset.sources()
-        imported = _read_upload(bench, storage.as_member(uploads[0]).read()) if bench.importing else None
+        options = bench.importing or {}
+        imported = _read_upload(bench, storage.as_member(uploads[0]).read()) if options else None
         if bench.training:
             lessons = lessons_for(bench, lease)
             lease.announce("Training the tree")
             storage.save(bench.tree_file, lessons.train(bench.tree_settings).as_file())
         elif imported:
-            storage.save(bench.tree_file, imported.as_tree(**bench.importing).as_file())
+            storage.save(bench.tree_file, imported.as_tree(**options).as_file())
         lease.announce("Classifying the images")
         held_out = None if bench.with_training_images else _held_out(bench, labels)
         pool = range(len(names)) if held_out is None else held_out
         found = survey(victim_of(bench), names, labels, pool, lambda at: storage.read(files[at]), progress_of(lease))
         if imported and found.facts["accuracy"]:
             images = {at: storage.read(files[at]) for at in found.rows["image"][:: 1 + len(found.rows["image"]) // 300]}
-            found.facts["warnings"] += _doubts_about_the_scale(bench, imported, labels, images)
+            found.facts["warnings"] += _doubts_about_the_scale(options, imported, labels, images)
         storage.save(bench.rows_file, json.dumps(found.rows, separators=(",", ":"), allow_nan=False).encode())
         with lease.writing():
             Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": held_out is not None})
@@ -96,16 +97,16 @@ def _held_out(bench: Bench, labels: Sequence[str]) -> list[int] | None:
 
 
 def _doubts_about_the_scale(
-    bench: Bench, saved: "SavedTree", labels: Sequence[str], images: dict[int, bytes]
+    options: dict[str, Any], saved: "SavedTree", labels: Sequence[str], images: dict[int, bytes]
 ) -> list[str]:
     """A file does not say how its pixels were scaled, and a wrong guess makes a tree look safe."""
 
     def accuracy(white: float) -> float:
-        victim = TreeVictim(saved.as_tree(**bench.importing | {"white": white}))
+        victim = TreeVictim(saved.as_tree(**options | {"white": white}))
         return float(survey(victim, labels, labels, list(images), images.__getitem__).facts["accuracy"]["value"])
 
     found = {white: accuracy(white) for white in WHITES}
-    best, own = max(found, key=found.__getitem__), found[bench.importing["white"]]
+    best, own = max(found, key=found.__getitem__), found[options["white"]]
     hint = f"Check its scale: with pixels from 0 to {best}, its accuracy would be {found[best]:.0%} and not {own:.0%}."
     return [hint] * (found[best] > own + 0.05)
 

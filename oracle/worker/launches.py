@@ -57,7 +57,7 @@ class _Store:
             **{name: getattr(outcome, name) for name in ("before", "after", "success", "first_success", "weak_pixels")},
             pixels=outcome.path[-1].pixels,
             path=_as_json(outcome.path),
-            features=brief(outcome.look.features[0, self.launch.bench.facts["shown"]]),
+            features=brief(outcome.look.features[0, self.launch.bench.fact("shown")]),
             leaf=None if leaves is None else int(leaves[0]),
             **asdict(outcome.sars),
         )
