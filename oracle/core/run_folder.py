@@ -44,13 +44,19 @@ class RunDescription:
                 raise InputError("run.json was written by a newer Sightjury. Upgrade to open it.")
             controls = [ControlRecord(**record) for record in stored["controls"]]
             faithfulness(controls)  # fails here, and not on a page, if they are not numbers
-            return cls(
-                stored["model"], RunSettings.from_json(stored["settings"]), RunFacts(**stored["facts"]), controls
-            )
+            return cls(stored["model"], _settings_in(stored["settings"]), RunFacts(**stored["facts"]), controls)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"run.json is not as `sightjury oracle` writes it ({error!r}).") from error
+
+
+def _settings_in(stored: dict[str, Any]) -> RunSettings:
+    """Read run.json's settings, where a calibration has its threshold at the top level, unlike in its own file."""
+    if (calibration := stored.get("calibration")) and "thresholds" not in calibration:
+        as_a_file = {"format_version": 1, "metric": "iou", "thresholds": {"different": calibration}}
+        stored = stored | {"calibration": calibration | as_a_file}
+    return RunSettings.from_json(stored)
 
 
 @dataclass(frozen=True)
