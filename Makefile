@@ -12,7 +12,7 @@ test: setup
 
 # The database tests and the end-to-end path again, on PostgreSQL, Redis and S3.
 test-services: setup
-	$(BIN)/python -m tests.services $(BIN)/pytest -n 2 --dist loadfile -m 'django_db or on_services' $(ARGS)
+	$(BIN)/python -m tests.support.services $(BIN)/pytest -n 2 --dist loadfile -m 'django_db or on_services' $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@ import sys
 
 from django.core.management import execute_from_command_line
 
-from evalsite import datadir
+from evalsite.config import datadir
 
 if __name__ == "__main__":
     datadir.prepare()

@@ -18,7 +18,7 @@ from oracle.core.model_spec import ModelSpec
 from oracle.core.robustness.settings import ATTACKS, AttackSettings
 from oracle.engine.models.loading import load_classifier
 from oracle.engine.models.training import train
-from oracle.engine.robustness.attacking import CW_SEARCH, run_trial
+from oracle.engine.robustness.attacking import CW_SEARCH, attack_inputs
 from oracle.engine.robustness.targets import Target, image_target
 from oracle.engine.tensors import rounded
 
@@ -50,7 +50,7 @@ def compare(target: Target, inputs: list[int], name: str, seed: int) -> list[dic
     rows = []
     for level, changed, success in zip(LEVELS, found, fooled, strict=True):
         began = time.perf_counter()
-        ours = run_trial(
+        ours = attack_inputs(
             target, target.model, inputs, AttackSettings(name, level / 255, STEPS, 1, seed=seed), lambda *_: None
         )
         rows.append(

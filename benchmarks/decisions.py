@@ -19,13 +19,13 @@ from captum.attr import DeepLift
 from evalsite.cli.output import json_option, print_json, print_rows, warn
 from oracle.core.explanation import Explanation
 from oracle.core.model_spec import ModelSpec
-from oracle.core.samples import sample_crops
-from oracle.engine.acceleration import FastModel
+from oracle.core.readers.samples import sample_crops
+from oracle.engine.acceleration.fast_model import FastModel
+from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.devices import describe_device, full_precision, pick_device
-from oracle.engine.explainer import Explainer
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
-from oracle.engine.scheduling import Scheduler
+from oracle.engine.runs.scheduling import Scheduler
 from oracle.engine.tensors import to_tensor
 
 MODEL = "resnet50.a1_in1k"

@@ -18,23 +18,23 @@ import torch
 from benchmarks.decisions import MODEL, Bench, compare
 from benchmarks.gpu_agreement import OracleChecks, Result, TrainingChecks, run_checks
 from evalsite.cli.output import json_option, print_json, print_rows, warn
-from oracle.core.image_set import open_images
 from oracle.core.model_spec import ModelSpec, split_model_argument
 from oracle.core.mutations import expand_names
-from oracle.core.plan import plan_rounds
-from oracle.core.samples import sample_crops
-from oracle.core.settings import RunSettings
+from oracle.core.readers.image_set import open_images
+from oracle.core.readers.samples import sample_crops
+from oracle.core.runs.plan import plan_rounds
+from oracle.core.runs.settings import RunSettings
 from oracle.engine.devices import describe_device, pick_device
-from oracle.engine.examiner import Examiner
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
 from oracle.engine.models.small import ARCHITECTURES
+from oracle.engine.runs.runner import Runner
 
 
 def pairs_per_minute(classifier: Classifier, files: list[bytes], device: torch.device, images: int) -> float:
     """Time finished pairs with pixel and affine mutations, from image files to PNG bytes. Nothing is stored."""
     settings = RunSettings(expand_names(["pixel", "affine"]))
-    with Examiner(copy.deepcopy(classifier), settings, device) as runner:
+    with Runner(copy.deepcopy(classifier), settings, device) as runner:
         start = time.perf_counter()
         count = sum(1 for _ in runner.pairs(next(plan_rounds(images, settings)), lambda at: files[at % len(files)]))
         return 60 * count / (time.perf_counter() - start)

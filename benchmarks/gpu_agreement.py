@@ -13,18 +13,17 @@ import numpy as np
 import torch
 
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
-from oracle.core.image_set import open_images
-from oracle.core.images import decode_mask, decode_pixels
+from oracle.core.imaging.images import decode_mask, decode_pixels
 from oracle.core.iou import iou
 from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
 from oracle.core.mutations import MUTATIONS
-from oracle.core.plan import plan_rounds
-from oracle.core.records import PairRecord
+from oracle.core.readers.image_set import open_images
+from oracle.core.readers.samples import sample_digits
 from oracle.core.robustness.features import read_features
 from oracle.core.robustness.settings import ATTACKS, AttackSettings
-from oracle.core.samples import sample_digits
-from oracle.core.settings import RunSettings
-from oracle.engine.examiner import Examiner
+from oracle.core.runs.plan import plan_rounds
+from oracle.core.runs.records import PairRecord
+from oracle.core.runs.settings import RunSettings
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
 from oracle.engine.models.small import ARCHITECTURES
@@ -34,6 +33,7 @@ from oracle.engine.pixel_victim import NetworkVictim
 from oracle.engine.robustness.evaluation import evaluate
 from oracle.engine.robustness.hardening import harden
 from oracle.engine.robustness.targets import Target, image_target, table_target
+from oracle.engine.runs.runner import Runner
 
 CPU = torch.device("cpu")
 Result = dict[str, Any]
@@ -89,13 +89,13 @@ class OracleChecks:
         }
 
     def _pairs(self, settings: RunSettings, device: torch.device) -> list[PairRecord]:
-        with Examiner(copy.deepcopy(self.classifier), settings, device) as runner:
+        with Runner(copy.deepcopy(self.classifier), settings, device) as runner:
             pairs = runner.pairs(next(plan_rounds(len(self.images), settings)), self.images.__getitem__)
             return sorted(pairs, key=lambda pair: pair.number)
 
     def _controls(self) -> Result:
         def keep_and_remove(device: torch.device) -> list[tuple[bool, bool]]:
-            with Examiner(copy.deepcopy(self.classifier), RunSettings(("blur",)), device) as runner:
+            with Runner(copy.deepcopy(self.classifier), RunSettings(("blur",)), device) as runner:
                 records = runner.controls(range(len(self.images)), self.images.__getitem__)
                 return [(record.keep, record.remove) for record in records]
 

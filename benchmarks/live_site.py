@@ -75,10 +75,10 @@ def live_site(web_processes: int = 1, database_url: str = "") -> Iterator[LiveSi
 
 
 def start_run_on_photographs(site: LiveSite, images: Path | None, pairs: int) -> Any:
-    from evalsite.demo import MODEL, photographs
-    from oracle.core.settings import RunSettings
-    from oracle.datasets import create_dataset
-    from oracle.runs import start_run
+    from evalsite.cli.demo_content import MODEL, photographs
+    from oracle.core.runs.settings import RunSettings
+    from oracle.inputs.image_sets import create_dataset
+    from oracle.runs.start import start_run
 
     dataset = site.wait_for(create_dataset(name="Photographs", files=photographs(images, lambda _: None), user=None))
     settings = RunSettings(("blur", "brightness", "rotation", "translation"), pairs, controls=0)
@@ -88,9 +88,9 @@ def start_run_on_photographs(site: LiveSite, images: Path | None, pairs: int) ->
 def _sign_in() -> dict[str, str]:
     from django.test import Client
 
-    from evalsite.accounts import account_named, add_account
+    from evalsite.teams.accounts import account_named, add_account
     from oracle.models import Project
-    from oracle.scope import Role
+    from oracle.platform.scope import Role
 
     if Project.objects.exists():
         raise SystemExit("That database has a site in it. Give an empty one.")

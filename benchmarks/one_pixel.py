@@ -21,16 +21,16 @@ from skops.io import dumps
 
 from evalsite.cli.model_options import reading
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option
-from oracle.core.images import Pixels
+from oracle.core.imaging.images import Pixels
 from oracle.core.numeric import Codes, Values
-from oracle.core.samples import sample_digits
+from oracle.core.readers.samples import sample_digits
 from oracle.core.workbench.attacking import TreeVictim, attack_image
 from oracle.core.workbench.evolution import Goal, as_change
 from oracle.core.workbench.exact import search_exactly
 from oracle.core.workbench.features import with_changes
 from oracle.core.workbench.settings import SearchSettings
 from oracle.engine.trees.importing import SavedTree
-from oracle.engine.trees.training import read_lessons
+from oracle.engine.trees.training import read_training_set
 
 ROWS = 10_000
 
@@ -72,7 +72,7 @@ def by_scipy(judge: Callable[[Codes, Codes], Values], image: Pixels, goal: Goal,
 
 def searches(data: Path, count: int, seed: int) -> dict[str, Any]:
     with reading(data) as found:
-        lessons = read_lessons([entry.label for entry in found.entries], found.read_at)
+        lessons = read_training_set([entry.label for entry in found.entries], found.read_at)
     rows = lessons.images.reshape(len(lessons.images), -1) / 255
     pipeline = make_pipeline(PCA(15, random_state=0), DecisionTreeClassifier(max_depth=8, random_state=seed))
     tree = SavedTree(

@@ -32,10 +32,10 @@ DESIGN = {
 
 def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
     from oracle.models import Job, Pair
-    from studies import lifecycle
     from studies.design.spec import Design
-    from studies.drafting import save_draft
     from studies.models import Study
+    from studies.setup import lifecycle
+    from studies.setup.drafting import save_draft
 
     kept, last = list(run.pairs.filter(verdict__in=("consistent", "hidden_defect"))), run.pairs.latest("number").number
     columns = [field.attname for field in Pair._meta.concrete_fields if field.name not in ("id", "number")]
@@ -54,7 +54,7 @@ def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
 def audited(study: Any, found: Measured) -> dict[str, Any]:
     """Sets what the clients were told beside what the database holds."""
     from studies.models import Trial
-    from studies.tallies import counted_trials
+    from studies.results.tallies import counted_trials
 
     answered = Trial.objects.filter(rater__study=study, state=Trial.State.ANSWERED)
     stored = set(answered.values_list("rater__token", "number", "response"))

@@ -53,7 +53,7 @@ def report_in_process(path: Path) -> float:
 
     began, reading = time.perf_counter(), Reading(metric="iou")
     found = read_ratings(path, reading, whole=True)
-    Exporter(outside.as_dataset(outside.describe(path.stem, found, reading), found)).publication.as_html()
+    Exporter(outside.as_report_data(outside.describe(path.stem, found, reading), found)).publication.as_html()
     return time.perf_counter() - began
 
 

@@ -35,9 +35,9 @@ def time_the_page(data: Path) -> dict[str, Any]:
     with live_site() as site, sync_playwright() as playwright:
         from django.core.files.base import ContentFile
 
-        from oracle import jobs
         from oracle.core.workbench.settings import TreeSettings
-        from oracle.datasets import create_dataset
+        from oracle.inputs.image_sets import create_dataset
+        from oracle.platform.jobs import queue
         from oracle.workbench.benches import create_bench, rows_of
 
         files = [
@@ -70,7 +70,7 @@ def time_the_page(data: Path) -> dict[str, Any]:
             page.locator("#browser button").nth(turn).click()
             page.wait_for_timeout(500)
             waits.append(round(page.evaluate(FIRST_RESULT)))
-        jobs.cancel(run.job)
+        queue.cancel(run.job)
         return {
             "rows": bench.facts["images"],
             "brush_ms": ours,

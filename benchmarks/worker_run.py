@@ -15,8 +15,8 @@ from pathlib import Path
 from evalsite.cli.site_options import open_site
 from oracle.core.model_spec import TRAINABLE, ModelSpec
 from oracle.core.mutations import expand_names
-from oracle.core.samples import sample_crops
-from oracle.core.settings import RunSettings
+from oracle.core.readers.samples import sample_crops
+from oracle.core.runs.settings import RunSettings
 
 MUTATIONS = expand_names(["pixel", "affine"])
 
@@ -25,11 +25,11 @@ def measure(model: str, pairs: int) -> dict[str, float]:
     from django.core.files.base import ContentFile
     from safetensors.torch import save
 
-    from oracle import leases
-    from oracle.datasets import create_dataset
     from oracle.engine.models.small import ARCHITECTURES
-    from oracle.runs import start_run
-    from oracle.stored_models import add_weights
+    from oracle.inputs.image_sets import create_dataset
+    from oracle.inputs.stored_models import add_weights
+    from oracle.platform.jobs import leases
+    from oracle.runs.start import start_run
 
     def work_until_idle() -> None:
         while chunk := leases.claim():
@@ -48,7 +48,7 @@ def measure(model: str, pairs: int) -> dict[str, float]:
     dataset.refresh_from_db()
 
     run = start_run(name="Benchmark", dataset=dataset, model=own or model, settings=RunSettings(MUTATIONS, pairs))
-    import oracle.worker.runs  # noqa: F401  # a worker imports it once, not for each run
+    import oracle.runs.jobs  # noqa: F401  # a worker imports it once, not for each run
 
     start = time.perf_counter()
     work_until_idle()

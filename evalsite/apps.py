@@ -8,8 +8,8 @@ class SiteConfig(AppConfig):
     name = "evalsite"
 
     def ready(self) -> None:
-        from evalsite import accounts  # noqa: F401  # it listens for sign-ins
         from evalsite.celery import app
+        from evalsite.teams import accounts  # noqa: F401  # it listens for sign-ins
 
         app.set_default()  # Celery's current app is otherwise known to this thread alone
         pre_migrate.connect(_before_migrating, self)

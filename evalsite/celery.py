@@ -1,4 +1,4 @@
 from celery import Celery
 
-app = Celery("sightjury", include=["oracle.tasks"])
+app = Celery("sightjury", include=["oracle.platform.jobs.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")

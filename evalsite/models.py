@@ -5,7 +5,7 @@ import uuid
 from django.db import models
 
 from oracle.models.projects import Membership, Owned
-from oracle.scope import Role
+from oracle.platform.scope import Role
 
 
 def new_site_key() -> str:

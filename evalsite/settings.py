@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 
-from evalsite import datadir, services, variables
-from evalsite.processes import ALL_QUEUES
-from oracle.core.limits import MAX_UPLOAD_FILES
+from evalsite.config import backends, datadir, variables
+from evalsite.serving.processes import ALL_QUEUES
+from oracle.core.readers.limits import MAX_UPLOAD_FILES
 
 django_stubs_ext.monkeypatch()  # lets forms be subscripted with their model, for the type checker
 
@@ -66,18 +66,18 @@ INSTALLED_APPS = [
     "studies",
 ]
 MIDDLEWARE = [
-    "evalsite.logs.tag_requests",
-    "evalsite.health.answer_probes",
+    "evalsite.http.logs.tag_requests",
+    "evalsite.http.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "evalsite.access.read_token",
-    "evalsite.uploads.refuse_large_requests",
+    "evalsite.teams.access.read_token",
+    "evalsite.http.uploads.refuse_large_requests",
     # This comes before anything reads a request's body.
-    "evalsite.access.Gate",
+    "evalsite.teams.access.AccessMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -96,18 +96,18 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "evalsite.access.about_the_member",
+                "evalsite.teams.access.about_the_member",
             ],
         },
     }
 ]
 
-DATABASES = {"default": services.database(DATABASE_URL, DATA_DIR)}
+DATABASES = {"default": backends.database(DATABASE_URL, DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {
-    "default": services.files(
+    "default": backends.files(
         S3_BUCKET,
         endpoint=variables.text("S3_ENDPOINT"),
         region=variables.text("S3_REGION", "us-east-1"),
@@ -122,7 +122,7 @@ WHITENOISE_USE_FINDERS = True
 DATA_UPLOAD_MAX_NUMBER_FILES = MAX_UPLOAD_FILES
 FILE_UPLOAD_TEMP_DIR = DATA_DIR / "incoming"  # the system's temporary folder is often in memory
 
-CSRF_FAILURE_VIEW = "evalsite.errors.stale_form"
+CSRF_FAILURE_VIEW = "evalsite.http.errors.stale_form"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign-in"
@@ -132,8 +132,8 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 8, timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
 AXES_DISABLE_ACCESS_LOG, AXES_ENABLE_ADMIN, AXES_VERBOSE = True, False, False
-AXES_CLIENT_IP_CALLABLE = "oracle.addresses.client_address"
-AXES_LOCKOUT_CALLABLE = "evalsite.errors.locked_out"
+AXES_CLIENT_IP_CALLABLE = "oracle.platform.addresses.client_address"
+AXES_LOCKOUT_CALLABLE = "evalsite.http.errors.locked_out"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
@@ -150,7 +150,7 @@ CONTENT_SECURITY_POLICY = {
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_SCHEMA_CLASS": "oracle.api.schema.Schema",
+    "DEFAULT_SCHEMA_CLASS": "oracle.platform.api.schema.Schema",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Sightjury",
@@ -165,7 +165,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "docExpansion": "none", "validatorUrl": None},
 }
 
-CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = services.broker(BROKER_URL, DATA_DIR)
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = backends.broker(BROKER_URL, DATA_DIR)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for its broker for as long as it takes
 CELERY_BROKER_HEARTBEAT = 0  # a solo worker sends none while it works
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -181,7 +181,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {
-            "class": "evalsite.logs.Formatter",
+            "class": "evalsite.http.logs.Formatter",
             "format": "{asctime} {levelname} [{tag}] {name}: {message}",
             "style": "{",
         }

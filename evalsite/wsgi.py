@@ -4,8 +4,8 @@ from importlib import import_module
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from evalsite import datadir
-from evalsite.uploads import allow_many_open_files
+from evalsite.config import datadir
+from evalsite.http.uploads import allow_many_open_files
 
 datadir.prepare()
 allow_many_open_files()

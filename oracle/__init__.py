@@ -1,1 +1,5 @@
-"""The decision oracle: data sets, models under test, runs and their pairs."""
+"""The oracle tests models on images: it holds the inputs, runs, robustness evaluations and the workbench."""
+
+from oracle import forwarding
+
+forwarding.install()

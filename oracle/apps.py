@@ -5,35 +5,35 @@ class OracleConfig(AppConfig):
     name = "oracle"
 
     def ready(self) -> None:
-        from oracle.jobs import register
+        from oracle.platform.jobs.queue import register
 
         register(
             "cpu",
             {
-                "dataset": "oracle.datasets.read_upload",
-                "run-import": "oracle.run_import.read_upload",
-                "model-check": "oracle.worker.models.check_model",
-                "table": "oracle.robustness.read_table_upload",
-                "attacks": "oracle.robustness.read_attacks_upload",
+                "dataset": "oracle.inputs.image_sets.read_upload",
+                "run-import": "oracle.runs.run_import.read_upload",
+                "model-check": "oracle.inputs.jobs.check_model",
+                "table": "oracle.inputs.feature_tables.read_table_upload",
+                "attacks": "oracle.robustness.evaluations.read_attacks_upload",
             },
         )
         register(
             "gpu",
             {
-                "run": "oracle.worker.runs.work_on_run",
-                "training": "oracle.worker.models.train_model",
-                "table-training": "oracle.worker.robustness.train_table_model",
-                "evaluation": "oracle.worker.robustness.evaluate_model",
-                "hardening": "oracle.worker.robustness.harden_model",
+                "run": "oracle.runs.jobs.work_on_run",
+                "training": "oracle.inputs.jobs.train_model",
+                "table-training": "oracle.inputs.jobs.train_table_model",
+                "evaluation": "oracle.robustness.jobs.evaluate_model",
+                "hardening": "oracle.robustness.jobs.harden_model",
             },
         )
         register(
             "workbench",
             {
-                "bench": "oracle.worker.benches.prepare",
-                "warm-up": "oracle.worker.benches.warm_up",
-                "launch": "oracle.worker.launches.attack_images",
+                "bench": "oracle.workbench.jobs.benches.prepare",
+                "warm-up": "oracle.workbench.jobs.benches.warm_up",
+                "launch": "oracle.workbench.jobs.attack_batches.attack_images",
                 "launch-score": "oracle.workbench.scoring.score",
-                "experiment": "oracle.worker.experiments.run_experiment",
+                "experiment": "oracle.workbench.jobs.experiments.run_experiment",
             },
         )

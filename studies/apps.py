@@ -5,15 +5,15 @@ class StudiesConfig(AppConfig):
     name = "studies"
 
     def ready(self) -> None:
-        from oracle.jobs import register
+        from oracle.platform.jobs.queue import register
 
         register(
             "cpu",
             {
-                "simulation": "studies.simulating.simulate_raters",
-                "drawing": "studies.drawn.draw_ahead",
-                "pair-set": "studies.pair_sets.read_upload",
-                "rating-set": "studies.rating_sets.read_upload",
+                "simulation": "studies.setup.simulating.simulate_raters",
+                "drawing": "studies.stimuli.cache.draw_ahead",
+                "pair-set": "studies.setup.pair_sets.read_upload",
+                "rating-set": "studies.results.rating_sets.read_upload",
             },
         )
-        register("workbench", {"launch-pairs": "studies.pair_sets.take_attacks"})
+        register("workbench", {"launch-pairs": "studies.setup.pair_sets.take_attacks"})

@@ -11,6 +11,8 @@ from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
 from oracle.models.projects import Membership, Project, current_project
 
+pytest_plugins = ["tests.support.live_fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from evalsite import datadir, services
+from evalsite.config import backends, datadir
 
 # No setting of a real site may reach the tests.
 for _name in [name for name in os.environ if name.startswith("SIGHTJURY_")]:
@@ -16,7 +16,7 @@ from evalsite.settings import *  # noqa: E402, F403
 from evalsite.settings import DATABASES  # noqa: E402
 
 if "TEST_DATABASE_URL" in os.environ:
-    DATABASES["default"] = services.database(os.environ["TEST_DATABASE_URL"], _folder)
+    DATABASES["default"] = backends.database(os.environ["TEST_DATABASE_URL"], _folder)
 else:  # a file, as in production: threads and locking behave differently in memory
     DATABASES["default"]["TEST"] = {"NAME": _folder / "test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

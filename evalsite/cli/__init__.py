@@ -42,7 +42,11 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"evalsite.cli.{cmd_name.replace('-', '_')}").command if cmd_name in COMMANDS else None
+        return (
+            import_module(f"evalsite.cli.commands.{cmd_name.replace('-', '_')}").command
+            if cmd_name in COMMANDS
+            else None
+        )
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):  # a console that lacks a sign shows a question mark
@@ -62,7 +66,7 @@ class _Commands(click.Group):
             if is_disk_full(error):
                 raise _Refusal("The disk is full. What was stored before is safe.") from error
             if type(error).__module__.startswith(("botocore.", "boto3.")):
-                from evalsite.logs import without_secrets
+                from evalsite.http.logs import without_secrets
 
                 raise _Refusal(f"The bucket cannot be used: {without_secrets(str(error))}") from error
             raise

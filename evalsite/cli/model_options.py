@@ -12,13 +12,15 @@ from evalsite.cli.output import json_option, progress, seed_option, warn
 from evalsite.cli.site_options import Command
 from oracle.core.errors import InputError
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
-from oracle.core.image_set import ImageSet, open_images
 from oracle.core.model_spec import ModelSpec, parse_channels, parse_class_names, split_model_argument
-from oracle.core.settings import RunSettings
+from oracle.core.readers.image_set import ImageSet, open_images
+from oracle.core.runs.plan import control_sources
+from oracle.core.runs.records import ControlRecord
+from oracle.core.runs.settings import RunSettings
 
 if TYPE_CHECKING:
-    from oracle.engine.examiner import Examiner
     from oracle.engine.models.classifier import Classifier
+    from oracle.engine.runs.runner import Runner
 
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", default="auto", help="cpu, cuda or cuda:1; auto takes a GPU if there is one.")
@@ -73,14 +75,14 @@ class Subject:
     def read(self, source: int) -> bytes:
         return self.images.read_at(source)
 
-    def examiner(self, settings: RunSettings, styles: dict[str, bytes] | None = None) -> "Examiner":
+    def examiner(self, settings: RunSettings, styles: dict[str, bytes] | None = None) -> "Runner":
         from oracle.engine.devices import pick_device
-        from oracle.engine.examiner import Examiner
-        from oracle.engine.scheduling import Scheduler
+        from oracle.engine.runs.runner import Runner
+        from oracle.engine.runs.scheduling import Scheduler
 
         device = pick_device(self.options["device"])
         scheduler = Scheduler(device, self.options["batch_size"])
-        examiner = Examiner(self.classifier, settings, device, styles=styles, scheduler=scheduler)
+        examiner = Runner(self.classifier, settings, device, styles=styles, scheduler=scheduler)
         if examiner.facts.note:
             warn(examiner.facts.note)
         return examiner
@@ -117,3 +119,12 @@ def subject_of(options: dict[str, Any]) -> Iterator[Subject]:
 
         classifier = load_classifier(spec, allow_code=True, size_hint=images.native_side())
         yield Subject(images, spec, classifier, options)
+
+
+def check_masks(subject: Subject, examiner: "Runner", settings: RunSettings, *, pairs: int) -> list[ControlRecord]:
+    sources, records = control_sources(len(subject.images.entries), pairs, settings), []
+    with progress("Checking masks") as report:
+        for record in examiner.controls(sources, subject.read):
+            records.append(record)
+            report(len(records), len(sources))
+    return records

@@ -16,7 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from oracle.core.estimate import Estimate
 
 if TYPE_CHECKING:
-    from oracle.core.document import Table
+    from oracle.core.reporting.document import ReportTable
 
 LOG_EVERY_SECONDS = 15
 
@@ -43,7 +43,7 @@ def print_rows(rows: dict[str, object]) -> None:
         click.echo(printable(f"{title:<{width}}  {value}"))
 
 
-def print_table(table: "Table") -> None:
+def print_table(table: "ReportTable") -> None:
     rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     click.echo()

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite import datadir
 from evalsite.cli.output import print_json, print_table, printable, warn
+from evalsite.config import datadir
 from oracle.core.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import click
 
-from evalsite import datadir, variables
-from evalsite.supervisor import require_free_port
+from evalsite.config import datadir, variables
+from evalsite.serving.supervisor import require_free_port
 from oracle.core.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -67,10 +67,10 @@ def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True,
     folder = start_django(data_dir if may_create else require_a_site(data_dir))
     from django.db import DatabaseError
 
-    from evalsite.logs import without_secrets
+    from evalsite.http.logs import without_secrets
     from evalsite.upkeep import databases, ownership, upgrades
-    from oracle import scope
     from oracle.models import Project
+    from oracle.platform import scope
 
     try:
         applied = databases.applied_migrations()
@@ -85,7 +85,7 @@ def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True,
         ownership.claim_files()
     chosen = None
     if project:
-        from studies.drafting import named
+        from studies.setup.drafting import named
 
         chosen = named(Project.objects.all(), "project", project).pk
     scope.enter(scope.Scope(chosen, actor=scope.COMMAND_LINE))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from django.db import connection
 
-from oracle import jobs, leases
 from oracle.core.errors import InputError
 from oracle.models import Job
+from oracle.platform.jobs import leases, queue
 
 
 def work_until_done(job: Job | None, report: Callable[[int, int], None]) -> None:
@@ -27,7 +27,7 @@ def work_until_done(job: Job | None, report: Callable[[int, int], None]) -> None
             leases.work_on(chunk) if (chunk := leases.claim(job)) else over.wait(0.5)
             job.refresh_from_db()
     except KeyboardInterrupt:
-        jobs.cancel(job)
+        queue.cancel(job)
         raise
     finally:
         over.set()

@@ -18,13 +18,13 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.utils import timezone
 
-from evalsite import datadir
+from evalsite.config import datadir
 from evalsite.models import Site
 from evalsite.upkeep import databases, ownership
 from evalsite.upkeep.files import missing_files
-from oracle import storage
-from oracle.core.archives import READ_ERRORS
 from oracle.core.errors import InputError
+from oracle.core.readers.archives import READ_ERRORS
+from oracle.platform import storage
 
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SECRET, FILES = "manifest.json", "database.sqlite3", "secret-key", "files/"

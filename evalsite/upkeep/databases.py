@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from evalsite import services
+from evalsite.config import backends
 from oracle.core.errors import InputError
 
 OWN_APPS = ("evalsite", "oracle", "studies")
@@ -46,7 +46,7 @@ def refuse_newer(what: str, migrations: Migrations) -> None:
 def opened(file: Path) -> Iterator[str]:
     """An SQLite file as a further database. Gives its alias."""
     alias = uuid.uuid4().hex
-    connections.settings[alias] = connections.configure_settings({DEFAULT_DB_ALIAS: services.sqlite(file)})[
+    connections.settings[alias] = connections.configure_settings({DEFAULT_DB_ALIAS: backends.sqlite(file)})[
         DEFAULT_DB_ALIAS
     ]
     try:

@@ -14,16 +14,17 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from evalsite import variables
-from evalsite.logs import without_secrets
+from evalsite.config import variables
+from evalsite.http.logs import without_secrets
 from evalsite.upkeep import databases, ownership
 from evalsite.upkeep.files import missing_files
-from oracle import jobs, leases, storage
 from oracle.core.errors import InputError
-from oracle.core.limits import gigabytes
-from oracle.core.words import counted
-from oracle.disk import spare_bytes
+from oracle.core.readers.limits import gigabytes
+from oracle.core.reporting.words import counted
 from oracle.models import Chunk
+from oracle.platform import storage
+from oracle.platform.disk import spare_bytes
+from oracle.platform.jobs import leases, queue
 
 PATIENCE = timedelta(minutes=1)
 
@@ -132,7 +133,7 @@ def _files() -> str:
 
 def _workers() -> str:
     def queues_of(chunks: QuerySet[Chunk]) -> set[str]:
-        return {jobs.HANDLERS[kind].queue for kind in chunks.values_list("job__kind", flat=True).distinct()}
+        return {queue.HANDLERS[kind].queue for kind in chunks.values_list("job__kind", flat=True).distinct()}
 
     waiting = leases.claimable().filter(job__created_at__lt=timezone.now() - PATIENCE)
     busy = queues_of(Chunk.objects.filter(leased_until__gt=timezone.now()))

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from evalsite.models import Site
-from oracle import storage
 from oracle.core.errors import InputError
+from oracle.platform import storage
 
 RESTORING = "restoring "
 

@@ -45,6 +45,6 @@ class Explanation:
         return self.method not in ("grad-cam", "saliency")
 
     @property
-    def essence(self) -> tuple[str, ...]:
+    def identity(self) -> tuple[str, ...]:
         """What decides the masks."""
         return self.method, self.recipe, self.reference if self.uses_reference else ""

@@ -1,6 +1,6 @@
 import numpy as np
 
-from oracle.core.images import Mask
+from oracle.core.imaging.images import Mask
 
 
 def iou(first: Mask, second: Mask) -> float | None:

@@ -22,7 +22,7 @@ FAMILIES = {
 
 
 @dataclass(frozen=True)
-class Dice:
+class ParameterSampler:
     """What a draw may depend on: the strength, from 0 to 1, and chance for the direction."""
 
     strength: float
@@ -47,7 +47,7 @@ class Mutation:
     name: str
     family: str
     title: str
-    draw: Callable[[Dice], Parameters]
+    draw: Callable[[ParameterSampler], Parameters]
     slow: bool = False  # takes ten or more passes through a network
 
     @property
@@ -55,24 +55,24 @@ class Mutation:
         return self.family in ("weather", "style")
 
 
-def _blur(dice: Dice) -> Parameters:
+def _blur(dice: ParameterSampler) -> Parameters:
     return {"kernel": 3 + 2 * min(2, int(3 * dice.strength)), "sigma": dice.between(0.8, 2)}
 
 
-def _contrast(dice: Dice) -> Parameters:
+def _contrast(dice: ParameterSampler) -> Parameters:
     return {"factor": dice.between(0.95, 0.8) if dice.rng.random() < 0.25 else dice.between(1.1, 2)}
 
 
-def _scale(dice: Dice) -> Parameters:
+def _scale(dice: ParameterSampler) -> Parameters:
     return {"factor": dice.between(0.95, 0.7) if dice.rng.random() < 0.5 else dice.between(1.05, 1.2)}
 
 
-def _translation(dice: Dice) -> Parameters:
+def _translation(dice: ParameterSampler) -> Parameters:
     distance, angle = dice.between(0.015, 0.07), dice.rng.uniform(0, math.tau)
     return {"right": round(distance * math.cos(angle), 4), "down": round(distance * math.sin(angle), 4)}
 
 
-def _falling(thinnest: float, thickest: float) -> Callable[[Dice], Parameters]:
+def _falling(thinnest: float, thickest: float) -> Callable[[ParameterSampler], Parameters]:
     return lambda dice: {
         "density": dice.between(thinnest, thickest),
         "slant": round(dice.rng.uniform(-25, 25), 1),
@@ -80,21 +80,21 @@ def _falling(thinnest: float, thickest: float) -> Callable[[Dice], Parameters]:
     }
 
 
-def _haze(thinnest: float, thickest: float) -> Callable[[Dice], Parameters]:
+def _haze(thinnest: float, thickest: float) -> Callable[[ParameterSampler], Parameters]:
     return lambda dice: {"opacity": dice.between(thinnest, thickest), "seed": dice.seed()}
 
 
-def _styled(dice: Dice) -> Parameters:
+def _styled(dice: ParameterSampler) -> Parameters:
     return {"style": dice.pick(dice.styles), "blend": dice.between(0.4, 0.8)}
 
 
-def _bounded_attack(steps: int) -> Callable[[Dice], Parameters]:
+def _bounded_attack(steps: int) -> Callable[[ParameterSampler], Parameters]:
     """Budgets run from 1/16 to 8 grey levels on a log scale, as most labels fall to a single level.
 
     A saved pixel cannot move by part of a level, so a smaller budget moves that `share` of the pixels by one.
     """
 
-    def draw(dice: Dice) -> Parameters:
+    def draw(dice: ParameterSampler) -> Parameters:
         budget = 2 ** dice.between(-4, 3)
         return {
             "epsilon": max(1, round(budget)),
@@ -106,7 +106,7 @@ def _bounded_attack(steps: int) -> Callable[[Dice], Parameters]:
     return draw
 
 
-def _carlini_wagner(dice: Dice) -> Parameters:
+def _carlini_wagner(dice: ParameterSampler) -> Parameters:
     return {"constant": round(10 ** dice.between(-2, 1), 4), "steps": 20, "learning_rate": 0.01}
 
 
@@ -136,7 +136,7 @@ MUTATIONS = {
 
 def draw_parameters(name: str, strength: float, seed: int, styles: Sequence[str] = BUILT_IN_STYLES) -> Parameters:
     """Strength 0 is the mildest form, which is never the identity. One seed gives one direction at every strength."""
-    return MUTATIONS[name].draw(Dice(strength, np.random.default_rng(seed), styles))
+    return MUTATIONS[name].draw(ParameterSampler(strength, np.random.default_rng(seed), styles))
 
 
 def expand_names(names: Iterable[str]) -> tuple[str, ...]:

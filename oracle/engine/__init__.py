@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oracle.engine.attribution.deep_lift import IncompleteAttributionError, deeplift
-    from oracle.engine.masks import decision_masks
+    from oracle.engine.attribution.masks import decision_masks
 
 __all__ = ["IncompleteAttributionError", "decision_masks", "deeplift"]
 
@@ -15,5 +15,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(
-        import_module(f"{__name__}.{'masks' if name == 'decision_masks' else 'attribution.deep_lift'}"), name
+        import_module(f"{__name__}.attribution.{'masks' if name == 'decision_masks' else 'deep_lift'}"), name
     )

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from oracle.core.classes import split
 from oracle.core.explanation import Explanation
-from oracle.core.images import Mask, Pixels
+from oracle.core.imaging.images import Mask, Pixels
 from oracle.core.numeric import Codes, Values
+from oracle.core.readers.classes import split
 from oracle.core.workbench.attacking import Look
 from oracle.core.workbench.features import Images, with_changes
 from oracle.core.workbench.trees import Judge
+from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.devices import full_precision, inputs_in_a_batch
-from oracle.engine.explainer import Explainer
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.training import seed_of_split
 from oracle.engine.tensors import to_tensor

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from oracle.core.images import Pixels
+from oracle.core.imaging.images import Pixels
 from oracle.core.mutations import Parameters
 
 

@@ -4,8 +4,8 @@ from typing import Any
 from django.conf import settings
 from django.db import models, transaction
 
-from oracle import audit
 from oracle.models.projects import Owned
+from oracle.platform import audit
 
 
 class Named(Owned):

@@ -1,6 +1,6 @@
 from django.urls import reverse
 
-from oracle.core.calibration import CalibratedThreshold
+from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.models.base import Named
 from oracle.models.fields import JSONText
 

@@ -3,8 +3,8 @@ from typing import Any, ClassVar, Self
 from django.conf import settings
 from django.db import models
 
-from oracle import scope
 from oracle.core.errors import InputError
+from oracle.platform import scope
 
 FIRST_PROJECT = "Main"
 

@@ -4,20 +4,20 @@ from functools import cached_property, partial
 from django.db import models
 from django.urls import reverse
 
-from oracle import storage
-from oracle.core.concepts import ConceptChange, compare_concepts
 from oracle.core.explanation import Explanation
-from oracle.core.images import decode_mask
+from oracle.core.imaging.images import decode_mask
+from oracle.core.imaging.overlays import CARD_VIEWS, PairPictures
 from oracle.core.mutations import MUTATIONS
-from oracle.core.overlays import CARD_VIEWS, PairPictures
-from oracle.core.records import Verdict
+from oracle.core.runs.concepts import ConceptChange, compare_concepts
+from oracle.core.runs.records import Verdict
+from oracle.core.runs.settings import RunSettings
 from oracle.core.sars import SarsComponents
-from oracle.core.settings import RunSettings
 from oracle.models.base import Named
 from oracle.models.datasets import Dataset
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 from oracle.models.stored_models import StoredModel
+from oracle.platform import storage
 
 
 class Run(Named):

@@ -5,7 +5,7 @@ from typing import Any
 from django.db import models
 from django.urls import reverse
 
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 from oracle.core.workbench.settings import SearchSettings, TreeSettings
 from oracle.models.base import Named
 from oracle.models.datasets import Dataset

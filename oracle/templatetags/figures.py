@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from django import template
 
 from oracle.core.estimate import in_digits
-from oracle.core.histogram import PLOT_WIDTH
 from oracle.core.mutations import Parameters
-from oracle.core.words import counted
+from oracle.core.reporting.words import counted
+from oracle.core.runs.histogram import PLOT_WIDTH
 
 register = template.Library()
 NONE = "–"

@@ -9,9 +9,8 @@ from django.contrib.auth.models import User
 from django.core.files import File
 from django.db import transaction
 
-from oracle import jobs, storage
 from oracle.core.errors import InputError
-from oracle.core.images import Pixels
+from oracle.core.imaging.images import Pixels
 from oracle.core.model_spec import PRETRAINED
 from oracle.core.workbench.attacking import changed
 from oracle.core.workbench.evolution import Goal
@@ -19,6 +18,8 @@ from oracle.core.workbench.exact import search_exactly
 from oracle.core.workbench.settings import SearchSettings, TreeSettings
 from oracle.core.workbench.trees import Tree
 from oracle.models import Bench, Dataset, Job, SourceImage, StoredModel
+from oracle.platform import storage
+from oracle.platform.jobs import queue
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def create_bench(
     elif isinstance(model, StoredModel):
         bench.stored_model = model
     files: Sequence[File[bytes]] = [model.file] if isinstance(model, TreeFile) else []
-    with jobs.for_uploads("bench", files) as bench.job:
+    with queue.for_uploads("bench", files) as bench.job:
         bench.save()
     return bench
 
@@ -59,7 +60,7 @@ def warm_up(bench: Bench) -> None:
     earlier = Job.objects.filter(kind="warm-up")
     earlier.exclude(state__in=Job.ACTIVE).delete()
     if bench.facts and not bench.is_tree and not earlier.exists():
-        jobs.queue("warm-up", {"bench": bench.pk}, urgent=True)
+        queue.enqueue("warm-up", {"bench": bench.pk}, urgent=True)
 
 
 def rows_of(bench: Bench) -> dict[str, Any]:

@@ -7,11 +7,12 @@ from dataclasses import asdict, replace
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from oracle import jobs, storage
 from oracle.core.errors import InputError, require_choice
 from oracle.core.workbench.experiments import Result
 from oracle.core.workbench.settings import SWEEPS, SearchSettings, TreeSettings, require_few_enough
 from oracle.models import Bench, Experiment
+from oracle.platform import storage
+from oracle.platform.jobs import queue
 from oracle.workbench.benches import require_ready
 
 MOST_MODELS = 8
@@ -45,7 +46,7 @@ def start_experiment(
     with transaction.atomic():
         return Experiment.objects.create(
             name=name or f"{subject}: {bench.dataset}"[:120],
-            job=jobs.queue("experiment"),
+            job=queue.enqueue("experiment"),
             bench=bench,
             plan=plan | {"settings": asdict(settings)},
             created_by=user,

@@ -5,15 +5,15 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F
 
-from oracle import jobs
 from oracle.core.errors import InputError
-from oracle.core.robustness.attempts import Attempts, Trial
+from oracle.core.robustness.attempts import AttackResults, Attempts
 from oracle.core.robustness.results import evaluation_of
-from oracle.leases import Lease
 from oracle.models import Evaluation, Launch
-from oracle.robustness import store_result
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+from oracle.robustness.evaluations import store_result
+from oracle.workbench.attack_batches import require_settled
 from oracle.workbench.benches import rows_of
-from oracle.workbench.launches import require_settled
 
 
 @transaction.atomic
@@ -21,25 +21,25 @@ def start_scoring(launch: Launch, user: User | None) -> Evaluation:
     require_settled(launch)
     if not launch.attacks.filter(truth=F("before")).exists():
         raise InputError("SARS counts only images that the model gets right, and none of these is one.")
-    job = jobs.queue("launch-score", {"launch": launch.pk}, urgent=True)
+    job = queue.enqueue("launch-score", {"launch": launch.pk}, urgent=True)
     return Evaluation.objects.create(name=f"Pixel attacks: {launch.bench}"[:120], job=job, created_by=user)
 
 
-def launch_for(lease: Lease) -> Launch:
+def batch_for(lease: Lease) -> Launch:
     if launch := Launch.objects.filter(pk=lease.chunk.payload["launch"]).first():
         return launch
     raise InputError("The attacks have been deleted.")
 
 
 def score(lease: Lease) -> None:
-    launch = launch_for(lease)
+    launch = batch_for(lease)
     rows = rows_of(launch.bench)
     attacked = set(launch.attacks.values_list("image", flat=True))
     inputs = [at for at, position in enumerate(rows["image"]) if position in attacked]
     places = {rows["image"][at]: place for place, at in enumerate(inputs)}
     counted = launch.attacks.filter(truth=F("before")).values_list("image", "success", "l0", "l1", "l2", "dp")
     images, success, l0, l1, l2, dp = (np.array(column) for column in zip(*counted, strict=True))
-    trial = Trial(
+    trial = AttackResults(
         [rows["name"][at] for at in inputs],
         [rows["classes"][rows["truth"][at]] for at in inputs],
         np.array([rows["truth"][at] == rows["predicted"][at] for at in inputs]),

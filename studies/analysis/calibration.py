@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.calibration import FORMAT_VERSION
 from oracle.core.estimate import Estimate
 from oracle.core.numeric import Codes, Values
+from oracle.core.runs.calibration import FORMAT_VERSION
 from studies.analysis.curve import Curve, fit_curve
 from studies.analysis.ratings import Ratings
 from studies.analysis.scale import Scale

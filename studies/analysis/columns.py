@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.numeric import Codes, Flags, Values
-from oracle.core.tables import MISSING, Table, from_text_cell, parse_number
+from oracle.core.readers.tables import MISSING, Table, from_text_cell, parse_number
 from studies.analysis.ratings import Factor
 
 BATCH = 200  # rows: few enough to stay in the processor's cache, and to give the garbage collector no work
@@ -21,7 +21,7 @@ class _Numbering(dict[str, int]):
         return self.setdefault(text, len(self))
 
 
-class Columns:
+class RatingColumns:
     """Each distinct text is looked at once. An error still names the first row that has it."""
 
     def __init__(self, table: Table, wanted: Sequence[int]) -> None:

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from oracle.core.drawing import ACCENT, GRID, MARK, SOFT, THIRD, WIDTH
 from oracle.core.estimate import in_digits
+from oracle.core.reporting.drawing import ACCENT, GRID, MARK, SOFT, THIRD, WIDTH
 from studies.analysis.calibration import SCORE_LEVELS, Calibration
 from studies.analysis.comparison import Comparison
 from studies.analysis.detection import Detection

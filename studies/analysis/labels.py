@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oracle.core.classes import label_key
 from oracle.core.errors import InputError
 from oracle.core.numeric import Values
-from oracle.core.tables import parse_number
+from oracle.core.readers.classes import label_key
+from oracle.core.readers.tables import parse_number
 
 WORD_SCORES = {
     **dict.fromkeys(("yes", "y", "same", "true"), 1.0),

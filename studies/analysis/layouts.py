@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from oracle.core.classes import label_key
 from oracle.core.errors import InputError
-from oracle.core.tables import MISSING, Row, Table, column_key, decode_text, parse_number
-from oracle.core.words import counted
+from oracle.core.readers.classes import label_key
+from oracle.core.readers.tables import MISSING, Row, Table, column_key, decode_text, parse_number
+from oracle.core.reporting.words import counted
 
 ITEM_TITLES = ("item", "item_id", "task", "task_id", "pair", "subject")
 RATER_TITLES = ("rater", "rater_id", "worker", "worker_id", "annotator", "performer", "participant", "subj")

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from oracle.core.classes import label_key
 from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES
 from oracle.core.numeric import Codes, Flags
-from oracle.core.tables import MISSING, Table, column_key, from_text_cell, read_file, read_table
+from oracle.core.readers.classes import label_key
+from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, read_file, read_table
 from studies.analysis import layouts
-from studies.analysis.columns import Columns
+from studies.analysis.columns import RatingColumns
 from studies.analysis.labels import natural_order
 from studies.analysis.layouts import ITEM_TITLES, LABEL_TITLES, RATER_TITLES
 from studies.analysis.ratings import Counts, Ratings
@@ -114,7 +114,7 @@ def _gather(
     if whole:
         groups = {title: at for title in GROUPS if (at := table.find(title)) is not None} | groups
     wanted = range(len(table.header)) if whole else {*roles, *marks.values(), *groups.values(), metric, truth}
-    columns = Columns(table, [at for at in wanted if at is not None])
+    columns = RatingColumns(table, [at for at in wanted if at is not None])
 
     def leave_out(rows: Flags, what: str) -> None:
         if count := int(rows.sum()):
@@ -182,7 +182,9 @@ def _gather(
     return RatingsFile(ratings.counts(), categories, ordered, warnings, ratings, everyone, *stated)
 
 
-def _labels(columns: Columns, at: int, truth: int | None, declared: Sequence[str]) -> tuple[Codes, list[str], bool]:
+def _labels(
+    columns: RatingColumns, at: int, truth: int | None, declared: Sequence[str]
+) -> tuple[Codes, list[str], bool]:
     found = columns.factor(at, label_key)[0]
     keys = [label_key(name) for name in found.names]
     if truth is not None:
@@ -207,7 +209,7 @@ def _labels(columns: Columns, at: int, truth: int | None, declared: Sequence[str
     return labels, categories, bool(declared) or natural is not None
 
 
-def _without_repeats(columns: Columns, ratings: Ratings, counted: Flags, repeats: str) -> Flags:
+def _without_repeats(columns: RatingColumns, ratings: Ratings, counted: Flags, repeats: str) -> Flags:
     if repeats == "keep":
         return np.ones(len(ratings), dtype=bool)
     keys = (ratings.items * len(ratings.rater_names) + ratings.raters) * 2 + counted
@@ -238,7 +240,7 @@ def _read_counts(table: Table, reading: Reading) -> RatingsFile:
     natural = natural_order(titles)
     categories = list(reading.categories) or [titles[at] for at in natural or range(len(titles))]
     keys = [label_key(category) for category in categories]
-    columns = Columns(table, places + ([] if item is None else [item]))
+    columns = RatingColumns(table, places + ([] if item is None else [item]))
     if (
         item is not None
         and (totals := columns.matching(item, lambda text: column_key(text) in ("total", "totals", "sum"))).any()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.classes import label_key
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.numeric import Values
-from oracle.core.settings import PAPER_THRESHOLD
+from oracle.core.readers.classes import label_key
+from oracle.core.runs.settings import PAPER_THRESHOLD
 from studies.analysis.agreement import Agreement, category_kappas, measure_agreement
 from studies.analysis.calibration import LEVELS, Calibration, bin_edges, bins_of, calibrate
 from studies.analysis.cohen import RaterPair, pairwise_kappas

@@ -14,7 +14,7 @@ REPEAT_GAP = 5  # trials between a pair and its repeat, where the block is long 
 
 
 @dataclass(frozen=True)
-class Slot:
+class PlannedTrial:
     kind: Kind
     pair: int | None = None  # position among the block's pairs, for a pair and for a repeat
     swapped: bool = False  # for the other kinds
@@ -39,15 +39,17 @@ def pairs_to_repeat(design: Design, likeness: Sequence[float], rng: np.random.Ge
     return chosen
 
 
-def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator) -> list[Slot]:
+def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator) -> list[PlannedTrial]:
     """`likeness` has one entry for each of the block's pairs. Checks are spread from its start to its end."""
     repeated = pairs_to_repeat(design, likeness, rng)
     counts = checks_in_block(design, len(likeness))
-    known = known_answer_slots(design, {kind: count for kind, count in counts.items() if kind != Kind.REPEAT}, rng)
+    known = plan_known_answer_trials(
+        design, {kind: count for kind, count in counts.items() if kind != Kind.REPEAT}, rng
+    )
     total = len(likeness) + len(known) + len(repeated)
-    slots: dict[int, Slot] = {}
+    slots: dict[int, PlannedTrial] = {}
 
-    def place(slot: Slot, start: float, stop: float) -> None:
+    def place(slot: PlannedTrial, start: float, stop: float) -> None:
         """At a free position in the range, or else the nearest one."""
         wanted = rng.uniform(start, stop) - 0.5
         slots[min((at for at in range(total) if at not in slots), key=lambda at: abs(at - wanted))] = slot
@@ -57,22 +59,22 @@ def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator)
     half = (total - gap) // 2
     for turn, pair in enumerate(repeated):
         start, stop = turn * half // len(repeated), (turn + 1) * half // len(repeated)
-        place(Slot(Kind.PAIR, pair), start, stop)
-        place(Slot(Kind.REPEAT, pair), total - half + start, total - half + stop)
+        place(PlannedTrial(Kind.PAIR, pair), start, stop)
+        place(PlannedTrial(Kind.REPEAT, pair), total - half + start, total - half + stop)
     for turn, slot in enumerate(known):
         place(slot, turn * total / len(known), (turn + 1) * total / len(known))
     others = iter([pair for pair in rng.permutation(len(likeness)).tolist() if pair not in repeated])
-    return [slots.get(at) or Slot(Kind.PAIR, next(others)) for at in range(total)]
+    return [slots.get(at) or PlannedTrial(Kind.PAIR, next(others)) for at in range(total)]
 
 
-def practice_slots(design: Design, rng: np.random.Generator) -> list[Slot]:
+def plan_practice(design: Design, rng: np.random.Generator) -> list[PlannedTrial]:
     """Made so that the answer is certain. Real pairs would teach raters the very threshold that they are to find."""
     count = design.task.practice_trials
     halves = {Kind.ALIKE: count - count // 2, Kind.DISJOINT: count // 2}
-    return known_answer_slots(design, {Kind.OBVIOUS: count} if design.question.picks_a_side else halves, rng)
+    return plan_known_answer_trials(design, {Kind.OBVIOUS: count} if design.question.picks_a_side else halves, rng)
 
 
-def known_answer_slots(design: Design, counts: dict[Kind, int], rng: np.random.Generator) -> list[Slot]:
+def plan_known_answer_trials(design: Design, counts: dict[Kind, int], rng: np.random.Generator) -> list[PlannedTrial]:
     """Each kind is spread through the list, with its sides and answers balanced."""
     question, turns = design.question, []
     for kind, count in counts.items():
@@ -80,6 +82,6 @@ def known_answer_slots(design: Design, counts: dict[Kind, int], rng: np.random.G
         orders = cycle([question.responses[at] for at in rng.permutation(len(question.responses))])
         for turn, swapped in enumerate(map(bool, sides)):
             answer = question.response_for(Choice.NO if kind == Kind.DISJOINT else Choice.YES, swapped=swapped)
-            slot = Slot(kind, None, swapped, next(orders) if kind == Kind.INSTRUCTED else answer)
+            slot = PlannedTrial(kind, None, swapped, next(orders) if kind == Kind.INSTRUCTED else answer)
             turns.append(((turn + rng.random()) / count, slot))
     return [slot for _, slot in sorted(turns, key=lambda entry: entry[0])]

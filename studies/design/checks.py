@@ -42,7 +42,7 @@ class CheckScore:
 
 
 @dataclass(frozen=True)
-class Rule:
+class ExclusionRule:
     mark: int  # percent of all checks
     kind_mark: int = 0  # percent of each kind with a known answer, which no single answer can reach in all of them
     waits: bool = True  # between blocks, whether checks of later blocks may still save the rater

@@ -10,11 +10,11 @@ from unicodedata import normalize
 import numpy as np
 from PIL import Image
 
-from oracle.core.archives import Member, Skipped, unpack
 from oracle.core.errors import InputError, LimitError
-from oracle.core.images import FORMATS, Mask, Pixels, decode_image, decode_mask, encode_png, to_pixels
+from oracle.core.imaging.images import FORMATS, Mask, Pixels, decode_image, decode_mask, encode_png, to_pixels
 from oracle.core.iou import iou
-from oracle.core.tables import MISSING, Table, column_key, from_text_cell, parse_number, read_table
+from oracle.core.readers.archives import Member, Skipped, unpack
+from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, parse_number, read_table
 from studies.design.spec import MOST_PAIRS
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx")

@@ -10,8 +10,8 @@ from oracle.core.numeric import Codes, Values
 from studies.analysis.calibration import calibrate
 from studies.analysis.ratings import Ratings
 from studies.design.adaptive import SCORES, next_round
-from studies.design.blocks import checks_in_block, known_answer_slots, pairs_to_repeat
-from studies.design.checks import CheckScore, Kind, Rule
+from studies.design.blocks import checks_in_block, pairs_to_repeat, plan_known_answer_trials
+from studies.design.checks import CheckScore, ExclusionRule, Kind
 from studies.design.sampling import likeness_of
 from studies.design.simulation import CHOICES, LOOKS, Crowd, SimulatedRater
 from studies.design.spec import Design
@@ -66,7 +66,7 @@ def is_excluded(
     design: Design, likeness: Values, rater: SimulatedRater, crowd: Crowd, rng: np.random.Generator
 ) -> bool:
     """Whether the rule excludes a rater who does every block that they may, each drawn from these pairs."""
-    question, task, rule = design.question, design.task, Rule.of(design.checks)
+    question, task, rule = design.question, design.task, ExclusionRule.of(design.checks)
     size = min(task.block_size, len(likeness))
     counts = checks_in_block(design, size)
     passed: Counter[Kind] = Counter()
@@ -76,7 +76,7 @@ def is_excluded(
         sides = rng.integers(2, size=len(looks))
         first, again = (rater.answers(question, looks, side, rng) for side in (sides, 1 - sides))
         passed[Kind.REPEAT] += int((first == again).sum())
-        slots = known_answer_slots(design, {kind: n for kind, n in counts.items() if kind != Kind.REPEAT}, rng)
+        slots = plan_known_answer_trials(design, {kind: n for kind, n in counts.items() if kind != Kind.REPEAT}, rng)
         looks = crowd.looks([LOOKS.get(slot.kind, 0) for slot in slots], rng)
         for slot, code in zip(slots, rater.answers(question, looks, [s.swapped for s in slots], rng), strict=True):
             response = question.response_for(CHOICES[code], swapped=slot.swapped)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from oracle.core.images import Mask, Pixels, decode_mask, decode_pixels
-from oracle.core.overlays import decision_only, enlarged
+from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
+from oracle.core.imaging.overlays import decision_only, enlarged
 from studies.design.checks import Kind
 from studies.design.spec import Design
 

@@ -7,7 +7,7 @@ from typing import Any, get_origin
 import yaml
 
 from oracle.core.errors import InputError
-from oracle.core.tables import decode_text, parse_number
+from oracle.core.readers.tables import decode_text, parse_number
 from studies.design.presets import preset
 from studies.design.spec import Design, DesignError, Path
 from studies.design.wording import wording_for

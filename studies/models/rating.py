@@ -7,8 +7,8 @@ from django.urls import reverse
 from oracle.models.fields import JSONText
 from studies.design.checks import Conduct, Kind
 from studies.design.questions import Choice, Response
+from studies.models.raw_sql import Select, Selection, rows
 from studies.models.study import STUDY_COLUMNS, Item, Study, new_token
-from studies.prepared import Columns, Select, rows
 
 CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
@@ -173,11 +173,11 @@ class Trial(models.Model):
         )
 
 
-_WITH_STUDY, _BY_TOKEN = Columns(Rater, study=STUDY_COLUMNS), "WHERE token = %s AND origin <> 'simulated'"
+_WITH_STUDY, _BY_TOKEN = Selection(Rater, study=STUDY_COLUMNS), "WHERE token = %s AND origin <> 'simulated'"
 RATER = Select(_WITH_STUDY, "WHERE this.id = %s")
-RATER_WITH_TOKEN, RATER_AND_STUDY_WITH_TOKEN = Select(Columns(Rater), _BY_TOKEN), Select(_WITH_STUDY, _BY_TOKEN)
-_COMING = Select(Columns(Trial), "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s")
-_NUMBERED = Select(Columns(Trial), "WHERE rater_id = %s AND number = %s")
+RATER_WITH_TOKEN, RATER_AND_STUDY_WITH_TOKEN = Select(Selection(Rater), _BY_TOKEN), Select(_WITH_STUDY, _BY_TOKEN)
+_COMING = Select(Selection(Trial), "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s")
+_NUMBERED = Select(Selection(Trial), "WHERE rater_id = %s AND number = %s")
 
 
 class Place(models.Model):

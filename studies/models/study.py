@@ -6,15 +6,15 @@ from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
 
-from oracle import audit, scope
 from oracle.models import Job, Pair, Run
 from oracle.models.base import Named
 from oracle.models.fields import JSONText
+from oracle.platform import audit, scope
 from studies.design.spec import Design
 from studies.design.wording import wording_for
+from studies.models.locks import lock_study
 from studies.models.pair_sets import OutsidePair, PairSet
-from studies.prepared import Columns, Select
-from studies.turns import hold_study
+from studies.models.raw_sql import Select, Selection
 
 
 def new_token() -> str:
@@ -84,11 +84,11 @@ class Study(Named):
 
     def lock(self) -> "Study":
         """As it is now. Nobody else writes to it or its raters until the transaction ends."""
-        hold_study(self.pk)
+        lock_study(self.pk)
         return STUDY.one(self.pk)
 
 
-STUDY_COLUMNS = Columns(Study, ["sample", "frozen_wording", "explanation", "created_at"])
+STUDY_COLUMNS = Selection(Study, ["sample", "frozen_wording", "explanation", "created_at"])
 STUDY = Select(STUDY_COLUMNS, "WHERE id = %s")
 
 

@@ -13,12 +13,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from oracle.core.archives import READ_ERRORS, Member, is_hidden
-from oracle.core.drawing import MEDIA_TYPES
 from oracle.core.errors import InputError
-from studies.publishing.dataset import ANSWERS, CHECKS, COMPARED, About, Dataset
+from oracle.core.readers.archives import READ_ERRORS, Member, is_hidden
+from oracle.core.reporting.drawing import MEDIA_TYPES
 from studies.publishing.latex import as_latex
 from studies.publishing.publication import Publication
+from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, ReportData
 
 FORMAT_VERSION = 1
 MANIFEST = "archive.json"
@@ -51,7 +51,7 @@ class _Sink(io.RawIOBase):
         return b"".join(parts)
 
 
-def as_archive(dataset: Dataset, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
+def as_archive(dataset: ReportData, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
     """`tables` are those that the report was computed from, which people who are still rating would change."""
     return _zipped(_members(dataset, tables, publication))
 
@@ -83,7 +83,7 @@ def recompute(path: Path) -> Recomputed:
 
 
 def _members(
-    dataset: Dataset, tables: dict[str, bytes], publication: Publication
+    dataset: ReportData, tables: dict[str, bytes], publication: Publication
 ) -> Iterator[tuple[str, Iterable[bytes]]]:
     manifest = {"format_version": FORMAT_VERSION, "sightjury": version("sightjury"), "about": asdict(dataset.about)}
     yield MANIFEST, [json.dumps(manifest, indent=1, ensure_ascii=False).encode()]

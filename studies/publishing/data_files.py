@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from studies.publishing.dataset import Dataset, DataTable, batched
+from studies.publishing.report_data import DataTable, ReportData, batched
 
 FORMAT_VERSION = 1
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def as_json(dataset: Dataset) -> Iterator[bytes]:
+def as_json(dataset: ReportData) -> Iterator[bytes]:
     def parts() -> Iterator[str]:
         head = {"format_version": FORMAT_VERSION, "name": dataset.about.name, "simulated": dataset.about.simulated}
         yield json.dumps(head, ensure_ascii=False).removesuffix("}")
@@ -28,7 +28,7 @@ def as_json(dataset: Dataset) -> Iterator[bytes]:
     return batched(parts())
 
 
-def as_workbook(dataset: Dataset) -> Iterator[bytes]:
+def as_workbook(dataset: ReportData) -> Iterator[bytes]:
     """Rows go to a temporary file as they come, so memory stays flat."""
     from openpyxl import Workbook  # slow to import
     from openpyxl.cell import WriteOnlyCell
@@ -62,5 +62,5 @@ def as_workbook(dataset: Dataset) -> Iterator[bytes]:
         yield from iter(lambda: file.read(2**16), b"")
 
 
-def _with_codebook(dataset: Dataset) -> dict[str, DataTable]:
+def _with_codebook(dataset: ReportData) -> dict[str, DataTable]:
     return dataset.tables | {"codebook": dataset.codebook}

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from functools import partial
 
-from oracle.core.document import (
+from oracle.core.estimate import Estimate, in_digits
+from oracle.core.reporting.document import (
     Chart,
     Document,
     Form,
     Headline,
+    ReportTable,
     Section,
-    Table,
     p_value,
     percent,
     signed,
     three_places,
 )
-from oracle.core.estimate import Estimate, in_digits
-from oracle.core.words import counted
+from oracle.core.reporting.words import counted
 from studies.analysis import figures
 from studies.analysis.calibration import SCORE_LEVELS, Calibration
 from studies.analysis.comparison import Comparison
@@ -25,7 +25,7 @@ from studies.analysis.figures import Canvas
 from studies.analysis.report import Findings, Report
 from studies.analysis.scale import Scale, metric_title
 from studies.publishing import prose
-from studies.publishing.dataset import About
+from studies.publishing.report_data import About
 
 MOST_RATERS, MOST_RATER_PAIRS, MOST_CATEGORIES = 500, 50, 100
 INTERVALS = "95% intervals are in brackets."
@@ -86,7 +86,7 @@ def _headlines(about: About, report: Report) -> list[Headline]:
 
 
 def _thresholds(about: About, calibration: Calibration, canvas: Canvas) -> Section:
-    table = Table("thresholds", "Thresholds", ["Answers come to", "Score", canvas.metric])
+    table = ReportTable("thresholds", "Thresholds", ["Answers come to", "Score", canvas.metric])
     table.note = f"{INTERVALS} They allow for both items and raters being samples."
     for name, estimate in calibration.thresholds.items():
         table.add(f"{about.levels[name]} ({name})", signed(SCORE_LEVELS[name]), table.cell(estimate, in_digits))
@@ -99,23 +99,23 @@ def _agreement(report: Report, canvas: Canvas) -> Section:
     found = report.overall.agreement
     if found.raw_agreement.value is None:
         return Section("agreement", "Agreement", [f"It cannot be measured: {found.raw_agreement.reason}."])
-    table = Table("agreement", "Agreement", ["Measure", "Value"], INTERVALS)
+    table = ReportTable("agreement", "Agreement", ["Measure", "Value"], INTERVALS)
     table.add("Raw agreement", table.cell(found.raw_agreement, percent))
     table.add("Fleiss' kappa", table.cell(found.fleiss_kappa))
     table.add("Krippendorff's alpha, nominal", table.cell(found.krippendorff_alpha))
     table.add("Krippendorff's alpha, ordinal", table.cell(found.ordinal_alpha))
     table.add("Gwet's AC1", table.cell(found.gwet_ac1))
-    each = Table("categories", "Agreement on each answer", ["Answer", "Times given", "Fleiss' kappa"])
+    each = ReportTable("categories", "Agreement on each answer", ["Answer", "Times given", "Fleiss' kappa"])
     for name, kappa in list(report.categories.items())[:MOST_CATEGORIES]:
         each.add(name.replace("not_sure", "not sure"), report.shares[name], each.cell(kappa))
-    parts: list[str | Table | Chart] = [table, each]
+    parts: list[str | ReportTable | Chart] = [table, each]
     if len(bins := report.overall.bins) > 1:
         caption = (
             f"Agreement against {canvas.metric}, with each bin's number of items below. Where nearly everyone gives "
             "one answer, kappa is low or undefined although they agree; raw agreement and AC1 show that."
         )
         columns = [canvas.metric, "Items", "Raw agreement", "Fleiss' kappa", "Gwet's AC1"]
-        binned = Table("agreement-bins", "Agreement in each bin", columns, INTERVALS, folded=True)
+        binned = ReportTable("agreement-bins", "Agreement in each bin", columns, INTERVALS, folded=True)
         for low, high, inside in ((one.low, one.high, one.agreement) for one in bins):
             cells = (
                 binned.cell(inside.raw_agreement, percent),
@@ -127,7 +127,7 @@ def _agreement(report: Report, canvas: Canvas) -> Section:
     return Section("agreement", "Agreement", parts)
 
 
-def _rows_of(table: Table, about: About, groups: Sequence[Findings]) -> Table:
+def _rows_of(table: ReportTable, about: About, groups: Sequence[Findings]) -> ReportTable:
     levels = list(about.levels) if about.metric else []
     table.columns += ["Answers", "Fleiss' kappa", *(name.capitalize() for name in levels)]
     for group in groups:
@@ -140,8 +140,8 @@ def _rows_of(table: Table, about: About, groups: Sequence[Findings]) -> Table:
 def _groups(about: About, by: str, groups: list[Findings], canvas: Canvas) -> Section:
     key = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in by)
     key += f"-{about.by.index(by) + 1}" if key != by and by in about.by else ""
-    parts: list[str | Table | Chart] = [
-        _rows_of(Table(f"by-{key}", f"By {by}", [by.capitalize()], INTERVALS), about, groups)
+    parts: list[str | ReportTable | Chart] = [
+        _rows_of(ReportTable(f"by-{key}", f"By {by}", [by.capitalize()], INTERVALS), about, groups)
     ]
     if any(group.calibration and group.calibration.curve for group in groups):
         caption = f"Mean score against {canvas.metric} for each {by}, with 95% bands and numbers of answers."
@@ -157,7 +157,9 @@ def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section
         f"{INTERVALS} A difference is the second less the first. The conditions share "
         f"{counted(comparison.shared_items, 'item{s}')}. Adjusted p is by Holm's method."
     )
-    table = Table("comparison", "Differences", ["Measure", *comparison.names, "Difference", "p", "Adjusted p"], note)
+    table = ReportTable(
+        "comparison", "Differences", ["Measure", *comparison.names, "Difference", "p", "Adjusted p"], note
+    )
     for name, each in comparison.differences.items():
         form = in_digits if name in about.levels else three_places
         cells = [table.cell(estimate, form) for estimate in (each.first, each.second, each.difference)]
@@ -181,20 +183,20 @@ def _detection(detection: Detection, canvas: Canvas) -> Section:
         + "Each item is weighted by the number of pairs that it stands for in the runs. " * detection.weighted
         + "The calibrated thresholds come from these same answers."
     )
-    table = Table(
+    table = ReportTable(
         "detection", "The threshold against the majority", ["Threshold", rule, "Precision", "Recall", "False alarms"]
     )
     for name, cut in detection.cuts.items():
         shares = (table.cell(each, percent) for each in (cut.precision, cut.recall, cut.false_alarms))
         table.add(CUT_TITLES[name], in_digits(cut.threshold), *shares)
     table.note = f"{INTERVALS} The area under the ROC curve is {table.cell(detection.auc)}."
-    parts: list[str | Table | Chart] = [text, table]
+    parts: list[str | ReportTable | Chart] = [text, table]
     if detection.roc:
         caption = f"ROC curve of “{rule} a threshold” as a test for the items to which most raters said No."
         parts.append(Chart("roc", caption, partial(figures.roc_curve, canvas, detection)))
     if detection.disputes:
         columns = ["Item", canvas.metric, "The threshold says", "Most raters say", "Mean score", "Answers"]
-        disputes = Table("disputes", "Where raters and the threshold disagree most", columns, folded=True)
+        disputes = ReportTable("disputes", "Where raters and the threshold disagree most", columns, folded=True)
         disputes.note = f"They disagree on {counted(detection.disputed, 'item{s}')} at the first threshold above."
         for each in detection.disputes:
             verdicts = ("No", "Yes") if each.flagged else ("Yes", "No")
@@ -205,7 +207,7 @@ def _detection(detection: Detection, canvas: Canvas) -> Section:
 
 def _sensitivity(about: About, report: Report) -> Section:
     reported = Findings("As reported", report.overall.agreement, report.overall.calibration)
-    table = Table("sensitivity", "Other ways of counting", ["Answers used"], INTERVALS)
+    table = ReportTable("sensitivity", "Other ways of counting", ["Answers used"], INTERVALS)
     return Section("sensitivity", "How the results move", [_rows_of(table, about, [reported, *report.variants])])
 
 
@@ -214,7 +216,7 @@ def _raters(about: About, report: Report) -> Section:
         return None if value is None else form(value)
 
     columns = ["Rater", "Answers", "Counted", "Checks", *RATER_COLUMNS]
-    table = Table("raters", "Each rater", columns, folded=len(report.raters) > 30)
+    table = ReportTable("raters", "Each rater", columns, folded=len(report.raters) > 30)
     for rater in report.raters[:MOST_RATERS]:
         table.add(
             *(rater.name, rater.answers, rater.counted),
@@ -226,10 +228,10 @@ def _raters(about: About, report: Report) -> Section:
     table.drop_empty_columns()
     table.note = " ".join(f"{title}: {RATER_COLUMNS[title]}." for title in table.columns if title in RATER_COLUMNS)
     table.note += f" These are the first {MOST_RATERS}; report.json has all." * (len(report.raters) > MOST_RATERS)
-    parts: list[str | Table | Chart] = [table]
+    parts: list[str | ReportTable | Chart] = [table]
     if report.consensus:
         found = report.consensus.as_json(list(report.shares))
-        both = Table(
+        both = ReportTable(
             "consensus",
             "One label for each item with several answers",
             ["Answer", "Items by majority", "Items by Dawid-Skene"],
@@ -243,7 +245,7 @@ def _raters(about: About, report: Report) -> Section:
             both.add(name.replace("not_sure", "not sure"), found["majority"][name], found["dawid_skene"][name])
         parts.append(both)
     if report.rater_pairs:
-        pairs = Table(
+        pairs = ReportTable(
             "cohen", "Cohen's kappa for pairs of raters", ["Raters", "Items", "Raw agreement", "Cohen's kappa"]
         )
         pairs.folded = len(report.rater_pairs) > 6

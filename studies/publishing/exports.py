@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from oracle.core import drawing
 from oracle.core.errors import require_choice
+from oracle.core.reporting import drawing
 from studies.publishing import data_files
 from studies.publishing.archive import as_archive
-from studies.publishing.dataset import Dataset
 from studies.publishing.latex import as_latex
 from studies.publishing.publication import Publication
+from studies.publishing.report_data import ReportData
 
 MEDIA_TYPES = drawing.MEDIA_TYPES | {
     "zip": "application/zip",
@@ -37,7 +37,7 @@ USUAL = {
 class Exporter:
     """However many files are asked for, the answers are read and the report is computed once at most."""
 
-    dataset: Dataset
+    dataset: ReportData
 
     @cached_property
     def tables(self) -> dict[str, bytes]:

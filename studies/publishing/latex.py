@@ -2,7 +2,7 @@
 
 import re
 
-from oracle.core.document import Document, Table
+from oracle.core.reporting.document import Document, ReportTable
 from studies.publishing.prose import SIMULATED_NOTICE
 
 LONGEST_FLOAT = 35  # rows
@@ -40,7 +40,7 @@ def as_latex(document: Document) -> str:
     return head + "".join(_table(table, simulated=document.simulated) for table in document.tables)
 
 
-def _table(table: Table, *, simulated: bool) -> str:
+def _table(table: ReportTable, *, simulated: bool) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(escape, cells)) + " \\\\\n"
 

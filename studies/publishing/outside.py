@@ -9,12 +9,12 @@ import numpy as np
 from oracle.core.errors import InputError
 from oracle.core.explanation import Explanation
 from oracle.core.numeric import Values
-from oracle.core.tables import column_key
+from oracle.core.readers.tables import column_key
 from studies.analysis.labels import category_scores
 from studies.analysis.ratings import Ratings
 from studies.analysis.ratings_file import MASK_COLUMNS, RatingsFile, Reading
 from studies.design.questions import QUESTIONS
-from studies.publishing.dataset import ANSWERS, About, Dataset, DataTable
+from studies.publishing.report_data import ANSWERS, About, DataTable, ReportData
 
 PLAIN_LEVELS = {"different": "Mostly No", "neutral": "Undecided", "same": "Mostly Yes"}
 ACCURACY_LEVELS = {"different": "12.5% right", "neutral": "50% right", "noticed": "75% right", "same": "87.5% right"}
@@ -79,12 +79,12 @@ def metrics_in(about: About, found: RatingsFile) -> list[str]:
     return [_exported(name) for name in numbers if name not in ("swapped", "weight")]
 
 
-def as_dataset(about: About, found: RatingsFile) -> Dataset:
+def as_report_data(about: About, found: RatingsFile) -> ReportData:
     everyone, counted = found.everyone, found.ratings
     if everyone is None or counted is None:
         columns = {"item": "The row's number"} | dict.fromkeys(found.categories, "Ratings in this category")
         rows = [[row, *counts] for row, counts in enumerate(found.counts.tolist(), 1)]
-        return Dataset(about, {ANSWERS: DataTable(columns, lambda: rows)})
+        return ReportData(about, {ANSWERS: DataTable(columns, lambda: rows)})
     extras: dict[str, Sequence[object]] = {}
     taken = set()
     names = list(pseudonyms(everyone, simulated=found.simulated))
@@ -105,7 +105,7 @@ def as_dataset(about: About, found: RatingsFile) -> Dataset:
         for item, rater, label, is_counted, *more in zip(*own, *extras.values(), strict=True):
             yield everyone.item_names[item], names[rater], found.categories[label], is_counted, found.simulated, *more
 
-    return Dataset(about, {ANSWERS: DataTable(OWN_COLUMNS | dict.fromkeys(extras, "As in the file"), long_rows)})
+    return ReportData(about, {ANSWERS: DataTable(OWN_COLUMNS | dict.fromkeys(extras, "As in the file"), long_rows)})
 
 
 def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:

@@ -16,8 +16,8 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
-from oracle.core.document import Chart, Document, Table
-from oracle.core.drawing import GRID, INK, MARK, SOFT
+from oracle.core.reporting.document import Chart, Document, ReportTable
+from oracle.core.reporting.drawing import GRID, INK, MARK, SOFT
 from studies.analysis.figures import SIMULATED_BANNER
 
 MARGIN = 56
@@ -43,17 +43,17 @@ def as_pdf(document: Document) -> bytes:
     for section in document.sections:
         parts: list[list[Any]] = [
             _table(part)
-            if isinstance(part, Table)
+            if isinstance(part, ReportTable)
             else _chart(part)
             if isinstance(part, Chart)
             else [_text(part, BODY)]
             for part in section.parts
         ]
-        if isinstance(first := section.parts[0], Table) and first.title == section.title:
+        if isinstance(first := section.parts[0], ReportTable) and first.title == section.title:
             del parts[0][0]
         parts[0].insert(0, _text(section.title, HEADING))
         for flowables, part in zip(parts, section.parts, strict=True):
-            is_long = isinstance(part, Table) and len(part.rows) > 25
+            is_long = isinstance(part, ReportTable) and len(part.rows) > 25
             story += flowables if is_long else [platypus.KeepTogether(flowables)]
     story += [_text("Methods", HEADING), _text(document.methods, BODY)]
 
@@ -92,7 +92,7 @@ def _chart(chart: Chart) -> list[Any]:
     return [image, _text(chart.caption, NOTE)]
 
 
-def _table(table: Table) -> list[Any]:
+def _table(table: ReportTable) -> list[Any]:
     rows = [[cell[:LONGEST_CELL] for cell in row] for row in (table.columns, *table.rows)]
 
     def width(text: str) -> float:

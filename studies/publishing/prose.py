@@ -2,13 +2,13 @@
 
 from importlib.metadata import version
 
-from oracle.core.document import Form, p_value, percent, signed, three_places
 from oracle.core.estimate import Estimate, in_digits
-from oracle.core.words import counted
+from oracle.core.reporting.document import Form, p_value, percent, signed, three_places
+from oracle.core.reporting.words import counted
 from studies.analysis.calibration import SCORE_LEVELS
 from studies.analysis.report import Report
 from studies.analysis.scale import metric_title
-from studies.publishing.dataset import About
+from studies.publishing.report_data import About
 
 SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
 # A rater is named for giving one answer only where there are many, and where the crowd as a whole does not.

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 from django.template.loader import render_to_string
 
-from oracle.core.calibration import FORMAT_VERSION, CalibratedThreshold
-from oracle.core.document import Document
+from oracle.core.reporting.document import Document
+from oracle.core.runs.calibration import FORMAT_VERSION, CalibratedThreshold
 from studies.analysis.report import Report
-from studies.publishing.dataset import About, analyse
 from studies.publishing.document import lay_out
 from studies.publishing.prose import SIMULATED_NOTICE
+from studies.publishing.report_data import About, analyse
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,4 @@ class Publication:
         return as_pdf(self.document)
 
     def as_html(self) -> str:
-        return render_to_string("document_file.html", {"document": self.document.for_a_page()})
+        return render_to_string("platform/document_file.html", {"document": self.document.for_a_page()})

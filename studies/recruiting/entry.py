@@ -11,8 +11,8 @@ from django.urls import reverse
 
 from oracle.core.errors import InputError
 from studies.design.wording import filled
-from studies.joining import Visitor
 from studies.models import Rater, Study
+from studies.rating.joining import Visitor
 from studies.recruiting import prolific
 
 PANEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}")  # nothing that a bonus list or a spreadsheet would misread

@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from oracle.core.errors import InputError
-from oracle.core.tables import csv_lines
-from oracle.core.words import counted
+from oracle.core.readers.tables import csv_lines
+from oracle.core.reporting.words import counted
 from studies.models import Invitation, Study
 
 MOST_AT_ONCE = 10_000

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from oracle.core.errors import InputError
-from oracle.core.tables import csv_lines
+from oracle.core.readers.tables import csv_lines
 from studies.design.checks import CheckScore, Kind
 from studies.design.planning import first_block_seconds
 from studies.models import Rater, Study

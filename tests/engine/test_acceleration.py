@@ -3,8 +3,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
-from oracle.engine.acceleration import FastModel
-from tests.networks import settled
+from oracle.engine.acceleration.fast_model import FastModel
+from tests.support.networks import settled
 
 
 def assert_same_as_plain(model, inputs, example=None):

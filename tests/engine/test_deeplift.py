@@ -9,11 +9,11 @@ from torch import nn
 from torch.nn import functional as F
 
 from oracle.core.errors import InputError
-from oracle.core.samples import sample_crops
+from oracle.core.readers.samples import sample_crops
 from oracle.engine import IncompleteAttributionError, deeplift
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.tensors import to_tensor
-from tests.networks import settled, tiny
+from tests.support.networks import settled, tiny
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from skimage.morphology import closing, opening
 from oracle.core.errors import InputError
 from oracle.core.iou import iou
 from oracle.engine import decision_masks
-from oracle.engine.verification import verified_masks
-from tests.files import picture
+from oracle.engine.attribution.verification import verified_masks
+from tests.support.files import picture
 
 
 def maps(count=3, side=64):

@@ -5,13 +5,13 @@ from scipy import ndimage
 
 from oracle.core.iou import iou
 from oracle.core.mutations import MUTATIONS, draw_parameters
-from oracle.core.samples import built_in_styles
+from oracle.core.readers.samples import built_in_styles
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.affine import Movement
 from oracle.engine.mutations.style import Styles, match_colours
 from oracle.engine.tensors import to_arrays, to_tensor
-from tests.files import picture
-from tests.networks import classifier
+from tests.support.files import picture
+from tests.support.networks import classifier
 
 IMAGES = to_tensor([picture(seed) for seed in range(3)], "cpu")
 

@@ -4,8 +4,8 @@ import io
 
 import numpy as np
 
-from oracle.core.images import encode_png
-from tests.files import zipped
+from oracle.core.imaging.images import encode_png
+from tests.support.files import zipped
 
 
 def input_files():

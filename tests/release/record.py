@@ -14,12 +14,12 @@ from pathlib import Path
 import django
 import requests
 
-from evalsite import variables
-from tests.files import folder_of
-from tests.live.server import ROOT, Server, sightjury
+from evalsite.config import variables
 from tests.release.comparing import content_of
 from tests.release.inputs import input_files
 from tests.release.sample_site import Api, add_people, start_one_job_of_each_kind
+from tests.support.files import folder_of
+from tests.support.server import ROOT, Server, sightjury
 
 THIRTY_YEARS = str(30 * 365 * 24 * 3600)
 MASKS = "--model weights.safetensors --recipe smooth"

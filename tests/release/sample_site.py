@@ -2,7 +2,7 @@
 
 import requests
 
-from tests.live.server import until
+from tests.support.server import until
 
 RUN = {"mutations": ["blur", "rotation", "fgsm"], "pairs": 24, "recipe": "smooth", "controls": 2}
 SEARCH = {"population": 8, "iterations": 2}

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from evalsite.cli import main
-from tests.api import get, made
 from tests.release.comparing import csv_rows, differences
+from tests.support.api import get, made
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from evalsite import variables
+from evalsite.config import variables
 from tests.release import interface
 from tests.release.comparing import differences
 

@@ -10,12 +10,12 @@ import zipfile
 import pytest
 import requests
 
-from tests.files import folder_of, pictures
-from tests.live.server import Server, sightjury
 from tests.release.comparing import content_of, differences
 from tests.release.record import run_command
 from tests.release.sample_site import Api, answer
-from tests.services import for_a_new_site
+from tests.support.files import folder_of, pictures
+from tests.support.server import Server, sightjury
+from tests.support.services import for_a_new_site
 
 BUILT_IN_SERVICES = dict.fromkeys(("SIGHTJURY_DATABASE_URL", "SIGHTJURY_BROKER_URL", "SIGHTJURY_S3_BUCKET"), "")
 

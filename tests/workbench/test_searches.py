@@ -9,7 +9,7 @@ from oracle.core.workbench.evolution import Goal
 from oracle.core.workbench.exact import search_exactly
 from oracle.core.workbench.features import with_changes
 from oracle.core.workbench.settings import SearchSettings
-from tests.workbench.trees import both, digits, rows
+from tests.support.trees import both, digits, rows
 
 
 def by_brute_force(pipeline, image, goal, settings):
@@ -56,7 +56,7 @@ def test_in_colour_it_finds_the_pixels_that_brute_force_does_and_each_colour_wor
 
 def test_in_colour_a_thin_wedge_inside_the_whole_cube_is_told_from_one_that_holds_no_colour():
     """Only halving can settle these: no corner or middle of the box lies between the two planes."""
-    from oracle.core.images import Framing
+    from oracle.core.imaging.images import Framing
     from oracle.core.workbench.features import Projection
     from oracle.core.workbench.trees import Tree
 

@@ -6,18 +6,18 @@ import pytest
 import skops.io
 from django.core.files.uploadedfile import SimpleUploadedFile as Upload
 
-from oracle import jobs, leases
-from oracle.core.images import decode_pixels
+from oracle.core.imaging.images import decode_pixels
 from oracle.core.workbench.rates_file import read_outcomes
 from oracle.core.workbench.settings import SearchSettings
 from oracle.models import Job, Launch
+from oracle.platform.jobs import leases, queue
+from oracle.workbench.attack_batches import start_batch
 from oracle.workbench.benches import rows_of
-from oracle.workbench.launches import start_launch
-from oracle.worker import launches
+from oracle.workbench.jobs import attack_batches
 from studies.models import PairSet
-from tests.api import call, get, made
-from tests.rows import a_bench, a_dataset, a_model, work
-from tests.workbench.trees import both, rows
+from tests.support.api import call, get, made
+from tests.support.rows import a_bench, a_dataset, a_model, work
+from tests.support.trees import both, rows
 
 pytestmark = pytest.mark.django_db
 QUICK = {"population": 40, "iterations": 5}
@@ -115,24 +115,24 @@ def test_an_impossible_attack_is_refused_before_it_starts(researcher, body, caus
 def test_stopped_attacks_resume_to_the_same_results_and_a_single_one_is_served_in_the_middle_of_many(monkeypatch):
     bench, settings = a_bench(), SearchSettings(**QUICK, attacks=3)
     images = rows_of(bench)["image"][:12]
-    whole, add, seen = start_launch(bench, images, settings), launches._Store.add, {}
+    whole, add, seen = start_batch(bench, images, settings), attack_batches._Store.add, {}
     work()
-    stopped = start_launch(bench, images, settings)
+    stopped = start_batch(bench, images, settings)
 
     def interfere(store, *outcome):
         add(store, *outcome)
         if store.launch == stopped and store.done == 4 and not seen:
-            seen["single"] = start_launch(bench, images[:1], settings)
+            seen["single"] = start_batch(bench, images[:1], settings)
         if store.launch == stopped and store.done == 8 and "state" not in seen:
             seen["state"] = Job.objects.get(pk=seen["single"].job_id).state
-            jobs.cancel(stopped.job)
+            queue.cancel(stopped.job)
 
-    monkeypatch.setattr(launches._Store, "add", interfere)
-    monkeypatch.setattr(launches, "STORE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(attack_batches._Store, "add", interfere)
+    monkeypatch.setattr(attack_batches, "STORE_EVERY_SECONDS", 0)
     monkeypatch.setattr(leases, "LOOK_SECONDS", 0)
     work()
     assert (seen["state"], stopped.attacks.count()) == ("done", 7)
-    jobs.resume(stopped.job)
+    queue.resume(stopped.job)
     work()
     assert list(stopped.attacks.values_list("number", "image", "path")) == list(
         whole.attacks.values_list("number", "image", "path")

@@ -13,14 +13,14 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.tree import DecisionTreeClassifier
 
 from oracle.core.errors import InputError
-from oracle.core.images import encode_png
+from oracle.core.imaging.images import encode_png
 from oracle.core.workbench.features import with_changes
 from oracle.core.workbench.hog import hog
 from oracle.core.workbench.settings import TreeSettings
 from oracle.core.workbench.trees import Tree, double_thresholds
 from oracle.engine.trees.importing import SavedTree
-from oracle.engine.trees.training import read_lessons
-from tests.workbench.trees import both, digits, rows
+from oracle.engine.trees.training import read_training_set
+from tests.support.trees import both, digits, rows
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -54,7 +54,7 @@ def test_hog_equals_scikit_images(shape):
 @pytest.mark.parametrize(("features", "least"), [("pca", 0.7), ("raw", 0.7), ("hog", 0.5)])
 def test_training_learns_the_digits_and_keeps_to_its_settings(features, least):
     images, labels = digits()
-    lessons = read_lessons(list(map(str, labels)), lambda at: encode_png(images[at]))
+    lessons = read_training_set(list(map(str, labels)), lambda at: encode_png(images[at]))
     tree = lessons.train(TreeSettings(features, depth=7, max_features=1_000))
     assert (tree.depth, tree.framing.channels, tree.framing.width, lessons.held_out) == (7, 1, 8, 359)
     assert lessons.accuracy(tree).value > least

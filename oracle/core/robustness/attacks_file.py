@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.archives import READ_ERRORS, check_totals
 from oracle.core.errors import InputError, LimitError
-from oracle.core.limits import MAX_UPLOAD_BYTES, gigabytes
 from oracle.core.numeric import Values
-from oracle.core.robustness.attempts import SLACK, Attempts, Trial
+from oracle.core.readers.archives import READ_ERRORS, check_totals
+from oracle.core.readers.limits import MAX_UPLOAD_BYTES, gigabytes
+from oracle.core.robustness.attempts import SLACK, AttackResults, Attempts
 
 NEEDED = ("original", "adversarial", "p_original", "p_adversarial", "success")
 CELLS_AT_A_TIME = 4_000_000
 
 
-def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[Trial, list[str]]:
+def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[AttackResults, list[str]]:
     """Without the model, success can only be checked for sense. An attack past `epsilon` counts as failed."""
     arrays = _arrays(name, data)
     original = arrays["original"]
@@ -69,7 +69,7 @@ def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[
         if doubtful.any():
             warnings.append(f"{doubtful.sum():,} of the attacks {text}. The first is number {doubtful.argmax()}.")
     names = [f"input {number}" for number in range(len(seen))]
-    return Trial(
+    return AttackResults(
         names, [group for group, _ in seen], np.ones(len(seen), dtype=bool), Attempts.joined(parts), False
     ), warnings
 

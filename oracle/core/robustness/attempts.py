@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracle.core.numeric import Codes, Flags, Values
-from oracle.core.tables import csv_lines
+from oracle.core.readers.tables import csv_lines
 
 SLACK = 1e-5  # of a range: what single precision may add
 
@@ -52,7 +52,7 @@ class Attempts:
 
 
 @dataclass(frozen=True)
-class Trial:
+class AttackResults:
     """Inputs, and the attacks on those that the model gets right."""
 
     names: Sequence[str]

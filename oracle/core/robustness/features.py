@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from oracle.core.errors import InputError, LimitError, require_choice
-from oracle.core.limits import MAX_IMAGES
 from oracle.core.numeric import Flags, Values
-from oracle.core.tables import MISSING, Table, column_key, parse_number, read_table
+from oracle.core.readers.limits import MAX_IMAGES
+from oracle.core.readers.tables import MISSING, Table, column_key, parse_number, read_table
 
 LABEL_TITLES = ("label", "class", "target")
 NAME_TITLES = ("id", "name", "file", "index")

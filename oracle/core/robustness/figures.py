@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from oracle.core.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
+from oracle.core.reporting.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
 
 Scores = Mapping[str, Any]  # a group's, as JSON
 Series = tuple[str, Sequence[float | None], Sequence[Sequence[float] | None]]  # title, values, intervals

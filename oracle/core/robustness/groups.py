@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oracle.core.errors import InputError
-from oracle.core.labels import LabelBook
+from oracle.core.readers.labels import LabelBook
 from oracle.core.robustness.features import NamedFile
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from oracle.core.document import Chart, Document, Form, Headline, Section, Table, percent, with_interval
 from oracle.core.estimate import Estimate, in_digits
+from oracle.core.reporting.document import Chart, Document, Form, Headline, ReportTable, Section, percent, with_interval
 from oracle.core.robustness import figures
 from oracle.core.robustness.figures import Scores, series
 from oracle.core.robustness.results import Result
@@ -60,7 +60,7 @@ def evaluation_document(title: str, result: Result) -> Document:
         both = [series(TITLES[name], drawn, name) for name in ("recall_before", "recall_after")]
         kept = [each["recall_after"] / each["recall_before"] if each["recall_before"] else None for each in drawn]
         measures = [figures.scaled(TITLES[name], [each[name] for each in drawn]) for name in ("sars", "ars")]
-        charts: list[str | Table | Chart] = [
+        charts: list[str | ReportTable | Chart] = [
             Chart(
                 "recall",
                 f"Recall before and under attack.{which}",
@@ -111,7 +111,7 @@ def hardening_document(title: str, result: Result) -> Document:
     gains = [
         (name, [_gain(result[part]["hardened"], each) for each in measures], [None] * 3) for part, name in PARTS.items()
     ]
-    charts: list[str | Table | Chart] = [
+    charts: list[str | ReportTable | Chart] = [
         Chart(
             "hardened-recall",
             f"Recall under attack on {chosen}.",
@@ -221,16 +221,16 @@ def _finding(result: Result) -> str:
     return found
 
 
-def _scores_table(name: str, title: str, result: Result, measures: tuple[str, ...]) -> Table:
-    table = Table(name, title, ["Group", "Inputs", *(TITLES[each] for each in measures)], INTERVALS)
+def _scores_table(name: str, title: str, result: Result, measures: tuple[str, ...]) -> ReportTable:
+    table = ReportTable(name, title, ["Group", "Inputs", *(TITLES[each] for each in measures)], INTERVALS)
     for group, scores in [*list(result["groups"].items())[:MOST_LISTED], ("All groups", result)]:
         table.add(group, scores["inputs"], *(table.cell(_estimate(scores, each), _form(each)) for each in measures))
     return table
 
 
-def _hardened_table(result: Result) -> Table:
+def _hardened_table(result: Result) -> ReportTable:
     note = f"{INTERVALS} A rate's change is in points."
-    table = Table("hardened", "The hardened groups", ["Measure", "Before", "After", "Change"], note)
+    table = ReportTable("hardened", "The hardened groups", ["Measure", "Before", "After", "Change"], note)
     for part, name in PARTS.items():
         found = result[part]["hardened"]
         for measure in ("success_rate", "recall_after", "recall_before", "sars", "ars"):
@@ -243,10 +243,10 @@ def _hardened_table(result: Result) -> Table:
     return table
 
 
-def _changes_table(name: str, title: str, part: Result) -> Table:
+def _changes_table(name: str, title: str, part: Result) -> ReportTable:
     measures = "recall_before", "success_rate", "sars"
     columns = ["Group", "Inputs", *(each for measure in measures for each in (TITLES[measure], "Change"))]
-    table = Table(
+    table = ReportTable(
         name, f"Every group: {title.lower()}", columns, f"Before → after. {INTERVALS} A rate's change is in points."
     )
     for group, found in [*list(part["groups"].items())[:MOST_LISTED], ("All groups", part["all"])]:
@@ -262,7 +262,7 @@ def _changes_table(name: str, title: str, part: Result) -> Table:
 def _budgets(result: Result) -> Section:
     budgets = result["budgets"]
     titles = {name: ATTACKS.get(name, "Random noise") for name in budgets[0]["success"]}
-    table = Table("budgets", "Success at each budget", ["Budget", *titles.values()], folded=True)
+    table = ReportTable("budgets", "Success at each budget", ["Budget", *titles.values()], folded=True)
     for each in budgets:
         table.add(in_digits(each["epsilon"]), *map(percent, each["success"].values()))
     caption = f"Success against the budget, from one start on {result['budget_inputs']:,} inputs."

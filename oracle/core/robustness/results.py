@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from oracle.core.robustness.attempts import Trial
+from oracle.core.robustness.attempts import AttackResults
 from oracle.core.robustness.scoring import Score, compare, score_groups, weakest_of
 from oracle.core.robustness.settings import FORMAT_VERSION
 
@@ -13,7 +13,7 @@ Result = dict[str, Any]
 
 
 def evaluation_of(
-    trial: Trial, seed: int, *, warnings: Sequence[str] = (), also: tuple[str, ...] = (), **about: Any
+    trial: AttackResults, seed: int, *, warnings: Sequence[str] = (), also: tuple[str, ...] = (), **about: Any
 ) -> Result:
     overall, groups = score_groups(trial, seed, also=also)
     rising = int((trial.attempts.success & (trial.attempts.dp <= 0)).sum())
@@ -33,7 +33,7 @@ def evaluation_of(
     }
 
 
-def before_and_after(before: Trial, after: Trial, chosen: Sequence[str], seed: int) -> Result:
+def before_and_after(before: AttackResults, after: AttackResults, chosen: Sequence[str], seed: int) -> Result:
     """The two trials are of the same inputs."""
 
     def change(old: Score, new: Score) -> Result:
@@ -43,7 +43,7 @@ def before_and_after(before: Trial, after: Trial, chosen: Sequence[str], seed: i
             "change": {name: compare(old, new, name).as_json() for name in CHANGES},
         }
 
-    def pooled(trial: Trial) -> dict[str, Score]:
+    def pooled(trial: AttackResults) -> dict[str, Score]:
         sides = ["hardened" if name in chosen else "others" for name in trial.groups]
         return score_groups(replace(trial, groups=sides), seed, also=("hardened", "others"))[1]
 

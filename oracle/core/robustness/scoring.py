@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.core.estimate import Estimate, share
 from oracle.core.numeric import Flags, Values
-from oracle.core.robustness.attempts import Attempts, Trial
+from oracle.core.robustness.attempts import AttackResults, Attempts
 
 RESAMPLES = 1_000
 CELLS_AT_A_TIME = 4_000_000
@@ -34,7 +34,7 @@ class Score:
         }
 
 
-def score_groups(trial: Trial, seed: int, *, also: tuple[str, ...] = ()) -> tuple[Score, dict[str, Score]]:
+def score_groups(trial: AttackResults, seed: int, *, also: tuple[str, ...] = ()) -> tuple[Score, dict[str, Score]]:
     """Overall, and for each group from the weakest up. `also` names groups that may have no input."""
     members: dict[str, list[int]] = defaultdict(list, {name: [] for name in also})
     for at, name in enumerate(trial.groups):
@@ -87,7 +87,7 @@ def compare(before: Score, after: Score, measure: str) -> Estimate:
         )
 
 
-def _score(trial: Trial, inputs: list[int], seed: list[int]) -> Score:
+def _score(trial: AttackResults, inputs: list[int], seed: list[int]) -> Score:
     count, right = len(inputs), trial.right[inputs]
     mine = trial.attempts.where(np.isin(trial.attempts.input, inputs))
     attempts = replace(mine, input=np.searchsorted(inputs, mine.input))

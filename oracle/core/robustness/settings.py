@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oracle.core.errors import InputError, require_choice
-from oracle.core.tables import parse_number
+from oracle.core.readers.tables import parse_number
 
 ATTACKS = {"pgd": "PGD", "bim": "BIM", "fgsm": "FGSM", "cw": "C&W"}
 LIMITS = {"steps": 10_000, "repeats": 100, "inputs": 200_000}

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from oracle.core.images import Framing, Mask, Pixels
+from oracle.core.imaging.images import Framing, Mask, Pixels
 from oracle.core.numeric import Codes, Values
 from oracle.core.sars import SarsComponents, sars_components
 from oracle.core.workbench.evolution import Best, Goal, as_change, evolve
@@ -63,7 +63,7 @@ class TreeVictim:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttackOutcome:
     before: int
     after: int
     success: bool
@@ -89,7 +89,7 @@ def attack_image(
     settings: SearchSettings,
     turns: Sequence[int] | None = None,
     on_step: Callable[[list[Best]], None] = lambda path: None,
-) -> Iterator[Outcome]:
+) -> Iterator[AttackOutcome]:
     """Each attack has a seed of its own, so it is the same whatever else is attacked with it."""
     probabilities = victim.look(image[None]).probabilities[0]
     goal, judge, weak_pixels = Goal(int(probabilities.argmax()), settings.target), victim.judge(image), None
@@ -105,4 +105,6 @@ def attack_image(
         after = look.probabilities.argmax(1)
         fall = float(probabilities[goal.before] - look.probabilities[0, goal.before])
         sars = sars_components(image, attacked, ranges=255, dp=fall)
-        yield Outcome(goal.before, int(after[0]), bool(goal.is_met(after)[0]), path, attacked, look, sars, weak_pixels)
+        yield AttackOutcome(
+            goal.before, int(after[0]), bool(goal.is_met(after)[0]), path, attacked, look, sars, weak_pixels
+        )

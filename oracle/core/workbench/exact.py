@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.images import Pixels
+from oracle.core.imaging.images import Pixels
 from oracle.core.numeric import Codes
 from oracle.core.workbench.evolution import Goal
 from oracle.core.workbench.features import Gradients

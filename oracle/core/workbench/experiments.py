@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from oracle.core.classes import class_order
 from oracle.core.estimate import clustered_share, share
 from oracle.core.numeric import Codes
-from oracle.core.tables import csv_lines
+from oracle.core.readers.classes import class_order
+from oracle.core.readers.tables import csv_lines
 from oracle.core.workbench.attacking import Victim, attack_image
 from oracle.core.workbench.rates import RATES, measure, six_rates
 from oracle.core.workbench.settings import FORMAT_VERSION, SearchSettings

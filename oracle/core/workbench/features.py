@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oracle.core.images import Pixels
+from oracle.core.imaging.images import Pixels
 from oracle.core.numeric import Codes, Values
 from oracle.core.workbench import hog
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oracle.core.classes import class_order, label_key
 from oracle.core.errors import InputError, require_choice
 from oracle.core.numeric import Codes
-from oracle.core.tables import from_text_cell, read_table
+from oracle.core.readers.classes import class_order, label_key
+from oracle.core.readers.tables import from_text_cell, read_table
 from oracle.core.workbench.rates import Measures, measure
 
 TITLES = {

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from oracle.core.document import Chart, Document, Headline, Section, Table, p_value, percent
-from oracle.core.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
 from oracle.core.estimate import Estimate
-from oracle.core.words import counted
+from oracle.core.reporting.document import Chart, Document, Headline, ReportTable, Section, p_value, percent
+from oracle.core.reporting.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
+from oracle.core.reporting.words import counted
 from oracle.core.workbench.experiments import Result
 from oracle.core.workbench.rates import RATES
 from oracle.core.workbench.settings import SearchSettings
@@ -111,13 +111,13 @@ def _finding(result: Result, ranked: Sequence[Result]) -> str:
     return f"{first}, and {percent(least['breach']['value'])} on “{least['title']}”. {verdict}."
 
 
-def _models_table(models: Sequence[Result], context: str) -> Table:
+def _models_table(models: Sequence[Result], context: str) -> ReportTable:
     columns = ["Model", "Accuracy", "Breach", "Impact", "Unintended", "Breachable", "Missed"]
     note = (
         f"{context.capitalize()}. Breachable is the share of images that the exact search breaks, "
         "and Missed how many of them no attack did."
     )
-    table = Table("models", "After the last iteration", columns, note)
+    table = ReportTable("models", "After the last iteration", columns, note)
     for each in models:
         unintended, exact = each["general"]["unintended"], each["exact"]
         table.add(
@@ -131,8 +131,8 @@ def _models_table(models: Sequence[Result], context: str) -> Table:
     return table
 
 
-def _classes_table(models: Sequence[Result], names: Sequence[str]) -> Table:
-    table = Table(
+def _classes_table(models: Sequence[Result], names: Sequence[str]) -> ReportTable:
+    table = ReportTable(
         "classes", "Breach rate after the last iteration", ["Class", "Images", *(each["title"] for each in models)]
     )
     for name in names:

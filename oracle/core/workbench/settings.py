@@ -6,7 +6,7 @@ import numpy as np
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.numeric import Codes
-from oracle.core.words import counted
+from oracle.core.reporting.words import counted
 
 FORMAT_VERSION = 1
 FEATURES = {"pca": "PCA", "hog": "HOG", "raw": "Raw pixels"}

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.classes import FEWEST_IMAGES, match_labels, spread_over_groups
 from oracle.core.errors import InputError
 from oracle.core.estimate import share
 from oracle.core.numeric import Values
+from oracle.core.readers.classes import FEWEST_IMAGES, match_labels, spread_over_groups
 from oracle.core.workbench.attacking import TreeVictim, Victim
 from oracle.core.workbench.settings import FORMAT_VERSION
 from oracle.core.workbench.trees import Tree

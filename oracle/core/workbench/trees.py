@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oracle.core.images import Framing, Pixels
+from oracle.core.imaging.images import Framing, Pixels
 from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.features import KINDS, Features, Gradients, Images
 from oracle.core.workbench.settings import FORMAT_VERSION

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oracle.core.errors import InputError
-from oracle.engine.acceleration import FastModel
+from oracle.engine.acceleration.fast_model import FastModel
 
 Method = Callable[[Tensor, Tensor, Tensor], Tensor]  # images, references, targets -> maps
 PATH_STEPS = 32

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from oracle.core.errors import InputError
-from oracle.engine.acceleration import FastModel
+from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.attribution.diagnosis import operations_without_rule
-from oracle.engine.attribution.rules import Rule, rule_for
+from oracle.engine.attribution.rules import DeepLiftRule, rule_for
 from oracle.engine.calls import Call, DivergedError, Interceptor
 from oracle.engine.devices import full_precision
 
@@ -109,7 +109,7 @@ class DeepLift:
 class _Recording(Interceptor):
     def __init__(self) -> None:
         super().__init__()
-        self.rules: list[tuple[Callable[..., Any], Rule]] = []
+        self.rules: list[tuple[Callable[..., Any], DeepLiftRule]] = []
 
     def handle(self, call: Call) -> Any:
         if rule := rule_for(call):
@@ -120,7 +120,7 @@ class _Recording(Interceptor):
 class _Replay(Interceptor):
     """Rules are matched by their order, so an activation that a model uses twice gets two."""
 
-    def __init__(self, rules: Iterator[tuple[Callable[..., Any], Rule]]) -> None:
+    def __init__(self, rules: Iterator[tuple[Callable[..., Any], DeepLiftRule]]) -> None:
         super().__init__()
         self._rules = rules
 

@@ -21,13 +21,13 @@ ELEMENTWISE = frozenset(
 MAXIMA = frozenset({"amax", "amin", *(f"{kind}max_pool{n}d" for kind in ("", "adaptive_") for n in (1, 2, 3))})
 
 
-class Rule(Protocol):
+class DeepLiftRule(Protocol):
     def __init__(self, call: Call) -> None: ...
 
     def apply(self, call: Call) -> Any: ...
 
 
-def rule_for(call: Call) -> type[Rule] | None:
+def rule_for(call: Call) -> type[DeepLiftRule] | None:
     name, first, second = call.name, call.argument(0, "input"), call.argument(1, "other")
     if not is_activation(first):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 from oracle.engine.calls import logits_of
 
 

@@ -12,7 +12,7 @@ from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
 from torch import nn
 
 from oracle.core.errors import InputError
-from oracle.core.images import INTERPOLATIONS, Framing
+from oracle.core.imaging.images import INTERPOLATIONS, Framing
 from oracle.engine.models.classifier import Preprocessing
 from oracle.engine.models.small import ARCHITECTURES
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from oracle.core.errors import InputError
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 from oracle.core.model_spec import ModelSpec
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.libraries import Blueprint, blueprints, imagenet_names, timm_preprocessing

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import nn
 from torchvision import models
 
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 
 
 @dataclass(frozen=True)

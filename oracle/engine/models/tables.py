@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oracle.core.classes import FEWEST_IMAGES, class_order, split
 from oracle.core.errors import InputError, require_choice
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
+from oracle.core.readers.classes import FEWEST_IMAGES, class_order, split
+from oracle.core.readers.tables import column_key
 from oracle.core.robustness.features import Features
-from oracle.core.tables import column_key
 from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.loading import from_factory

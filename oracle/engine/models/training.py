@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oracle.core.classes import classes_to_learn, split
 from oracle.core.errors import require_choice
 from oracle.core.estimate import Estimate, share
+from oracle.core.readers.classes import classes_to_learn, split
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.models.weights import write_weights

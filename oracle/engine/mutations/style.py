@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 from oracle.core.model_spec import ModelSpec
 from oracle.core.mutations import Parameters
-from oracle.engine.acceleration import FastModel
+from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
 from oracle.engine.tensors import per_image, to_tensor

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from oracle.core.errors import InputError
-from oracle.core.robustness.attempts import Attempts, Trial, within_limits
+from oracle.core.robustness.attempts import AttackResults, Attempts, within_limits
 from oracle.core.robustness.settings import AttackSettings
 from oracle.engine.attacks import carlini_wagner_search, signed_gradient_attack
 from oracle.engine.models.classifier import Classifier
@@ -77,7 +77,7 @@ def checked(
     return Batch(attempts, values, changed, 0 if settings.attack == "cw" else int((~is_valid).sum()))
 
 
-def run_trial(
+def attack_inputs(
     target: Target,
     model: Classifier,
     inputs: Sequence[int],
@@ -86,7 +86,7 @@ def run_trial(
     *,
     stream: int = 0,
     on_batch: Callable[[Batch], None] = lambda batch: None,
-) -> Trial:
+) -> AttackResults:
     """`inputs` rise. Another `stream` gives other random starts."""
     right = target.predict(model, inputs) == target.labels[list(inputs)]
     attacked, parts, broken = [at for at, is_right in zip(inputs, right, strict=True) if is_right], [], 0
@@ -104,6 +104,6 @@ def run_trial(
         target.warnings.append(f"{broken:,} attack results broke their bounds or their budget, and count as failed.")
     attempts = Attempts.joined(parts)
     attempts = replace(attempts, input=np.searchsorted(inputs, attempts.input))
-    return Trial(
+    return AttackResults(
         [target.names[at] for at in inputs], [target.groups[at] for at in inputs], right, attempts, target.has_labels
     )

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from oracle.core.errors import InputError
-from oracle.core.images import encode_png
-from oracle.core.robustness.attempts import Trial
+from oracle.core.imaging.images import encode_png
+from oracle.core.readers.tables import csv_lines
+from oracle.core.robustness.attempts import AttackResults
 from oracle.core.robustness.results import Result, evaluation_of
 from oracle.core.robustness.settings import AttackSettings
-from oracle.core.tables import csv_lines
 from oracle.engine.devices import describe_device, full_precision
-from oracle.engine.robustness.attacking import Batch, run_trial, usable
+from oracle.engine.robustness.attacking import Batch, attack_inputs, usable
 from oracle.engine.robustness.diagnosis import sweep_budgets
 from oracle.engine.robustness.targets import Progress, Target
 from oracle.engine.tensors import to_arrays
@@ -27,7 +27,7 @@ MOST_PAIR_BYTES = 200_000_000
 @dataclass(frozen=True)
 class Evaluated:
     result: Result
-    trial: Trial
+    trial: AttackResults
     pairs: bytes | None  # for images: successful attacks at every budget, as a zip that a study can be made from
 
 
@@ -41,7 +41,7 @@ def evaluate(target: Target, settings: AttackSettings, progress: Progress = lamb
     )
     with full_precision():
         require_gradients(target, inputs[0])
-        trial = run_trial(target, target.model, inputs, settings, partial(progress, "Attacking"))
+        trial = attack_inputs(target, target.model, inputs, settings, partial(progress, "Attacking"))
         right = [at for at, is_right in zip(inputs, trial.right, strict=True) if is_right]
         swept = target.spread_over_groups(right, min(MOST_SWEPT, max(FEWEST_SWEPT, len(right) // 4)), settings.seed)
         budgets, doubts = (

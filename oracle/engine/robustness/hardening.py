@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from oracle.core.errors import InputError, LimitError, require_choice
-from oracle.core.limits import gigabytes
+from oracle.core.readers.limits import gigabytes
 from oracle.core.robustness.results import Result, before_and_after
 from oracle.core.robustness.settings import FORMAT_VERSION, AttackSettings
 from oracle.engine.devices import describe_device, full_precision
@@ -17,7 +17,7 @@ from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.models.tables import TableNetwork, build_core
-from oracle.engine.robustness.attacking import Batch, perturb, run_trial, usable
+from oracle.engine.robustness.attacking import Batch, attack_inputs, perturb, usable
 from oracle.engine.robustness.evaluation import require_gradients
 from oracle.engine.robustness.targets import Progress, Target
 
@@ -72,7 +72,7 @@ def harden(
 
     with full_precision():
         require_gradients(target, chosen[0])
-        run_trial(
+        attack_inputs(
             target, target.model, chosen, settings, partial(progress, "Making attacks to train on"), on_batch=keep
         )
         if not sources:
@@ -90,7 +90,7 @@ def harden(
         for part, pool in (("training", rest), ("held_out", held)):
             inputs = target.spread_over_groups(pool, settings.inputs, settings.seed)
             before, after = (
-                run_trial(
+                attack_inputs(
                     target,
                     each,
                     inputs,

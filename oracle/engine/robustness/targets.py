@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oracle.core.classes import match_labels, split, spread_over_groups
 from oracle.core.numeric import Codes, Flags, Values
+from oracle.core.readers.classes import match_labels, split, spread_over_groups
 from oracle.core.robustness.features import Features
 from oracle.engine.devices import inputs_in_a_batch
 from oracle.engine.models import training

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.images import Framing
+from oracle.core.imaging.images import Framing
 from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.features import Features, RawPixels
 from oracle.core.workbench.trees import Tree, double_thresholds

@@ -16,9 +16,9 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from oracle.core.errors import InputError
-from oracle.core.images import Framing
-from oracle.core.limits import MAX_FILE_BYTES, gigabytes
+from oracle.core.imaging.images import Framing
 from oracle.core.numeric import Codes, Values
+from oracle.core.readers.limits import MAX_FILE_BYTES, gigabytes
 from oracle.core.workbench.features import Features, Projection
 from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES
 from oracle.core.workbench.trees import Tree

@@ -8,11 +8,11 @@ from PIL.Image import Image
 from sklearn.decomposition import PCA
 from sklearn.tree import DecisionTreeClassifier
 
-from oracle.core.classes import classes_to_learn, split
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate, share
-from oracle.core.images import Framing, decode_image
+from oracle.core.imaging.images import Framing, decode_image
 from oracle.core.numeric import Codes, Values
+from oracle.core.readers.classes import classes_to_learn, split
 from oracle.core.workbench import hog
 from oracle.core.workbench.features import Features, Gradients, Images, Projection
 from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, TreeSettings
@@ -31,7 +31,7 @@ def tree_split(labels: Sequence[str]) -> tuple[list[int], list[int]]:
 
 
 @dataclass
-class Lessons:
+class TrainingSet:
     """An image set, read once for any number of trees."""
 
     framing: Framing
@@ -87,12 +87,12 @@ class Lessons:
         return Projection(weights, -components @ found.mean_)
 
 
-def read_lessons(
+def read_training_set(
     labels: Sequence[str],
     read: Callable[[int], bytes],
     side: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Lessons:
+) -> TrainingSet:
     classes, (held, rest) = classes_to_learn(labels), tree_split(labels)
     framing, order = _framing([decode_image(read(at), needed_side=256) for at in rest[:LOOKED_AT]], side), held + rest
     shape = len(order), framing.height, framing.width, framing.channels
@@ -105,7 +105,7 @@ def read_lessons(
         images[row] = framing.frame(read(at))
         on_progress(row, len(order))
     numbers = {name: number for number, name in enumerate(classes)}
-    return Lessons(framing, classes, images, np.array([numbers[labels[at]] for at in order]), len(held))
+    return TrainingSet(framing, classes, images, np.array([numbers[labels[at]] for at in order]), len(held))
 
 
 def _framing(some: Sequence[Image], side: int | None) -> Framing:

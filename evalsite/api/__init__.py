@@ -1,1 +1,0 @@
-"""The API's routes, its schema, and its projects, members and tokens."""

@@ -1,0 +1,47 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalsite.cli.model_options import check_masks, explanation_of, model_options, subject_of
+from evalsite.cli.output import in_words, print_json, print_rows
+from oracle.core.runs.settings import MAX_CONTROL_IMAGES, RunSettings
+from oracle.core.runs.summary import faithfulness
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command("faithfulness")
+@model_options
+@click.option(
+    "--limit", type=click.IntRange(1, MAX_CONTROL_IMAGES), default=1000, help="The most images to use, drawn at random."
+)
+def command(limit: int, **options: Any) -> None:
+    """Check decision masks against the model.
+
+    Keep: the label survives when only the mask is shown. Remove: it changes when the mask is hidden. A big mask
+    passes both for free, so read them beside the area and the control, which is another image's mask.
+    """
+    with subject_of(options) as subject:
+        # No pair is made, so the mutation plays no part.
+        settings = RunSettings(("blur",), seed=options["seed"], explanation=explanation_of(options), controls=limit)
+        with subject.examiner(settings) as examiner:
+            result = faithfulness(check_masks(subject, examiner, settings, pairs=0))
+    assert result is not None  # an image set is never empty
+    if options["as_json"]:
+        print_json(result.as_json() | {"method": examiner.facts.method, "recipe": options["recipe"]})
+        return
+    ends = {"Noise floor": result.noise_floor, "One-pixel shift": result.shift_floor, "Chance": result.chance_iou}
+    print_rows(
+        {
+            "Images": result.images,
+            "Area": f"{result.area:.1%}",
+            "Keep": in_words(result.keep, ".1%"),
+            "Remove": in_words(result.remove, ".1%"),
+            "Control keep": in_words(result.control_keep, ".1%"),
+            "Control remove": in_words(result.control_remove, ".1%"),
+            "Keep, blurred fill": in_words(result.keep_blurred, ".1%"),
+            "Remove, blurred fill": in_words(result.remove_blurred, ".1%"),
+            **{f"{title} IoU": "undefined" if iou is None else f"{iou:.2f}" for title, iou in ends.items()},
+        }
+    )

@@ -1,0 +1,228 @@
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option, warn
+from evalsite.cli.publishing import OUT, print_report, write_export
+from evalsite.cli.site_options import data_dir_option, open_site, project_option
+
+if TYPE_CHECKING:
+    from studies.models import Study
+    from studies.publishing.exports import Exporter
+
+
+@click.group("study")
+def command() -> None:
+    """Make, rehearse and report on studies. STUDY is a study's number or its name."""
+
+
+def on_a_study(action: Callable[..., None]) -> Callable[..., None]:
+    @click.argument("key", metavar="STUDY")
+    @project_option
+    @data_dir_option()
+    @wraps(action)
+    def run(key: str, project: str | None, data_dir: Path, **options: Any) -> None:
+        open_site(data_dir, project=project)
+        from oracle.platform import scope
+        from studies.models import Study
+        from studies.setup.drafting import named
+
+        study = named(Study.objects.all(), "study", key)
+        with scope.inside(study.project_id, scope.COMMAND_LINE):
+            action(study, **options)
+
+    return run
+
+
+@command.command("preset")
+@click.argument("name", default="recommended")
+def print_preset(name: str) -> None:
+    """Print a YAML file to start from: recommended, adaptive, paper, paper-timed, same-object or which-altered."""
+    from studies.design.presets import preset
+    from studies.design.study_file import StudyFile, write_study_file
+
+    click.echo(write_study_file(StudyFile("", (), (), preset(name))).encode(), nl=False)
+
+
+@command.command("create")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--open", "is_open", is_flag=True, help="Open it at once, which fixes the design.")
+@project_option
+@data_dir_option()
+@json_option
+def create(file: Path, is_open: bool, project: str | None, data_dir: Path, as_json: bool) -> None:
+    """Make a draft from a YAML file."""
+    from oracle.core.readers.tables import read_file
+
+    data = read_file(file)
+    open_site(data_dir, project=project)
+    from studies.design.study_file import read_study_file
+    from studies.models import Study
+    from studies.setup import drafting, lifecycle
+    from studies.setup.summaries import sample_table
+
+    if is_open:
+        lifecycle.require_a_way_back(read_study_file(str(file), data).design)
+    study = drafting.draft_from_file(Study(), str(file), data)
+    if shortfall := sample_table(study).shortfall():
+        warn(shortfall)
+    if is_open:
+        lifecycle.move(study, Study.State.OPEN)
+    _show(study, as_json)
+
+
+@command.command("list")
+@project_option
+@data_dir_option()
+@json_option
+def list_studies(project: str | None, data_dir: Path, as_json: bool) -> None:
+    """List the studies, and the runs and pair sets that a file can name."""
+    open_site(data_dir, project=project)
+    from studies.models import Study
+    from studies.setup.drafting import usable_pair_sets, usable_runs
+
+    sources = {"runs": usable_runs(), "pair_sets": usable_pair_sets()}
+    listed = {"studies": [_facts(study) for study in Study.objects.all()]}
+    listed |= {kind: [{"id": each.pk, "name": each.name} for each in found] for kind, found in sources.items()}
+    if as_json:
+        print_json(listed)
+        return
+    for kind, entries in listed.items():
+        click.echo(kind.replace("_", " ").capitalize() + ": none" * (not entries))
+        for entry in entries:
+            state = f" ({'simulated, ' * entry['simulated']}{entry['state']})" if "state" in entry else ""
+            click.echo(f"{entry['id']:>5}  {entry['name']!r}{state}")
+
+
+@command.command("design")
+@on_a_study
+def design(study: "Study") -> None:
+    """Print a study's YAML file."""
+    from studies.setup.drafting import as_file
+
+    click.echo(as_file(study).encode(), nl=False)
+
+
+@command.command("plan")
+@json_option
+@on_a_study
+def plan(study: "Study", as_json: bool) -> None:
+    """Estimate answers, time, cost and precision, with simulated raters."""
+    from studies.setup.summaries import plan_for
+
+    found, pay = plan_for(study), study.design.pay
+    if as_json:
+        print_json(found.as_json())
+        return
+    width = found.width
+    print_rows(
+        {
+            "Counted answers": f"{found.answers:,}, in {found.trials:,} trials",
+            "Raters": f"{found.raters:,}, for {found.minutes_each:.0f} minutes each",
+            "Cost": f"{found.cost:,.2f} {pay.currency}, at {pay.hourly_rate:g} an hour",
+            "Interval width (simulated)": in_words(width) if width.value is None else f"{width.value:.3g}",
+            "Attentive excluded (simulated)": in_words(found.attentive_excluded, ".1%"),
+        }
+    )
+
+
+@command.command("simulate")
+@seed_option
+@json_option
+@on_a_study
+def simulate(study: "Study", seed: int, as_json: bool) -> None:
+    """Have simulated raters fill a copy of a study. It needs no worker."""
+    from evalsite.cli.waiting import work_until_done
+    from studies.setup.simulating import start_simulation
+
+    copy = start_simulation(study, user=None, seed=seed)
+    with progress("Simulated raters are answering") as report:
+        work_until_done(copy.job, report)
+    copy.refresh_from_db()
+    _show(copy, as_json)
+
+
+metric_option = click.option("--metric", default="", help="Another numeric column to set the answers against.")
+beside_option = click.option("--beside", metavar="STUDY", help="Another study to compare with, such as the timed one.")
+
+
+@command.command("report")
+@metric_option
+@beside_option
+@json_option
+@on_a_study
+def report(study: "Study", metric: str, beside: str | None, as_json: bool) -> None:
+    """Print a study's finding, thresholds and agreement."""
+    print_report(_exporter(study, metric, beside).publication, as_json=as_json)
+
+
+@command.command("export")
+@click.option("--out", required=True, **OUT)
+@metric_option
+@beside_option
+@json_option
+@on_a_study
+def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | None, as_json: bool) -> None:
+    """Write a study's report or its data."""
+    from oracle.platform import audit
+
+    exporter = _exporter(study, metric, beside)
+    for path in out:
+        write_export(exporter, path)
+        audit.record(audit.Action.DOWNLOAD, f"Exported {study.in_words} as {path.name}.", study.project_id)
+    if as_json:
+        print_json({"files": list(map(str, out)), "simulated": study.simulated})
+
+
+def _exporter(study: "Study", metric: str, beside: str | None) -> "Exporter":
+    from studies.models import Study
+    from studies.publishing.exports import Exporter
+    from studies.results.reports import report_data_of
+    from studies.setup.drafting import named
+
+    other = named(Study.objects.all(), "study", beside) if beside else None
+    return Exporter(report_data_of(study, metric=metric, beside=other))
+
+
+def _mover(verb: str, state: str) -> None:
+    @command.command(verb, help=f"{verb.capitalize()} a study.")
+    @json_option
+    @on_a_study
+    def move(study: "Study", as_json: bool) -> None:
+        from studies.setup import lifecycle
+
+        lifecycle.move(study, study.State(state))
+        _show(study, as_json)
+
+
+for _verb, _state in {"open": "open", "pause": "paused", "close": "closed"}.items():
+    _mover(_verb, _state)
+
+
+def _facts(study: "Study") -> dict[str, Any]:
+    from django.conf import settings
+
+    from studies.recruiting.entry import entry_link
+    from studies.results.tallies import tally_of
+
+    tally = tally_of(study)
+    return {
+        "id": study.pk,
+        "name": study.name,
+        "state": str(study.state),
+        "simulated": study.simulated,
+        "pairs": study.pairs,
+        "answers_needed": tally.needed,
+        "answers_counted": tally.counted,
+        "raters": tally.raters,
+        "raters_excluded": tally.excluded,
+        **({} if study.simulated else {"link": entry_link(study, settings.PUBLIC_URL)}),
+    }
+
+
+def _show(study: "Study", as_json: bool) -> None:
+    facts = _facts(study)
+    print_json(facts) if as_json else print_rows({key.replace("_", " ").capitalize(): facts[key] for key in facts})

@@ -1,0 +1,140 @@
+"""The one gate for pages and the API: who is asking, in which project, and whether their role is enough."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.models import AnonymousUser
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.utils.http import parse_header_parameters
+from django_htmx.http import HttpResponseClientRefresh
+
+from evalsite.http.errors import ask_for_a_token
+from evalsite.teams import projects, tokens
+from oracle.models import Membership
+from oracle.platform import audit, scope
+from oracle.platform.api.errors import is_api
+from oracle.platform.routes import AccessRule, rule_of
+from oracle.platform.scope import Role, Scope
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+CHOSEN = "project"  # in the query, and in the session
+
+
+def member_of(request: Any) -> Membership:
+    """For a view behind the gate."""
+    found: Membership = request.membership
+    return found
+
+
+def read_token(get_response: Handler) -> Handler:
+    """A token counts on the API only, and there it replaces any session."""
+
+    def middleware(request: Any) -> HttpResponseBase:
+        kind, _, secret = request.headers.get("Authorization", "").partition(" ")
+        request.token_member = None
+        if kind.lower() in ("bearer", "token") and is_api(request):
+            request.token_member = tokens.member_with(secret.strip())
+            request.user = request.token_member.user if request.token_member else AnonymousUser()
+        return get_response(request)
+
+    return middleware
+
+
+class AccessMiddleware:
+    def __init__(self, get_response: Handler) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        with scope.inside(None):
+            response = self.get_response(request)
+            disposition = response.get("Content-Disposition", "")
+            if disposition.startswith("attachment"):
+                name = parse_header_parameters(disposition)[1].get("filename", "a file")
+                audit.record(
+                    audit.Action.DOWNLOAD, f"Downloaded {name} from {request.path}.", scope.current().project or None
+                )
+        return response
+
+    def process_view(self, request: Any, view: Any, args: Any, arguments: dict[str, Any]) -> HttpResponseBase | None:
+        rule = rule_of(view)
+        if rule is None:
+            if getattr(view, "login_required", True):
+                raise PermissionDenied("This route does not say who may use it.")
+            return None
+        if not request.user.is_authenticated:
+            return _ask_to_sign_in(request)
+
+        needed = rule.to_read if request.method in SAFE_METHODS else rule.to_write
+        own = request.memberships = (
+            [request.token_member] if request.token_member else list(projects.memberships_of(request.user))
+        )
+        is_about_one = rule.of and "pk" in arguments
+        member = _holder_of(rule, arguments["pk"], own) if is_about_one else _chosen(request, own)
+        request.membership = member
+        if needed is None:
+            scope.enter(Scope(scope.NOWHERE, Role.READER, request.user.username))
+            return None
+        if member is None:
+            if is_api(request):
+                raise PermissionDenied("Your account is in no project.")
+            return redirect("projects")
+        scope.enter(
+            Scope(
+                member.project_id,
+                Role(member.role),
+                request.user.username + audit.BY_TOKEN * bool(request.token_member),
+            )
+        )
+        scope.require(needed)
+        if len(own) == 1 or is_api(request) or request.method != "GET" or "HX-Request" in request.headers:
+            return None
+        if not is_about_one and CHOSEN not in request.GET:
+            # A form is sent to its own address, so another tab cannot change the project that an upload lands in.
+            return redirect(f"{request.get_full_path()}{'&' if request.GET else '?'}{CHOSEN}={member.project_id}")
+        if "text/html" in request.headers.get("Accept", "") and request.session.get(CHOSEN) != member.project_id:
+            request.session[CHOSEN] = member.project_id
+        return None
+
+
+def about_the_member(request: Any) -> dict[str, Any]:
+    """A context processor."""
+    member: Membership | None = getattr(request, "membership", None)
+    return {
+        "project": member and member.project,
+        "memberships": getattr(request, "memberships", ()),
+        "may_edit": bool(member) and scope.current().may(Role.RESEARCHER),
+        "is_admin": bool(member and member.role == Role.ADMIN),
+    }
+
+
+def _holder_of(rule: AccessRule, pk: int | str, own: list[Membership]) -> Membership:
+    """Another project's object is no different from one that does not exist."""
+    model: Any = rule.of
+    project = model._base_manager.filter(pk=pk).values_list(model.project_path, flat=True).first()
+    for member in own:
+        if member.project_id == project:
+            return member
+    raise Http404
+
+
+def _chosen(request: Any, own: list[Membership]) -> Membership | None:
+    by_id = {str(member.project_id): member for member in own}
+    if CHOSEN in request.GET:
+        if request.GET[CHOSEN] not in by_id:
+            raise Http404
+        return by_id[request.GET[CHOSEN]]
+    remembered = None if request.token_member else request.session.get(CHOSEN)
+    return by_id.get(str(remembered)) or next(iter(own), None)
+
+
+def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
+    if is_api(request) and "text/html" not in request.headers.get("Accept", ""):
+        return ask_for_a_token(request)
+    # A redirect would put the sign-in page inside whatever part of the page was being updated.
+    return (
+        HttpResponseClientRefresh() if "HX-Request" in request.headers else redirect_to_login(request.get_full_path())
+    )

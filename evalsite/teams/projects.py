@@ -1,0 +1,149 @@
+"""Projects, their members, and invitations to join."""
+
+import secrets
+from datetime import timedelta
+
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import ProtectedError, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import timezone
+
+from evalsite.models import ApiToken, TeamInvitation
+from evalsite.teams.tokens import digest_of
+from oracle.core.errors import InputError
+from oracle.models import Job, Membership, Project
+from oracle.models.base import Named
+from oracle.platform import audit, scope
+from oracle.platform.addresses import site_address
+from oracle.platform.scope import Role
+
+INVITATION_DAYS = 7
+
+
+def memberships_of(user: User) -> QuerySet[Membership]:
+    """In every project, whichever is the current one."""
+    return Membership._base_manager.filter(user=user).select_related("project", "user").order_by("project")
+
+
+def tokens_seen_by(member: Membership) -> QuerySet[ApiToken]:
+    """An admin sees everyone's, and may revoke them."""
+    tokens = ApiToken.objects.filter(membership__project=member.project_id).select_related("membership__user")
+    return tokens if member.role == Role.ADMIN else tokens.filter(membership=member)
+
+
+@transaction.atomic
+def create_project(name: str, founder: User | None = None) -> Project:
+    if founder and not founder.is_staff:
+        raise PermissionDenied("Your account may not make projects. Whoever runs this site can make one for you.")
+    _require_free(name, Project.objects.all())
+    project = Project.objects.create(name=name)
+    audit.record(audit.Action.CREATE, f"Made the project “{name}”.", project.pk)
+    if founder:
+        set_role(project, founder, Role.ADMIN)
+    return project
+
+
+@transaction.atomic
+def rename(project: Project, name: str) -> None:
+    _require_free(name, Project.objects.exclude(pk=project.pk))
+    audit.record(audit.Action.CHANGE, f"Renamed the project from “{project.name}” to “{name}”.", project.pk)
+    project.name = name
+    project.save()
+
+
+def delete_project(project: Project) -> None:
+    """Only an empty one, so that no study goes with a single click."""
+    try:
+        with transaction.atomic(), scope.inside(project.pk, scope.current().actor):
+            Job.objects.all().delete()  # those that belong to nothing; any other is protected
+            Membership.objects.all().delete()
+            project.delete()
+            audit.record(audit.Action.DELETE, f"Deleted the project “{project.name}”.", None)
+    except ProtectedError as error:
+        raise _not_empty(project) from error
+
+
+def require_empty(project: Project) -> None:
+    kinds = (model for model in apps.get_models() if issubclass(model, Named))
+    if any(kind._base_manager.filter(project=project).exists() for kind in kinds):
+        raise _not_empty(project)
+
+
+@transaction.atomic
+def set_role(project: Project, user: User, role: Role | None) -> None:
+    """None takes them out of the project, with their tokens and their open invitations."""
+    Project.objects.select_for_update().get(pk=project.pk)  # or two admins could demote each other at once
+    members = Membership._base_manager.filter(project=project)
+    before = members.filter(user=user).first()
+    if (before.role if before else None) == role:
+        return
+    if before:
+        require_another_admin(before)
+    TeamInvitation._base_manager.filter(invited_by__in=members.filter(user=user)).delete()
+    if role:
+        members.update_or_create(project=project, user=user, defaults={"role": role})
+    else:
+        members.filter(user=user).delete()
+    deed = f"Gave {user.username} the role {Role(role).label.lower()}." if role else f"Removed {user.username}."
+    audit.record(audit.Action.TEAM, deed, project.pk)
+
+
+def require_another_admin(member: Membership) -> None:
+    admins = Membership._base_manager.filter(project=member.project_id, role=Role.ADMIN)
+    if member.role == Role.ADMIN and admins.count() == 1:
+        raise InputError(
+            f"{member.user.username} is the only admin of {member.project.name}. Make someone else one first."
+        )
+
+
+@transaction.atomic
+def invite(by: Membership, label: str, role: Role) -> tuple[TeamInvitation, str]:
+    secret = secrets.token_urlsafe(32)
+    invitation = TeamInvitation.objects.create(
+        project=by.project,
+        label=label,
+        role=role,
+        digest=digest_of(secret),
+        invited_by=by,
+        expires_at=timezone.now() + timedelta(days=INVITATION_DAYS),
+    )
+    audit.record(audit.Action.TEAM, f"Invited “{label}” with the role {Role(role).label.lower()}.", by.project_id)
+    return invitation, secret
+
+
+@transaction.atomic
+def withdraw(invitation: TeamInvitation) -> None:
+    invitation.delete()
+    audit.record(audit.Action.TEAM, f"Withdrew the invitation for “{invitation.label}”.", invitation.project_id)
+
+
+def open_invitations() -> QuerySet[TeamInvitation]:
+    return TeamInvitation.objects.filter(expires_at__gt=timezone.now()).select_related("project")
+
+
+@transaction.atomic
+def accept(invitation: TeamInvitation, user: User) -> None:
+    if memberships_of(user).filter(project=invitation.project_id).exists():
+        raise InputError(f"You are in {invitation.project.name} already, so the invitation stays unused.")
+    if not TeamInvitation.objects.filter(pk=invitation.pk).delete()[0]:
+        raise InputError("This invitation has just been used.")
+    with scope.inside(invitation.project_id, user.username):
+        audit.record(audit.Action.TEAM, f"Accepted the invitation for “{invitation.label}”.", invitation.project_id)
+        set_role(invitation.project, user, Role(invitation.role))
+
+
+def _not_empty(project: Project) -> InputError:
+    return InputError(f"{project.name} cannot be deleted while there is anything in it.")
+
+
+def _require_free(name: str, others: QuerySet[Project]) -> None:
+    if others.filter(name__iexact=name).exists():
+        raise InputError(f"Another project is called {name}.")
+
+
+def invitation_link(request: HttpRequest, secret: str) -> str:
+    return site_address(request) + reverse("team-join", args=[secret])

@@ -1,0 +1,1 @@
+"""This package decodes and encodes images, and draws masks on them."""

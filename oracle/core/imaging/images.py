@@ -1,0 +1,151 @@
+"""Decoding image files as a viewer shows them, and encoding results."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.readers.limits import MAX_PIXELS
+
+Pixels = NDArray[np.uint8]  # (H, W, C), with C = 1 or 3
+Mask = NDArray[np.bool_]  # (H, W)
+
+# Named one by one, because Pillow hands some other formats (EPS) to an outside interpreter.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
+INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "lanczos")
+
+# Pillow's own ceiling lies under what today's phones shoot.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a photograph becomes a model's input: scale it, then keep the central `crop` share."""
+
+    height: int = 224
+    width: int = 224
+    channels: int = 3
+    crop: float = 1.0
+    interpolation: str = "bilinear"
+    squash: bool = False  # scale each side on its own, giving up the aspect ratio
+
+    def __post_init__(self) -> None:
+        require_choice("interpolation", self.interpolation, INTERPOLATIONS)
+
+    def frame(self, data: bytes) -> Pixels:
+        outer_width, outer_height = int(self.width / self.crop), int(self.height / self.crop)
+        image = decode_image(data, needed_side=4 * max(outer_width, outer_height))
+        if not self.squash:
+            scale = max(outer_width / image.width, outer_height / image.height)
+            outer_width = max(outer_width, int(image.width * scale))
+            outer_height = max(outer_height, int(image.height * scale))
+        left, top = round((outer_width - self.width) / 2), round((outer_height - self.height) / 2)
+        across, down = image.width / outer_width, image.height / outer_height
+        # Resampling only the kept box spares a thin panorama from being scaled up whole.
+        box = (
+            left * across,
+            top * down,
+            min((left + self.width) * across, image.width),
+            min((top + self.height) * down, image.height),
+        )
+        image = image.resize((self.width, self.height), Image.Resampling[self.interpolation.upper()], box)
+        return to_pixels(image.convert("L" if self.channels == 1 else "RGB"))
+
+
+def decode_image(data: bytes, *, needed_side: int | None = None) -> Image.Image:
+    """The first frame, upright, in 8-bit sRGB or grey, on white where it is transparent.
+
+    A JPEG may come back smaller, but never under `needed_side`: that is many times faster on camera files.
+    """
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if needed_side:
+            image.draft(None, (needed_side, needed_side))
+        image.load()
+        return _as_shown(_upright(image))
+    except UnidentifiedImageError:
+        raise InputError(_why_unknown(data)) from None
+    except Image.DecompressionBombError:
+        raise InputError(f"it has more than {MAX_PIXELS // 10**6} million pixels") from None
+    except Exception as error:  # each of Pillow's decoders has its own way to report damage
+        raise InputError(f"the image is damaged ({error})") from error
+
+
+def _why_unknown(data: bytes) -> str:
+    if not data:
+        return "the file is empty"
+    if data[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1"):
+        return "HEIC is not supported; export it as JPEG"
+    return "it is not a JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF image"
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    try:
+        return ImageOps.exif_transpose(image)
+    except Exception:  # viewers show a photograph whose EXIF block is broken
+        return image
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _eight_bit(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+    if profile and image.mode in ("RGB", "CMYK"):
+        image = _in_srgb(image, profile)
+    return image.convert("L" if image.mode in ("1", "L") else "RGB")
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scale deep grey images down; Pillow's own conversion clips them to white."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else max(255, values.max())
+    grey = np.clip(np.rint(values * (255 / white)), 0, 255).astype(np.uint8)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+def _in_srgb(image: Image.Image, embedded: bytes) -> Image.Image:
+    try:
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
+        if "srgb" in ImageCms.getProfileDescription(profile).lower():
+            return image
+        return ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    except (OSError, ImageCms.PyCMSError):  # viewers ignore a profile that does not fit the image
+        return image
+
+
+def to_pixels(image: Image.Image) -> Pixels:
+    return np.atleast_3d(np.array(image, dtype=np.uint8))
+
+
+def encode_png(pixels: Pixels | Mask) -> bytes:
+    planes = pixels[..., 0] if pixels.ndim == 3 and pixels.shape[2] == 1 else pixels
+    buffer = io.BytesIO()
+    # Level 1 takes a third of the default's time, for files about a tenth larger.
+    Image.fromarray(planes).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def decode_pixels(data: bytes) -> Pixels:
+    return to_pixels(decode_image(data))
+
+
+def decode_mask(data: bytes) -> Mask:
+    """Any non-zero pixel is inside, so masks saved as 0 and 1 read like those saved as 0 and 255."""
+    return np.asarray(decode_image(data).convert("L")) > 0
+
+
+def thumbnail(data: bytes, side: int = 256) -> bytes:
+    image = decode_image(data, needed_side=side)
+    image.thumbnail((side, side))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=88)
+    return buffer.getvalue()

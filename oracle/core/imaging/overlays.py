@@ -1,0 +1,94 @@
+"""Drawing decisions on their images."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
+from oracle.core.runs.concepts import compare_concepts
+
+SMALLEST_SIDE = 224
+HIDDEN_GREY = 128
+CARD_VIEWS = ("decision", "mutated-decision", "overlap")
+VIEWS = ("original", "mutated", *CARD_VIEWS)
+# Orange and blue stay apart under every common kind of colour blindness.
+MISSING_COLOUR, NEW_COLOUR, SHARED_COLOUR = (255, 133, 27), (38, 165, 255), (255, 255, 255)
+
+
+@dataclass(frozen=True)
+class PairPictures:
+    """The pictures of one pair, from its PNG files. The two images are fetched only when they are needed."""
+
+    original: Callable[[], bytes]
+    mutated: Callable[[], bytes]
+    mask: bytes
+    mutated_mask: bytes
+    drawn_mask: bytes | None
+
+    def image(self, *, mutated: bool) -> Pixels:
+        return decode_pixels(self.mutated() if mutated else self.original())
+
+    def decision(self, *, mutated: bool) -> tuple[Pixels, Mask]:
+        """An image, and its mask in that image's own frame."""
+        mask = (self.drawn_mask or self.mutated_mask) if mutated else self.mask
+        return self.image(mutated=mutated), decode_mask(mask)
+
+    def draw(self, view: str) -> Pixels:
+        if view == "overlap":
+            return difference(*self.decision(mutated=False), decode_mask(self.mutated_mask))
+        mutated = view.startswith("mutated")
+        if view.endswith("decision"):
+            return highlighted(*self.decision(mutated=mutated), NEW_COLOUR if mutated else MISSING_COLOUR)
+        return enlarged(self.image(mutated=mutated))
+
+
+def enlarged(pixels: Pixels) -> Pixels:
+    """In colour and, for a small image, scaled up by whole pixels so that a browser does not smear it."""
+    factor = -(-SMALLEST_SIDE // max(pixels.shape[:2]))
+    coloured = pixels if pixels.shape[2] == 3 else pixels.repeat(3, 2)
+    return coloured if factor == 1 else coloured.repeat(factor, 0).repeat(factor, 1)
+
+
+def decision_only(pixels: Pixels, mask: Mask) -> Pixels:
+    """What raters see: the decision, and plain grey for the rest."""
+    inside = np.stack([mask] * pixels.shape[2], axis=2)  # broadcasting over three channels is several times slower
+    return enlarged(np.where(inside, pixels, np.uint8(HIDDEN_GREY)))
+
+
+def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pixels:
+    """The decision at full brightness inside an outline, and the rest dimmed."""
+    image, inside = enlarged(pixels), enlarged(mask[..., None].astype(np.uint8))[..., 0] > 0
+    drawn = np.where(inside[..., None], image, _dimmed(image))
+    drawn[ndimage.binary_dilation(inside) & ~inside] = colour
+    return drawn
+
+
+def difference(pixels: Pixels, mask: Mask, mutated_mask: Mask) -> Pixels:
+    """On the original: what both decisions hold, what only one holds, and a box on each missing or new concept."""
+    drawn = np.array(np.broadcast_to(_dimmed(pixels), (*mask.shape, 3)))
+    drawn[mask] = MISSING_COLOUR
+    drawn[mutated_mask] = NEW_COLOUR
+    drawn[mask & mutated_mask] = SHARED_COLOUR
+    image = Image.fromarray(enlarged(drawn))
+    factor, pen = image.width // mask.shape[1], ImageDraw.Draw(image)
+    change = compare_concepts(mask, mutated_mask)
+    for concepts, colour in ((change.missing, MISSING_COLOUR), (change.new, NEW_COLOUR)):
+        for concept in concepts:
+            left, top, right, bottom = (factor * edge for edge in concept.box)
+            pen.rectangle((left - 2, top - 2, right + 1, bottom + 1), outline=colour)
+    return np.asarray(image)
+
+
+def encode_jpeg(pixels: Pixels) -> bytes:
+    """For looking at only. Without chroma subsampling, thin coloured outlines stay sharp."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=90, subsampling=0)
+    return buffer.getvalue()
+
+
+def _dimmed(pixels: Pixels) -> Pixels:
+    return np.asarray(pixels * 0.35 + pixels.mean(2, keepdims=True) * 0.1, dtype=np.uint8)

@@ -1,0 +1,1 @@
+"""This package reads users' files: images, archives, arrays, labels and tables."""

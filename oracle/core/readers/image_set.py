@@ -1,0 +1,63 @@
+"""A user's images, ready to be read one by one in any order without holding them in memory."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from oracle.core.imaging.images import decode_image
+from oracle.core.model_spec import SMALLEST_SIDE
+from oracle.core.readers.archives import Member, Skipped, files_at
+from oracle.core.readers.collection import Entry, collect
+
+LARGEST_NATIVE_SIDE = 128
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    entries: list[Entry]
+    skipped: list[Skipped]
+    read: Callable[[Entry], bytes]
+
+    def read_at(self, position: int) -> bytes:
+        return self.read(self.entries[position])
+
+    def native_side(self) -> int | None:
+        """Of small square images, which a network is likely to take as they are."""
+        width, height = decode_image(self.read_at(0)).size
+        return width if SMALLEST_SIDE <= width == height <= LARGEST_NATIVE_SIDE else None
+
+
+@contextmanager
+def open_images(path: Path, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Iterator[ImageSet]:
+    with tempfile.TemporaryFile() as file:
+        spool = _Spool(file)
+        found = collect(files_at(path), spool.keep, on_progress)
+        found.require_images(str(path))
+        yield ImageSet(found.entries, found.skipped, spool.read)
+
+
+class _Spool:
+    """Plain files are read where they are; images out of archives and arrays go into one temporary file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._lock = threading.Lock()
+
+    def keep(self, data: bytes, digest: str, member: Member | None) -> str:
+        if member and member.path:
+            return f"file:{member.path.absolute()}"
+        start = self._file.tell()
+        self._file.write(data)
+        return f"{start}:{len(data)}"
+
+    def read(self, entry: Entry) -> bytes:
+        start, _, rest = entry.location.partition(":")
+        if start == "file":
+            return Path(rest).read_bytes()
+        with self._lock:
+            self._file.seek(int(start))
+            return self._file.read(int(rest))

@@ -1,0 +1,57 @@
+"""The photographs, textures and digits inside scikit-image and scikit-learn, read from the installed packages."""
+
+import io
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from oracle.core.errors import InputError
+from oracle.core.imaging.images import decode_image
+from oracle.core.mutations import BUILT_IN_STYLES
+
+PHOTOGRAPHS = ("chelsea", "coffee", "camera", "rocket", "astronaut", "china", "flower")
+# Squares, as a share of the shorter side and their position across and down the room that is left.
+CROPS = ((1.0, 0.5, 0.5), (0.85, 0.15, 0.2), (0.85, 0.85, 0.8), (0.65, 0.5, 0.4))
+FOLDERS = {"skimage": "data", "sklearn": "datasets/images"}
+
+
+def sample_image(name: str) -> bytes:
+    for package, folder in FOLDERS.items():
+        spec = find_spec(package)  # finds it without the seconds that importing it takes
+        for path in Path(spec.origin).parent.joinpath(folder).glob(f"{name}.*") if spec and spec.origin else ():
+            return path.read_bytes()
+    raise InputError(f"The sample image {name!r} is missing. Reinstall scikit-image and scikit-learn.")
+
+
+def sample_crops() -> dict[str, bytes]:
+    """Several JPEG crops of each photograph, by file name."""
+    files = {}
+    for name in PHOTOGRAPHS:
+        image = decode_image(sample_image(name))
+        for number, (share, across, down) in enumerate(CROPS, 1):
+            side = round(share * min(image.size))
+            left, top = round(across * (image.width - side)), round(down * (image.height - side))
+            buffer = io.BytesIO()
+            image.crop((left, top, left + side, top + side)).save(buffer, "JPEG", quality=95)
+            files[f"{name}-{number}.jpg"] = buffer.getvalue()
+    return files
+
+
+def built_in_styles() -> dict[str, bytes]:
+    return {name: sample_image(name) for name in BUILT_IN_STYLES}
+
+
+def sample_digits() -> bytes:
+    """The 1,797 handwritten digits of 8 x 8 that scikit-learn carries, by Alpaydin and Kaynak, as an npz file."""
+    spec = find_spec("sklearn")
+    if not spec or not spec.origin:
+        raise InputError("The sample digits are missing. Reinstall scikit-learn.")
+    rows = np.loadtxt(Path(spec.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
+    buffer = io.BytesIO()
+    np.savez(
+        buffer,
+        images=np.rint(rows[:, :-1] * 255 / 16).astype(np.uint8).reshape(-1, 8, 8),
+        labels=rows[:, -1].astype(int),
+    )
+    return buffer.getvalue()

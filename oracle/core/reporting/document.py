@@ -1,0 +1,132 @@
+"""What a report is laid out from. The page, the HTML file, the PDF and LaTeX all show these same parts."""
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from oracle.core.estimate import Estimate, in_digits
+from oracle.core.reporting.drawing import MEDIA_TYPES, render
+
+Form = Callable[[float], str]
+NONE = "–"
+
+
+def three_places(value: float) -> str:
+    return f"{value:z.3f}".replace("-", "−")
+
+
+def signed(value: float) -> str:
+    return f"{value:+z.2f}".replace("-", "−").replace("+0.00", "0.00")
+
+
+def percent(value: float) -> str:
+    return f"{value:.1%}"
+
+
+def p_value(p: float | None) -> str:
+    return NONE if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def with_interval(estimate: Estimate, form: Form = in_digits) -> str:
+    if estimate.value is None:
+        return "undefined"
+    return form(estimate.value) + (f" ({form(estimate.ci[0])} to {form(estimate.ci[1])})" if estimate.ci else "")
+
+
+@dataclass
+class ReportTable:
+    """Every cell is plain text. The first column names the row, and the others are set to the right."""
+
+    name: str
+    title: str
+    columns: list[str]
+    note: str = ""
+    rows: list[list[str]] = field(default_factory=list)
+    folded: bool = False  # on a page, it opens on a click
+    _reasons: dict[str, int] = field(default_factory=dict)
+
+    def add(self, *cells: object) -> None:
+        self.rows.append(
+            [f"{cell:,}" if isinstance(cell, int) else NONE if cell is None else str(cell) for cell in cells]
+        )
+
+    def drop_empty_columns(self) -> None:
+        filled = [at for at in range(len(self.columns)) if any(row[at] != NONE for row in self.rows)]
+        self.columns, *self.rows = ([row[at] for at in filled] for row in (self.columns, *self.rows))
+
+    def cell(self, estimate: Estimate, form: Form = three_places) -> str:
+        """Why a value is missing or limited goes into a numbered note."""
+        mark = f" [{self._reasons.setdefault(estimate.reason, len(self._reasons) + 1)}]" if estimate.reason else ""
+        return with_interval(estimate, form) + mark
+
+    @property
+    def notes(self) -> str:
+        reasons = (f"[{number}] {reason[0].upper()}{reason[1:]}." for reason, number in self._reasons.items())
+        return " ".join(filter(None, (self.note, *reasons)))
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+    _files: dict[str, bytes] = field(default_factory=dict)
+
+    def file(self, kind: str) -> bytes:
+        if kind not in self._files:
+            self._files[kind] = render(lambda: self._figure, kind)
+        return self._files[kind]
+
+    @cached_property
+    def _figure(self) -> Figure:
+        return self.draw()
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    parts: list[str | ReportTable | Chart]
+
+
+@dataclass(frozen=True)
+class Headline:
+    title: str
+    value: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    simulated: bool
+    cautions: list[str]
+    finding: str
+    headlines: list[Headline]
+    sections: list[Section]
+    methods: str
+    facts: dict[str, str]
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [part for section in self.sections for part in section.parts if isinstance(part, Chart)]
+
+    @property
+    def tables(self) -> list[ReportTable]:
+        return [part for section in self.sections for part in section.parts if isinstance(part, ReportTable)]
+
+    def for_a_page(self) -> dict[str, Any]:
+        """Plain data, with the figures drawn."""
+
+        def shown(part: str | ReportTable | Chart) -> dict[str, Any]:
+            if isinstance(part, Chart):
+                url = f"data:{MEDIA_TYPES['svg']};base64,{base64.b64encode(part.file('svg')).decode()}"
+                return {"chart": part.name, "caption": part.caption, "url": url}
+            return {"table": part} if isinstance(part, ReportTable) else {"text": part}
+
+        sections = [vars(each) | {"parts": [shown(part) for part in each.parts]} for each in self.sections]
+        return vars(self) | {"sections": sections}

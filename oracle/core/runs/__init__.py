@@ -1,0 +1,1 @@
+"""This package plans an oracle run, defines its records and folder, and summarises its results."""

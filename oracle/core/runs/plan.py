@@ -1,0 +1,89 @@
+"""Which pairs a run makes. The plan and every seed follow from the settings and the images alone."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oracle.core.errors import InputError
+from oracle.core.readers.limits import MAX_PAIRS
+from oracle.core.runs.settings import RunSettings
+
+
+@dataclass(frozen=True)
+class PlannedPair:
+    number: int
+    mutation: str
+    repeat: int  # how often this mutation met this image before
+
+
+@dataclass(frozen=True)
+class ImageTask:
+    """One image and the pairs to make from it."""
+
+    source: int
+    pairs: tuple[PlannedPair, ...]
+
+
+def pair_count(images: int, settings: RunSettings) -> int:
+    count = settings.pairs or images * len(settings.mutations)
+    if count > MAX_PAIRS:
+        raise InputError(f"That would be {count:,} pairs; the limit for one run is {MAX_PAIRS:,}. Ask for fewer.")
+    return count
+
+
+def plan_rounds(images: int, settings: RunSettings) -> Iterator[list[ImageTask]]:
+    """One round holding every pair or, with a quota, a series of rounds after each of which it is checked."""
+    if settings.quota:
+        yield from _quota_rounds(images, settings)
+    else:
+        yield _even_plan(images, settings)
+
+
+def control_sources(images: int, pairs: int, settings: RunSettings) -> list[int]:
+    """The images on which masks are checked. The default keeps the checks to about a tenth of the run."""
+    count = min(100, max(8, pairs // 50)) if settings.controls is None else settings.controls
+    return _shuffled(images, settings.seed)[:count]
+
+
+def stable_seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8])
+
+
+def _even_plan(images: int, settings: RunSettings) -> list[ImageTask]:
+    """Images, and mutations, get equal shares to within one pair; no combination repeats before all are used."""
+    order, mutations = _shuffled(images, settings.seed), settings.mutations
+    cycle = math.lcm(images, len(mutations))
+    cells = defaultdict(list)
+    for step in range(pair_count(images, settings)):
+        mutation = (step + step // cycle) % len(mutations)
+        cells[order[step % images]].append((step // (images * len(mutations)), mutation))
+    tasks, made = [], 0
+    for source in sorted(cells):
+        numbered = enumerate(sorted(cells[source]), made + 1)
+        tasks.append(ImageTask(source, tuple(PlannedPair(n, mutations[at], repeat) for n, (repeat, at) in numbered)))
+        made += len(cells[source])
+    return tasks
+
+
+def _quota_rounds(images: int, settings: RunSettings) -> Iterator[list[ImageTask]]:
+    """Whole images in random order. Rounds grow with the run, so it overshoots its quota by a quarter at most."""
+    order, budget = _shuffled(images, settings.seed), pair_count(images, settings)
+    visits = made = 0
+    while made < budget:
+        tasks = []
+        for _ in range(max(4, visits // 4)):
+            numbered = enumerate(settings.mutations[: budget - made], made + 1)
+            pairs = tuple(PlannedPair(number, mutation, visits // images) for number, mutation in numbered)
+            if pairs:
+                tasks.append(ImageTask(order[visits % images], pairs))
+            visits, made = visits + 1, made + len(pairs)
+        yield tasks
+
+
+def _shuffled(images: int, seed: int) -> list[int]:
+    order: list[int] = np.random.default_rng(seed).permutation(images).tolist()
+    return order

@@ -1,0 +1,210 @@
+"""A run as files: `pairs.csv`, `run.json` and PNGs. The command line writes it, and the site imports it."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.mutations import MUTATIONS
+from oracle.core.readers.tables import Table, csv_lines, from_text_cell, read_table
+from oracle.core.runs.records import ControlRecord, OriginalRecord, PairRecord, Prediction, RunFacts, verdict_for
+from oracle.core.runs.settings import RunSettings
+from oracle.core.runs.summary import faithfulness
+from oracle.core.sars import SarsComponents
+
+FORMAT_VERSION = 1
+MEASURES = (
+    *("pair", "source", "model", "family", "mutation", "parameters", "label", "mutated_label", "iou", "verdict"),
+    *("label_name", "mutated_label_name", "true_label", "confidence", "mutated_confidence", "strength", "hunted"),
+    *("missing_concepts", "new_concepts", "l0", "l1", "l2", "dp", "sars_term"),
+)
+EARLIER_FILES = ("report.html", "images/original-*.png", "images/pair-*.png", "masks/pair-*.png")
+FILES = ("image", "mutated_image", "mask", "mutated_mask", "drawn_mask")
+# The fixed columns come first, in their published order.
+COLUMNS = (*MEASURES[:10], *FILES[:4], *MEASURES[10:], *FILES[4:])
+
+
+@dataclass(frozen=True)
+class RunDescription:
+    model: str
+    settings: RunSettings
+    facts: RunFacts
+    controls: Sequence[ControlRecord] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, data: bytes) -> Self:
+        try:
+            stored = json.loads(data)
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError("run.json was written by a newer Sightjury. Upgrade to open it.")
+            controls = [ControlRecord(**record) for record in stored["controls"]]
+            faithfulness(controls)  # fails here, and not on a page, if they are not numbers
+            return cls(stored["model"], _settings_in(stored["settings"]), RunFacts(**stored["facts"]), controls)
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"run.json is not as `sightjury oracle` writes it ({error!r}).") from error
+
+
+def _settings_in(stored: dict[str, Any]) -> RunSettings:
+    """Read run.json's settings, where a calibration has its threshold at the top level, unlike in its own file."""
+    if (calibration := stored.get("calibration")) and "thresholds" not in calibration:
+        as_a_file = {"format_version": 1, "metric": "iou", "thresholds": {"different": calibration}}
+        stored = stored | {"calibration": calibration | as_a_file}
+    return RunSettings.from_json(stored)
+
+
+@dataclass(frozen=True)
+class StoredPair:
+    """A pair, with what the image set says of its original."""
+
+    pair: PairRecord
+    source: str
+    true_label: str
+
+
+def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
+    pair, sars = stored.pair, stored.pair.sars
+    return {
+        "pair": pair.number,
+        "source": stored.source,
+        "model": model,
+        "family": MUTATIONS[pair.mutation].family,
+        "mutation": pair.mutation,
+        "parameters": json.dumps(pair.parameters, ensure_ascii=False),
+        "label": pair.original.prediction.label,
+        "mutated_label": pair.prediction.label,
+        "iou": pair.iou,
+        "verdict": pair.verdict.value,
+        "label_name": pair.original.prediction.name,
+        "mutated_label_name": pair.prediction.name,
+        "true_label": stored.true_label,
+        "confidence": pair.original.prediction.confidence,
+        "mutated_confidence": pair.prediction.confidence,
+        "strength": pair.strength,
+        "hunted": "yes" if pair.hunted else "no",
+        "missing_concepts": pair.missing_concepts,
+        "new_concepts": pair.new_concepts,
+        **asdict(sars),
+        "sars_term": sars.term(success=not pair.same_label),
+    }
+
+
+class RunWriter:
+    """Replaces an earlier run in the folder. Each pair is written as it comes, so a stopped run leaves whole pairs."""
+
+    def __init__(self, folder: Path, model: str) -> None:
+        self.folder, self._model = folder, model
+        self._written_originals: set[int] = set()
+        for part in ("images", "masks"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        for earlier in EARLIER_FILES:
+            for path in folder.glob(earlier):
+                path.unlink()
+        (folder / "pairs.csv").write_text("".join(csv_lines([COLUMNS])), encoding="utf-8", newline="")
+
+    def describe(self, description: RunDescription, **more: object) -> None:
+        text = json.dumps(description.as_json() | more, indent=1, ensure_ascii=False)
+        (self.folder / "run.json").write_text(text, encoding="utf-8")
+
+    def add(self, stored: StoredPair) -> None:
+        pair = stored.pair
+        paths = self.paths_of(pair.original.source, pair.number)
+        contents = {"mutated_image": pair.image, "mask": pair.mask, "mutated_mask": pair.mutated_mask}
+        if pair.original.source not in self._written_originals:
+            self._written_originals.add(pair.original.source)
+            contents["image"] = pair.original.image
+        if pair.drawn_mask:
+            contents["drawn_mask"] = pair.drawn_mask
+        else:
+            paths["drawn_mask"] = paths["mutated_mask"]
+        for column, data in contents.items():
+            (self.folder / paths[column]).write_bytes(data)
+        row = {**measures_of(stored, self._model), **paths}
+        with (self.folder / "pairs.csv").open("a", encoding="utf-8", newline="") as table:
+            table.writelines(csv_lines([[row[column] for column in COLUMNS]]))
+
+    @staticmethod
+    def paths_of(source: int, number: int) -> dict[str, str]:
+        return {
+            "image": f"images/original-{source + 1:06}.png",
+            "mutated_image": f"images/pair-{number:06}.png",
+            "mask": f"masks/pair-{number:06}-original.png",
+            "mutated_mask": f"masks/pair-{number:06}-mutated.png",
+            "drawn_mask": f"masks/pair-{number:06}-drawn.png",
+        }
+
+
+def read_pairs(data: bytes, read: Callable[[str], bytes], threshold: float) -> Iterator[StoredPair]:
+    """From pairs.csv; `read` gives the files that it names. Sources are numbered in order of appearance."""
+    table = read_table("pairs.csv", data, known=COLUMNS)
+    columns = {name: table.require(name) for name in COLUMNS}
+    sources: dict[str, int] = {}
+    numbers: set[int] = set()
+    for row, cells in table.rows:
+        values = {name: from_text_cell(cells[at]) for name, at in columns.items()}
+        try:
+            source = sources.setdefault(values["image"], len(sources))
+            pair = _pair(_Row(table, row, columns, values), source, read, threshold)
+            if pair.number in numbers:
+                raise InputError(f"pair {pair.number} is listed twice.")
+            numbers.add(pair.number)
+        except InputError as error:
+            raise error if str(error).startswith(table.name) else table.error(row, str(error)) from None
+        yield StoredPair(pair, values["source"], values["true_label"])
+
+
+@dataclass(frozen=True)
+class _Row:
+    table: Table
+    row: int
+    columns: dict[str, int]
+    text: dict[str, str]
+
+    def optional(self, name: str, low: float = 0, high: float = 2**31 - 1) -> float | None:
+        value = self.table.number(self.row, self.columns[name], self.text[name])
+        if value is not None and not low <= value <= high:
+            raise InputError(f"{name} is {value:g}, outside {low:g} to {high:g}.")
+        return value
+
+    def number(self, name: str, low: float = 0, high: float = 2**31 - 1) -> float:
+        value = self.optional(name, low, high)
+        if value is None:
+            raise InputError(f"{name} is blank.")
+        return value
+
+    def prediction(self, prefix: str) -> Prediction:
+        label, confidence = self.number(f"{prefix}label"), self.number(f"{prefix}confidence", high=1)
+        return Prediction(int(label), self.text[f"{prefix}label_name"], confidence)
+
+
+def _pair(row: _Row, source: int, read: Callable[[str], bytes], threshold: float) -> PairRecord:
+    text = row.text
+    try:
+        parameters = dict(json.loads(text["parameters"]))
+    except (ValueError, TypeError) as error:
+        raise InputError("parameters is not a JSON object.") from error
+    before, after, iou = row.prediction(""), row.prediction("mutated_"), row.optional("iou", high=1)
+    return PairRecord(
+        number=int(row.number("pair")),
+        original=OriginalRecord(source, before, read(text["image"])),
+        mutation=require_choice("mutation", text["mutation"].lower(), MUTATIONS),
+        strength=row.number("strength", high=1),
+        parameters=parameters,
+        hunted=require_choice("value of hunted", text["hunted"].lower(), ("yes", "no")) == "yes",
+        prediction=after,
+        image=read(text["mutated_image"]),
+        mask=read(text["mask"]),
+        mutated_mask=read(text["mutated_mask"]),
+        drawn_mask=None if text["drawn_mask"] == text["mutated_mask"] else read(text["drawn_mask"]),
+        iou=iou,
+        verdict=verdict_for(same_label=before.label == after.label, iou=iou, threshold=threshold),
+        sars=SarsComponents(row.number("l0"), row.number("l1"), row.number("l2"), row.number("dp", low=-1)),
+        missing_concepts=int(row.number("missing_concepts")),
+        new_concepts=int(row.number("new_concepts")),
+    )

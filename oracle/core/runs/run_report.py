@@ -1,0 +1,99 @@
+"""Everything that a page of findings shows, on the site and in the HTML report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oracle.core.estimate import Estimate
+from oracle.core.explanation import METHODS, REFERENCES
+from oracle.core.runs.records import ControlRecord
+from oracle.core.runs.settings import RunSettings
+from oracle.core.runs.summary import Faithfulness, Outcome, RunSummary, calibrated_rate, faithfulness, summarise
+
+MOST_EMPTY = 0.02
+
+
+@dataclass(frozen=True)
+class RunReport:
+    model: str
+    settings: RunSettings
+    facts: dict[str, str]  # RunFacts; empty until the model is loaded
+    summary: RunSummary
+    faithfulness: Faithfulness | None
+    quota: dict[str, int] | None
+    calibrated_rate: Estimate | None = None  # the defect rate, with an interval that allows for the threshold's own
+
+    @property
+    def method(self) -> str:
+        method = self.facts.get("method", self.settings.explanation.method)
+        return METHODS.get(method, method)
+
+    @property
+    def uses_reference(self) -> bool:
+        return self.settings.explanation.uses_reference
+
+    @property
+    def reference(self) -> str:
+        return REFERENCES[self.settings.explanation.reference]
+
+    @property
+    def defect_rate(self) -> Estimate:
+        return self.calibrated_rate or self.summary.overall.defect_rate
+
+    @property
+    def cautions(self) -> list[str]:
+        """What would make the defect rate mislead."""
+        found, threshold = [], self.settings.threshold
+        if self.settings.calibration and self.settings.calibration.simulated:
+            found.append(
+                "The threshold comes from simulated raters, so the defect rate says nothing of what people see."
+            )
+        empty = self.summary.cases.no_iou
+        if empty > MOST_EMPTY * self.summary.overall.pairs:
+            found.append(
+                f"Both masks are empty in {empty:,} of the pairs. One empty mask gives IoU 0, and so a defect."
+                + " The paper recipe erases thin strokes in small images; try the smooth recipe."
+                * (self.settings.explanation.recipe == "paper")
+            )
+        chance = self.faithfulness.chance_iou if self.faithfulness else None
+        if chance is not None and chance > threshold:
+            found.append(
+                f"Even unrelated masks have a median IoU of {chance:.2f} here, "
+                f"so a threshold of {threshold:g} will find few defects."
+            )
+        return found
+
+    @property
+    def quota_is_full(self) -> bool:
+        return bool(self.quota and self.settings.quota and min(self.quota.values()) >= self.settings.quota.each)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            **self.facts,
+            "recipe": self.settings.explanation.recipe,
+            "threshold": self.settings.threshold,
+            "threshold_is_calibrated": self.settings.calibration is not None,
+            **(
+                {"calibration": calibration.as_json(), "calibrated_defect_rate": self.calibrated_rate.as_json()}
+                if (calibration := self.settings.calibration) and self.calibrated_rate
+                else {}
+            ),
+            "cautions": self.cautions,
+            **self.summary.as_json(),
+            **({"faithfulness": self.faithfulness.as_json()} if self.faithfulness else {}),
+            **({"quota": {"full": self.quota_is_full, "counts": self.quota}} if self.quota else {}),
+        }
+
+
+def report_on(
+    model: str,
+    settings: RunSettings,
+    facts: dict[str, str],
+    outcomes: Sequence[Outcome],
+    controls: Sequence[ControlRecord],
+) -> RunReport:
+    quota = settings.quota.counts((pair.same_label, pair.iou) for pair in outcomes) if settings.quota else None
+    rate = calibrated_rate(outcomes, settings.calibration) if settings.calibration else None
+    summary = summarise(outcomes, settings.threshold)
+    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate)

@@ -1,0 +1,202 @@
+"""What a run found. The site, the command line and the HTML report all show this one summary."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from math import hypot
+from statistics import fmean, median
+from typing import Any, NamedTuple
+
+from oracle.core.estimate import Estimate, clustered_share, share
+from oracle.core.mutations import FAMILIES, MUTATIONS
+from oracle.core.runs.calibration import CalibratedThreshold
+from oracle.core.runs.histogram import Histogram
+from oracle.core.runs.records import ControlRecord, PairRecord, Verdict, verdict_for
+
+MOST_CLASSES = 12
+
+
+class Outcome(NamedTuple):
+    """As much of a pair as a summary needs."""
+
+    source: int
+    mutation: str
+    class_name: str
+    same_label: bool
+    iou: float | None
+    hunted: bool
+
+    @classmethod
+    def of(cls, pair: PairRecord) -> "Outcome":
+        original = pair.original
+        return cls(original.source, pair.mutation, original.prediction.name, pair.same_label, pair.iou, pair.hunted)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The four ways in which labels and decisions can agree, and the pairs that have no IoU."""
+
+    same_label_same_decision: int
+    same_label_different_decision: int
+    changed_label_same_decision: int
+    changed_label_different_decision: int
+    no_iou: int
+
+
+@dataclass(frozen=True)
+class PairFindings:
+    """For a whole run, or one group of its pairs. IoU figures are of the pairs that kept their label."""
+
+    key: str
+    title: str
+    pairs: int
+    verdicts: dict[str, int]
+    defect_rate: Estimate
+    median_iou: float | None
+    histogram: Histogram
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "pairs": self.pairs,
+            "verdicts": self.verdicts,
+            "hidden_defect_rate": self.defect_rate.as_json(),
+            "median_iou": self.median_iou,
+            "iou_histogram": list(self.histogram.counts),
+            **({"reason": "no pair kept its label and has an IoU"} if self.median_iou is None else {}),
+        }
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    overall: PairFindings
+    cases: Cases
+    families: list[PairFindings]
+    mutations: list[PairFindings]
+    classes: list[PairFindings]  # the most frequent ones, by the original's predicted class
+
+    def as_json(self) -> dict[str, Any]:
+        groups = {"by_family": self.families, "by_mutation": self.mutations, "by_class": self.classes}
+        return {
+            **self.overall.as_json(),
+            "cases": asdict(self.cases),
+            **{name: {group.key: group.as_json() for group in found} for name, found in groups.items()},
+        }
+
+
+def summarise(outcomes: Sequence[Outcome], threshold: float) -> RunSummary:
+    def grouped(key: Callable[[Outcome], str], titles: dict[str, str]) -> list[PairFindings]:
+        groups = defaultdict(list)
+        for outcome in outcomes:
+            groups[key(outcome)].append(outcome)
+        return [findings(groups[name], threshold, name, title) for name, title in titles.items() if name in groups]
+
+    kinds = Counter((pair.same_label, None if pair.iou is None else pair.iou >= threshold) for pair in outcomes)
+    frequent = Counter(outcome.class_name for outcome in outcomes)
+    classes = sorted(frequent, key=lambda name: (-frequent[name], name))[:MOST_CLASSES]
+    return RunSummary(
+        overall=findings(outcomes, threshold),
+        cases=Cases(
+            same_label_same_decision=kinds[True, True],
+            same_label_different_decision=kinds[True, False],
+            changed_label_same_decision=kinds[False, True],
+            changed_label_different_decision=kinds[False, False],
+            no_iou=kinds[True, None] + kinds[False, None],
+        ),
+        families=grouped(lambda pair: MUTATIONS[pair.mutation].family, FAMILIES),
+        mutations=grouped(lambda pair: pair.mutation, {name: each.title for name, each in MUTATIONS.items()}),
+        classes=grouped(lambda pair: pair.class_name, {name: name for name in classes}),
+    )
+
+
+def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", title: str = "All") -> PairFindings:
+    verdicts = Counter(verdict_for(same_label=pair.same_label, iou=pair.iou, threshold=threshold) for pair in outcomes)
+    ious = [pair.iou for pair in outcomes if pair.same_label and pair.iou is not None]
+    return PairFindings(
+        key=key,
+        title=title,
+        pairs=len(outcomes),
+        verdicts={verdict.value: verdicts[verdict] for verdict in Verdict},
+        defect_rate=defect_rate(outcomes, threshold),
+        median_iou=_median(ious),
+        histogram=Histogram.of(ious),
+    )
+
+
+def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
+    """Hidden defects among the randomly drawn pairs that kept their label and have an IoU."""
+    defects: Counter[int] = Counter()
+    judged: Counter[int] = Counter()
+    for pair in outcomes:
+        if pair.same_label and pair.iou is not None and not pair.hunted:
+            judged[pair.source] += 1
+            defects[pair.source] += pair.iou < threshold
+    if judged:
+        return clustered_share([defects[source] for source in judged], list(judged.values()))
+    if any(pair.hunted for pair in outcomes):
+        return Estimate.undefined("hunted pairs are searched for, not drawn at random, so they give no rate")
+    return Estimate.undefined("no pair kept its label and has an IoU")
+
+
+def calibrated_rate(outcomes: Sequence[Outcome], calibration: CalibratedThreshold) -> Estimate:
+    """On each side, the doubt from sampling images and the doubt about the threshold add as independent errors."""
+    rate = defect_rate(outcomes, calibration.value)
+    if rate.value is None or not rate.ci:
+        return rate
+    lowest, highest = (defect_rate(outcomes, end).value or 0 for end in calibration.ci)
+    down, up = hypot(rate.value - rate.ci[0], rate.value - lowest), hypot(rate.ci[1] - rate.value, highest - rate.value)
+    return Estimate(rate.value, (max(0.0, rate.value - down), min(1.0, rate.value + up)))
+
+
+@dataclass(frozen=True)
+class Faithfulness:
+    """The mask checks, and the two ends of the IoU scale. IoUs are medians."""
+
+    images: int
+    area: float
+    keep: Estimate
+    remove: Estimate
+    control_keep: Estimate
+    control_remove: Estimate
+    keep_blurred: Estimate
+    remove_blurred: Estimate
+    noise_floor: float | None
+    shift_floor: float | None
+    chance_iou: float | None
+
+    def as_json(self) -> dict[str, Any]:
+        shares = {name: value for name, value in vars(self).items() if isinstance(value, Estimate)}
+        plain = vars(self) | {name: estimate.value for name, estimate in shares.items()}
+        reason = "a control needs two different images, and an IoU needs a mask that is not empty"
+        return (
+            plain
+            | {"ci": {name: estimate.ci for name, estimate in shares.items()}}
+            | ({"reason": reason} if None in plain.values() else {})
+        )
+
+
+def faithfulness(records: Sequence[ControlRecord]) -> Faithfulness | None:
+    if not records:
+        return None
+
+    def rate(results: Iterable[bool | None]) -> Estimate:
+        known = [result for result in results if result is not None]
+        return share(sum(known), len(known)) if known else Estimate.undefined("a control needs two different images")
+
+    return Faithfulness(
+        images=len(records),
+        area=fmean(record.area for record in records),
+        keep=rate(record.keep for record in records),
+        remove=rate(record.remove for record in records),
+        control_keep=rate(record.control_keep for record in records),
+        control_remove=rate(record.control_remove for record in records),
+        keep_blurred=rate(record.keep_blurred for record in records),
+        remove_blurred=rate(record.remove_blurred for record in records),
+        noise_floor=_median(record.noise_iou for record in records),
+        shift_floor=_median(record.shift_iou for record in records),
+        chance_iou=_median(record.chance_iou for record in records),
+    )
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None

@@ -1,0 +1,1 @@
+"""This package makes a fixed model run faster on a CPU."""

@@ -1,0 +1,128 @@
+"""Running an unmodified model faster: batch norm folded into the convolution before it, and weights packed once."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from oracle.engine.acceleration.convolution import FixedConvolution, Geometry
+from oracle.engine.calls import Call, DivergedError, Interceptor, logits_of, tensors_in
+
+
+@dataclass(frozen=True)
+class _Shortcut:
+    convolve: Callable[[Tensor], Tensor]
+    folded_mean: Tensor | None  # identifies the batch norm that `convolve` already includes
+
+
+class FastModel:
+    """Gives a module's logits, with gradients for the input alone. Several threads may call it at once."""
+
+    def __init__(self, module: nn.Module, example: Tensor) -> None:
+        self.module = module
+        with torch.no_grad():
+            with _Survey(module) as survey:
+                module(example.clone())
+            self._shortcuts = survey.shortcuts()
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        with _Replay(self._shortcuts) as replay:
+            output = self.module(inputs.clone())  # a model may overwrite its input
+        replay.require_norm_done()
+        return logits_of(output)
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        """As calling it, but a model that branches on its input is run in the plain way."""
+        try:
+            return self(inputs)
+        except DivergedError:
+            return logits_of(self.module(inputs.clone()))
+
+
+class _Survey(Interceptor):
+    """Finds each convolution with stored weights, and whether its result goes to one batch norm and nowhere else."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self._stored = {id(tensor) for tensor in (*module.parameters(), *module.buffers())}
+        self._convolutions: list[tuple[Call, Tensor]] = []
+        self._norms: dict[int, Call] = {}
+        self._uses: Counter[int] = Counter()
+        self._kept: list[Tensor] = []  # an id is only unique while its tensor lives
+
+    def handle(self, call: Call) -> Any:
+        result = call.run()
+        if tensors_in(result) or call.name == "setitem":
+            self._kept += call.tensors()
+            self._uses.update(map(id, call.tensors()))
+        if call.function is torch.conv2d and self._has_stored_weights(call) and result.dim() == 4:
+            self._convolutions.append((call, result))
+        elif call.function is F.batch_norm and self._has_stored_weights(call) and not call.argument(5, "training"):
+            self._norms[id(call.argument(0, "input"))] = call
+        return result
+
+    def shortcuts(self) -> dict[int, _Shortcut]:
+        return {
+            id(call.argument(1, "weight")): self._shortcut(call, output)
+            for call, output in self._convolutions
+            if self._uses[id(call.argument(1, "weight"))] == 1 and not isinstance(call.argument(4, "padding"), str)
+        }
+
+    def _has_stored_weights(self, call: Call) -> bool:
+        return all(id(tensor) in self._stored for tensor in call.tensors()[1:])
+
+    def _shortcut(self, call: Call, output: Tensor) -> _Shortcut:
+        weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
+        norm = self._norms.get(id(output)) if self._uses[id(output)] == 1 else None
+        mean = None
+        if norm:
+            mean, variance = norm.argument(1, "running_mean"), norm.argument(2, "running_var")
+            scale, shift, epsilon = norm.argument(3, "weight"), norm.argument(4, "bias"), norm.argument(7, "eps", 1e-5)
+            weight, bias = fuse_conv_bn_weights(weight, bias, mean, variance, epsilon, scale, shift)
+        weight, bias = weight.detach(), None if bias is None else bias.detach()
+        geometry = Geometry(
+            stride=_both_ways(call.argument(3, "stride", 1)),
+            padding=_both_ways(call.argument(4, "padding", 0)),
+            dilation=_both_ways(call.argument(5, "dilation", 1)),
+            groups=call.argument(6, "groups", 1),
+        )
+        sizes = call.argument(0, "input").shape, output.shape
+        return _Shortcut(FixedConvolution(weight, bias, geometry, sizes), mean)
+
+
+class _Replay(Interceptor):
+    def __init__(self, shortcuts: dict[int, _Shortcut]) -> None:
+        super().__init__()
+        self._shortcuts = shortcuts
+        self._awaiting_norm: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def handle(self, call: Call) -> Any:
+        if call.function is torch.conv2d and (shortcut := self._shortcuts.get(id(call.argument(1, "weight")))):
+            output = shortcut.convolve(call.argument(0, "input"))
+            if shortcut.folded_mean is not None:
+                self._awaiting_norm[id(output)] = output, shortcut.folded_mean
+            return output
+        if call.function is F.batch_norm and (awaiting := self._awaiting_norm.pop(id(call.argument(0, "input")), None)):
+            output, mean = awaiting
+            if call.argument(1, "running_mean") is not mean:
+                raise DivergedError
+            return output
+        if call.function is Tensor.view:
+            try:
+                return call.run()
+            except RuntimeError:  # activations are channels-last here, which the model did not expect
+                return Tensor.reshape(*call.args, **call.kwargs)
+        return call.run()
+
+    def require_norm_done(self) -> None:
+        if self._awaiting_norm:
+            raise DivergedError
+
+
+def _both_ways(value: Any) -> tuple[int, int]:
+    return (value, value) if isinstance(value, int) else (value[0], value[-1])

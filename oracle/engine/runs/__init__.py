@@ -1,0 +1,1 @@
+"""This package makes an oracle run's pairs and checks its masks."""

@@ -1,0 +1,168 @@
+"""The oracle at work: planned pairs in, finished records out."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+from types import TracebackType
+from typing import Self
+
+import torch
+
+from oracle.core.errors import InputError
+from oracle.core.imaging.images import encode_png
+from oracle.core.mutations import MUTATIONS
+from oracle.core.readers.samples import built_in_styles
+from oracle.core.runs.concepts import compare_concepts
+from oracle.core.runs.plan import ImageTask, PlannedPair, stable_seed
+from oracle.core.runs.records import ControlRecord, OriginalRecord, PairRecord, Prediction, RunFacts, verdict_for
+from oracle.core.runs.settings import RunSettings
+from oracle.core.sars import sars_components
+from oracle.engine.attribution.explainer import Explainer
+from oracle.engine.devices import describe_device
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.mutations import Mutator
+from oracle.engine.mutations.style import Styles
+from oracle.engine.runs.controls import check_masks
+from oracle.engine.runs.pairing import ExplainedOriginal, MaskComparison, PairMaker
+from oracle.engine.runs.scheduling import Scheduler
+
+Reader = Callable[[int], bytes]  # an image file's bytes, by its position in the set; called from several threads
+
+
+@dataclass(frozen=True)
+class _Explained:
+    original: ExplainedOriginal
+    record: OriginalRecord
+    digest: str  # seeds come from the file's content, so its name and its neighbours do not matter
+
+
+class Runner:
+    def __init__(
+        self,
+        classifier: Classifier,
+        settings: RunSettings,
+        device: torch.device,
+        *,
+        styles: Mapping[str, bytes] | None = None,
+        scheduler: Scheduler | None = None,
+    ) -> None:
+        unfit = [name for name in settings.mutations if MUTATIONS[name].needs_colour]
+        if unfit and classifier.framing.channels == 1:
+            raise InputError(f"This model takes grey images, so these mutations do not apply: {', '.join(unfit)}.")
+        self._classifier, self._settings = classifier.to(device), settings
+        self._scheduler = scheduler or Scheduler(device)
+        try:
+            # On a worker thread, as weights are packed for the number of cores that will use them.
+            self._maker = self._scheduler.submit(partial(self._prepare, styles or built_in_styles(), device)).result()
+        except BaseException:
+            self.close()
+            raise
+        self.explainer = self._maker.explainer
+        used = self.explainer
+        self.facts = RunFacts(describe_device(device), used.method, used.note, str(classifier.preprocessing))
+
+    def pairs(self, tasks: Sequence[ImageTask], read: Reader) -> Iterator[PairRecord]:
+        return chain.from_iterable(self._scheduler.in_order(self._pair_batches(tasks, read)))
+
+    def controls(self, sources: Sequence[int], read: Reader) -> Iterator[ControlRecord]:
+        """Each image's control is the mask of the one before it, and the first has the last one's."""
+        scheduler = self._scheduler
+
+        def check(before: Future[list[_Explained]], block: Future[list[_Explained]]) -> list[ControlRecord]:
+            subjects = [
+                (own.original, None if own.digest == other.digest else other.original.mask, self._seed(own, "noise"))
+                for other, own in pairwise([before.result()[-1], *block.result()])
+            ]
+            return scheduler.on_device(partial(check_masks, self.explainer), subjects)
+
+        blocks = (scheduler.submit(partial(self._explain, block, read)) for block in scheduler.batches(sources))
+        last = [scheduler.submit(partial(self._explain, sources[-1:], read))] if sources else []
+        checks = (scheduler.submit(partial(check, *both)) for both in pairwise(chain(last, blocks)))
+        return chain.from_iterable(scheduler.in_order(checks))
+
+    def close(self) -> None:
+        self._scheduler.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def _prepare(self, images: Mapping[str, bytes], device: torch.device) -> PairMaker:
+        with self._scheduler.turn():
+            explainer = Explainer(self._classifier, self._settings.explanation)
+            styles = Styles(images, self._classifier.framing, device)
+            if "style" in self._settings.mutations:
+                styles.loss()  # a failed download should stop the run at once, not part-way
+        return PairMaker(explainer, Mutator(explainer.model.logits, explainer.fill, styles), self._settings)
+
+    def _pair_batches(self, tasks: Sequence[ImageTask], read: Reader) -> Iterator[Future[list[PairRecord]]]:
+        scheduler = self._scheduler
+        started = (
+            (block, scheduler.submit(partial(self._explain, [task.source for task in block], read)))
+            for block in scheduler.batches(tasks)
+        )
+        # Looking one block ahead starts its originals early, so that no thread waits for them.
+        for current, _ in pairwise(chain(started, [None])):
+            assert current is not None
+            block, explained = current
+            by_mutation = defaultdict(list)
+            for position, task in enumerate(block):
+                for planned in task.pairs:
+                    by_mutation[planned.mutation if scheduler.batched else planned.number].append((position, planned))
+            for wanted in by_mutation.values():
+                for batch in scheduler.batches(wanted):
+                    yield scheduler.submit(partial(self._make_pairs, explained, batch))
+
+    def _explain(self, sources: Sequence[int], read: Reader) -> list[_Explained]:
+        scheduler = self._scheduler
+        files = scheduler.on_host(read, sources)
+        originals = scheduler.on_device(self._maker.explain, scheduler.on_host(self._classifier.framing.frame, files))
+
+        def finish(at: int) -> _Explained:
+            original = originals[at]
+            record = OriginalRecord(sources[at], self._prediction(original), encode_png(original.pixels))
+            return _Explained(original, record, hashlib.sha256(files[at]).hexdigest())
+
+        return scheduler.on_host(finish, range(len(sources)))
+
+    def _make_pairs(
+        self, block: Future[list[_Explained]], batch: Sequence[tuple[int, PlannedPair]]
+    ) -> list[PairRecord]:
+        wanted = [(block.result()[position], planned) for position, planned in batch]
+        seeded = [(own.original, self._seed(own, planned.mutation, planned.repeat)) for own, planned in wanted]
+        found = self._scheduler.on_device(partial(self._maker.make, batch[0][1].mutation), seeded)
+        return self._scheduler.on_host(lambda at: self._record(*wanted[at], found[at]), range(len(wanted)))
+
+    def _record(self, own: _Explained, planned: PlannedPair, found: MaskComparison) -> PairRecord:
+        concepts = compare_concepts(found.mask, found.mutated_mask)
+        same_label = found.label == own.original.label
+        return PairRecord(
+            number=planned.number,
+            original=own.record,
+            mutation=planned.mutation,
+            strength=found.strength,
+            parameters=found.parameters,
+            hunted=self._settings.hunt > 0,
+            prediction=self._prediction(found),
+            image=encode_png(found.pixels),
+            mask=encode_png(found.mask),
+            mutated_mask=encode_png(found.mutated_mask),
+            drawn_mask=None if found.drawn_mask is None else encode_png(found.drawn_mask),
+            iou=found.iou,
+            verdict=verdict_for(same_label=same_label, iou=found.iou, threshold=self._settings.threshold),
+            sars=sars_components(own.original.pixels, found.pixels, ranges=255, dp=found.dp),
+            missing_concepts=len(concepts.missing),
+            new_concepts=len(concepts.new),
+        )
+
+    def _prediction(self, found: ExplainedOriginal | MaskComparison) -> Prediction:
+        return Prediction(found.label, self._classifier.class_name(found.label), found.confidence)
+
+    def _seed(self, own: _Explained, *purpose: object) -> int:
+        return stable_seed(self._settings.seed, own.digest, *purpose)

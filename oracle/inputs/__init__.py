@@ -1,0 +1,1 @@
+"""This feature stores what gets tested: image sets, feature tables and models."""

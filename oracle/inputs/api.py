@@ -1,0 +1,112 @@
+"""Image sets, feature tables, models, and the jobs that work on them."""
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.inputs import downloads
+from oracle.inputs.forms.models import TableTrainingForm, TrainingForm, WeightsForm
+from oracle.inputs.forms.uploads import DatasetForm, TableForm
+from oracle.models import Dataset, FeatureTable, SourceImage, StoredModel
+from oracle.platform.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
+from oracle.platform.api.schema import a_file, takes
+from oracle.robustness.downloads import result_file
+
+
+class ImageSetSerializer(WorkedSerializer):
+    class Meta:
+        model, fields = Dataset, (*WorkedSerializer.Meta.fields, "size", "classes", "skipped")
+
+
+class ImageSerializer(serializers.ModelSerializer[SourceImage]):
+    class Meta:
+        model, fields = SourceImage, ("position", "name", "label")
+
+
+class TableSerializer(WorkedSerializer):
+    class Meta:
+        model, fields = FeatureTable, (*WorkedSerializer.Meta.fields, "options", "summary")
+
+
+class ModelSerializer(WorkedSerializer):
+    hardening = serializers.JSONField(source="findings", read_only=True, allow_null=True)
+
+    class Meta:
+        model = StoredModel
+        fields = (
+            *WorkedSerializer.Meta.fields,
+            "architecture",
+            "classes",
+            "preprocessing",
+            "training",
+            "trained_on",
+            "table",
+            "hardened_after",
+            "hardening",
+        )
+
+
+class ImageSets(NamedResource):
+    """Uploaded images. Send them as multipart form data."""
+
+    queryset, serializer_class = with_jobs(Dataset), ImageSetSerializer
+
+    @takes(DatasetForm, ImageSetSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(DatasetForm)
+
+    @extend_schema(responses=ImageSerializer(many=True), filters=False)
+    @action(detail=True)
+    def images(self, request: Request, pk: int) -> Response:
+        return self.paged(self.get_object().images.all(), ImageSerializer)
+
+    @a_file
+    @action(detail=True, url_path="images/<int:position>.jpg")
+    def preview(self, request: Request, pk: int, position: int) -> HttpResponseBase:
+        return downloads.preview(get_object_or_404(SourceImage, dataset=pk, position=position))
+
+
+class Tables(NamedResource):
+    """Feature tables, for robustness evaluations."""
+
+    queryset, serializer_class = with_jobs(FeatureTable), TableSerializer
+
+    @takes(TableForm, TableSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(TableForm)
+
+    @takes(TableTrainingForm, ModelSerializer)
+    @action(["post"], detail=True)
+    def train(self, request: Request, pk: int) -> Response:
+        return self.saved(TableTrainingForm, ModelSerializer, table=self.get_object())
+
+
+class Models(NamedResource):
+    """Networks that were uploaded, trained or hardened. Elsewhere, name one as `stored:ID`."""
+
+    queryset, serializer_class = with_jobs(StoredModel), ModelSerializer
+    filterset_fields = ("job__state", "architecture", "trained_on", "hardened_after")
+
+    @takes(WeightsForm, ModelSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(WeightsForm)
+
+    @takes(TrainingForm, ModelSerializer)
+    @action(["post"], detail=False)
+    def train(self, request: Request) -> Response:
+        return self.saved(TrainingForm)
+
+    @a_file
+    @action(detail=True)
+    def weights(self, request: Request, pk: int) -> HttpResponseBase:
+        return downloads.weights(self.get_object())
+
+    @a_file
+    @action(detail=True, url_path=FILE)
+    def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
+        """Of a hardened model: report.html, result.json, or a figure."""
+        return result_file(self.get_object(), name, ending)

@@ -1,0 +1,47 @@
+"""This module stores uploaded feature tables, and reads them in a worker."""
+
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+from django.core.files import File
+
+from oracle.core.robustness.features import Features, read_features
+from oracle.models import FeatureTable
+from oracle.platform import storage
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+
+MOST_LISTED = 200
+
+
+def create_table(
+    *, name: str, files: Sequence["File[bytes]"], label: str, group: str, fixed: Sequence[str], user: User | None
+) -> FeatureTable:
+    """`files` is the table, and perhaps a second one of ranges."""
+    with queue.for_uploads("table", files) as job:
+        options = {"label": label, "group": group, "fixed": list(fixed)}
+        return FeatureTable.objects.create(name=name, job=job, options=options, created_by=user)
+
+
+def features_of(table: FeatureTable) -> Features:
+    first, *ranges = (
+        (each["name"], storage.as_member(each).read()) for each in table.job.chunks.get().payload["uploads"]
+    )
+    return read_features(first, ranges=ranges[0] if ranges else None, **table.options)
+
+
+def read_table_upload(lease: Lease) -> None:
+    table = FeatureTable.objects.get(job=lease.job)
+    lease.announce("Reading the table")
+    found = features_of(table)
+    columns = found.titles, found.low.tolist(), found.high.tolist(), found.movable.tolist()
+    table.summary = {
+        "rows": len(found.labels),
+        "features": len(found.titles),
+        "classes": sorted(set(found.labels))[:MOST_LISTED],
+        "groups": sorted(set(found.groups))[:MOST_LISTED],
+        "ranges": list(zip(*columns, strict=True))[:MOST_LISTED],
+        "warnings": found.warnings,
+    }
+    with lease.writing():
+        table.save()

@@ -1,0 +1,104 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+from django.core.validators import RegexValidator
+
+from oracle.core.errors import InputError
+from oracle.core.model_spec import (
+    LARGEST_SIDE,
+    SMALLEST_SIDE,
+    TABLE_NETWORKS,
+    TRAINABLE,
+    ModelSpec,
+    parse_channels,
+    parse_class_names,
+)
+from oracle.inputs.stored_models import add_weights, start_training
+from oracle.models import Dataset, FeatureTable, StoredModel
+from oracle.platform.fields import UPLOAD_LIMITS, DatasetField, errors_beside, name_field, name_or_stem, seed_field
+
+architecture_name = RegexValidator(
+    r"^(torchvision/|timm/)?[\w.-]+$",
+    "Give a timm or torchvision name, such as resnet50. Python factories work on the command line only.",
+)
+
+
+class WeightsForm(forms.Form):
+    weights = forms.FileField(
+        widget=forms.FileInput(UPLOAD_LIMITS),
+        help_text="A safetensors file or a PyTorch state dict. Only the numbers are read; nothing in it is run.",
+    )
+    architecture = forms.CharField(
+        max_length=100,
+        required=False,
+        validators=[architecture_name],
+        help_text="A timm or torchvision name, such as resnet50. Not needed for a model trained with Sightjury.",
+    )
+    name = name_field("named after the file")
+    classes = forms.CharField(
+        label="Class names",
+        required=False,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="Optional. One on each line, in the order of the model's outputs.",
+    )
+    size = forms.IntegerField(
+        label="Input size in pixels", required=False, min_value=SMALLEST_SIDE, max_value=LARGEST_SIDE
+    )
+    mean = forms.CharField(required=False, help_text="For pixels from 0 to 1, such as 0.485, 0.456, 0.406.")
+    std = forms.CharField(label="Standard deviation", required=False, help_text="Such as 0.229, 0.224, 0.225.")
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        for field, what in (("mean", "mean"), ("std", "standard deviation")):
+            with errors_beside(self, field):
+                data[field] = parse_channels(what, data.get(field, ""))
+                ModelSpec(**{field: data[field]})
+        if not self.errors:
+            classes = parse_class_names(data["classes"])
+            self.spec = ModelSpec(data["architecture"], None, data["size"], data["mean"], data["std"], classes)
+        return data
+
+    def save(self, user: User | None) -> StoredModel:
+        weights = self.cleaned_data["weights"]
+        return add_weights(name=name_or_stem(self.cleaned_data, weights), spec=self.spec, weights=weights, user=user)
+
+
+class TrainingForm(forms.Form):
+    dataset = DatasetField(
+        Dataset.objects.filter(classes__gt=1),
+        label="Labelled images",
+        empty_label=None,
+        help_text="A tenth is held out to measure the accuracy.",
+    )
+    architecture = forms.ChoiceField(
+        label="Network",
+        choices=list(TRAINABLE.items()),
+        initial="lenet5",
+        help_text="The LeNets suit a CPU. The other three are slow without a GPU.",
+    )
+    epochs = forms.IntegerField(initial=10, min_value=1, max_value=1_000)
+    seed = seed_field()
+    name = name_field("named after the network and the images")
+
+    def save(self, user: User | None) -> StoredModel:
+        given = self.cleaned_data
+        fallback = f"{TRAINABLE[given['architecture']].split(' (')[0]} ({given['dataset']})"[:120]
+        given["name"] = given["name"] or fallback
+        return start_training(**given, user=user)
+
+
+class TableTrainingForm(forms.Form):
+    architecture = forms.ChoiceField(label="Network", choices=TABLE_NETWORKS)
+    epochs = forms.IntegerField(initial=30, min_value=1, max_value=1_000)
+    seed = seed_field()
+
+    def __init__(self, *args: Any, table: FeatureTable, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.table = table
+
+    def save(self, user: User | None) -> StoredModel:
+        if not self.table.summary:
+            raise InputError(f"{self.table.name} has not been read yet.")
+        name = f"{self.cleaned_data['architecture']} ({self.table.name})"[:120]
+        return start_training(name=name, dataset=self.table, **self.cleaned_data, user=user)

@@ -1,0 +1,73 @@
+"""Checking uploaded weights, and training."""
+
+from django.conf import settings
+
+from oracle.engine.devices import pick_device
+from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.loading import load_classifier
+from oracle.engine.models.tables import train_on_table
+from oracle.engine.models.training import Trained, train
+from oracle.inputs.feature_tables import features_of
+from oracle.models import Dataset, StoredModel
+from oracle.platform import storage
+from oracle.platform.jobs.leases import Lease
+
+
+def load_stored(model: StoredModel) -> Classifier:
+    with storage.local_copy(model.weights, model.file_name) as path:
+        return load_classifier(model.spec(path))
+
+
+def check_model(lease: Lease) -> None:
+    model, uploads = lease.job.stored_model, lease.chunk.payload["uploads"]
+    if not model.preprocessing:
+        lease.announce("Checking the weights")
+        storage.copy(uploads[0]["key"], model.weights)
+        _describe(model, lease)
+    storage.delete_uploads(uploads)
+
+
+def train_model(lease: Lease) -> None:
+    model = lease.job.stored_model
+    lease.announce("Training")
+    _, labels, files = Dataset.objects.get(pk=model.trained_on_id or 0).sources()
+    trained = train(
+        model.architecture,
+        labels,
+        lambda at: storage.read(files[at]),
+        epochs=model.training["epochs"],
+        seed=model.training["seed"],
+        device=pick_device(settings.DEVICE),
+        on_progress=lease.report,
+    )
+    store_trained(model, trained, lease)
+
+
+def store_trained(model: StoredModel, trained: Trained, lease: Lease) -> None:
+    storage.save(model.weights, trained.weights)
+    model.classes = list(trained.classes)
+    model.training |= trained.as_json()
+    _describe(model, lease)
+
+
+def _describe(model: StoredModel, lease: Lease) -> None:
+    if not model.table_id:
+        classifier = load_stored(model)
+        model.preprocessing, model.is_grey = str(classifier.preprocessing), classifier.framing.channels == 1
+    with lease.writing():
+        model.save()
+
+
+def train_table_model(lease: Lease) -> None:
+    model = StoredModel.objects.get(job=lease.job)
+    lease.announce("Training")
+    if model.table:
+        how = {name: model.training[name] for name in ("epochs", "seed")}
+        device = pick_device(settings.DEVICE)
+        store_trained(
+            model,
+            train_on_table(
+                model.architecture, features_of(model.table), device=device, on_progress=lease.report, **how
+            ),
+            lease,
+        )

@@ -1,0 +1,1 @@
+"""This package holds what every resource of the API shares."""

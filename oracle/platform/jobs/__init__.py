@@ -1,0 +1,1 @@
+"""This package queues long work as jobs, and lets workers lease their chunks."""

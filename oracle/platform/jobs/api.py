@@ -1,0 +1,56 @@
+"""This module serves jobs through the API."""
+
+from typing import Any
+
+from django_filters import rest_framework as filters
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.models import Job
+from oracle.platform.api.base import JobSerializer, Resource
+from oracle.platform.api.schema import takes
+from oracle.platform.jobs import queue
+
+
+class ProgressSerializer(JobSerializer):
+    done = serializers.IntegerField(source="so_far.done")
+    total = serializers.IntegerField(source="so_far.total")
+
+    class Meta(JobSerializer.Meta):
+        fields = (*JobSerializer.Meta.fields, "done", "total")
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        instance.so_far = instance.progress()
+        return super().to_representation(instance)
+
+
+class JobFilter(filters.FilterSet):  # type: ignore[misc]
+    kind = filters.ChoiceFilter(choices=[(kind, kind) for kind in sorted(queue.HANDLERS)])
+
+    class Meta:
+        model, fields = Job, ("kind", "state")
+
+
+class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Whatever takes long has one. Ask for it until its state is done, failed or cancelled."""
+
+    queryset, filterset_class = Job.objects.order_by("-pk"), JobFilter
+
+    def get_serializer_class(self) -> Any:
+        return JobSerializer if self.action == "list" else ProgressSerializer
+
+    @takes(None, ProgressSerializer, 200)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, pk: int) -> Response:
+        """What is stored so far stays."""
+        queue.cancel(self.get_object())
+        return self.retrieve(request)
+
+    @takes(None, ProgressSerializer, 200)
+    @action(["post"], detail=True)
+    def resume(self, request: Request, pk: int) -> Response:
+        """Goes on with one that was cancelled or has failed."""
+        queue.resume(self.get_object())
+        return self.retrieve(request)

@@ -1,0 +1,175 @@
+"""How a worker takes a chunk, keeps it and gives it back. Conditional updates decide every race."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from oracle.core.errors import InputError, is_disk_full
+from oracle.models import Chunk, Job
+from oracle.platform import scope
+from oracle.platform.disk import DISK_FULL
+from oracle.platform.jobs import queue
+from oracle.platform.log_tags import tagged
+
+logger = logging.getLogger(__name__)
+
+MOST_LOSSES = 3
+REPORT_SECONDS, LOOK_SECONDS = 0.5, 0.1
+MOST_NESTED = 4
+
+
+class LeaseEndedError(Exception):
+    """The job was cancelled, the chunk went to another worker, or this worker has to give it back."""
+
+
+@dataclass
+class Lease:
+    chunk: Chunk
+    stopping: Callable[[], bool] = lambda: False
+    nested: int = 0
+    _reported_at: float = 0.0
+    _looked_at: float = 0.0
+
+    @property
+    def job(self) -> Job:
+        return self.chunk.job
+
+    @contextmanager
+    def writing(self, **progress: int) -> Iterator[None]:
+        """A transaction that only the chunk's current holder can commit. `progress` is `done` and `size`."""
+        with transaction.atomic():
+            # Locking the job first puts a job's last two chunks in a row, so that one of them sees it finished.
+            running = Job.objects.filter(pk=self.job.pk, state=Job.State.RUNNING).update(state=Job.State.RUNNING)
+            if not running or not self.held().update(leased_until=_lease_end(), **progress):
+                raise LeaseEndedError
+            yield
+        if self.stopping():
+            raise LeaseEndedError
+
+    def report(self, done: int, size: int) -> None:
+        """Cheap enough to call for every item."""
+        if time.monotonic() - self._reported_at > REPORT_SECONDS:
+            with self.writing(done=done, size=size):
+                self._reported_at = time.monotonic()
+
+    def announce(self, activity: str) -> None:
+        with self.writing():
+            Job.objects.filter(pk=self.job.pk).update(activity=activity)
+
+    def give_way(self) -> None:
+        """For a chunk that can go on later from where it is: let an upload be read first."""
+        if claimable().filter(_in_own_queues(), job__urgent=True).exists():
+            raise LeaseEndedError
+
+    def serve_others(self) -> None:
+        """For a chunk that would have to start again: do urgent work here and now. Cheap enough to call often."""
+        if self.nested < MOST_NESTED and time.monotonic() - self._looked_at > LOOK_SECONDS:
+            same_queue = queue.kinds_in([queue.HANDLERS[self.job.kind].queue])
+            with scope.inside(None):
+                while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
+                    work_on(chunk, self.stopping, self.nested + 1)
+            self._looked_at = time.monotonic()
+
+    def held(self) -> QuerySet[Chunk]:
+        return Chunk.objects.filter(pk=self.chunk.pk, attempt=self.chunk.attempt, leased_until__isnull=False)
+
+
+def claimable() -> QuerySet[Chunk]:
+    earlier = Chunk.objects.filter(job=OuterRef("job"), stage__lt=OuterRef("stage"), finished=False)
+    free = Q(leased_until=None) | Q(leased_until__lt=timezone.now())
+    return Chunk.objects.filter(free, ~Exists(earlier), finished=False, job__state__in=Job.ACTIVE)
+
+
+def claim(job: Job | None = None) -> Chunk | None:
+    return _claim(Q(job=job) if job else _in_own_queues())
+
+
+def waiting_queues() -> set[str]:
+    kinds = claimable().filter(_in_own_queues()).values_list("job__kind", flat=True).distinct()
+    return {queue.HANDLERS[kind].queue for kind in kinds}
+
+
+def _in_own_queues() -> Q:
+    return Q(job__kind__in=queue.kinds_in(settings.QUEUES))
+
+
+def _claim(only: Q) -> Chunk | None:
+    while chunk := claimable().filter(only).select_related("job").order_by("-job__urgent", "job", "pk").first():
+        losses = chunk.losses + (chunk.leased_until is not None)
+        with transaction.atomic():
+            queued = Job.objects.filter(pk=chunk.job_id, state=Job.State.QUEUED)
+            queued.update(state=Job.State.RUNNING, started_at=timezone.now())
+            unchanged = Chunk.objects.filter(pk=chunk.pk, attempt=chunk.attempt, leased_until=chunk.leased_until)
+            if not unchanged.filter(finished=False).update(
+                attempt=F("attempt") + 1, losses=losses, leased_until=_lease_end()
+            ):
+                continue
+            if losses >= MOST_LOSSES:
+                cause = f"A worker died {losses} times on this job. It may have run out of memory; see its log."
+                queue.end(chunk.job, Job.State.FAILED, cause)
+                continue
+        chunk.attempt += 1
+        return chunk
+    return None
+
+
+def work_on(chunk: Chunk, stopping: Callable[[], bool] = lambda: False, nested: int = 0) -> None:
+    lease = Lease(chunk, stopping, nested)
+    with scope.inside(chunk.job.project_id), tagged(f"job {chunk.job_id}"):
+        try:
+            logger.info("Began chunk %s of a %s job.", chunk.pk, chunk.job.kind)
+            with _heartbeat(lease):
+                import_string(queue.HANDLERS[chunk.job.kind].path)(lease)
+            with lease.writing():
+                lease.held().update(finished=True, done=F("size"), leased_until=None)
+                if not chunk.job.chunks.filter(finished=False).exists():
+                    queue.end(chunk.job, Job.State.DONE)
+            logger.info("Finished chunk %s.", chunk.pk)
+        except LeaseEndedError:
+            lease.held().update(leased_until=None)
+        except Exception as error:
+            _fail(lease, error)
+
+
+def _fail(lease: Lease, error: Exception) -> None:
+    """Where the database is what failed, this does too. The lease then runs out, and the chunk is tried again."""
+    if not isinstance(error, InputError):
+        logger.exception("The job failed.")
+    if lease.held().exists():
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        queue.end(lease.job, Job.State.FAILED, DISK_FULL if is_disk_full(error) else cause.replace("\0", ""))
+
+
+@contextmanager
+def _heartbeat(lease: Lease) -> Iterator[None]:
+    """Keeps the lease through long silent steps, such as a download."""
+    over = threading.Event()
+
+    def beat() -> None:
+        while not over.wait(settings.JOB_LEASE_SECONDS / 3):
+            try:
+                lease.held().update(leased_until=_lease_end())
+            except DatabaseError as error:
+                logger.warning("The lease on job %s could not be renewed: %s", lease.job.pk, error)
+                connection.close()
+        connection.close()
+
+    threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.JOB_LEASE_SECONDS)

@@ -1,0 +1,92 @@
+"""Queuing, cancelling and resuming jobs."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from celery import current_app
+from django.core.files import File
+from django.db import transaction
+from django.utils import timezone
+
+from oracle.models import Chunk, Job
+from oracle.platform import audit, storage
+
+logger = logging.getLogger(__name__)
+
+WAKE_UP_TASK = "oracle.work"
+
+
+@dataclass(frozen=True)
+class Handler:
+    path: str  # a dotted name: the web process must not import those that load torch
+    queue: str
+
+
+HANDLERS: dict[str, Handler] = {}  # by the kind of job
+
+
+def register(queue: str, paths: dict[str, str]) -> None:
+    HANDLERS.update({kind: Handler(path, queue) for kind, path in paths.items()})
+
+
+def kinds_in(queues: Sequence[str]) -> list[str]:
+    return [kind for kind, handler in HANDLERS.items() if handler.queue in queues]
+
+
+def enqueue(kind: str, payload: dict[str, Any] | None = None, *, urgent: bool = False) -> Job:
+    """A job of one chunk. Call it inside the transaction that makes what the job works on."""
+    job = Job.objects.create(kind=kind, urgent=urgent)
+    add_chunks(job, [Chunk(payload=payload or {})])
+    return job
+
+
+def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
+    """Call it inside the transaction that makes what the job works on."""
+    listed = list(chunks)
+    for chunk in listed:
+        chunk.job = job
+    Chunk.objects.bulk_create(listed)
+    logger.info("Queued work for job %s.", job.pk)
+    transaction.on_commit(partial(wake_a_worker, HANDLERS[job.kind].queue))
+
+
+@contextmanager
+def for_uploads(kind: str, files: Sequence["File[bytes]"]) -> Iterator[Job]:
+    """An urgent job that reads these files. Make what it works on inside the block, which is one transaction."""
+    with storage.staged(files) as uploads, transaction.atomic():
+        yield enqueue(kind, {"uploads": uploads}, urgent=True)
+
+
+def wake_a_worker(queue: str) -> None:
+    try:
+        current_app.send_task(WAKE_UP_TASK, queue=queue, retry=False, ignore_result=True)
+    except Exception as error:  # every broker has its own, and idle workers look for work by themselves anyway
+        logger.warning("A worker could not be woken through the broker: %s", error)
+
+
+@transaction.atomic
+def cancel(job: Job) -> None:
+    """What is stored so far stays."""
+    if end(job, Job.State.CANCELLED):
+        audit.record(audit.Action.CHANGE, f"Cancelled the {job.kind} job {job.pk}.", job.project_id)
+
+
+@transaction.atomic
+def end(job: Job, state: Job.State, error: str = "") -> bool:
+    active = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE)
+    if ended := bool(active.update(state=state, error=error, activity="", finished_at=timezone.now())):
+        job.chunks.update(leased_until=None)
+    return ended
+
+
+@transaction.atomic
+def resume(job: Job) -> None:
+    stopped = Job.objects.filter(pk=job.pk, state__in=(Job.State.CANCELLED, Job.State.FAILED))
+    if stopped.update(state=Job.State.QUEUED, error="", started_at=None, finished_at=None):
+        job.chunks.update(losses=0)
+        audit.record(audit.Action.CHANGE, f"Resumed the {job.kind} job {job.pk}.", job.project_id)
+        transaction.on_commit(partial(wake_a_worker, HANDLERS[job.kind].queue))

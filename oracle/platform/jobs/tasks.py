@@ -1,0 +1,54 @@
+"""The one Celery task. It carries no data, so a lost, late or doubled message does no harm."""
+
+import logging
+import threading
+import time
+from importlib import import_module
+
+from celery import shared_task
+from celery.signals import worker_ready
+from celery.worker import state
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from oracle.platform.jobs import leases
+from oracle.platform.jobs.queue import WAKE_UP_TASK, wake_a_worker
+
+logger = logging.getLogger(__name__)
+
+LOOK_EVERY_SECONDS = 2
+_busy = threading.Event()
+
+
+@shared_task(name=WAKE_UP_TASK, ignore_result=True)
+def work() -> None:
+    _busy.set()
+    try:
+        while not _stopping() and (chunk := leases.claim()):
+            leases.work_on(chunk, _stopping)
+    finally:
+        _busy.clear()
+
+
+def _stopping() -> bool:
+    # Celery sets it to an exit code, which may be 0.
+    return getattr(state, "should_stop") is not None  # noqa: B009
+
+
+@worker_ready.connect
+def _start_looking(**signal: object) -> None:
+    if "workbench" in settings.QUEUES:
+        import_module("oracle.workbench.jobs.attack_batches")  # or the first attack would wait for it
+    threading.Thread(target=_look_for_work, name="lookout", daemon=True).start()
+
+
+def _look_for_work() -> None:
+    """Finds what no message announces: a lease that ran out, or chunks that a busy worker has not reached."""
+    while True:
+        try:
+            for queue in () if _busy.is_set() else leases.waiting_queues():
+                wake_a_worker(queue)
+        except DatabaseError as error:
+            logger.warning("The job table could not be read: %s", error)
+            connection.close()
+        time.sleep(LOOK_EVERY_SECONDS)

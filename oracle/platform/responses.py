@@ -1,0 +1,84 @@
+"""Small pieces that many views share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from oracle.core.errors import InputError
+from oracle.models.base import Named
+from oracle.platform.deletion import delete, users_of
+from oracle.platform.fields import errors_beside
+
+Form = TypeVar("Form", bound=forms.BaseForm)
+
+
+def account(request: HttpRequest) -> User:
+    if not isinstance(request.user, User):
+        raise PermissionDenied
+    return request.user
+
+
+def form_for(kind: type[Form], request: HttpRequest, **options: Any) -> Form:
+    return kind(request.POST, request.FILES, **options) if request.method == "POST" else kind(**options)
+
+
+def page_of(items: Any, request: HttpRequest, size: int = 50, key: str = "page") -> Page[Any]:
+    return Paginator(items, size).get_page(request.GET.get(key))
+
+
+def form_page(request: HttpRequest, form: Any, template: str, **context: Any) -> HttpResponse:
+    """For a form with a `save`, which the API calls too. A refusal shows beside its `main_field`, if it has one."""
+    if form.is_valid():
+        with errors_beside(form, getattr(form, "main_field", None)):
+            return redirect(form.save(account(request)))
+    return render(request, template, {"form": form, **context})
+
+
+@contextmanager
+def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        messages.error(request, str(error))
+
+
+def asked_id(request: HttpRequest, name: str) -> int | None:
+    asked = request.GET.get(name, "")
+    return int(asked) if asked.isdecimal() and len(asked) < 10 else None
+
+
+def picture(data: bytes, media_type: str = "image/jpeg") -> HttpResponse:
+    return HttpResponse(data, content_type=media_type, headers={"Cache-Control": "private, max-age=3600"})
+
+
+def download(parts: Iterable[Any], title: str, ending: str, media_type: str) -> StreamingHttpResponse:
+    disposition = content_disposition_header(True, f"{slugify(title) or 'sightjury'}{ending}")
+    return StreamingHttpResponse(parts, content_type=media_type, headers={"Content-Disposition": str(disposition)})
+
+
+def csv_download(lines: Iterable[str], title: str, ending: str) -> StreamingHttpResponse:
+    return download(lines, title, f"{ending}.csv", "text/csv; charset=utf-8")
+
+
+def confirm_deletion(request: HttpRequest, thing: Named, *, goes_too: str, then: str) -> HttpResponse:
+    error = ""
+    if request.method == "POST":
+        try:
+            delete(thing)
+        except InputError as refusal:
+            error = str(refusal)
+        else:
+            messages.success(request, f"Deleted {thing.name}.")
+            return redirect(then)
+    context = {"thing": thing, "goes_too": goes_too, "error": error, "users": users_of(thing)}
+    return render(request, "platform/confirm_deletion.html", context)

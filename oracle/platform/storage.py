@@ -1,0 +1,119 @@
+"""Stored files. Everything goes through Django's storage API, and nothing has a public address."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.files import File
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, default_storage
+
+from oracle.core.readers.archives import Member
+from oracle.platform.disk import require_room
+
+DISPOSABLE = "/drawn/"  # in the key of a file that can be made again, and so is not backed up
+OWNER = "site-id"  # the file that says whose the others are
+
+Upload = dict[str, Any]  # name, size and key, as a job's payload keeps them
+
+
+class AtomicStorage(FileSystemStorage):
+    """A file is there whole or not at all, and writing it again replaces it: a repeated chunk needs both."""
+
+    def get_available_name(self, name: str, max_length: int | None = None) -> str:
+        return name
+
+    def _save(self, name: str, content: "File[bytes]") -> str:
+        require_room(content.size)
+        path = Path(self.path(name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, partial_name = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.writelines(content.chunks())
+                if DISPOSABLE not in name:  # or a power cut could leave a row that points at an empty file
+                    file.flush()
+                    os.fsync(file.fileno())
+            Path(partial_name).replace(path)
+        finally:
+            Path(partial_name).unlink(missing_ok=True)
+        return name
+
+    def probe(self) -> None:
+        if not os.access(Path(self.location).parent, os.W_OK):
+            raise PermissionError("The data directory is gone, or cannot be written to.")
+
+    def walk(self) -> Iterator[str]:
+        for folder, _, names in os.walk(self.location):
+            start = Path(folder).relative_to(self.location)
+            yield from ((start / name).as_posix() for name in names if not name.startswith("."))
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.path(folder))
+
+
+def save(key: str, data: bytes) -> str:
+    return default_storage.save(key, ContentFile(data))
+
+
+def copy(source: str, target: str) -> None:
+    with open_stored(source) as file:
+        default_storage.save(target, file)
+
+
+def read(key: str) -> bytes:
+    with open_stored(key) as file:
+        return file.read()
+
+
+def open_stored(key: str) -> IO[bytes]:
+    return default_storage.open(key)
+
+
+@contextmanager
+def local_copy(key: str, name: str) -> Iterator[Path]:
+    """For readers that need a real file. It carries `name`, so that their messages do."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, Path(name).name)
+        with open_stored(key) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        yield path
+
+
+@contextmanager
+def staged(files: Sequence["File[bytes]"]) -> Iterator[list[Upload]]:
+    """Keeps uploads for a job to read. Copying takes long, so it comes before the transaction that queues the job."""
+    folder = f"uploads/{uuid.uuid4().hex}"
+    try:
+        yield [
+            {"name": file.name, "size": file.size, "key": default_storage.save(f"{folder}/{number}", file)}
+            for number, file in enumerate(files)
+        ]
+    except BaseException:
+        delete_folder(folder)
+        raise
+
+
+def delete_uploads(uploads: Sequence[Upload]) -> None:
+    for folder in {upload["key"].rpartition("/")[0] for upload in uploads}:
+        delete_folder(folder)
+
+
+def as_member(upload: Upload) -> Member:
+    return Member(upload["name"], upload["size"], partial(open_stored, upload["key"]))
+
+
+def delete_folder(folder: str) -> None:
+    default_storage.delete_folder(folder)  # type: ignore[attr-defined]
+
+
+def walk() -> Iterator[str]:
+    """Every key but `OWNER`."""
+    yield from (key for key in default_storage.walk() if key != OWNER)  # type: ignore[attr-defined]

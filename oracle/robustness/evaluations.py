@@ -1,0 +1,110 @@
+"""Starting evaluations and hardenings, and taking in feature tables."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.db import transaction
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.robustness.attacks_file import read_attacks
+from oracle.core.robustness.attempts import AttackResults
+from oracle.core.robustness.features import NamedFile
+from oracle.core.robustness.groups import image_groups
+from oracle.core.robustness.results import Result, evaluation_of
+from oracle.core.robustness.settings import AttackSettings
+from oracle.models import Dataset, Evaluation, FeatureTable, StoredModel
+from oracle.platform import storage
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+
+
+@transaction.atomic
+def start_evaluation(
+    *,
+    name: str,
+    data: Dataset | FeatureTable,
+    model: str | StoredModel,
+    settings: AttackSettings,
+    groups: tuple[NamedFile, str] | None = None,
+    user: User | None = None,
+) -> Evaluation:
+    """`groups` is a table that gives each image a group, and its column."""
+    stored = model if isinstance(model, StoredModel) else None
+    if isinstance(data, FeatureTable) != bool(stored and stored.table_id):
+        raise InputError("A feature table needs a model that was trained on a table, and images need one for images.")
+    if groups and isinstance(data, FeatureTable):
+        raise InputError("A feature table has its groups in it.")
+    own = (
+        image_groups(*groups, list(data.images.values_list("name", flat=True)))
+        if groups and isinstance(data, Dataset)
+        else []
+    )
+    job = queue.enqueue("evaluation")
+    source = {"table" if isinstance(data, FeatureTable) else "dataset": data}
+    return Evaluation.objects.create(
+        name=name or f"{model} on {data}"[:120],
+        job=job,
+        model=str(model),
+        stored_model=stored,
+        stored_settings=asdict(settings),
+        groups=own,
+        created_by=user,
+        **source,
+    )
+
+
+def score_attacks(*, name: str, file: "File[bytes]", user: User | None) -> Evaluation:
+    with queue.for_uploads("attacks", [file]) as job:
+        return Evaluation.objects.create(name=name, job=job, created_by=user)
+
+
+def read_attacks_upload(lease: Lease) -> None:
+    evaluation, [upload] = Evaluation.objects.get(job=lease.job), lease.chunk.payload["uploads"]
+    if not evaluation.result:
+        lease.announce("Scoring the attacks")
+        trial, warnings = read_attacks(upload["name"], storage.as_member(upload).read())
+        store_result(evaluation, evaluation_of(trial, 0, warnings=warnings, data=upload["name"]), trial, None, lease)
+    storage.delete_uploads([upload])
+
+
+def store_result(
+    evaluation: Evaluation, result: Result, trial: AttackResults, pairs: bytes | None, lease: Lease
+) -> None:
+    storage.save(f"{evaluation.folder}/attacks.csv", "".join(trial.csv()).encode())
+    if pairs:
+        storage.save(f"{evaluation.folder}/pairs.zip", pairs)
+    evaluation.result, evaluation.has_pairs = json.dumps(result, allow_nan=False), bool(pairs)
+    with lease.writing():
+        evaluation.save()
+
+
+@transaction.atomic
+def start_hardening(
+    *,
+    evaluation: Evaluation,
+    groups: Sequence[str],
+    name: str = "",
+    epochs: int | None = None,
+    fresh: bool = False,
+    user: User | None = None,
+) -> StoredModel:
+    if not (evaluation.model and evaluation.findings):
+        raise InputError("Only a finished evaluation of a model on this site can be hardened.")
+    if not groups:
+        raise InputError("Choose at least one group.")
+    groups = [require_choice("group", group, evaluation.findings["groups"]) for group in groups]
+    job, old = queue.enqueue("hardening", {"groups": groups, "epochs": epochs, "fresh": fresh}), evaluation.stored_model
+    return StoredModel.objects.create(
+        name=name or f"{evaluation.model[:60]}, hardened{' with fresh attacks' * fresh} on {', '.join(groups)}"[:120],
+        job=job,
+        architecture=old.architecture if old else evaluation.model,
+        file_name="hardened.safetensors",
+        size=old.size if old else None,
+        trained_on=evaluation.dataset,
+        table=evaluation.table,
+        hardened_after=evaluation,
+        created_by=user,
+    )

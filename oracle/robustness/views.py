@@ -1,0 +1,62 @@
+"""Pages for evaluations, hardened models and feature tables."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from oracle.models import Evaluation, FeatureTable, StoredModel
+from oracle.platform.documents import shown_once
+from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
+from oracle.robustness.downloads import document_of, result_file
+from oracle.robustness.forms import AttacksForm, EvaluationForm, HardeningForm
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    page = page_of(Evaluation.objects.select_related("job").defer("groups"), request)
+    return render(
+        request, "robustness/evaluations.html", {"page": page, "tables": FeatureTable.objects.select_related("job")}
+    )
+
+
+def create(request: HttpRequest) -> HttpResponse:
+    asked = asked_id(request, "model")
+    model = StoredModel.objects.filter(pk=asked or 0).first()
+    source = model and (f"table:{model.table_id}" if model.table_id else f"images:{model.trained_on_id}")
+    form = form_for(EvaluationForm, request, initial={"model": f"stored:{asked}", "source": source})
+    return form_page(request, form, "robustness/evaluation_form.html")
+
+
+def upload_attacks(request: HttpRequest) -> HttpResponse:
+    return form_page(
+        request, form_for(AttacksForm, request), "platform/upload_form.html", title="Score attacks from another tool"
+    )
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    evaluation = get_object_or_404(Evaluation.objects.select_related("job"), pk=pk)
+    document = evaluation.findings and shown_once(evaluation.name + evaluation.result, lambda: document_of(evaluation))
+    form = form_for(HardeningForm, request, evaluation=evaluation)
+    return form_page(
+        request, form, "robustness/evaluation.html", evaluation=evaluation, document=document, may_download=True
+    )
+
+
+def hardening_context(model: StoredModel) -> dict[str, Any]:
+    return (
+        {"document": shown_once(model.name + model.hardening, lambda: document_of(model)), "may_download": True}
+        if model.hardening
+        else {}
+    )
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_deletion(request, get_object_or_404(Evaluation, pk=pk), goes_too="its results", then="evaluations")
+
+
+def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
+    return result_file(get_object_or_404(Evaluation, pk=pk), name, ending)
+
+
+def hardening_file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
+    return result_file(get_object_or_404(StoredModel, pk=pk), name, ending)

@@ -1,0 +1,168 @@
+"""Oracle runs, calibrations and robustness evaluations."""
+
+from typing import Any
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.core.errors import InputError
+from oracle.models import Pair, Run, SavedCalibration
+from oracle.platform.api import replies
+from oracle.platform.api.base import NamedResource, NamedSerializer, WorkedSerializer, with_jobs
+from oracle.platform.api.forms import serializer_for
+from oracle.platform.api.schema import a_file, gives, takes
+from oracle.runs import downloads
+from oracle.runs.findings import MOST_COMPARED, compare_runs, run_report
+from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
+from oracle.runs.forms.gallery import GalleryForm
+from oracle.runs.forms.runs import RunForm, RunImportForm
+
+
+class RunSerializer(WorkedSerializer):
+    settings = serializers.JSONField(source="stored_settings")
+
+    class Meta:
+        model, fields = Run, (*WorkedSerializer.Meta.fields, "dataset", "model", "stored_model", "settings", "facts")
+
+
+class PairSerializer(serializers.ModelSerializer[Pair]):
+    source = serializers.CharField(source="original.name")  # type: ignore[assignment]
+    label = serializers.CharField(source="original.label_name")  # type: ignore[assignment]
+    mutated_label = serializers.CharField(source="label_name")
+    sars_term = serializers.FloatField(allow_null=True)
+
+    class Meta:
+        model = Pair
+        fields: tuple[str, ...] = (
+            "number",
+            "source",
+            "mutation",
+            "parameters",
+            "strength",
+            "label",
+            "mutated_label",
+            "iou",
+            "verdict",
+            "l0",
+            "l1",
+            "l2",
+            "dp",
+            "sars_term",
+        )
+
+
+class ConceptSerializer(serializers.Serializer[Any]):
+    area = serializers.FloatField(help_text="As a share of the image.")
+    box = serializers.ListField(child=serializers.IntegerField(), help_text="Left, top, right and bottom, in pixels.")
+    covered = serializers.FloatField(help_text="The share of it that the other decision holds.")
+
+
+class PairDetailSerializer(PairSerializer):
+    missing_concepts = ConceptSerializer(source="concepts.missing", many=True)
+    new_concepts = ConceptSerializer(source="concepts.new", many=True)
+
+    class Meta(PairSerializer.Meta):
+        fields = (*PairSerializer.Meta.fields, "missing_concepts", "new_concepts")
+
+
+class ComparisonQuery(serializers.Serializer[Any]):
+    run = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**31), min_length=2, max_length=MOST_COMPARED
+    )
+
+
+class CalibrationSerializer(NamedSerializer):
+    calibration = serializers.JSONField(source="stored")
+
+    class Meta:
+        model, fields = SavedCalibration, (*NamedSerializer.Meta.fields, "calibration")
+
+
+class Runs(NamedResource):
+    """Oracle runs. `model` is a pretrained model's name, `stored:ID`, or `other` together with `other_model`."""
+
+    queryset, serializer_class = with_jobs(Run), RunSerializer
+    filterset_fields = ("job__state", "dataset", "model")
+
+    @takes(RunForm, RunSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(RunForm)
+
+    @takes(RunImportForm, RunSerializer)
+    @action(["post"], detail=False, url_path="import")
+    def upload(self, request: Request) -> Response:
+        return self.saved(RunImportForm)
+
+    @gives(replies.RunReport)
+    @action(detail=True)
+    def report(self, request: Request, pk: int) -> Response:
+        """As `sightjury oracle --json` prints it."""
+        return Response(run_report(self.get_object()).as_json())
+
+    @gives(replies.RunComparison, ComparisonQuery)
+    @action(detail=False)
+    def compare(self, request: Request) -> Response:
+        """Several runs on the pairs that they share, at the first one's threshold."""
+        found = [get_object_or_404(Run, pk=pk) for pk in dict.fromkeys(self.asked(ComparisonQuery).get("run", ()))]
+        if len(found) < 2:
+            raise InputError("Name at least two runs, as in ?run=1&run=2.")
+        comparison, _ = compare_runs(found)
+        summaries = [
+            {"id": run.pk, "name": name, **summary.as_json()}
+            for run, (name, summary) in zip(found, comparison.summaries, strict=True)
+        ]
+        return Response(
+            {"shared_pairs": len(comparison.shared), "threshold": found[0].settings.threshold, "runs": summaries}
+        )
+
+    @takes(ThresholdForm, RunSerializer, 200)
+    @action(["post"], detail=True)
+    def threshold(self, request: Request, pk: int) -> Response:
+        """Judges every pair again, by either a calibration or a plain threshold."""
+        return self.saved(ThresholdForm, status=200, run=self.get_object())
+
+    @extend_schema(parameters=[serializer_for(GalleryForm)], responses=PairSerializer(many=True), filters=False)
+    @action(detail=True)
+    def pairs(self, request: Request, pk: int) -> Response:
+        gallery = GalleryForm(self.get_object(), self.asked(serializer_for(GalleryForm)))
+        if not gallery.is_valid():
+            raise serializers.ValidationError(dict(gallery.errors))
+        return self.paged(gallery.pairs(), PairSerializer)
+
+    @extend_schema(responses=PairDetailSerializer, operation_id="runs_pair")
+    @action(detail=True, url_path="pairs/<int:number>")
+    def pair(self, request: Request, pk: int, number: int) -> Response:
+        """With the concepts that one decision has and the other lacks."""
+        return self.shown(get_object_or_404(self.get_object().pairs, number=number), PairDetailSerializer)
+
+    @a_file
+    @action(detail=True, url_path="pairs.csv")
+    def table(self, request: Request, pk: int) -> HttpResponseBase:
+        return downloads.pairs_table(self.get_object())
+
+    @a_file
+    @action(detail=True, url_path="pairs/<int:number>/<slug:view>.jpg")
+    def picture(self, request: Request, pk: int, number: int, view: str) -> HttpResponseBase:
+        """The views are original, mutated, decision, mutated-decision and overlap."""
+        pair = get_object_or_404(Pair.objects.select_related("original"), run=pk, number=number)
+        return downloads.pair_picture(pair, view)
+
+
+class Calibrations(NamedResource):
+    """Thresholds that raters set."""
+
+    queryset, serializer_class, filterset_fields = SavedCalibration.objects.all(), CalibrationSerializer, ()
+
+    @takes(CalibrationFileForm, CalibrationSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(CalibrationFileForm)
+
+    @a_file
+    @action(detail=True, url_path="calibration.json")
+    def file(self, request: Request, pk: int) -> HttpResponseBase:
+        return downloads.calibration_file(self.get_object())

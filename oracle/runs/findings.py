@@ -1,0 +1,47 @@
+"""Reading a stored run's results."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from oracle.core.readers.tables import csv_lines
+from oracle.core.runs.comparison import PairKey, RunComparison, compare, keyed
+from oracle.core.runs.records import ControlRecord, Verdict
+from oracle.core.runs.run_folder import MEASURES, measures_of
+from oracle.core.runs.run_report import RunReport, report_on
+from oracle.core.runs.summary import Outcome
+from oracle.models import Run
+from oracle.runs.pair_store import stored_pairs
+
+MOST_COMPARED = 6
+OUTCOME_COLUMNS = ("original__source", "mutation", "original__label_name", "verdict", "iou", "hunted")
+
+
+def outcomes_of(run: Run) -> list[Outcome]:
+    return [_outcome(*row) for row in run.pairs.order_by("number").values_list(*OUTCOME_COLUMNS)]
+
+
+def run_report(run: Run) -> RunReport:
+    controls = [ControlRecord(**record) for record in run.controls]
+    return report_on(run.model, run.settings, run.facts, outcomes_of(run), controls)
+
+
+def compare_runs(runs: Sequence[Run]) -> tuple[RunComparison, list[dict[PairKey, int]]]:
+    """At the first run's threshold. Also gives each run's pair ids, by key."""
+    outcomes, ids = [], []
+    for run in runs:
+        rows = list(run.pairs.order_by("number").values_list("pk", "original__name", "parameters", *OUTCOME_COLUMNS))
+        pairs = keyed((row[1], row[2], _outcome(*row[3:])) for row in rows)
+        outcomes.append((run.name, pairs))
+        ids.append(dict(zip(pairs, (row[0] for row in rows), strict=True)))
+    return compare(outcomes, runs[0].settings.threshold), ids
+
+
+def pairs_csv(run: Run) -> Iterator[str]:
+    yield from csv_lines([MEASURES])
+    rows = (measures_of(stored, run.model) for stored in stored_pairs(run))
+    yield from csv_lines([row[column] for column in MEASURES] for row in rows)
+
+
+def _outcome(*row: Any) -> Outcome:
+    source, mutation, class_name, verdict, iou, hunted = row
+    return Outcome(source, mutation, class_name, verdict != Verdict.LABEL_CHANGED, iou, hunted)

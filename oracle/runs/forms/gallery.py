@@ -1,0 +1,57 @@
+from typing import Any
+
+from django import forms
+from django.db.models import Case, F, QuerySet, When
+
+from oracle.core.mutations import FAMILIES, MUTATIONS
+from oracle.core.runs.records import Verdict
+from oracle.models import Pair, Run
+from oracle.platform.fields import ProjectChoiceField
+
+KEPT = "kept"
+LABEL_CHANGED_LAST = Case(When(verdict=Verdict.LABEL_CHANGED, then=1), default=0)
+ORDERS: dict[str, tuple[str, list[Any]]] = {
+    "": ("Likeliest defects first", [LABEL_CHANGED_LAST, F("iou").asc(nulls_last=True)]),
+    "highest": ("Highest IoU first", [F("iou").desc(nulls_last=True)]),
+    "mildest": ("Smallest change first", ["l2"]),
+    "drop": ("Largest fall in confidence first", ["-dp"]),
+    "number": ("In order of making", []),
+}
+
+
+class GalleryForm(forms.Form):
+    verdict = forms.ChoiceField(
+        required=False,
+        choices=[("", "Any"), (KEPT, "Label kept"), *((verdict.value, verdict.label) for verdict in Verdict)],
+    )
+    mutation = ProjectChoiceField(required=False)
+    label = forms.CharField(label="Class", required=False, widget=forms.TextInput({"list": "labels"}))
+    low = forms.FloatField(label="IoU from", required=False, min_value=0, max_value=1)
+    high = forms.FloatField(label="IoU under", required=False, min_value=0, max_value=1)
+    order = forms.ChoiceField(required=False, choices=[(key, title) for key, (title, _) in ORDERS.items()])
+
+    def __init__(self, run: Run, data: Any) -> None:
+        super().__init__(data)
+        self._run = run
+        used = [MUTATIONS[name] for name in run.settings.mutations]
+        families = {f"all-{each.family}": f"All {FAMILIES[each.family].lower()}" for each in used}
+        choices = [("", "Any"), *families.items(), *((each.name, each.title) for each in used)]
+        self.fields["mutation"] = forms.ChoiceField(required=False, choices=choices)
+
+    def pairs(self) -> QuerySet[Pair]:
+        """A filter that is not valid is left out; the form shows why."""
+        self.is_valid()
+        chosen, pairs = self.cleaned_data, self._run.pairs.all()
+        if verdict := chosen.get("verdict"):
+            pairs = pairs.exclude(verdict=Verdict.LABEL_CHANGED) if verdict == KEPT else pairs.filter(verdict=verdict)
+        if mutation := chosen.get("mutation"):
+            names = [name for name, each in MUTATIONS.items() if mutation in (name, f"all-{each.family}")]
+            pairs = pairs.filter(mutation__in=names)
+        if label := chosen.get("label"):
+            pairs = pairs.filter(original__label_name__iexact=label)
+        if chosen.get("low") is not None:
+            pairs = pairs.filter(iou__gte=chosen["low"])
+        if chosen.get("high") is not None:
+            pairs = pairs.filter(iou__lte=1) if chosen["high"] == 1 else pairs.filter(iou__lt=chosen["high"])
+        pairs = pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask")
+        return pairs.order_by(*ORDERS[chosen.get("order", "")][1], "number")

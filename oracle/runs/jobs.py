@@ -1,0 +1,115 @@
+"""A worker's share of an oracle run."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+
+from django.conf import settings
+
+from oracle.core.model_spec import ModelSpec
+from oracle.core.runs.plan import ImageTask, control_sources
+from oracle.core.runs.run_folder import StoredPair
+from oracle.engine.devices import pick_device
+from oracle.engine.models.loading import load_classifier
+from oracle.engine.runs.runner import Runner
+from oracle.inputs.jobs import load_stored
+from oracle.models import Run, SourceImage
+from oracle.platform import storage
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+from oracle.runs.findings import outcomes_of
+from oracle.runs.pair_store import store_pairs
+from oracle.runs.start import round_chunks, tasks_of
+
+STORE_EVERY_SECONDS = 1.0
+
+# Loading a model takes seconds, so the last run's is kept for its next chunk.
+_loaded: dict[object, Runner] = {}
+
+
+def work_on_run(lease: Lease) -> None:
+    run = lease.job.run
+    if "tasks" in lease.chunk.payload:
+        _make_pairs(run, lease)
+    elif not _add_round(run, lease):
+        _check_masks(run, lease)
+        unload()
+
+
+def unload() -> None:
+    while _loaded:
+        _loaded.popitem()[1].close()
+
+
+def _make_pairs(run: Run, lease: Lease) -> None:
+    tasks = _unmade(run, tasks_of(lease.chunk))
+    images = _images(run, (task.source for task in tasks))
+    examiner = _examiner(run, lease)
+    lease.announce("Making pairs")
+    done = lease.chunk.size - sum(len(task.pairs) for task in tasks)
+    waiting: list[StoredPair] = []
+    stored_at = time.monotonic()
+    for pair in examiner.pairs(tasks, lambda source: storage.read(images[source].file)):
+        image = images[pair.original.source]
+        waiting.append(StoredPair(pair, image.name, image.label))
+        done += 1
+        if done == lease.chunk.size or time.monotonic() - stored_at > STORE_EVERY_SECONDS:
+            store_pairs(run, waiting, lease, done=done)
+            waiting, stored_at = [], time.monotonic()
+            lease.give_way()
+
+
+def _unmade(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:
+    """What an earlier attempt at the chunk left."""
+    numbers = tasks[0].pairs[0].number, tasks[-1].pairs[-1].number
+    made = set(run.pairs.filter(number__range=numbers).values_list("number", flat=True))
+    left = (replace(task, pairs=tuple(pair for pair in task.pairs if pair.number not in made)) for task in tasks)
+    return [task for task in left if task.pairs]
+
+
+def _add_round(run: Run, lease: Lease) -> bool:
+    """Whether the run goes on, because its quota is not full and its budget is not spent."""
+    quota = run.settings.quota
+    if lease.job.chunks.filter(stage__gt=lease.chunk.stage).exists():  # an earlier attempt got this far
+        return True
+    if not quota or quota.is_full((pair.same_label, pair.iou) for pair in outcomes_of(run)):
+        return False
+    chunks = round_chunks(_source_count(run), run.settings, lease.chunk.payload["review"] + 1)
+    with lease.writing():
+        queue.add_chunks(lease.job, chunks)
+    return bool(chunks)
+
+
+def _check_masks(run: Run, lease: Lease) -> None:
+    sources = control_sources(_source_count(run), run.pairs.count(), run.settings)
+    images, examiner = _images(run, sources), _examiner(run, lease)
+    lease.announce("Checking the masks against the model")
+    records = []
+    for record in examiner.controls(sources, lambda source: storage.read(images[source].file)):
+        records.append(asdict(record))
+        lease.report(0, 0)
+    with lease.writing():
+        Run.objects.filter(pk=run.pk).update(controls=records)
+
+
+def _source_count(run: Run) -> int:
+    return SourceImage.objects.filter(dataset=run.dataset_id).count()
+
+
+def _images(run: Run, sources: Iterable[int]) -> dict[int, SourceImage]:
+    return {image.position: image for image in SourceImage.objects.filter(dataset=run.dataset_id, position__in=sources)}
+
+
+def _examiner(run: Run, lease: Lease) -> Runner:
+    key = run.pk, run.created_at, run.settings.threshold  # which may change while a run is cancelled
+    if key not in _loaded:
+        unload()
+        lease.announce("Loading the model")
+        classifier = load_stored(run.stored_model) if run.stored_model else load_classifier(ModelSpec(run.model))
+        styles = {image.name: storage.read(image.file) for image in run.styles.images.all()} if run.styles else None
+        _loaded[key] = Runner(classifier, run.settings, pick_device(settings.DEVICE), styles=styles)
+    run.settings.require_calibration_to_fit(_loaded[key].facts.method)
+    if not run.facts:
+        with lease.writing():
+            Run.objects.filter(pk=run.pk).update(facts=asdict(_loaded[key].facts))
+    return _loaded[key]

@@ -1,0 +1,91 @@
+"""Between the oracle's records and the database."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from oracle.core.runs.records import OriginalRecord, PairRecord, Prediction, Verdict
+from oracle.core.runs.run_folder import StoredPair
+from oracle.models import Original, Pair, Run
+from oracle.platform import storage
+from oracle.platform.jobs.leases import Lease
+
+
+def store_pairs(run: Run, found: Sequence[StoredPair], lease: Lease, **progress: int) -> None:
+    """Files first and rows second, so that no row ever points at a missing file. Storing a pair twice is harmless."""
+    by_source = {each.pair.original.source: each for each in found}
+    known = set(run.originals.filter(source__in=by_source).values_list("source", flat=True))
+    originals = [_original_row(run, each) for source, each in by_source.items() if source not in known]
+    pairs = [_pair_row(run, each.pair) for each in found]
+    with lease.writing(**progress):
+        Original.objects.bulk_create(originals, ignore_conflicts=True)
+        ids = dict(run.originals.filter(source__in=by_source).values_list("source", "pk"))
+        for row, each in zip(pairs, found, strict=True):
+            row.original_id = ids[each.pair.original.source]
+        Pair.objects.bulk_create(pairs, ignore_conflicts=True)
+
+
+def stored_pairs(run: Run) -> Iterator[StoredPair]:
+    """Every pair in order, without its images and masks."""
+    pairs = run.pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask").order_by("number")
+    for pair in pairs.iterator(2_000):
+        original = pair.original
+        record = PairRecord(
+            number=pair.number,
+            original=OriginalRecord(original.source, _prediction(original), b""),
+            mutation=pair.mutation,
+            strength=pair.strength,
+            parameters=pair.parameters,
+            hunted=pair.hunted,
+            prediction=_prediction(pair),
+            image=b"",
+            mask=b"",
+            mutated_mask=b"",
+            drawn_mask=None,
+            iou=pair.iou,
+            verdict=Verdict(pair.verdict),
+            sars=pair.sars,
+            missing_concepts=pair.missing_concepts,
+            new_concepts=pair.new_concepts,
+        )
+        yield StoredPair(record, original.name, original.true_label)
+
+
+def _prediction(row: Original | Pair) -> Prediction:
+    return Prediction(row.label, row.label_name, row.confidence)
+
+
+def _columns(prediction: Prediction) -> dict[str, object]:
+    return {"label": prediction.label, "label_name": prediction.name, "confidence": prediction.confidence}
+
+
+def _original_row(run: Run, found: StoredPair) -> Original:
+    record = found.pair.original
+    return Original(
+        run=run,
+        source=record.source,
+        name=found.source,
+        true_label=found.true_label,
+        image=storage.save(f"{run.folder}/originals/{record.source}.png", record.image),
+        **_columns(record.prediction),
+    )
+
+
+def _pair_row(run: Run, pair: PairRecord) -> Pair:
+    return Pair(
+        run=run,
+        number=pair.number,
+        mutation=pair.mutation,
+        strength=pair.strength,
+        parameters=pair.parameters,
+        hunted=pair.hunted,
+        iou=pair.iou,
+        verdict=pair.verdict,
+        missing_concepts=pair.missing_concepts,
+        new_concepts=pair.new_concepts,
+        image=storage.save(f"{run.folder}/{pair.number // 1000}/{pair.number}.png", pair.image),
+        mask=pair.mask,
+        mutated_mask=pair.mutated_mask,
+        drawn_mask=pair.drawn_mask,
+        **_columns(pair.prediction),
+        **asdict(pair.sars),
+    )

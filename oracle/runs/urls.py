@@ -1,0 +1,19 @@
+from oracle.models import Pair, Run, SavedCalibration
+from oracle.platform.routes import for_members, for_researchers
+from oracle.runs.views import calibrations, pairs, runs
+
+urlpatterns = [
+    for_members("runs/", runs.index, "runs"),
+    for_researchers("runs/new/", runs.create, "run-new"),
+    for_researchers("runs/import/", runs.upload, "run-import"),
+    for_members("runs/compare/", runs.compare, "run-compare"),
+    for_members("runs/<int:pk>/", runs.detail, "run", Run),
+    for_members("runs/<int:pk>/pairs.csv", runs.table, "run-table", Run),
+    for_researchers("runs/<int:pk>/threshold/", calibrations.apply, "run-threshold", Run),
+    for_researchers("runs/<int:pk>/delete/", runs.delete, "run-delete", Run),
+    for_members("calibrations/", calibrations.index, "calibrations"),
+    for_members("calibrations/<int:pk>.json", calibrations.as_file, "calibration-file", SavedCalibration),
+    for_researchers("calibrations/<int:pk>/delete/", calibrations.delete, "calibration-delete", SavedCalibration),
+    for_members("pairs/<int:pk>/", pairs.detail, "pair", Pair),
+    for_members("pairs/<int:pk>/<slug:name>.jpg", pairs.view, "pair-picture", Pair),
+]

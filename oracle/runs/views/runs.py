@@ -1,0 +1,77 @@
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from oracle.core.mutations import MUTATIONS
+from oracle.core.runs.records import Verdict
+from oracle.models import Dataset, Pair, Run, StoredModel
+from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
+from oracle.runs import downloads
+from oracle.runs.findings import MOST_COMPARED, compare_runs, run_report
+from oracle.runs.forms.gallery import GalleryForm
+from oracle.runs.forms.runs import STORED, RunForm, RunImportForm
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    defects = Count("pairs", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT))
+    runs = Run.objects.select_related("job", "dataset").annotate(made=Count("pairs"), defects=defects).order_by("-pk")
+    return render(request, "runs/runs.html", {"page": page_of(runs, request)})
+
+
+def create(request: HttpRequest) -> HttpResponse:
+    form = form_for(RunForm, request, initial=_initial(request))
+    return form_page(request, form, "runs/run_form.html", has_images=Dataset.objects.filter(size__gt=0).exists())
+
+
+def upload(request: HttpRequest) -> HttpResponse:
+    return form_page(request, form_for(RunImportForm, request), "runs/run_import_form.html")
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run.objects.select_related("job", "dataset"), pk=pk)
+    gallery = GalleryForm(run, request.GET)
+    context = {"run": run, "gallery": gallery, "page": page_of(gallery.pairs(), request, 18), "linked": True}
+    if request.headers.get("HX-Target") == "gallery":
+        return render(request, "runs/gallery.html", context)
+    labels = run.originals.order_by("label_name").values_list("label_name", flat=True).distinct()
+    more = {"report": run_report(run), "labels": labels[:1000]}
+    return render(request, "runs/run.html", context | more)
+
+
+def compare(request: HttpRequest) -> HttpResponse:
+    wanted = [int(pk) for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10]
+    runs = list(Run.objects.filter(pk__in=wanted).order_by("pk"))
+    if not 2 <= len(runs) <= MOST_COMPARED:
+        return render(request, "runs/compare.html", {"most": MOST_COMPARED})
+    comparison, ids = compare_runs(runs)
+    page = page_of(comparison.shared, request, 12)
+    pairs = Pair.objects.select_related("original", "run").in_bulk([found[key] for key in page for found in ids])
+    context = {
+        "runs": runs,
+        "comparison": comparison,
+        "threshold": runs[0].settings.threshold,
+        "calibration": runs[0].settings.calibration,
+        "differ": len({run.explanation.identity for run in runs}) > 1,
+        "page": page,
+        "rows": [[pairs[found[key]] for found in ids] for key in page],
+    }
+    return render(request, "runs/compare.html", context)
+
+
+def table(request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    return downloads.pairs_table(get_object_or_404(Run, pk=pk))
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_deletion(request, get_object_or_404(Run, pk=pk), goes_too="all its pairs", then="runs")
+
+
+def _initial(request: HttpRequest) -> dict[str, object]:
+    if like := Run.objects.filter(pk=asked_id(request, "like") or 0).first():
+        return RunForm.initial_like(like)
+    if model := StoredModel.objects.filter(pk=asked_id(request, "model") or 0).first():
+        quick = [
+            name for name, each in MUTATIONS.items() if not each.slow and not (each.needs_colour and model.is_grey)
+        ]
+        return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick}
+    return {"dataset": asked_id(request, "dataset")}

@@ -1,0 +1,188 @@
+"""Workbenches, their attacks, and experiments."""
+
+from typing import Any
+
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.core.errors import InputError
+from oracle.core.imaging.images import encode_png
+from oracle.core.imaging.overlays import CARD_VIEWS, VIEWS
+from oracle.core.readers.tables import csv_lines
+from oracle.core.workbench.settings import SearchSettings
+from oracle.models import Bench, Experiment, Launch, PixelAttack
+from oracle.platform import storage
+from oracle.platform.api import replies
+from oracle.platform.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
+from oracle.platform.api.forms import filled, serializer_for
+from oracle.platform.api.schema import a_file, gives, takes
+from oracle.platform.responses import account, csv_download, picture
+from oracle.robustness.api import EvaluationSerializer
+from oracle.workbench import attack_batches, benches
+from oracle.workbench.downloads import experiment_file
+from oracle.workbench.forms import AimForm, BenchForm, ExperimentForm, LaunchForm
+from oracle.workbench.scoring import start_scoring
+
+
+class WorkbenchSerializer(WorkedSerializer):
+    class Meta:
+        model = Bench
+        fields = (
+            *WorkedSerializer.Meta.fields,
+            "dataset",
+            "model",
+            "stored_model",
+            "training",
+            "with_training_images",
+            "facts",
+        )
+
+
+class AttackSerializer(WorkedSerializer):
+    settings = serializers.JSONField(source="stored_settings")
+
+    class Meta:
+        model, fields = Launch, (*WorkedSerializer.Meta.fields, "bench", "settings", "images", "under_way")
+
+
+class ResultSerializer(serializers.ModelSerializer[PixelAttack]):
+    class Meta:
+        model = PixelAttack
+        exclude: tuple[str, ...] = ("id", "launch", "mask", "attacked_mask", "path")
+
+
+class PathSerializer(ResultSerializer):
+    class Meta(ResultSerializer.Meta):
+        exclude = ResultSerializer.Meta.exclude[:-1]
+
+
+class ExperimentSerializer(WorkedSerializer):
+    class Meta:
+        model, fields = Experiment, (*WorkedSerializer.Meta.fields, "bench", "plan", "is_ready")
+
+
+class MeasuresQuery(serializers.Serializer[Any]):
+    positive = serializers.IntegerField(required=False, min_value=0, max_value=2**31, help_text="A class number.")
+    images = serializers.RegexField(
+        r"^[0-9a-f]*$",
+        required=False,
+        allow_blank=True,
+        max_length=2_500,
+        help_text="Only some of the attack's `images`: a hexadecimal number whose bit N stands for the Nth.",
+    )
+
+
+class Workbenches(NamedResource):
+    """A model on an image set, to try one-pixel attacks on."""
+
+    queryset, serializer_class = with_jobs(Bench), WorkbenchSerializer
+    filterset_fields = ("job__state", "dataset")
+
+    @takes(BenchForm, WorkbenchSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(BenchForm)
+
+    @gives(replies.Rows)
+    @action(detail=True)
+    def rows(self, request: Request, pk: int) -> HttpResponseBase:
+        """By column: each image's position, true and predicted class, features and leaf; and the tree."""
+        return picture(storage.read(benches.require_ready(self.get_object()).rows_file), "application/json")
+
+    @a_file
+    @action(detail=True, url_path="images/<int:position>.png")
+    def image(self, request: Request, pk: int, position: int) -> HttpResponseBase:
+        """As the model sees it."""
+        return picture(encode_png(benches.image_of(self.get_object(), position)), "image/png")
+
+    @gives(replies.Weakness, serializer_for(AimForm))
+    @action(detail=True, url_path="images/<int:position>/exact")
+    def exact(self, request: Request, pk: int, position: int) -> Response:
+        """Tries every one-pixel change. `pixels` has x, y and the size of a change that works, for each weak pixel."""
+        aim = filled(AimForm, self.asked(serializer_for(AimForm))).aim()
+        return Response(benches.weakness_of(self.get_object(), position, SearchSettings(**aim)))
+
+    @takes(None, None, 204)
+    @action(["post"], detail=True, url_path="warm-up")
+    def warm_up(self, request: Request, pk: int) -> Response:
+        """Has a worker load the network ahead of the first attack."""
+        benches.warm_up(self.get_object())
+        return Response(status=204)
+
+    @takes(LaunchForm, AttackSerializer)
+    @action(["post"], detail=True)
+    def attack(self, request: Request, pk: int) -> Response:
+        return self.saved(LaunchForm, AttackSerializer, bench=self.get_object())
+
+    @takes(ExperimentForm, ExperimentSerializer)
+    @action(["post"], detail=True)
+    def experiment(self, request: Request, pk: int) -> Response:
+        if isinstance(request.data, dict) and request.data.get("values") and not request.data.get("sweep"):
+            raise InputError("Say in `sweep` which setting the values are for.")
+        return self.saved(ExperimentForm, ExperimentSerializer, bench=self.get_object())
+
+
+class Attacks(NamedResource):
+    """Attacks that were started together. Cancelling their job stops them, and keeps the results so far."""
+
+    queryset, serializer_class = with_jobs(Launch), AttackSerializer
+    filterset_fields = ("job__state", "bench")
+
+    @extend_schema(responses=ResultSerializer(many=True), filters=False)
+    @action(detail=True)
+    def results(self, request: Request, pk: int) -> Response:
+        """In the order of making, so `offset` gives those that are new."""
+        return self.paged(self.get_object().attacks.defer("path", "mask", "attacked_mask"), ResultSerializer)
+
+    @extend_schema(responses=PathSerializer, operation_id="attacks_result")
+    @action(detail=True, url_path="results/<int:number>")
+    def result(self, request: Request, pk: int, number: int) -> Response:
+        """`path` has, for each iteration: the best pixels, their label, the old label's probability, and success."""
+        return self.shown(get_object_or_404(PixelAttack, launch=pk, number=number), PathSerializer)
+
+    @a_file
+    @action(detail=True, url_path="results/<int:number>/<slug:view>.png")
+    def picture(self, request: Request, pk: int, number: int, view: str) -> HttpResponseBase:
+        """The views are original and mutated; for a network also decision, mutated-decision and overlap."""
+        attack = get_object_or_404(PixelAttack, launch=pk, number=number)
+        if view not in VIEWS or (view in CARD_VIEWS and attack.mask is None):
+            raise Http404
+        return picture(encode_png(attack_batches.pictures_of(attack).draw(view)), "image/png")
+
+    @a_file
+    @action(detail=True, url_path="attacks.csv")
+    def table(self, request: Request, pk: int) -> HttpResponseBase:
+        launch = self.get_object()
+        return csv_download(csv_lines(attack_batches.attacks_csv_rows(launch)), launch.bench.name, f"-attacks-{pk}")
+
+    @gives(replies.Measures, MeasuresQuery)
+    @action(detail=True)
+    def measures(self, request: Request, pk: int) -> Response:
+        """As `sightjury attack-rates --json` prints them, and what the exact search adds."""
+        launch, asked = self.get_object(), self.asked(MeasuresQuery)
+        bits = int(asked["images"] or "0", 16) if "images" in asked else -1
+        images = {image for at, image in enumerate(launch.images) if bits >> at & 1}
+        return Response(attack_batches.measures_of(launch, asked.get("positive"), images))
+
+    @takes(None, EvaluationSerializer)
+    @action(["post"], detail=True)
+    def score(self, request: Request, pk: int) -> Response:
+        """Gives their SARS, as an evaluation."""
+        return self.shown(start_scoring(self.get_object(), account(request)), EvaluationSerializer, 201)
+
+
+class Experiments(NamedResource):
+    """The same attacks on several models."""
+
+    queryset, serializer_class = with_jobs(Experiment), ExperimentSerializer
+    filterset_fields = ("job__state", "bench")
+
+    @a_file
+    @action(detail=True, url_path=FILE)
+    def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
+        """result.json, report.html, attacks.csv, rates.csv, classes.csv, or a figure."""
+        return experiment_file(self.get_object(), name, ending)

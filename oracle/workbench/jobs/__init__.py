@@ -1,0 +1,1 @@
+"""This package holds the workbench's jobs, which a worker runs."""

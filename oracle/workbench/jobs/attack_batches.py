@@ -1,0 +1,82 @@
+"""Making a launch's attacks, and storing them as they come."""
+
+import time
+from dataclasses import asdict, dataclass, field
+
+from oracle.core.imaging.images import Mask, encode_png
+from oracle.core.iou import iou
+from oracle.core.workbench.attacking import AttackOutcome, attack_image
+from oracle.core.workbench.evolution import Best
+from oracle.core.workbench.survey import brief
+from oracle.models import Launch, PixelAttack
+from oracle.platform.jobs.leases import Lease
+from oracle.workbench.benches import image_of, rows_of
+from oracle.workbench.jobs.benches import victim_of
+
+STORE_EVERY_SECONDS = 0.2
+
+
+def attack_images(lease: Lease) -> None:
+    """It goes on after the last attack that was stored."""
+    launch = Launch.objects.select_related("bench").get(job=lease.job)
+    bench, settings = launch.bench, launch.settings
+    victim, rows, store = victim_of(bench), rows_of(bench), _Store(launch, lease, launch.attacks.count())
+    truth = dict(zip(rows["image"], rows["truth"], strict=True))
+    first, first_turn = divmod(store.done, settings.attacks)
+    for store.image in launch.images[first:]:
+        image = image_of(bench, store.image)
+        turns, first_turn, mask = range(first_turn, settings.attacks), 0, None
+        for outcome in attack_image(victim, image, store.image, settings, turns, store.follow):
+            mask = victim.mask(image) if mask is None else mask
+            store.add(outcome, truth[store.image], mask, victim.mask(outcome.attacked))
+    store.flush(None)
+
+
+@dataclass
+class _Store:
+    launch: Launch
+    lease: Lease
+    done: int
+    image: int = 0
+    waiting: list[PixelAttack] = field(default_factory=list)
+    stored_at: float = field(default_factory=time.monotonic)
+
+    def follow(self, path: list[Best]) -> None:
+        if time.monotonic() - self.stored_at > STORE_EVERY_SECONDS:
+            self.flush({"image": self.image, "path": _as_json(path)})
+            self.lease.serve_others()
+
+    def add(self, outcome: AttackOutcome, truth: int, mask: Mask | None, attacked_mask: Mask | None) -> None:
+        self.done += 1
+        leaves = outcome.look.leaves
+        attack = PixelAttack(
+            launch=self.launch,
+            number=self.done,
+            image=self.image,
+            truth=truth,
+            **{name: getattr(outcome, name) for name in ("before", "after", "success", "first_success", "weak_pixels")},
+            pixels=outcome.path[-1].pixels,
+            path=_as_json(outcome.path),
+            features=brief(outcome.look.features[0, self.launch.bench.fact("shown")]),
+            leaf=None if leaves is None else int(leaves[0]),
+            **asdict(outcome.sars),
+        )
+        if mask is not None and attacked_mask is not None:
+            attack.mask, attack.attacked_mask, attack.iou = (
+                encode_png(mask),
+                encode_png(attacked_mask),
+                iou(mask, attacked_mask),
+            )
+        self.waiting.append(attack)
+        if self.done == 1:
+            self.flush(None)
+
+    def flush(self, under_way: dict[str, object] | None) -> None:
+        with self.lease.writing(done=self.done, size=len(self.launch.images) * self.launch.settings.attacks):
+            PixelAttack.objects.bulk_create(self.waiting)
+            Launch.objects.filter(pk=self.launch.pk).update(under_way=under_way)
+        self.waiting, self.stored_at = [], time.monotonic()
+
+
+def _as_json(path: list[Best]) -> list[object]:
+    return [[best.pixels, best.label, round(best.probability, 4), best.success] for best in path]

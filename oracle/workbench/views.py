@@ -1,0 +1,81 @@
+"""Pages of the attack workbench. The workbench itself is one page, which works through the API."""
+
+from dataclasses import asdict
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from oracle.core.workbench.rates import RATES, SCORES
+from oracle.core.workbench.settings import axes_of
+from oracle.models import Bench, Experiment
+from oracle.platform.documents import shown_once
+from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
+from oracle.workbench.downloads import document_of, experiment_file
+from oracle.workbench.forms import BenchForm, ExperimentForm, SearchForm
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    context = {
+        "page": page_of(Bench.objects.select_related("job", "dataset"), request),
+        "experiments": page_of(Experiment.objects.select_related("job"), request, key="experiments"),
+    }
+    return render(request, "workbench/index.html", context)
+
+
+def create(request: HttpRequest) -> HttpResponse:
+    initial: dict[str, object] = {"dataset": asked_id(request, "dataset"), "kind": "tree"}
+    if model := asked_id(request, "model"):
+        initial |= {"kind": "network", "network": f"stored:{model}"}
+    if (like := Bench.objects.filter(pk=asked_id(request, "like") or 0).first()) and like.training:
+        initial |= asdict(like.tree_settings) | {
+            "dataset": like.dataset_id,
+            "with_training_images": like.with_training_images,
+        }
+    return form_page(request, form_for(BenchForm, request, initial=initial), "workbench/bench_form.html")
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    bench = get_object_or_404(Bench.objects.select_related("job", "dataset"), pk=pk)
+    context: dict[str, object] = {"bench": bench}
+    if bench.facts:
+        framing = bench.framing
+        axes = axes_of((framing.height, framing.width, framing.channels))
+        context |= {
+            "form": SearchForm(bench=bench),
+            "axes": axes,
+            "rates": RATES,
+            "parts": ("general", "positive", "negative"),
+            "scores": SCORES,
+        }
+    return render(request, "workbench/bench.html", context)
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_deletion(
+        request, get_object_or_404(Bench, pk=pk), goes_too="its tree and its attacks", then="benches"
+    )
+
+
+def new_experiment(request: HttpRequest, pk: int) -> HttpResponse:
+    bench = get_object_or_404(Bench, pk=pk)
+    initial = {"sweep": "depth", "values": [2, 4, 6, 8]} if bench.training else {}
+    if like := bench.experiments.filter(pk=asked_id(request, "like") or 0).first():
+        initial = like.plan | like.plan["settings"]
+    form = form_for(ExperimentForm, request, bench=bench, initial=initial)
+    return form_page(request, form, "workbench/experiment_form.html", bench=bench)
+
+
+def experiment(request: HttpRequest, pk: int) -> HttpResponse:
+    found = get_object_or_404(Experiment.objects.select_related("job", "bench"), pk=pk)
+    document = found.is_ready and shown_once(f"experiment {found.pk} {found.created_at}", lambda: document_of(found))
+    return render(
+        request, "workbench/experiment.html", {"experiment": found, "document": document, "may_download": True}
+    )
+
+
+def delete_experiment(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_deletion(request, get_object_or_404(Experiment, pk=pk), goes_too="its results", then="benches")
+
+
+def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
+    return experiment_file(get_object_or_404(Experiment, pk=pk), name, ending)

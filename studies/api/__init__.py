@@ -1,1 +1,0 @@
-"""The API's studies, pair sets and rating sets."""

@@ -1,0 +1,1 @@
+"""This feature takes a rater through a study: joining, assignment, answers, exclusion and the ending."""

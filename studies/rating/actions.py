@@ -1,0 +1,185 @@
+"""Everything that a rater does once they are in. People, previews and simulated raters all go through here.
+
+Every call is safe to repeat.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from django.utils import timezone
+
+from oracle.core.errors import InputError
+from studies.design.checks import CheckScore, Kind
+from studies.design.questions import Response
+from studies.models import Rater, Trial
+from studies.models.locks import lock_study, queued_transaction
+from studies.models.rating import RATER
+from studies.models.raw_sql import store
+from studies.rating import adapting, assignment, exclusion, steps
+from studies.rating.steps import Feedback, Status, Step, obstacle, step_of
+
+PRACTICE_TRIES = 2
+MOST_VOIDS_IN_A_ROW = 10
+
+
+def current_step(rater: Rater) -> Step:
+    adapting.advance(rater.study)
+    with _turn(rater) as rater:
+        _renew_lease(rater)
+        return step_of(rater)
+
+
+def begin(rater: Rater) -> Step:
+    """Once the instructions are read."""
+    with _turn(rater) as rater:
+        if rater.stage == Rater.Stage.INSTRUCTIONS:
+            rater.stage = Rater.Stage.RATING
+            store(rater, "stage")
+        _renew_lease(rater)
+        return step_of(rater)
+
+
+def answer(rater: Rater, number: int, response: Response, reported: dict[str, Any] | None = None) -> Step:
+    """An answer that was on its way when the study paused is still stored."""
+    with _turn(rater) as rater:
+        coming = rater.coming(3)
+        if coming[1:] and coming[0].number == number and not coming[0].practice and _is_at_work(rater):
+            _record(rater, coming[0], response, reported or {})  # the usual case, in as few queries as may be
+            return steps.trial_step(rater, coming[1:])
+        trial = rater.trial_numbered(number)
+        if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
+            _record(rater, trial, response, reported or {})
+        step = step_of(rater)
+        if trial and trial.practice and trial.state == Trial.State.ANSWERED:
+            step = replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _outcome_at(rater, trial)))
+    if step.status != Status.TRIAL and rater.study.design.adaptive.enabled:
+        return replace(current_step(rater), feedback=step.feedback)
+    return step
+
+
+def start_exposure(rater: Rater, number: int) -> bool:
+    """Whether the timed display may start. It is recorded first, so that a reload gives no second look."""
+    with _turn(rater) as rater:
+        _renew_lease(rater)
+        trial = rater.trial_numbered(number)
+        if not trial or not _is_current(rater, trial) or obstacle(rater.study, rater.origin):
+            return False
+        is_timed = rater.study.design.task.exposure_ms > 0
+        if may_start := is_timed and not trial.exposed_at:
+            trial.exposed_at = timezone.now()
+            store(trial, "exposed_at")
+        return may_start
+
+
+def void(rater: Rater, number: int) -> Step:
+    """Sets aside a timed trial whose display began and was interrupted."""
+    with _turn(rater) as rater:
+        _renew_lease(rater)
+        trial = rater.trial_numbered(number)
+        if trial and trial.exposed_at and _is_current(rater, trial):
+            assignment.replace(rater, trial, Trial.State.VOID)
+            latest = rater.trials.exclude(exposed_at=None).order_by("-exposed_at").values_list("state", flat=True)
+            if list(latest[:MOST_VOIDS_IN_A_ROW]).count(Trial.State.VOID) == MOST_VOIDS_IN_A_ROW:
+                steps.end(rater, Rater.Ending.DEVICE)
+        return step_of(rater)
+
+
+def end_break(rater: Rater, *, go_on: bool) -> Step:
+    adapting.advance(rater.study)
+    with _turn(rater) as rater:
+        step = step_of(rater)
+        if go_on and (step.status == Status.BREAK or step.more):
+            if rater.stage == Rater.Stage.ENDED:
+                rater.stage, rater.ending = Rater.Stage.RATING, ""
+            assignment.assign_block(rater)
+        elif not go_on and step.status in (Status.BREAK, Status.WAIT):
+            steps.stop_rating(rater)
+        return step_of(rater)
+
+
+def answer_closing_questions(rater: Rater, answers: Sequence[str]) -> Step:
+    with _turn(rater) as rater:
+        if rater.stage == Rater.Stage.CLOSING:
+            if len(answers) != len(rater.study.design.task.closing_questions):
+                raise InputError("Send one answer, which may be blank, for each closing question.")
+            rater.closing_answers = list(answers)
+            steps.end(rater, Rater.Ending.COMPLETED)
+        return step_of(rater)
+
+
+def give_up_on_device(rater: Rater) -> Step:
+    with _turn(rater) as rater:
+        if rater.stage in (Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING):
+            steps.end(rater, Rater.Ending.DEVICE)
+        return step_of(rater)
+
+
+@contextmanager
+def _turn(rater: Rater) -> Iterator[Rater]:
+    with queued_transaction():
+        lock_study(rater.study_id, shared=True)
+        yield RATER.one(rater.pk, lock=True)
+
+
+def _is_at_work(rater: Rater) -> bool:
+    return rater.stage == Rater.Stage.RATING and bool(rater.leased_until) and not obstacle(rater.study, rater.origin)
+
+
+def _is_current(rater: Rater, trial: Trial) -> bool:
+    """A trial that is no longer pending is named by a request that came twice, or late."""
+    if trial.state != Trial.State.PENDING:
+        return False
+    if rater.stage != Rater.Stage.RATING or rater.coming(1) != [trial]:
+        raise InputError("Trials are answered in order.")
+    return True
+
+
+def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, Any]) -> None:
+    design = rater.study.design
+    is_timed = design.task.exposure_ms > 0 and trial.has_pictures
+    if response not in design.question.responses:
+        raise InputError(f"{response} is no answer to this question.")
+    if is_timed and not trial.exposed_at:
+        raise InputError("This trial has not been shown yet.")
+    _renew_lease(rater, answering=trial, save=False)
+    trial.response, trial.choice = response, design.question.choice_of(response, swapped=trial.swapped)
+    trial.state, trial.reported, trial.answered_at = Trial.State.ANSWERED, reported, timezone.now()
+    if trial.expected:
+        trial.passed = response == trial.expected
+    elif trial.kind == Kind.REPEAT:
+        first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
+        trial.passed = first.choice == trial.choice if first else None
+    store(trial, "response", "choice", "state", "reported", "answered_at", "passed")
+    if not trial.practice:
+        # After a timed display the answer is ready, so a quick one says nothing.
+        fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
+        rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
+    store(rater, "stored_conduct", "leased_until", "seen_at")
+    if trial.practice and (outcome := _outcome_at(rater, trial)) in ("again", "failed"):
+        assignment.assign_practice(rater, trial.block + 1) if outcome == "again" else steps.end(
+            rater, Rater.Ending.PRACTICE
+        )
+
+
+def _outcome_at(rater: Rater, trial: Trial) -> str:
+    attempt = rater.trials.filter(practice=True, block=trial.block).exclude(state=Trial.State.VOID)
+    if attempt.filter(number__gt=trial.number).exists():
+        return ""
+    score = CheckScore(attempt.filter(passed=True).count(), attempt.count())
+    if not score.is_under(rater.study.design.task.practice_mark):
+        return "passed"
+    return "again" if trial.block < PRACTICE_TRIES else "failed"
+
+
+def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = True) -> None:
+    """Only for someone with trials before them, so that a tab left open at a break holds nothing."""
+    if rater.is_preview or obstacle(rater.study, rater.origin) or not (answering or rater.coming(1)):
+        return
+    if rater.leased_until is None:
+        exclusion.apply_rule(rater, leaving=False)
+        assignment.reclaim_slots(rater, answering=answering)
+    rater.leased_until, rater.seen_at = assignment.lease_end(), timezone.now()
+    if save:
+        store(rater, "leased_until", "seen_at")

@@ -1,0 +1,142 @@
+"""The calls that the rating page makes. A reply tells the rater's own progress, and nothing about the pair."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import wraps
+from typing import Annotated, Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from oracle.core.errors import InputError
+from studies.design.questions import Response
+from studies.models import Rater, Trial
+from studies.rating import actions, joining
+from studies.rating.credentials import rater_for
+from studies.rating.steps import Status, Step
+from studies.recruiting.entry import exit_for
+
+A_YEAR_MS = 366 * 24 * 3600 * 1000
+LONGEST_CLOSING_ANSWER = 1_500  # ten of them, in any script, fit the limit on a request without a sign-in
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    response: Response
+    response_ms: int | None = Field(None, ge=0, le=A_YEAR_MS)
+    exposure_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
+    frame_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
+    viewport_width: int | None = Field(None, ge=0, le=100_000)
+    viewport_height: int | None = Field(None, ge=0, le=100_000)
+    pixel_ratio: float | None = Field(None, ge=0, le=100)
+
+
+class Break(BaseModel):
+    go_on: bool
+
+
+class Closing(BaseModel):
+    answers: list[Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_CLOSING_ANSWER)]] = Field(
+        max_length=10
+    )
+
+
+def _call(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Callable[..., HttpResponse]]:
+    """The token is the credential. The action gets the rater and the request's body."""
+
+    def decorate(action: Callable[..., Step | dict[str, Any]]) -> Callable[..., HttpResponse]:
+        @login_not_required
+        @csrf_exempt
+        @require_http_methods([method])
+        @wraps(action)
+        def view(request: HttpRequest, token: str, **arguments: int) -> HttpResponse:
+            rater = rater_for(request, token)
+            try:
+                outcome = action(rater, request.body, **arguments)
+            except ValidationError as error:
+                fault = error.errors()[0]
+                return JsonResponse(
+                    {"detail": f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}"}, status=400
+                )
+            except InputError as error:
+                return JsonResponse({"detail": str(error)}, status=409)
+            return JsonResponse(
+                _told(rater, outcome) if isinstance(outcome, Step) else outcome, headers={"Cache-Control": "no-store"}
+            )
+
+        return view
+
+    return decorate
+
+
+@_call("GET")
+def step(rater: Rater, body: bytes) -> Step:
+    return actions.current_step(rater)
+
+
+@_call("POST")
+def begin(rater: Rater, body: bytes) -> Step:
+    return actions.begin(rater)
+
+
+@_call("POST")
+def answer(rater: Rater, body: bytes, number: int) -> Step:
+    given = Answer.model_validate_json(body)
+    return actions.answer(rater, number, given.response, given.model_dump(exclude={"response"}, exclude_none=True))
+
+
+@_call("POST")
+def exposure(rater: Rater, body: bytes, number: int) -> dict[str, Any]:
+    return {"allowed": actions.start_exposure(rater, number)}
+
+
+@_call("POST")
+def void(rater: Rater, body: bytes, number: int) -> Step:
+    return actions.void(rater, number)
+
+
+@_call("POST")
+def end_break(rater: Rater, body: bytes) -> Step:
+    return actions.end_break(rater, go_on=Break.model_validate_json(body).go_on)
+
+
+@_call("POST")
+def closing(rater: Rater, body: bytes) -> Step:
+    return actions.answer_closing_questions(
+        rater, [text.replace("\0", "") for text in Closing.model_validate_json(body).answers]
+    )
+
+
+@_call("POST")
+def unfit_device(rater: Rater, body: bytes) -> Step:
+    return actions.give_up_on_device(rater)
+
+
+@_call("POST")
+def withdraw(rater: Rater, body: bytes) -> Step:
+    return joining.withdraw(rater)
+
+
+def _told(rater: Rater, step: Step) -> dict[str, Any]:
+    body = vars(step) | {
+        "trials": list(map(_describe, step.trials)),
+        "feedback": step.feedback and asdict(step.feedback),
+    }
+    if step.status == Status.DONE:
+        earned = Rater.Ending.COMPLETED if rater.completed_at else step.ending  # a later withdrawal keeps the code
+        body |= asdict(exit_for(rater.study, earned, panel_id=rater.panel_id, own_code=rater.code))
+    return body
+
+
+def _describe(trial: Trial) -> dict[str, Any]:
+    """An instructed response is the one check that is meant to be recognised."""
+    return {
+        "number": trial.number,
+        "practice": trial.practice,
+        "seen": trial.exposed_at is not None,
+        "instruction": None if trial.has_pictures else trial.expected,
+    }

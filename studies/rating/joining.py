@@ -1,0 +1,102 @@
+"""Coming into a study, and withdrawing from it."""
+
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Max
+
+from studies.models import Invitation, Place, Rater, Study, Trial
+from studies.models.locks import lock_slots, lock_study, queued_transaction
+from studies.models.study import STUDY, new_token
+from studies.rating import adapting, answer_slots, assignment, exclusion, steps
+from studies.rating.steps import Status
+from studies.recruiting.arrivals import count_arrival
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Who someone is, as far as the way that they came in can tell."""
+
+    identity: str = field(default_factory=lambda: f"visit:{new_token()}")
+    panel_id: str = ""
+    submission_id: str = ""
+    invitation: Invitation | None = None
+
+
+class NoRoomError(Exception):
+    def __init__(self, status: Status) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+def join(
+    study: Study, origin: Rater.Origin = Rater.Origin.PERSON, visitor: Visitor | None = None, address: str = ""
+) -> Rater:
+    """On consent. The first block is held for the rater at once, so that nobody practises for a full study."""
+    visitor = visitor or Visitor()
+    _make_room(study)
+    with queued_transaction():
+        lock_study(study.pk, shared=True)
+        study = STUDY.one(study.pk)
+        lock_slots(study.pk)
+        if known := study.raters.filter(identity=visitor.identity).first():
+            return known
+        exclusion.release_expired_leases(study)
+        status = None if origin == Rater.Origin.PREVIEW else _refusal(study, origin)
+        if not status:
+            if address and not visitor.invitation:
+                count_arrival(study, address)
+            rater = Rater.objects.create(
+                study=study,
+                origin=origin,
+                number=study.raters.filter(origin=origin).aggregate(last=Max("number", default=0))["last"] + 1,
+                identity=visitor.identity,
+                panel_id=visitor.panel_id,
+                submission_id=visitor.submission_id,
+            )
+            if visitor.invitation:
+                Invitation.objects.filter(pk=visitor.invitation.pk).update(rater=rater)
+            assignment.assign_practice(rater, 1)
+            assignment.assign_block(rater)
+            return rater
+    raise NoRoomError(status)
+
+
+def refusal(study: Study) -> Status | None:
+    """Why a person could not join now. It is shown before the consent text, to spare them the reading."""
+    _make_room(study)
+    return _refusal(Study.objects.get(pk=study.pk), Rater.Origin.PERSON)
+
+
+@transaction.atomic
+def withdraw(rater: Rater) -> steps.Step:
+    """Erases every answer. The rater's row stays, so that they cannot join again and pay can be settled."""
+    study = rater.study.lock()
+    rater = study.raters.get(pk=rater.pk)
+    if rater.ending != Rater.Ending.WITHDRAWN:
+        trials = Trial.objects.filter(rater=rater)
+        Place.objects.filter(trial__in=trials.values("pk")).update(trial=None)
+        trials.delete()
+        rater.stored_conduct, rater.closing_answers, rater.overruled, rater.overrule_reason = {}, None, "", ""
+        steps.end(rater, Rater.Ending.WITHDRAWN)
+        if not rater.is_preview:
+            answer_slots.count_spare_answers(study)
+            study.note(f"{rater.pseudonym} withdrew. Their answers were erased.")
+    return steps.step_of(rater)
+
+
+def _make_room(study: Study) -> None:
+    exclusion.sweep(study)
+    adapting.advance(study)
+
+
+def _refusal(study: Study, origin: str) -> Status | None:
+    if blocked := steps.obstacle(study, origin):
+        return blocked
+    most = study.design.task.most_raters
+    if most and study.raters.filter(origin=origin).count() >= most:
+        return Status.FULL
+    if answer_slots.is_any(study.places.filter(trial=None)):
+        return None
+    at_work = Trial.objects.filter(rater__in=study.raters.exclude(leased_until=None), state=Trial.State.PENDING)
+    return Status.WAIT if at_work.exists() or adapting.wants_more(study) else Status.FULL

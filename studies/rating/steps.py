@@ -1,0 +1,142 @@
+"""Where a rater stands, and moving them on to their ending. The caller holds the study's lock, or a turn of theirs."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from django.utils import timezone
+
+from studies.design.checks import Kind
+from studies.models import Rater, Study, Trial
+from studies.models.locks import lock_slots
+from studies.rating import assignment, exclusion
+from studies.rating.adapting import wants_more
+from studies.rating.answer_slots import free_slots, is_any
+
+
+class Status(StrEnum):
+    INSTRUCTIONS = "instructions"
+    TRIAL = "trial"
+    BREAK = "break"
+    WAIT = "wait"  # every place is leased, and some may come back
+    CLOSING = "closing"
+    DONE = "done"
+    FULL = "full"
+    PAUSED = "paused"
+    CLOSED = "closed"
+
+
+@dataclass(frozen=True)
+class Feedback:
+    right: bool
+    expected: str
+    outcome: str  # after a try's last trial: "passed", "again" or "failed"
+
+
+@dataclass(frozen=True)
+class Step:
+    status: Status
+    trials: list[Trial] = field(default_factory=list)  # the current one, and the next to load ahead
+    done: int = 0
+    total: int = 0
+    after_void: bool = False  # the last trial that they saw was set aside
+    feedback: Feedback | None = None  # on the practice trial that was just answered
+    ending: str = ""
+    more: bool = False  # they have completed, and there is another block for them
+
+
+def obstacle(study: Study, origin: str = Rater.Origin.PERSON) -> Status | None:
+    """Why such a rater may not work on the study now."""
+    if origin == Rater.Origin.PREVIEW:
+        return None
+    if study.simulated != (origin == Rater.Origin.SIMULATED) or study.state == Study.State.CLOSED:
+        return Status.CLOSED
+    return None if study.state == Study.State.OPEN else Status.PAUSED
+
+
+def step_of(rater: Rater) -> Step:
+    blocked = obstacle(rater.study, rater.origin)
+    if rater.stage == Rater.Stage.ENDED:
+        return Step(Status.DONE, ending=rater.ending, more=not blocked and has_more(rater))
+    if blocked == Status.CLOSED:
+        end(rater, Rater.Ending.COMPLETED)
+        return step_of(rater)
+    if rater.stage == Rater.Stage.CLOSING:
+        return Step(Status.CLOSING)
+    if coming := rater.coming(2):
+        if blocked or rater.stage == Rater.Stage.INSTRUCTIONS:
+            return Step(blocked or Status.INSTRUCTIONS)
+        return trial_step(rater, coming)
+    return _between_blocks(rater, paused=bool(blocked))
+
+
+def has_more(rater: Rater) -> bool:
+    """A panel takes one submission from each person, so its raters cannot come back for more."""
+    may_return = rater.ending == Rater.Ending.COMPLETED and not rater.panel_id and not rater.excluded
+    return may_return and rater.blocks < rater.cap and bool(free_slots(rater, 1))
+
+
+def stop_rating(rater: Rater) -> None:
+    if rater.study.design.task.closing_questions and rater.closing_answers is None and rater.conduct.answers:
+        rater.stage = Rater.Stage.CLOSING
+        rater.completed_at = rater.completed_at or timezone.now()
+        exclusion.release_lease(rater)
+    else:
+        end(rater, Rater.Ending.COMPLETED)
+
+
+def end(rater: Rater, ending: Rater.Ending) -> None:
+    if ending == Rater.Ending.COMPLETED and not rater.conduct.answers:
+        ending = Rater.Ending.NO_ROOM
+    if (rater.completed_at or rater.blocks_done) and ending != Rater.Ending.WITHDRAWN:
+        ending = Rater.Ending.COMPLETED
+    if ending == Rater.Ending.COMPLETED:
+        rater.completed_at = rater.completed_at or timezone.now()
+    rater.stage, rater.ending = Rater.Stage.ENDED, ending
+    exclusion.release_lease(rater)
+    rater.pending.update(state=Trial.State.DROPPED)
+
+
+def trial_step(rater: Rater, coming: list[Trial]) -> Step:
+    first = coming[0]
+    states, after_void = first.states_in_block(), False
+    if states.get(Trial.State.VOID):
+        shown = rater.trials.filter(
+            block=first.block, practice=first.practice, state__in=(Trial.State.ANSWERED, Trial.State.VOID)
+        )
+        after_void = shown.order_by("number").values_list("state", flat=True).last() == Trial.State.VOID
+    done = states.get(Trial.State.ANSWERED, 0)
+    return Step(Status.TRIAL, coming, done, done + states[Trial.State.PENDING], after_void)
+
+
+def _between_blocks(rater: Rater, *, paused: bool) -> Step:
+    is_back, is_fresh = rater.leased_until is None and not rater.is_preview, rater.blocks_done < rater.blocks
+    if is_fresh:
+        if rater.trials.filter(kind=Kind.PAIR, block=rater.blocks, state=Trial.State.ANSWERED).exists():
+            rater.blocks_done = rater.blocks
+        else:
+            rater.blocks -= 1  # others took all its pairs, so it does not use up the cap
+    if is_back:
+        rater.leased_until = assignment.lease_end()  # so that they are judged if they leave again
+    if is_back or is_fresh:
+        exclusion.apply_rule(rater, leaving=False)
+    if not rater.excluded and rater.blocks < rater.cap:
+        exclusion.release_expired_leases(rater.study, but=rater)
+        if not paused and _has_free_places(rater):
+            return Step(Status.BREAK)
+        if paused or assignment.may_come_free(rater) or _round_is_coming(rater):
+            return Step(Status.WAIT)
+    stop_rating(rater)
+    return step_of(rater)
+
+
+def _has_free_places(rater: Rater) -> bool:
+    """A yes binds nobody, so it needs no lock."""
+    if free_slots(rater, 1):
+        return True
+    lock_slots(rater.study_id)
+    return bool(free_slots(rater, 1))
+
+
+def _round_is_coming(rater: Rater) -> bool:
+    """Not while places are free that only newcomers can fill, as the wait would then have no end in sight."""
+    return not rater.is_preview and wants_more(rater.study) and not is_any(rater.study.places.filter(trial=None))

@@ -1,0 +1,119 @@
+"""This module serves a study's raters, invitations and pay through the API."""
+
+from typing import Any
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.platform.addresses import site_address
+from oracle.platform.api.base import Resource
+from oracle.platform.api.forms import filled
+from oracle.platform.api.schema import a_file, takes
+from oracle.platform.responses import account
+from oracle.platform.scope import Role
+from studies.models import Invitation, Rater
+from studies.recruiting import invitations
+from studies.recruiting.downloads import pay_file
+from studies.recruiting.forms import InvitationsForm, OverruleForm, TermsForm
+from studies.results.monitor import raters_shown
+from studies.results.tallies import raters_of
+
+
+class RaterSerializer(serializers.ModelSerializer[Rater]):
+    """Without the rater's token, and without anything that names a person."""
+
+    pseudonym = serializers.CharField()
+    simulated = serializers.SerializerMethodField()
+    conduct = serializers.JSONField(source="stored_conduct")
+    flags = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Rater
+        fields = (
+            *("number", "pseudonym", "simulated", "stage", "ending", "blocks_done", "own_cap", "conduct", "flags"),
+            *("failed_checks", "overruled", "overrule_reason", "excluded", "pay_refusal", "bonus", "closing_answers"),
+            *("joined_at", "completed_at"),
+        )
+
+    def get_simulated(self, rater: Rater) -> bool:
+        return rater.origin == Rater.Origin.SIMULATED
+
+
+class RatersQuery(serializers.Serializer[Any]):
+    only = serializers.ChoiceField(["excluded", "flagged", "unfinished"], required=False)
+
+
+class InvitationSerializer(serializers.ModelSerializer[Invitation]):
+    link = serializers.SerializerMethodField(help_text="Until it is used: from then on it is that rater's credential.")
+    rater = serializers.IntegerField(source="rater.number", allow_null=True, default=None)
+
+    class Meta:
+        model, fields = Invitation, ("id", "label", "link", "rater")
+
+    def get_link(self, invitation: Invitation) -> str | None:
+        return None if invitation.rater_id else site_address(self.context["request"]) + invitation.get_absolute_url()
+
+
+class NewInvitationsSerializer(serializers.Serializer[Any]):
+    results = InvitationSerializer(many=True)
+
+
+class RaterActions(Resource):
+    """This part of the studies resource lists raters and invitations, and settles pay."""
+
+    @extend_schema(parameters=[RatersQuery], responses=RaterSerializer(many=True), filters=False)
+    @action(detail=True)
+    def raters(self, request: Request, pk: int) -> Response:
+        return self.paged(raters_shown(self.get_object(), self.asked(RatersQuery).get("only", "")), RaterSerializer)
+
+    @extend_schema(responses=RaterSerializer, operation_id="studies_rater")
+    @action(detail=True, url_path="raters/<int:number>")
+    def rater(self, request: Request, pk: int, number: int) -> Response:
+        return self.shown(self._rater(number), RaterSerializer)
+
+    @takes(OverruleForm, RaterSerializer, 200)
+    @action(["post"], detail=True, url_path="raters/<int:number>/overrule")
+    def overrule(self, request: Request, pk: int, number: int) -> Response:
+        """Counts or excludes one rater's answers, whatever the rule says."""
+        filled(OverruleForm, request.data, rater=self._rater(number)).save(account(request))
+        return self.shown(self._rater(number), RaterSerializer)
+
+    @takes(TermsForm, RaterSerializer, 200)
+    @action(["post"], detail=True, url_path="raters/<int:number>/terms")
+    def terms(self, request: Request, pk: int, number: int) -> Response:
+        """One rater's cap, bonus and pay. What is left out stays as it is."""
+        filled(TermsForm, request.data, rater=self._rater(number)).save(account(request))
+        return self.shown(self._rater(number), RaterSerializer)
+
+    @extend_schema(responses=InvitationSerializer(many=True), filters=False)
+    @action(detail=True, to_read=Role.RESEARCHER)
+    def invitations(self, request: Request, pk: int) -> Response:
+        return self.paged(self.get_object().invitations.select_related("rater"), InvitationSerializer)
+
+    @takes(InvitationsForm, NewInvitationsSerializer)
+    @invitations.mapping.post
+    def invite(self, request: Request, pk: int) -> Response:
+        made = invitations.invite(
+            self.get_object(), filled(InvitationsForm, request.data).cleaned_data["labels"], account(request)
+        )
+        return self.shown({"results": made}, NewInvitationsSerializer, 201)
+
+    @takes(None, None, 204)
+    @action(["delete"], detail=True, url_path="invitations/<int:invitation>")
+    def revoke(self, request: Request, pk: int, invitation: int) -> Response:
+        invitations.revoke(get_object_or_404(self.get_object().invitations, pk=invitation), account(request))
+        return Response(status=204)
+
+    @a_file
+    @action(detail=True, url_path="pay/<slug:name>", to_read=Role.ADMIN, to_write=Role.ADMIN)
+    def pay(self, request: Request, pk: int, name: str) -> HttpResponseBase:
+        """For admins: table, approvals or bonuses."""
+        return pay_file(self.get_object(), name)
+
+    def _rater(self, number: int) -> Rater:
+        return get_object_or_404(raters_of(self.get_object()), number=number)

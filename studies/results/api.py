@@ -1,0 +1,92 @@
+"""Pairs and ratings that do not come from a run or a study."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.platform.api.base import FILE, NamedResource, Resource, WorkedSerializer, with_jobs
+from oracle.platform.api.forms import filled
+from oracle.platform.api.schema import a_file, gives, takes
+from oracle.platform.scope import Role
+from oracle.runs.api import CalibrationSerializer
+from studies.models import RatingSet
+from studies.results import rating_sets, replies
+from studies.results.downloads import publication_of, report_file, saved_calibration
+from studies.results.forms import RatingSetForm, ReadingForm
+from studies.results.monitor import progress_of
+
+
+class RatingSetSerializer(WorkedSerializer):
+    class Meta:
+        model, fields = RatingSet, (*WorkedSerializer.Meta.fields, "options", "metrics")
+
+
+class ReportQuery(serializers.Serializer[Any]):
+    metric = serializers.CharField(required=False, help_text="Another numeric column to set the answers against.")
+    beside = serializers.IntegerField(
+        required=False, min_value=1, max_value=10**9 - 1, help_text="For a study: another to compare with."
+    )
+
+
+class Reported(NamedResource):
+    @gives(replies.Report, ReportQuery)
+    @action(detail=True)
+    def report(self, request: Request, pk: int) -> Response:
+        """Every number of the report, and no single answer."""
+        self.asked(ReportQuery)
+        return Response(publication_of(request, self.get_object()).numbers())
+
+    @a_file
+    @extend_schema(parameters=[ReportQuery])
+    @action(detail=True, url_path=FILE, to_read=Role.ADMIN, to_write=Role.ADMIN)
+    def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
+        """For admins: report.zip, .pdf, .html or .json, tables.tex, answers.csv, data.xlsx, data.json, or a figure."""
+        self.asked(ReportQuery)
+        return report_file(request, self.get_object(), name, ending)
+
+    @extend_schema(parameters=[ReportQuery], request=None, responses={201: CalibrationSerializer})
+    @action(["post"], detail=True)
+    def calibrate(self, request: Request, pk: int) -> Response:
+        """Saves the report's threshold as a calibration."""
+        self.asked(ReportQuery)
+        return self.shown(saved_calibration(request, self.get_object()), CalibrationSerializer, 201)
+
+
+class RatingSets(Reported):
+    """Ratings that were collected elsewhere."""
+
+    queryset, serializer_class = with_jobs(RatingSet), RatingSetSerializer
+
+    @takes(RatingSetForm, RatingSetSerializer)
+    def create(self, request: Request) -> Response:
+        return self.saved(RatingSetForm)
+
+    @takes(ReadingForm, RatingSetSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Reads the file again with other options."""
+        found = self.get_object()
+        rating_sets.read_again(
+            found, filled(ReadingForm, request.data, initial=ReadingForm.initial_from(found.options)).options()
+        )
+        return self.retrieve(request)
+
+
+class Monitored(Resource):
+    """This part of the studies resource tells how far a study has come."""
+
+    @gives(replies.Progress)
+    @action(detail=True)
+    def progress(self, request: Request, pk: int) -> Response:
+        """Answers needed, counted and leased; raters and their checks; and `is_complete`."""
+        study = self.get_object()
+        pulse = progress_of(study)
+        names = "active", "completed", "flagged", "seconds_left", "minutes_each", "stop", "left_out"
+        checks = {kind: asdict(score) for kind, score in pulse.scores.items()}
+        state = {"simulated": study.simulated, "is_complete": pulse.tally.is_complete, "checks": checks}
+        return Response(asdict(pulse.tally) | {name: getattr(pulse, name) for name in names} | state)

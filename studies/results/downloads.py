@@ -1,0 +1,44 @@
+"""This module builds the report that a request asks for, as numbers, a file or a calibration, for pages and the API."""
+
+from django.http import Http404, HttpRequest, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+
+from oracle.core.errors import InputError
+from oracle.models import SavedCalibration
+from oracle.platform.responses import account, asked_id, download
+from oracle.runs.calibrations import save_calibration
+from studies.models import RatingSet, Study
+from studies.publishing.exports import MEDIA_TYPES, Exporter
+from studies.publishing.publication import Publication
+from studies.publishing.report_data import ReportData
+from studies.results import rating_sets, reports
+
+Reportable = Study | RatingSet
+
+
+def report_file(request: HttpRequest, subject: Reportable, name: str, ending: str) -> StreamingHttpResponse:
+    if isinstance(subject, RatingSet) and subject.about and (name, ending) == ("rater-key", "csv"):
+        return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
+    try:
+        dataset = requested_data(request, subject)
+        parts = Exporter(dataset).export(f"{name}.{ending}")
+    except InputError as error:
+        raise Http404(str(error)) from error
+    is_unmarked = dataset.about.simulated and "simulated" not in subject.name.lower()
+    return download(parts, "simulated " * is_unmarked + subject.name, f"-{name}.{ending}", MEDIA_TYPES[ending])
+
+
+def saved_calibration(request: HttpRequest, subject: Reportable) -> SavedCalibration:
+    return save_calibration(publication_of(request, subject).calibration(), account(request))
+
+
+def publication_of(request: HttpRequest, subject: Reportable) -> Publication:
+    return Exporter(requested_data(request, subject)).publication
+
+
+def requested_data(request: HttpRequest, subject: Reportable) -> ReportData:
+    metric, other = request.GET.get("metric", ""), asked_id(request, "beside")
+    if isinstance(subject, RatingSet):
+        return rating_sets.report_data_of(subject, metric=metric)
+    beside = get_object_or_404(Study, pk=other) if other else None
+    return reports.report_data_of(subject, metric=metric, beside=beside)

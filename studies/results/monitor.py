@@ -1,0 +1,104 @@
+"""How a study is going, for its live page."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from statistics import median
+from typing import Any
+
+from django.db.models import Count, Max, Min, Sum
+from django.utils import timezone
+
+from oracle.core.reporting.drawing import MEDIA_TYPES, render
+from oracle.templatetags.embedding import data_url
+from studies.analysis.calibration import bin_edges, calibrate
+from studies.analysis.figures import score_curve
+from studies.analysis.labels import category_scores
+from studies.design.checks import CHECKS, CheckScore, Kind
+from studies.models import Rater, Study, Trial
+from studies.publishing.document import canvas_for
+from studies.rating import adapting, exclusion
+from studies.results.reports import about_study
+from studies.results.tallies import CATEGORIES, Tally, counted_trials, raters_of, ratings_in, tally_of
+
+ACTIVE = timedelta(minutes=2)
+PACE_WINDOW = timedelta(minutes=10)
+LATEST_RATERS = 8
+
+
+@dataclass(frozen=True)
+class StudyProgress:
+    tally: Tally
+    active: int
+    completed: int
+    flagged: int
+    scores: dict[Kind, CheckScore]
+    seconds_left: float | None  # at the pace of the last ten minutes
+    minutes_each: float | None  # the median from consent to completion
+    latest: list[Rater]
+    stop: str
+    left_out: int
+    is_capped: bool  # places are free, and the most raters keeps newcomers from them
+
+    @property
+    def score(self) -> CheckScore:
+        return sum(self.scores.values(), CheckScore())
+
+
+def progress_of(study: Study) -> StudyProgress:
+    exclusion.sweep(study)
+    adapting.advance(study)
+    study.refresh_from_db(fields=["stop"])
+    now, raters, tally = timezone.now(), list(raters_of(study)), tally_of(study)
+    conducts = [rater.conduct for rater in raters]
+    scores = {kind: sum((each.scores.get(kind, CheckScore()) for each in conducts), CheckScore()) for kind in CHECKS}
+    took = [(rater.completed_at - rater.joined_at).total_seconds() / 60 for rater in raters if rater.completed_at]
+    recent = counted_trials(study).filter(answered_at__gt=now - PACE_WINDOW)
+    pace = recent.aggregate(answers=Count("pk"), since=Min("answered_at"))
+    goal = study.design.adaptive.most_answers if tally.may_grow else tally.needed
+    is_moving = pace["answers"] >= 10 and study.state == Study.State.OPEN and goal > tally.counted
+    most = study.design.task.most_raters
+    return StudyProgress(
+        tally=tally,
+        active=sum(rater.stage != Rater.Stage.ENDED and rater.seen_at > now - ACTIVE for rater in raters),
+        completed=len(took),
+        flagged=sum(bool(conduct.flags(study.design.checks)) for conduct in conducts),
+        scores={kind: score for kind, score in scores.items() if score.seen},
+        seconds_left=(now - pace["since"]).total_seconds() * (goal - tally.counted) / pace["answers"]
+        if is_moving
+        else None,
+        minutes_each=median(took) if took and not study.simulated else None,
+        latest=sorted(raters, key=lambda rater: rater.seen_at, reverse=True)[:LATEST_RATERS],
+        stop=study.stop.get("reason", ""),
+        left_out=study.items.filter(unshowable=True).count(),
+        is_capped=most is not None and len(raters) >= most and tally.counted + tally.leased < tally.needed,
+    )
+
+
+def raters_shown(study: Study, only: str) -> list[Rater]:
+    exclusion.sweep(study)
+    return [
+        rater
+        for rater in raters_of(study)
+        if {"excluded": rater.excluded, "flagged": rater.flags, "unfinished": not rater.ending}.get(only, True)
+    ]
+
+
+def fingerprint(study: Study) -> str:
+    """Changes whenever the set of counted answers does."""
+    found = Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED).aggregate(
+        count=Count("pk"), total=Sum("pk"), last=Max("answered_at")
+    )
+    return f"{study.link}-{found['count']}-{found['total']}-{found['last'] and found['last'].timestamp()}"
+
+
+def curve_so_far(study: Study) -> dict[str, Any]:
+    about, ratings = about_study(study), ratings_in(counted_trials(study))
+    edges = bin_edges(ratings.measured()[1], about.metric)
+    calibration = calibrate(ratings, category_scores(CATEGORIES), levels=about.levels, edges=edges)
+    canvas = canvas_for(about, calibration)
+    figure = (
+        data_url(render(partial(score_curve, canvas, calibration)), MEDIA_TYPES["svg"]) if calibration.curve else ""
+    )
+    thresholds = [(title, calibration.thresholds[name]) for name, title in about.levels.items()]
+    return {"figure": figure, "thresholds": thresholds, "metric": canvas.metric}

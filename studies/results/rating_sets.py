@@ -1,0 +1,88 @@
+"""Ratings collected elsewhere: taking an upload, and tidying it in a worker."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.db import transaction
+
+from oracle.core.errors import InputError, require_choice
+from oracle.models import Job
+from oracle.platform import storage
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+from studies.analysis.ratings_file import MASK_COLUMNS, Reading, parse_ratings
+from studies.models import RatingSet
+from studies.publishing import outside
+from studies.publishing.report_data import ANSWERS, About, DataTable, ReportData, analyse
+
+
+def create_rating_set(*, name: str, file: "File[bytes]", options: dict[str, Any], user: User | None) -> RatingSet:
+    with queue.for_uploads("rating-set", [file]) as job:
+        return RatingSet.objects.create(name=name, job=job, options=options, created_by=user)
+
+
+@transaction.atomic
+def read_again(rating_set: RatingSet, options: dict[str, Any]) -> None:
+    job = Job.objects.select_for_update().get(pk=rating_set.job_id)
+    if job.is_active:
+        raise InputError("The file is still being read.")
+    rating_set.options, rating_set.about = options, None
+    rating_set.save()
+    job.chunks.update(finished=False)
+    Job.objects.filter(pk=job.pk).update(state=Job.State.CANCELLED)
+    queue.resume(job)
+
+
+def read_upload(lease: Lease) -> None:
+    rating_set, [upload] = RatingSet.objects.get(job=lease.job), lease.chunk.payload["uploads"]
+    options = rating_set.options
+    lease.announce("Reading the ratings")
+    try:
+        reading = Reading(**{each.name: options[each.name] for each in fields(Reading) if options.get(each.name)})
+        compare = options.get("compare", "")
+        reading = replace(reading, by=[*reading.by, *filter(None, [compare])])
+        found = parse_ratings(upload["name"], storage.as_member(upload).read(), reading, whole=True)
+        explanation = outside.explanation_for(found, {name: options.get(name) for name in MASK_COLUMNS})
+        dataset = outside.as_report_data(
+            outside.describe(rating_set.name, found, reading, compare=compare, explanation=explanation), found
+        )
+        if compare:
+            analyse(dataset.about, dataset.written())  # so that a column with three values is refused here
+    except InputError as error:
+        raise InputError(_in_the_forms_words(str(error))) from error
+    table = dataset.tables[ANSWERS]
+    storage.save(f"{rating_set.folder}/rows.jsonl", "".join(json.dumps(row) + "\n" for row in table.rows()).encode())
+    storage.save(f"{rating_set.folder}/key.csv", b"".join(outside.rater_key(found).csv()))
+    with lease.writing():
+        rating_set.about, rating_set.columns = asdict(dataset.about), list(table.columns.items())
+        rating_set.metrics = outside.metrics_in(dataset.about, found)
+        rating_set.save()
+
+
+def report_data_of(rating_set: RatingSet, *, metric: str = "") -> ReportData:
+    if not rating_set.about:
+        raise InputError("These ratings have not been read yet.")
+    about = About(**rating_set.about)
+    if metric and metric != about.metric:
+        about = outside.against(about, require_choice("metric", metric, rating_set.metrics))
+
+    def rows() -> Iterator[Sequence[object]]:
+        with storage.open_stored(f"{rating_set.folder}/rows.jsonl") as file:
+            yield from map(json.loads, file)
+
+    return ReportData(about, {ANSWERS: DataTable(dict(rating_set.columns), rows)})
+
+
+def rater_key(rating_set: RatingSet) -> bytes:
+    return storage.read(f"{rating_set.folder}/key.csv")
+
+
+def _in_the_forms_words(message: str) -> str:
+    """The reader names the flag that settles a doubt. The form has a field of the same name."""
+    chosen = re.sub(r"--(layout|repeats) (\w+)", lambda found: f"{found[1].capitalize()}: {found[2]}", message)
+    return re.sub(r"(?<!\S)--([a-z]+)\b", lambda found: f"the field “{found[1].capitalize()}”", chosen)

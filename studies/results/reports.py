@@ -1,0 +1,72 @@
+"""A study as a data set to report on."""
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.readers.tables import column_key
+from studies.models import Study
+from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, ReportData
+from studies.rating import exclusion
+from studies.results.methods_text import collection_methods
+from studies.results.study_tables import (
+    answers_table,
+    checks_table,
+    items_table,
+    log_table,
+    metric_column,
+    metrics_of,
+    raters_table,
+)
+from studies.results.tallies import CATEGORIES, counted_trials
+from studies.setup.drafting import as_file
+from studies.setup.summaries import settings_in_words
+
+
+def about_study(study: Study, metric: str = "", beside: Study | None = None) -> About:
+    design, known = study.design, {column_key(name): name for name in metrics_of(study)}
+    metric = known.get(column_key(metric or design.metric)) or require_choice("metric", metric, known.values())
+    return About(
+        name=study.name,
+        simulated=study.simulated,
+        metric=metric_column(metric),
+        question=design.question.name,
+        levels=design.question.levels,
+        ends=("Wrong", "Right") if design.question.picks_a_side else ("No", "Yes"),
+        categories=CATEGORIES,
+        conditions=_condition_names(study, beside) if beside else (),
+        explanation=study.explanation,
+        needed=study.places.count(),
+        facts=settings_in_words(study),
+        methods=collection_methods(study),
+    )
+
+
+def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None) -> ReportData:
+    """`beside` is a study to compare with, such as the timed one."""
+    exclusion.sweep(study)
+    tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
+    tables |= {"items": items_table(study), "raters": raters_table(study), "log": log_table(study)}
+    if beside:
+        if not is_comparable(study, beside):
+            raise InputError(
+                f"{beside.name} cannot be set beside {study.name}. It has to be another study that asks the same "
+                "question about masks made in the same way, and simulated raters cannot be compared with people."
+            )
+        exclusion.sweep(beside)
+        if not counted_trials(beside).exists():
+            raise InputError(f"{beside.name} has no counted answers yet, so there is nothing to compare.")
+        tables[COMPARED] = answers_table(beside)
+    return ReportData(about_study(study, metric, beside), tables, {"design.yaml": as_file(study)})
+
+
+def is_comparable(study: Study, other: Study) -> bool:
+    def kind(each: Study) -> tuple[object, ...]:
+        return each.design.question, each.simulated, each.explanation if each.design.question.shows_decisions else None
+
+    return other.pk != study.pk and other.state != Study.State.DRAFT and kind(study) == kind(other)
+
+
+def _condition_names(*studies: Study) -> list[str]:
+    times = [study.design.task.exposure_ms for study in studies]
+    if len(set(times)) > 1:
+        return [f"{time / 1000:g} seconds" if time else "Untimed" for time in times]
+    names = [study.name for study in studies]
+    return names if len(set(names)) > 1 else [f"{study.name} ({study.pk})" for study in studies]

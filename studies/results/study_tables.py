@@ -1,0 +1,177 @@
+"""A study's stored answers as tidy tables. Rows stream from the database, and raters appear by pseudonym only."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import Count, QuerySet
+
+from oracle.core.readers.tables import column_key
+from studies.design.checks import Kind
+from studies.models import Study, Trial
+from studies.publishing.report_data import DataTable
+from studies.results.tallies import counted_trials, raters_of
+from studies.setup.sources import RUN_COLUMNS
+
+Row = Sequence[object]
+WHO = {"rater": "The rater's pseudonym", "simulated": "Whether a program answered, and no person"}
+PAIR = {
+    "model": "The model under test",
+    "family": "The mutation's family",
+    "mutation": "The mutation",
+    "source": "The original image's file",
+}
+TRIAL = {
+    "response": "The button that was pressed",
+    "swapped": "Whether the mutated image was on the left",
+    "block": "The rater's block, from 1",
+    "trial": "The trial's place in the rater's sequence",
+    "answered_at": "When the answer arrived, in UTC",
+}
+REPORTED = {
+    "response_ms": "Milliseconds from when an answer could be given until it was, as the browser reported",
+    "exposure_ms": "How long a timed display lasted, as the browser reported",
+    "frame_ms": "The display's frame interval, as the browser reported",
+    "viewport_width": "The window's width in CSS pixels, as the browser reported",
+    "viewport_height": "The window's height in CSS pixels, as the browser reported",
+    "pixel_ratio": "Device pixels in a CSS pixel, as the browser reported",
+}
+ANSWER = {
+    "item": "The pair: its run or pair set, and its number or name there",
+    "rater": WHO["rater"],
+    "label": "yes, no or not_sure. Where raters pick a side, yes means that they picked the altered image.",
+    "counted": "Whether it is in the report's figures: not if its rater is excluded, or its pair was full for its side",
+    "excluded": "Whether its rater is excluded",
+    "simulated": WHO["simulated"],
+    "question": "Which of the three questions was asked",
+    "weight": "How many pairs of the runs this pair stands for: those in its stratum over those rated in it",
+}
+MASKS = {"method": "The attribution method", "recipe": "The mask recipe", "reference": "The attribution's reference"}
+METRICS = {
+    "iou": "Intersection over union of the two decision masks",
+    "strength": "The mutation's strength, from 0 to 1",
+    "sars_term": "L0 × L2 / ΔP, where the label changed",
+    "l0": "The share of values that changed",
+    "l1": "The L1 distance, in units of the pixel range",
+    "l2": "The L2 distance, in units of the pixel range",
+    "dp": "The fall in the original class's probability",
+}
+TAKEN = frozenset(map(column_key, (*ANSWER, *PAIR, *TRIAL, *REPORTED, *MASKS, "class", "stratum")))
+TRIAL_FIELDS = ("response", "swapped", "block", "number", "answered_at", "reported")
+
+
+def metric_column(name: str) -> str:
+    """A column of the user's own pairs may be called like one of ours."""
+    return f"{name}_value" if column_key(name) in TAKEN else name
+
+
+def metrics_of(study: Study) -> list[str]:
+    own = [name for pair_set in study.pair_sets for name in pair_set.columns]
+    by_key = {column_key(name): name for name in reversed([*(RUN_COLUMNS if study.runs else ()), *own])}
+    return list(reversed(by_key.values()))
+
+
+def answers_table(study: Study) -> DataTable:
+    metrics, masks, question = metrics_of(study), MASKS if study.explanation else {}, study.design.question.name
+    way = [study.explanation[name] for name in masks] if study.explanation else []
+
+    def rows() -> Iterator[Row]:
+        raters = {rater.pk: (rater.pseudonym, rater.excluded) for rater in raters_of(study)}
+        rated = counted_trials(study).values_list("item__stratum").annotate(Count("item", distinct=True))
+        weights = {stratum: study.sample["strata"][stratum]["available"] / items for stratum, items in rated}
+        fields = (
+            "item__name",
+            "rater",
+            "choice",
+            "place",
+            "item__stratum",
+            "item__numbers",
+            *(f"item__{name}" for name in PAIR),
+        )
+        answers = _answered(study, list(raters)).filter(kind=Kind.PAIR).values_list(*fields, *TRIAL_FIELDS)
+        for item, rater, label, place, stratum, numbers, *rest in answers.iterator(2_000):
+            name, excluded = raters[rater]
+            start = item, name, label, place is not None, excluded, study.simulated, question, weights.get(stratum)
+            yield *start, *_numbers(numbers, metrics), *rest[: len(PAIR)], *way, *_trial(*rest[len(PAIR) :])
+
+    return DataTable(ANSWER | _described(metrics) | PAIR | masks | TRIAL | REPORTED, rows)
+
+
+def checks_table(study: Study) -> DataTable:
+    def rows() -> Iterator[Row]:
+        raters = {rater.pk: rater.pseudonym for rater in raters_of(study)}
+        checks = _answered(study, list(raters)).exclude(kind=Kind.PAIR)
+        for rater, *rest in checks.values_list("rater", "kind", "passed", "item__name", *TRIAL_FIELDS).iterator(2_000):
+            yield raters[rater], study.simulated, *rest[:3], *_trial(*rest[3:])
+
+    own = {"check": "Its kind", "passed": "Whether it was passed", "item": "The pair repeated, or the one drawn on"}
+    return DataTable(WHO | own | TRIAL | REPORTED, rows)
+
+
+def items_table(study: Study) -> DataTable:
+    metrics = metrics_of(study)
+
+    def rows() -> Iterator[Row]:
+        items = study.items.order_by("number").values_list("name", "label", "stratum", *PAIR, "numbers")
+        return ((*start, *_numbers(numbers, metrics)) for *start, numbers in items.iterator(2_000))
+
+    own = {"item": ANSWER["item"], "class": "The original's predicted class", "stratum": "Its group in the sample"}
+    return DataTable(own | PAIR | _described(metrics), rows)
+
+
+def raters_table(study: Study) -> DataTable:
+    asked = study.design.task.closing_questions
+
+    def rows() -> Iterator[Row]:
+        for rater in raters_of(study):
+            conduct = rater.conduct
+            yield (
+                *(rater.pseudonym, study.simulated, rater.ending or "unfinished", conduct.pairs),
+                *(conduct.score.passed, conduct.score.seen, rater.failed_checks, rater.excluded, rater.overrule_reason),
+                *("; ".join(rater.flags), *(rater.closing_answers or [""] * len(asked))),
+            )
+
+    own = {
+        "ending": "completed, practice (failed), device (unfit), no_room, withdrawn or unfinished",
+        "answers": "Pairs answered",
+        "checks_passed": "Hidden checks passed",
+        "checks_seen": "Hidden checks met",
+        "failed_checks": "Whether the study's rule excludes them",
+        "excluded": "Whether they are excluded, after any overruling",
+        "overrule_reason": "Why a researcher overruled the rule",
+        "flags": "Very fast answers, or long runs of one answer",
+    }
+    closing = {
+        f"closing_{at}": f"Their own words, to be read before publishing: {text}" for at, text in enumerate(asked, 1)
+    }
+    return DataTable(WHO | own | closing, rows)
+
+
+def log_table(study: Study) -> DataTable:
+    def rows() -> Iterator[Row]:
+        return (
+            (entry.at.isoformat(timespec="seconds"), entry.by, entry.text) for entry in study.log.reverse().iterator()
+        )
+
+    return DataTable({"at": "When, in UTC", "by": "The researcher's account", "text": "What happened"}, rows)
+
+
+def _answered(study: Study, raters: list[int]) -> QuerySet[Trial]:
+    """Not of anyone who joined after the raters were listed."""
+    known = raters_of(study).filter(pk__lte=max(raters, default=0))
+    return Trial.objects.filter(rater__in=known, state=Trial.State.ANSWERED, practice=False).order_by("rater", "number")
+
+
+def _described(metrics: list[str]) -> dict[str, str]:
+    return {metric_column(name): METRICS.get(name, "A numeric column of the pair set") for name in metrics}
+
+
+def _numbers(numbers: dict[str, float], metrics: list[str]) -> list[float | None]:
+    if not numbers.keys() <= set(metrics):  # two sources spell one column differently
+        by_key = {column_key(name): value for name, value in numbers.items()}
+        return [by_key.get(column_key(name)) for name in metrics]
+    return [numbers.get(name) for name in metrics]
+
+
+def _trial(*fields: Any) -> Row:
+    *start, at, reported = fields
+    return *start, at.isoformat(timespec="seconds"), *(reported.get(name) for name in REPORTED)

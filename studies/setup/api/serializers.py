@@ -1,0 +1,84 @@
+"""What the API takes and gives for a study and its people."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from oracle.platform import scope
+from oracle.platform.addresses import site_address
+from oracle.platform.api.base import JobSerializer, NamedSerializer
+from studies.design.presets import PRESETS
+from studies.design.spec import Design, extra_of
+from studies.models import LogEntry, Study
+from studies.recruiting.entry import entry_link
+
+DESIGN = "Sections and their settings, as in a study's YAML file. What is left out stays as it is."
+
+
+def _ids() -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**31), required=False, max_length=100
+    )
+
+
+def _design_schema() -> dict[str, Any]:
+    kinds = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    sections: dict[str, Any] = {"wording": {"type": "object", "additionalProperties": {"type": "string"}}}
+    for (section, name), field, default in Design().settings():
+        choices = list(extra_of(field, "choices"))
+        shape: dict[str, Any] = {"type": kinds.get(type(default), "string"), **({"enum": choices} if choices else {})}
+        if isinstance(default, tuple):
+            shape = {"type": "array", "items": shape}
+        elif default is None:
+            shape = {"type": "number", "nullable": True}
+        described = shape | {"description": f"{field.title}. {field.description}".strip()}
+        sections.setdefault(section, {"type": "object", "properties": {}})["properties"][name] = described
+    return {"type": "object", "properties": sections}
+
+
+@extend_schema_field(_design_schema(), "Design")
+class DesignField(serializers.DictField):
+    child = serializers.DictField()
+
+
+class StudySerializer(NamedSerializer):
+    job = JobSerializer(read_only=True, allow_null=True, help_text="Of a simulation.")
+    design = DesignField(source="stored_design")
+    link = serializers.SerializerMethodField(help_text="For raters. Read-only members are not told it.")
+
+    class Meta:
+        model, fields = Study, (*NamedSerializer.Meta.fields, "state", "simulated", "pairs", "link", "design", "job")
+
+    def get_link(self, study: Study) -> str | None:
+        is_told = scope.current().may(scope.Role.RESEARCHER) and not study.simulated
+        return entry_link(study, site_address(self.context["request"])) if is_told else None
+
+
+class StudyChangeSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=120, required=False, allow_blank=True)
+    runs = _ids()
+    pair_sets = _ids()
+    design = DesignField(required=False, help_text=DESIGN)
+    file = serializers.FileField(required=False, help_text="A YAML file, in place of all the other fields.")
+
+
+class NewStudySerializer(StudyChangeSerializer):
+    preset = serializers.ChoiceField(list(PRESETS), required=False, help_text="What `design` starts from.")
+
+
+class SimulationSerializer(serializers.Serializer[Any]):
+    seed = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
+
+
+class DeletionQuery(serializers.Serializer[Any]):
+    erase_answers = serializers.BooleanField(required=False, help_text="Needed once people have joined.")
+
+
+class PreviewSerializer(serializers.Serializer[Any]):
+    link = serializers.URLField()
+
+
+class LogEntrySerializer(serializers.ModelSerializer[LogEntry]):
+    class Meta:
+        model, fields = LogEntry, ("at", "by", "text")

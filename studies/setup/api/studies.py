@@ -1,0 +1,147 @@
+"""Designing and running a study."""
+
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from oracle.core.errors import InputError
+from oracle.platform.addresses import site_address
+from oracle.platform.api.base import with_jobs
+from oracle.platform.api.forms import checked
+from oracle.platform.api.schema import a_file, gives, takes
+from oracle.platform.responses import account
+from studies.design.presets import preset
+from studies.design.spec import Design
+from studies.design.study_file import MOST_BYTES
+from studies.models import Rater, Study
+from studies.rating import joining
+from studies.recruiting.api import (
+    RaterActions,
+)
+from studies.results import replies
+from studies.results.api import Monitored, Reported
+from studies.setup import drafting, lifecycle
+from studies.setup.api.serializers import (
+    DeletionQuery,
+    LogEntrySerializer,
+    NewStudySerializer,
+    PreviewSerializer,
+    SimulationSerializer,
+    StudyChangeSerializer,
+    StudySerializer,
+)
+from studies.setup.downloads import study_file
+from studies.setup.simulating import start_simulation
+from studies.setup.summaries import plan_for, sample_table
+
+
+class Studies(RaterActions, Monitored, Reported):
+    """Studies. A new one is a draft."""
+
+    queryset, serializer_class = with_jobs(Study).defer("sample", "frozen_wording"), StudySerializer
+    filterset_fields = ("state", "simulated")
+
+    @extend_schema(request=NewStudySerializer, responses={201: StudySerializer})
+    def create(self, request: Request) -> Response:
+        given = checked(NewStudySerializer, request.data, partial=True)
+        start = preset(given.pop("preset", "recommended"))
+        return self.shown(self._drafted(Study(created_by=account(request)), start, given), status=201)
+
+    @extend_schema(request=StudyChangeSerializer, responses=StudySerializer)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """A draft is sampled afresh. Once it has been opened, only N, caps, codes and pay can change."""
+        study, given = self.get_object(), checked(StudyChangeSerializer, request.data, partial=True)
+        if study.state == Study.State.DRAFT:
+            return self.shown(self._drafted(study, study.design, given))
+        if set(given) - {"design"} or study.simulated:
+            raise InputError(drafting.FROZEN)
+        lifecycle.amend(study, study.design.changed(**given.get("design", {})), account(request))
+        return self.shown(study)
+
+    @extend_schema(parameters=[DeletionQuery])
+    def destroy(self, request: Request, *args: Any, **options: Any) -> Response:
+        people_lost = lifecycle.people_lost_with(self.get_object())
+        if people_lost and not self.asked(DeletionQuery).get("erase_answers"):
+            raise InputError(
+                f"This would erase the answers of {people_lost:,} of its raters. To do so, add ?erase_answers=true."
+            )
+        return super().destroy(request, *args, **options)
+
+    @takes(None, StudySerializer, 200)
+    @action(["post"], detail=True)
+    def open(self, request: Request, pk: int) -> Response:
+        """Lets raters in. For a draft, it also fixes the design and the wording."""
+        return self._moved(Study.State.OPEN)
+
+    @takes(None, StudySerializer, 200)
+    @action(["post"], detail=True)
+    def pause(self, request: Request, pk: int) -> Response:
+        """Raters wait until it is opened again."""
+        return self._moved(Study.State.PAUSED)
+
+    @takes(None, StudySerializer, 200)
+    @action(["post"], detail=True)
+    def close(self, request: Request, pk: int) -> Response:
+        """It also ends the study for those who are at work."""
+        return self._moved(Study.State.CLOSED)
+
+    @takes(None, StudySerializer)
+    @action(["post"], detail=True)
+    def copy(self, request: Request, pk: int) -> Response:
+        """Gives a new draft with the same pairs and design."""
+        return self.shown(drafting.copy_as_draft(self.get_object(), account(request)), status=201)
+
+    @extend_schema(request=SimulationSerializer, responses={201: StudySerializer})
+    @action(["post"], detail=True)
+    def simulate(self, request: Request, pk: int) -> Response:
+        """Gives a copy, which simulated raters then fill."""
+        given = checked(SimulationSerializer, request.data)
+        return self.shown(start_simulation(self.get_object(), user=account(request), **given), status=201)
+
+    @takes(None, PreviewSerializer)
+    @action(["post"], detail=True)
+    def preview(self, request: Request, pk: int) -> Response:
+        """Gives a `link` at which a signed-in member can try the study. Nothing from it is counted."""
+        rater = joining.join(self.get_object(), Rater.Origin.PREVIEW)
+        return self.shown({"link": site_address(request) + rater.get_absolute_url()}, PreviewSerializer, 201)
+
+    @gives(replies.Plan)
+    @action(detail=True)
+    def plan(self, request: Request, pk: int) -> Response:
+        """Answers, time, cost and precision, estimated with simulated raters; and how the sample was drawn."""
+        study = self.get_object()
+        return Response(
+            plan_for(study).as_json() | {"sample": study.sample, "shortfall": sample_table(study).shortfall()}
+        )
+
+    @a_file
+    @action(detail=True, url_path="design.yaml")
+    def design(self, request: Request, pk: int) -> HttpResponseBase:
+        return study_file(self.get_object())
+
+    @extend_schema(responses=LogEntrySerializer(many=True), filters=False)
+    @action(detail=True)
+    def log(self, request: Request, pk: int) -> Response:
+        return self.paged(self.get_object().log.all(), LogEntrySerializer)
+
+    def _drafted(self, study: Study, start: Design, given: dict[str, Any]) -> Study:
+        if file := given.pop("file", None):
+            if given:
+                raise InputError("A file says everything, so send no other field with it.")
+            return drafting.draft_from_file(study, file.name, file.read(MOST_BYTES + 1), account(self.request))
+        runs, pair_sets = (study.runs, study.pair_sets) if study.pk else ([], [])
+        if "runs" in given:
+            runs = [drafting.named(drafting.usable_runs(), "run", f"#{pk}") for pk in given["runs"]]
+        if "pair_sets" in given:
+            pair_sets = [drafting.named(drafting.usable_pair_sets(), "pair set", f"#{pk}") for pk in given["pair_sets"]]
+        study.name = given.get("name", study.name)
+        return drafting.save_draft(study, start.changed(**given.get("design", {})), runs=runs, pair_sets=pair_sets)
+
+    def _moved(self, state: Study.State) -> Response:
+        study = self.get_object()
+        lifecycle.move(study, state, account(self.request))
+        return self.shown(study)

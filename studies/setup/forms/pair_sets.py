@@ -1,0 +1,23 @@
+from django import forms
+from django.contrib.auth.models import User
+
+from oracle.core.readers.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
+from oracle.platform.fields import UPLOAD_LIMITS, ManyFilesField, ManyFilesInput, name_field, name_or_stem
+from studies.models import PairSet
+from studies.setup.pair_sets import create_pair_set
+
+
+class PairSetForm(forms.Form):
+    uploads = ManyFilesField(
+        label="The table and its images, or an archive of them",
+        widget=ManyFilesInput({**UPLOAD_LIMITS}),
+        allow_empty_file=True,
+        error_messages={"required": "Choose at least one file."},
+        help_text=f"Up to {MAX_UPLOAD_FILES:,} files and {gigabytes(MAX_UPLOAD_BYTES)} at once.",
+    )
+    name = name_field("named after the files")
+
+    def save(self, user: User | None) -> PairSet:
+        files = self.cleaned_data["uploads"]
+        table = next((file for file in files if file.name.lower().endswith((".csv", ".tsv", ".xlsx"))), files[0])
+        return create_pair_set(name=name_or_stem(self.cleaned_data, table), files=files, user=user)

@@ -1,0 +1,95 @@
+"""Pair sets: from an upload, an evaluation or a workbench, and filling them in a worker."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.db import transaction
+
+from oracle.core.errors import InputError
+from oracle.core.sars import SarsComponents
+from oracle.models import Evaluation, Launch
+from oracle.platform import storage
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+from oracle.workbench.attack_batches import pictures_of, require_settled
+from oracle.workbench.benches import rows_of
+from oracle.workbench.scoring import batch_for
+from studies.design.outside_pairs import OutsidePairs, OutsideRow, read_outside_pairs
+from studies.models import OutsidePair, PairSet
+
+
+def create_pair_set(*, name: str, files: Sequence["File[bytes]"], user: User | None) -> PairSet:
+    with queue.for_uploads("pair-set", files) as job:
+        return PairSet.objects.create(name=name, job=job, created_by=user)
+
+
+def from_evaluation(evaluation: Evaluation, user: User | None) -> PairSet:
+    if not evaluation.has_pairs:
+        raise InputError(f"{evaluation.name} has no attacked images.")
+    with storage.open_stored(f"{evaluation.folder}/pairs.zip") as file:
+        return create_pair_set(name=f"Attacks: {evaluation.name}"[:120], files=[File(file, "pairs.zip")], user=user)
+
+
+@transaction.atomic
+def from_attack_batch(launch: Launch, user: User | None) -> PairSet:
+    require_settled(launch)
+    job = queue.enqueue("launch-pairs", {"launch": launch.pk}, urgent=True)
+    return PairSet.objects.create(name=f"Pixel attacks: {launch.bench}"[:120], job=job, created_by=user)
+
+
+def read_upload(lease: Lease) -> None:
+    pair_set, uploads = lease.job.pair_set, lease.chunk.payload["uploads"]
+    if not pair_set.size:
+        lease.announce("Reading the pairs")
+        members = [storage.as_member(each) for each in uploads]
+        _store(pair_set, read_outside_pairs(members, partial(_keep, pair_set), storage.read, lease.report), lease)
+    storage.delete_uploads(uploads)
+
+
+def take_attacks(lease: Lease) -> None:
+    """Masks go with the pairs that kept their label, since only those can be asked about as the same decision."""
+    pair_set, launch = lease.job.pair_set, batch_for(lease)
+    about, rows, attacks = rows_of(launch.bench), [], launch.attacks.filter(l0__gt=0).defer("path", "features")
+    names, total = dict(zip(about["image"], about["name"], strict=True)), attacks.count()
+    for attack in attacks.iterator():
+        pictures = pictures_of(attack)
+        files = {"image": pictures.original(), "mutated_image": pictures.mutated()}
+        term = SarsComponents(attack.l0, attack.l1, attack.l2, attack.dp).term(success=attack.success)
+        numbers = {"strength": attack.l2, "sars_term": term, "dp": attack.dp, "success": float(attack.success)}
+        if attack.iou is not None and attack.after == attack.before:
+            files |= {"mask": pictures.mask, "mutated_mask": pictures.mutated_mask}
+            numbers["iou"] = attack.iou
+        texts = {"name": str(attack.number), "source": names[attack.image], "label": about["classes"][attack.truth]}
+        texts |= {"model": launch.bench.model, "family": "adversarial", "mutation": "one-pixel"}
+        kept = {role: _keep(pair_set, data) for role, data in files.items()}
+        rows.append(
+            OutsideRow(attack.number, texts, kept, {key: value for key, value in numbers.items() if value is not None})
+        )
+        lease.report(len(rows), total)
+        lease.serve_others()
+    if not rows:
+        raise InputError("None of these attacks changed its image.")
+    _store(pair_set, OutsidePairs(rows, []), lease)
+
+
+def _keep(pair_set: PairSet, data: bytes) -> str:
+    digest = hashlib.sha256(data).hexdigest()
+    return storage.save(f"{pair_set.folder}/{digest[:2]}/{digest}.png", data)
+
+
+def _store(pair_set: PairSet, found: OutsidePairs, lease: Lease) -> None:
+    pairs = [OutsidePair(pair_set=pair_set, files=row.files, numbers=row.numbers, **row.texts) for row in found.rows]
+    if pair_set.size:  # an earlier attempt got to the end, and a study may have its pairs by now
+        return
+    with lease.writing():
+        pair_set.pairs.all().delete()  # an earlier attempt's
+    for start in range(0, len(pairs), 2_000):  # short transactions, so that raters are not kept waiting
+        with lease.writing():
+            OutsidePair.objects.bulk_create(pairs[start : start + 2_000])
+    with lease.writing():
+        pair_set.size, pair_set.warnings = len(pairs), found.warnings
+        pair_set.columns = list(dict.fromkeys(name for pair in pairs for name in pair.numbers))
+        pair_set.save()

@@ -1,0 +1,97 @@
+"""Rehearsing a study with simulated raters. It happens in a copy, so their answers never meet people's."""
+
+import numpy as np
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from oracle.core.errors import InputError
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+from studies.design.checks import Kind
+from studies.design.questions import Response
+from studies.design.simulation import CARELESS, CHOICES, LOOKS, Crowd, SimulatedRater
+from studies.models import Rater, Study, Trial
+from studies.rating import actions, joining
+from studies.rating.steps import Status, Step
+from studies.setup.drafting import copy_of
+
+CARELESS_EVERY = 8
+MOST_LOST_IN_A_ROW = 50
+ANSWERS_AT_A_TIME = 10  # in one transaction: few enough that people rating another study do not wait long
+
+
+def start_simulation(study: Study, *, user: User | None, name: str = "", seed: int = 0) -> Study:
+    name = name or f"{study.name[:100]} (simulated)"
+    copy = copy_of(study, name=name, simulated=True, created_by=user)
+    with transaction.atomic():
+        copy.job, copy.state = queue.enqueue("simulation", {"seed": seed}), Study.State.OPEN
+        copy.save()
+    return copy
+
+
+def simulate_raters(lease: Lease) -> None:
+    """Raters come one after another until the study is full. One in eight stops looking once practice is over."""
+    study, crowd = lease.job.study, Crowd()
+    lease.announce("Simulated raters are answering")
+    with lease.writing():  # whatever an earlier attempt left
+        study.raters.all().delete()
+        study.log.all().delete()
+        study.places.filter(item__planned=False).delete()
+        Study.objects.filter(pk=study.pk).update(state=Study.State.OPEN, rounds=0, stop={})
+    rng = np.random.default_rng([study.design.sample.seed, lease.chunk.payload["seed"]])
+    ids, likeness = zip(*study.items.order_by("number").values_list("pk", "likeness"), strict=True)
+    looks = dict(zip(ids, crowd.looks(likeness, rng).tolist(), strict=True))
+    rng = np.random.default_rng(
+        [int(rng.integers(2**31)), study.design.task.exposure_ms]
+    )  # other people, the same pairs
+    lost = 0
+    while True:
+        with lease.writing(done=study.places.exclude(trial=None).count(), size=study.places.count()):
+            pass
+        try:
+            rater = joining.join(study, Rater.Origin.SIMULATED)
+        except joining.NoRoomError:
+            break
+        turn, is_careful = divmod(rater.number, CARELESS_EVERY)
+        careful = crowd.rater(rng)
+        later = careful if is_careful else list(CARELESS.values())[(turn - 1) % len(CARELESS)]
+        _work_through(rater, careful, later, looks, rng, lease)
+        lost = 0 if study.places.filter(trial__rater=rater).exists() else lost + 1
+        if lost == MOST_LOST_IN_A_ROW:
+            raise InputError(f"{lost} simulated raters in a row failed the practice or the checks. Ease the marks.")
+    with lease.writing():
+        Study.objects.filter(pk=study.pk).update(state=Study.State.CLOSED)
+
+
+def _work_through(
+    rater: Rater,
+    in_practice: SimulatedRater,
+    later: SimulatedRater,
+    looks: dict[int, float],
+    rng: np.random.Generator,
+    lease: Lease,
+) -> None:
+    design = rater.study.design
+
+    def respond(trial: Trial) -> Step:
+        behaviour = in_practice if trial.practice else later
+        if trial.kind == Kind.INSTRUCTED:
+            return actions.answer(rater, trial.number, behaviour.obeys(design.question, Response(trial.expected), rng))
+        if design.task.exposure_ms:
+            actions.start_exposure(rater, trial.number)
+        [code] = behaviour.answers(
+            design.question, [LOOKS.get(Kind(trial.kind), looks[trial.item_id])], [trial.swapped], rng
+        )
+        return actions.answer(rater, trial.number, design.question.response_for(CHOICES[code], swapped=trial.swapped))
+
+    step = actions.begin(rater)
+    while step.status != Status.DONE:
+        if step.status == Status.CLOSING:
+            step = actions.answer_closing_questions(rater, [""] * len(design.task.closing_questions))
+        elif step.status != Status.TRIAL:
+            step = actions.end_break(rater, go_on=step.status == Status.BREAK)
+        else:
+            with lease.writing():
+                for _ in range(min(ANSWERS_AT_A_TIME, step.total - step.done - 1)):
+                    step = respond(step.trials[0])
+            step = respond(step.trials[0])  # outside, as a block's last answer may set off a curve fit

@@ -1,0 +1,110 @@
+"""The pairs that a study may sample, from oracle runs and from pair sets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from oracle.core.errors import InputError
+from oracle.core.mutations import MUTATIONS
+from oracle.core.readers.tables import column_key
+from oracle.core.runs.records import Verdict
+from oracle.core.sars import SarsComponents
+from oracle.models import Run
+from studies.design.spec import Design, DesignError
+from studies.models import PairSet
+
+RUN_COLUMNS = ("iou", "strength", "sars_term", "l0", "l1", "l2", "dp")
+Fields = dict[str, Any]  # of an Item
+
+
+def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> list[Fields]:
+    """Those that can be asked about, have the metric, and pass the design's filters."""
+    if not runs and not pair_sets:
+        raise InputError("Choose at least one run or pair set to take the pairs from.")
+    sample = design.sample
+    found: list[Fields] = []
+    sources: list[Run | PairSet] = [*runs, *pair_sets]
+    for source in sources:
+        metric = _column_of(source, design.metric)
+        prefix = f"{'run' if isinstance(source, Run) else 'set'}{source.pk}-"
+        pairs = _run_pairs(source, design) if isinstance(source, Run) else _outside_pairs(source, design)
+        usable = [each | {"name": prefix + each["name"], "value": each["numbers"].get(metric)} for each in pairs]
+        usable = [each for each in usable if each["value"] is not None]
+        if not usable:
+            raise InputError(f"{source.name} has no pair {_needs(source, design)}.")
+        found += usable
+    kept = [
+        each
+        for each in found
+        if (not sample.families or each["family"] in sample.families)
+        and (sample.lowest is None or each["value"] >= sample.lowest)
+        and (sample.highest is None or each["value"] <= sample.highest)
+    ]
+    if not kept:
+        raise InputError(f"None of the {len(found):,} pairs is in the chosen families and range of {design.metric}.")
+    return kept
+
+
+def explanation_of(design: Design, runs: Sequence[Run]) -> dict[str, str] | None:
+    """How the masks were made. A threshold belongs to one way, so a study of decisions may not mix two."""
+    for run in runs[1:]:
+        if run.explanation.identity != runs[0].explanation.identity:
+            if not design.question.shows_decisions:
+                return None
+            raise InputError(
+                f"{runs[0].name} ({runs[0].explanation}) and {run.name} ({run.explanation}) make their masks in "
+                "different ways, and one threshold cannot hold for both. Make a study for each."
+            )
+    return asdict(runs[0].explanation) if runs else None
+
+
+def _column_of(source: Run | PairSet, metric: str) -> str:
+    columns = RUN_COLUMNS if isinstance(source, Run) else source.columns
+    for column in columns:
+        if column_key(column) == column_key(metric):
+            return str(column)
+    there = f"It has: {', '.join(columns)}." if columns else "It has no numeric column."
+    there += " Pairs without masks suit the presets which-altered and same-object." * (column_key(metric) == "iou")
+    raise DesignError(("sample", "metric"), f"{source.name} has no metric called {metric!r}. {there}")
+
+
+def _needs(source: Run | PairSet, design: Design) -> str:
+    if not design.question.shows_decisions:
+        return f"with a value for {design.metric}"
+    if isinstance(source, Run):
+        return f"that kept its label and has a value for {design.metric}"
+    return (
+        f"with two masks{' or two drawn decisions' * (design.task.drawn_on == 'mutated')} and a {design.metric} value"
+    )
+
+
+def _run_pairs(run: Run, design: Design) -> Iterator[Fields]:
+    pairs = run.pairs.order_by("number")
+    if design.question.shows_decisions:
+        pairs = pairs.filter(verdict__in=(Verdict.HIDDEN_DEFECT, Verdict.CONSISTENT))
+    columns = "pk", "number", "original__name", "original__label_name", "mutation", "verdict", "iou", "strength"
+    for pk, number, source, label, mutation, verdict, iou, strength, *parts in pairs.values_list(
+        *columns, "l0", "l1", "l2", "dp"
+    ).iterator(5_000):
+        term = SarsComponents(*parts).term(success=verdict == Verdict.LABEL_CHANGED)
+        numbers = dict(zip(RUN_COLUMNS, (iou, strength, term, *parts), strict=True))
+        yield {
+            "pair_id": pk,
+            "name": str(number),
+            "source": source,
+            "label": label,
+            "model": run.model,
+            "family": MUTATIONS[mutation].family,
+            "mutation": mutation,
+            "numbers": {name: value for name, value in numbers.items() if value is not None},
+        }
+
+
+def _outside_pairs(pair_set: PairSet, design: Design) -> Iterator[Fields]:
+    drawable = {"mask"} if design.task.drawn_on == "original" else {"mask", "decision"}
+    for pair in pair_set.pairs.iterator(5_000):
+        if not design.question.shows_decisions or drawable & set(pair.files):
+            shared = {
+                name: getattr(pair, name) for name in ("name", "source", "label", "family", "mutation", "numbers")
+            }
+            yield shared | {"outside_id": pair.pk, "model": pair.model or pair_set.name}

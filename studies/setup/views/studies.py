@@ -1,0 +1,85 @@
+"""A researcher's pages for running a study."""
+
+from django.conf import settings
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from oracle.core.reporting.words import counted
+from oracle.platform.addresses import site_address
+from oracle.platform.responses import account, confirm_deletion, page_of, refusals_as_messages
+from studies.models import PairSet, RatingSet, Study, Trial
+from studies.recruiting.entry import entry_link
+from studies.results.monitor import progress_of
+from studies.setup import lifecycle
+from studies.setup.simulating import start_simulation
+from studies.setup.summaries import sample_table, settings_in_words
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    answered = Count("places", Q(places__trial__state=Trial.State.ANSWERED))
+    studies = Study.objects.annotate(needed=Count("places"), counted=answered).order_by("-pk")
+    context = {
+        "page": page_of(studies, request),
+        "pair_sets": PairSet.objects.select_related("job"),
+        "rating_sets": RatingSet.objects.select_related("job"),
+    }
+    return render(request, "setup/studies.html", context)
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    study = get_object_or_404(Study.objects.select_related("job"), pk=pk)
+    if study.state == Study.State.DRAFT:
+        context = {"study": study, "sample": sample_table(study), "facts": settings_in_words(study)}
+        return render(request, "setup/draft.html", context)
+    live = {"study": study, "pulse": progress_of(study)}
+    if request.headers.get("HX-Target") == "pulse":
+        return render(request, "results/monitor.html", live)
+    is_local = not settings.PUBLIC_URL and request.get_host().startswith(("127.", "localhost", "[::1]"))
+    link = {"link": entry_link(study, site_address(request)), "is_local": is_local}
+    return render(request, "setup/study.html", live | link)
+
+
+def log(request: HttpRequest, pk: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    return render(request, "setup/log.html", {"study": study, "page": page_of(study.log.all(), request)})
+
+
+@require_POST
+def move(request: HttpRequest, pk: int, state: Study.State) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    with refusals_as_messages(request):
+        lifecycle.move(study, state, account(request))
+    return redirect(study)
+
+
+@require_POST
+def open_up(request: HttpRequest, pk: int) -> HttpResponse:
+    """Asks first for a draft, since opening fixes its design."""
+    study = get_object_or_404(Study, pk=pk)
+    if study.state == Study.State.DRAFT and "sure" not in request.POST:
+        return render(request, "setup/confirm_opening.html", {"study": study})
+    return move(request, pk, Study.State.OPEN)
+
+
+def close(request: HttpRequest, pk: int) -> HttpResponse:
+    """Asks first while people are at work, since closing ends the study for them."""
+    study = get_object_or_404(Study, pk=pk)
+    at_work = study.raters.exclude(leased_until=None).count()
+    if request.method != "POST" or (at_work and "sure" not in request.POST):
+        return render(request, "setup/confirm_closing.html", {"study": study, "at_work": at_work})
+    return move(request, pk, Study.State.CLOSED)
+
+
+@require_POST
+def simulate(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(start_simulation(get_object_or_404(Study, pk=pk), user=account(request)))
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    people = lifecycle.people_lost_with(study)
+    own = "its design" + " and its simulated answers" * study.simulated
+    goes_too = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
+    return confirm_deletion(request, study, goes_too=goes_too, then="studies")

@@ -1,0 +1,1 @@
+"""This feature prepares the pictures that raters see."""

@@ -1,0 +1,75 @@
+"""A pair's two decisions, drawn ahead by a worker once a study opens. What is not there yet is drawn on request."""
+
+from contextlib import suppress
+
+from oracle.core.errors import InputError
+from oracle.core.imaging.png import is_bare_png, quick_png
+from oracle.models import Chunk, Job, Run
+from oracle.platform import storage
+from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
+from studies.design.checks import Kind
+from studies.design.spec import Design
+from studies.design.stimuli import Material, draw
+from studies.models import Item, PairSet, Study
+from studies.stimuli.materials import material_of
+
+PAIRS_IN_A_CHUNK = 250
+VERSION = 1  # of the way that decisions are drawn
+
+
+def queue_drawing(study: Study) -> None:
+    """In the order of dealing. An adaptive study rates few of its pairs, so only those of its pilot are drawn."""
+    if study.design.question.shows_decisions:
+        starts = range(0, study.design.planned_pairs(study.pairs), PAIRS_IN_A_CHUNK)
+        job = Job.objects.create(kind="drawing", project_id=study.project_id)
+        queue.add_chunks(job, (Chunk(payload={"study": study.pk, "start": start}) for start in starts))
+
+
+def draw_ahead(lease: Lease) -> None:
+    study, start = Study.objects.filter(pk=lease.chunk.payload["study"]).first(), lease.chunk.payload["start"]
+    items = (
+        study.items.filter(number__range=(start, start + PAIRS_IN_A_CHUNK - 1), planned=True)
+        if study
+        else Item.objects.none()
+    )
+    for item in items.select_related("pair__original", "outside").order_by("number"):
+        # A damaged pair is dealt with when a rater meets it.
+        with suppress(FileNotFoundError, InputError):
+            if study and not _stored(study.design, item):
+                first, second = _drawn(study.design, item, material_of(item))
+                storage.save(_key(study.design, item), len(first).to_bytes(4) + first + second)
+        lease.report(0, 0)
+
+
+def decisions_of(design: Design, item: Item, material: Material) -> list[bytes]:
+    """The original's and the mutated one's, as PNG files."""
+    return _stored(design, item) or _drawn(design, item, material)
+
+
+def _drawn(design: Design, item: Item, material: Material) -> list[bytes]:
+    return [
+        quick_png(draw(design, Kind.PAIR, material, mutated=mutated, stranger=None, seed=item.number))
+        for mutated in (False, True)
+    ]
+
+
+def _stored(design: Design, item: Item) -> list[bytes] | None:
+    try:
+        data = storage.read(_key(design, item))
+    except FileNotFoundError:
+        return None
+    middle = 4 + int.from_bytes(data[:4])
+    both = [data[4:middle], data[middle:]]
+    return both if all(is_bare_png(each, 1) for each in both) else None
+
+
+def _key(design: Design, item: Item) -> str:
+    """With the pair's other files, so that studies share it and it goes when they do."""
+    folder = (
+        Run.folder_of(item.pair.run_id)
+        if item.pair
+        else PairSet.folder_of(item.outside.pair_set_id if item.outside else 0)
+    )
+    pair = item.pair_id or item.outside_id or 0
+    return f"{folder}{storage.DISPOSABLE}{VERSION}-{design.task.drawn_on}/{pair // 1000}/{pair}"

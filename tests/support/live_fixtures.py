@@ -1,0 +1,76 @@
+"""The real product: `sightjury start` in its own processes, and Chromium."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.chromium import launch_chromium
+from tests.support import services
+from tests.support.panel import Panel
+from tests.support.server import Server
+
+# As long as Playwright waits for a click. Its five seconds are too few beside another test's training run.
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        try:
+            browser = launch_chromium(playwright)
+        except FileNotFoundError as error:
+            pytest.skip(str(error))
+        yield browser
+
+
+@pytest.fixture
+def new_page(chromium):
+    """Each page is a browser of its own. A script error or a blocked resource fails the test."""
+    problems, contexts = [], []
+
+    def open_page(**options):
+        contexts.append(chromium.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not problems
+
+
+@pytest.fixture(scope="module")
+def panel():
+    with Panel() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, panel):
+    variables = {f"SIGHTJURY_{name}": value for name, value in panel.settings.items()}
+    with Server(tmp_path_factory.mktemp("site"), **variables) as server:
+        yield server
+
+
+def _running(kind):
+    try:
+        with kind() as service:
+            yield service
+    except FileNotFoundError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def postgresql():
+    yield from _running(services.PostgreSQL)
+
+
+@pytest.fixture(params=[services.Redis, services.RabbitMQ])
+def broker(request):
+    yield from _running(request.param)
+
+
+@pytest.fixture
+def s3():
+    yield from _running(services.S3)

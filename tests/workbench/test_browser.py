@@ -1,0 +1,258 @@
+"""The workbench in Chromium, with real drags. What is drawn is checked against the API's own rows."""
+
+import re
+from itertools import combinations
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.replies import held_back
+from tests.support.server import assert_accessible, press, until
+
+INKED = """(canvas, [x, y, width, height]) => {
+    const { data } = canvas.getContext("2d").getImageData(x, y, width, height);
+    let coloured = 0;
+    for (let at = 0; at < data.length; at += 4) {
+        const parts = [...data.slice(at, at + 3)];
+        coloured += Math.max(...parts) - Math.min(...parts) > 25;
+    }
+    return coloured;
+}"""
+
+SEEDED = "{ let seed = 1; Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647; }"
+
+
+@pytest.fixture(scope="module")
+def bench(site):
+    return site.python("print(a_bench().pk)")
+
+
+@pytest.fixture
+def page(site, bench, new_page):
+    page = site.sign_in(new_page(viewport={"width": 1500, "height": 2400}))
+    page.add_init_script(SEEDED)
+    page.goto(f"{site.url}/workbench/{bench}/")
+    page.locator("[data-ready]").wait_for()
+    page.rows = {
+        name: np.array(column)
+        for name, column in page.request.get(f"{site.url}/api/v1/workbenches/{bench}/rows/").json().items()
+    }
+    return page
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=6)
+    page.mouse.up()
+
+
+def expect_selected(page, chosen):
+    """In the bar, the tree and the confusion matrix."""
+    truth, predicted = page.rows["truth"][chosen], page.rows["predicted"][chosen]
+    right = int((truth == predicted).sum())
+    expect(page.locator("#selected-count")).to_have_text(f"{chosen.sum()} of 359 images")
+    flow = re.compile(f"Originals: {right} right, {chosen.sum() - right} wrong")
+    expect(page.locator('[data-node="0"]')).to_have_attribute("aria-label", flow)
+    cells = np.bincount(10 * truth + predicted, minlength=100)
+    expect(page.locator("#confusion button")).to_have_text([str(count or "") for count in cells])
+
+
+def assert_no_labels_meet(page):
+    boxes = page.locator("[data-node] > text:last-child").evaluate_all(
+        "all => all.map((text) => ({ ...text.getBoundingClientRect().toJSON(), text: text.textContent }))"
+    )
+    assert len(boxes) > 50
+    assert not [
+        (a["text"], b["text"])
+        for a, b in combinations(boxes, 2)
+        if min(a["right"], b["right"]) > max(a["left"], b["left"])
+        and min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) > 1
+    ]
+
+
+def launch(page, images, attacks=1, iterations=20):
+    """Gives the number of the launch, once the page follows it."""
+    page.fill("#pick-count", str(images))
+    press(page, "Pick at random")
+    page.fill("[name=attacks]", str(attacks))
+    page.fill("[name=iterations]", str(iterations))
+    with page.expect_response("**/attack/") as reply:
+        press(page, f"Attack {images} images")
+    number = str(reply.value.json()["id"])
+    expect(page.locator("#history")).to_have_value(number)
+    return number
+
+
+def attack(page, images, attacks=1):
+    number = launch(page, images, attacks)
+    expect(page.locator("#standing")).to_have_text(re.compile(f"^{images * attacks} finished"), timeout=60_000)
+    expect(page.locator("#stop")).to_be_hidden()
+    return number
+
+
+def test_a_brush_selects_in_every_view_and_stays_with_its_axis_when_that_is_moved(page):
+    page.get_by_label("Original", exact=True).check()
+    values, plot = page.rows["features"][0], page.locator("#parallel").bounding_box()
+    line = page.locator("#parallel .axis-line").first.bounding_box()
+    x, top, height = line["x"] + line["width"] / 2, plot["y"] + 46, plot["height"] - 64
+    lower_half = [20, int(46 + 0.55 * height), 4, int(0.4 * height)]
+    assert page.locator("#parallel canvas").evaluate(INKED, [26, *lower_half[1:]]) > 100
+
+    drag(page, (x, top - 3), (x, top + 0.4 * height))
+    chosen = values >= values.max() - 0.4 * np.ptp(values)
+    expect_selected(page, chosen)
+    assert page.locator("#parallel canvas").evaluate(INKED, [26, lower_half[1], 1, lower_half[3]]) == 0
+    assert page.locator("#scatter canvas").evaluate(INKED, [0, 0, 150, 330]) == 0
+    expect(page.locator("#browser li").first).to_have_attribute("data-row", str(chosen.argmax()))
+
+    titles = page.locator("#parallel .title")
+    first, fourth = (titles.nth(at).bounding_box() for at in (0, 3))
+    drag(page, (first["x"] + 12, first["y"] + 15), (fourth["x"] + 12, first["y"] + 15))
+    expect(titles.locator("text")).to_contain_text(["PC2", "PC3", "PC4", "PC1", "PC5"])
+    assert page.locator("#parallel .brush").bounding_box()["x"] == pytest.approx(fourth["x"], abs=12)
+    titles.nth(3).focus()
+    page.keyboard.press("ArrowRight")
+    expect(titles.nth(4)).to_be_focused()
+    expect_selected(page, chosen)
+
+    area, second = page.locator("#scatter").bounding_box(), page.rows["features"][1]
+    drag(
+        page,
+        (area["x"] + 42, area["y"] + 2),
+        (area["x"] + area["width"] - 1, area["y"] + 6 + (area["height"] - 32) / 2),
+    )
+    expect_selected(page, chosen & (second >= second.min() + np.ptp(second) / 2))
+    page.keyboard.press("Escape")
+    expect_selected(page, np.ones(359, bool))
+
+
+def test_a_cell_and_a_node_select_their_images_and_the_tree_is_drawn_to_scale_and_stays_readable(page):
+    page.get_by_label("Original", exact=True).check()
+    tree, is_right = page.rows["tree"].item(), page.rows["truth"] == page.rows["predicted"]
+    upper, lower = tree["children"][0]
+    goes_up = page.rows["features"][tree["feature"][0]] <= tree["threshold"][0]
+    expect_selected(page, np.ones(359, bool))
+    widths = [
+        float(page.locator(f'.band.group-0[data-into="{node}"]').get_attribute("stroke-width"))
+        for node in (upper, lower)
+    ]
+    assert widths[0] / widths[1] == pytest.approx((goes_up & is_right).sum() / (~goes_up & is_right).sum())
+
+    page.locator(f'[data-node="{upper}"] circle').click()
+    expect_selected(page, goes_up)
+    page.locator(f'[data-node="{upper}"] circle').click()
+    page.locator('[data-cell="3 3"]').click()
+    expect_selected(page, is_right & (page.rows["truth"] == 3))
+
+    page.get_by_label("Unfold every branch").check()
+    expect(page.locator("[data-node]")).to_have_count(len(tree["children"]))
+    assert_no_labels_meet(page)
+
+
+def test_attacks_stream_in_are_drawn_and_measured_and_are_there_again_after_a_reload(page, site):
+    url = f"{site.url}/api/v1/attacks/{attack(page, 40, attacks=2)}/"
+    results = page.request.get(f"{url}results/?limit=100").json()["results"]
+    won = [each for each in results if each["success"]]
+    expect(page.locator('[data-share="general.breach"]')).to_have_text(f"{int(len(won) / 80 * 1000 + 0.5) / 10:.1f}%")
+    expect(page.locator("#measured")).to_contain_text("40 images, 80 attacks")
+    assert page.locator("#tree circle.turn").count() > 0
+    assert_no_labels_meet(page)  # a node where attacks turn is larger
+
+    page.select_option("#only-kind", "breached")
+    images = {each["image"] for each in won}
+    expect(page.locator("#measured")).to_contain_text(f"{len(images)} images, {2 * len(images)} attacks")
+    page.get_by_label("Grid").check()
+    page.locator("#grid button", has_text="→").first.click()
+    expect(page.locator("#original-caption")).to_contain_text(f"Image {won[0]['image']}:")
+    expect(page.locator("#attacked-caption")).to_contain_text("Success")
+    path = page.request.get(f"{url}results/{won[0]['number']}/").json()["path"]
+    expect(page.locator("#trace .success")).to_have_count(sum(step[3] for step in path))
+    [[x, y, grey]] = won[0]["pixels"]
+    drawn = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(56 * x + 28, 56 * y + 28, 1, 1).data]"
+    # Each canvas is drawn when its own reply has come.
+    until(lambda: page.locator("#attacked").evaluate(drawn, [x, y]) == [grey] * 3 + [255], 30)
+    expect(page.locator("#exact")).to_have_text(re.compile(f"^{won[0]['weak_pixels']} pixel"))
+    until(lambda: page.locator("#original").evaluate(INKED, [0, 0, 448, 448]) == 56 * 56 * won[0]["weak_pixels"], 30)
+
+    page.get_by_label("Animation").check()
+    expect(page.locator("#original-caption")).not_to_contain_text(f"Image {won[0]['image']}:")
+    page.reload()
+    expect(page.locator("#standing")).to_have_text(f"80 finished, {len(won)} successful.")
+    assert_accessible(page)
+    page.set_viewport_size({"width": 390, "height": 800})
+    expect(page.locator("#scatter canvas")).to_have_js_property(
+        "width", round(page.locator("#scatter").bounding_box()["width"])
+    )
+    assert_accessible(page)
+
+
+def test_a_long_attack_can_be_stopped_and_a_bad_one_says_why(page):
+    page.get_by_label("Lowest x").fill("5")
+    page.get_by_label("Highest x").fill("2")
+    page.click("#launch")
+    expect(page.locator("#problem")).to_contain_text("the lower one first")
+    page.get_by_label("Lowest x").fill("0")
+    launch(page, 300, attacks=30, iterations=200)
+    expect(page.locator("#standing")).to_have_text(re.compile(r"^[1-9][\d,]* finished"), timeout=60_000)
+    expect(page.locator("#stop")).to_be_visible()
+    press(page, "Stop")
+    expect(page.locator("#standing")).to_contain_text("of 9,000 finished")
+    page.get_by_text("Use all", exact=True).click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete them")
+    expect(page.locator("#history option", has_text="300 images")).to_have_count(0)
+
+
+def test_a_refusal_stays_when_results_that_were_on_their_way_arrive(page):
+    attack(page, 2)
+    with held_back(page, "**/results/?*") as results:
+        page.reload()
+        results.wait()
+        page.get_by_label("Lowest x").fill("5")
+        page.get_by_label("Highest x").fill("2")
+        page.click("#launch")
+        expect(page.locator("#problem")).to_contain_text("the lower one first")
+    expect(page.locator("#measured")).to_contain_text("2 images, 2 attacks")
+    expect(page.locator("#problem")).to_contain_text("the lower one first")
+    page.get_by_label("Lowest x").fill("0")
+    page.keyboard.press("Tab")
+    expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_a_lost_reply_is_reported_until_the_next_one_comes(page):
+    attack(page, 2)
+    page.route("**/measures/?*", lambda route: route.abort())
+    page.select_option("#positive", "3")
+    expect(page.locator("#problem")).to_contain_text("The server did not answer")
+    page.unroute("**/measures/?*")
+    page.select_option("#positive", "4")
+    expect(page.locator("#scores-of")).to_have_text("For class 4")
+    expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_the_results_chosen_last_are_shown_whichever_reply_comes_last(page):
+    numbers = [attack(page, images) for images in (2, 3, 4)]
+    with held_back(page, f"**/attacks/{numbers[0]}/") as overtaken:
+        page.select_option("#history", numbers[0])
+        overtaken.wait()
+        page.select_option("#history", numbers[1])
+        expect(page.locator("#measured")).to_contain_text("3 images, 3 attacks")
+    page.select_option("#positive", "3")
+    expect(page.locator("#scores-of")).to_have_text("For class 3")
+    assert page.input_value("#history") == page.url.rpartition("=")[2] == numbers[1]
+
+
+def test_deleted_attacks_leave_no_complaint_from_what_was_still_being_asked(page):
+    attack(page, 2)
+    with held_back(page, f"**/attacks/{attack(page, 3)}/results/?*") as results:
+        page.reload()
+        results.wait()
+        page.get_by_text("Use all", exact=True).click()
+        page.once("dialog", lambda dialog: dialog.accept())
+        press(page, "Delete them")
+        expect(page.locator("#measured")).to_contain_text("2 images, 2 attacks")
+    page.select_option("#positive", "3")
+    expect(page.locator("#scores-of")).to_have_text("For class 3")
+    expect(page.locator("#problem")).to_be_hidden()
