@@ -10,11 +10,15 @@ from hypothesis import settings
 from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
 from oracle.models.projects import Membership, Project, current_project
+from oracle.platform import scope
 
 pytest_plugins = ["tests.support.live_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# Tests set up and inspect every project. Requests and jobs replace this scope with their own.
+scope.enter(scope.EVERYWHERE)
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

@@ -4,7 +4,7 @@ import os
 import sys
 import webbrowser
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,12 +83,13 @@ def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True,
         ownership.require_own_files()
         upgrades.bring_up_to_date()
         ownership.claim_files()
-    chosen = None
+    scope.enter(replace(scope.EVERYWHERE, actor=scope.COMMAND_LINE))
     if project:
         from studies.setup.drafting import named
 
-        chosen = named(Project.objects.all(), "project", project).pk
-    scope.enter(scope.Scope(chosen, actor=scope.COMMAND_LINE))
+        scope.enter(
+            scope.Scope(named(Project.objects.all(), "project", project).pk, scope.Role.ADMIN, scope.COMMAND_LINE)
+        )
     return folder
 
 

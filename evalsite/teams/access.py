@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.utils.http import parse_header_parameters
 from django_htmx.http import HttpResponseClientRefresh
@@ -49,14 +49,15 @@ class AccessMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        with scope.inside(None):
+        with scope.using(scope.NOWHERE):
             response = self.get_response(request)
             disposition = response.get("Content-Disposition", "")
             if disposition.startswith("attachment"):
                 name = parse_header_parameters(disposition)[1].get("filename", "a file")
-                audit.record(
-                    audit.Action.DOWNLOAD, f"Downloaded {name} from {request.path}.", scope.current().project or None
-                )
+                audit.record(audit.Action.DOWNLOAD, f"Downloaded {name} from {request.path}.", scope.current().project)
+            # The server reads a stream after this block has ended. A file makes no queries, so it is left alone.
+            if isinstance(response, StreamingHttpResponse) and not isinstance(response, FileResponse):
+                response.streaming_content = scope.streamed(iter(response))
         return response
 
     def process_view(self, request: Any, view: Any, args: Any, arguments: dict[str, Any]) -> HttpResponseBase | None:
@@ -76,7 +77,7 @@ class AccessMiddleware:
         member = _holder_of(rule, arguments["pk"], own) if is_about_one else _chosen(request, own)
         request.membership = member
         if needed is None:
-            scope.enter(Scope(scope.NOWHERE, Role.READER, request.user.username))
+            scope.enter(Scope(actor=request.user.username))
             return None
         if member is None:
             if is_api(request):

@@ -129,9 +129,9 @@ def open_invitations() -> QuerySet[TeamInvitation]:
 def accept(invitation: TeamInvitation, user: User) -> None:
     if memberships_of(user).filter(project=invitation.project_id).exists():
         raise InputError(f"You are in {invitation.project.name} already, so the invitation stays unused.")
-    if not TeamInvitation.objects.filter(pk=invitation.pk).delete()[0]:
-        raise InputError("This invitation has just been used.")
     with scope.inside(invitation.project_id, user.username):
+        if not TeamInvitation.objects.filter(pk=invitation.pk).delete()[0]:
+            raise InputError("This invitation has just been used.")
         audit.record(audit.Action.TEAM, f"Accepted the invitation for “{invitation.label}”.", invitation.project_id)
         set_role(invitation.project, user, Role(invitation.role))
 

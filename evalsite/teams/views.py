@@ -21,6 +21,7 @@ from evalsite.teams.forms import InviteForm, NewAccountForm, ProjectForm, RoleFo
 from evalsite.teams.projects import invitation_link
 from oracle.core.readers.tables import csv_lines
 from oracle.models import AuditEntry, Membership, Project
+from oracle.platform import scope
 from oracle.platform.addresses import site_address
 from oracle.platform.audit import Action
 from oracle.platform.fields import errors_beside
@@ -107,7 +108,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     """Opening the link uses nothing up, since mail scanners open links too."""
-    invitation = projects.open_invitations().filter(digest=tokens.digest_of(secret)).first()
+    with scope.everywhere():
+        invitation = projects.open_invitations().filter(digest=tokens.digest_of(secret)).first()
     if invitation is None:
         return refusal(
             request,

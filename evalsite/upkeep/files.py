@@ -7,13 +7,15 @@ from django.db import DEFAULT_DB_ALIAS
 
 from oracle.models import Chunk, Job
 from oracle.models.base import Named
+from oracle.platform import scope
 
 
 def missing_files(present: Collection[str], alias: str = DEFAULT_DB_ALIAS) -> dict[str, str]:
     """Each with what it belongs to."""
-    unread = Chunk.uploads_of(Job.objects.using(alias).exclude(state=Job.State.DONE))
-    missing = {each["key"]: f"the upload “{each['name']}”" for each in unread if each["key"] not in present}
-    for model in apps.get_models():
-        for thing in model.objects.using(alias) if issubclass(model, Named) else ():
-            missing |= {key: thing.in_words for key in thing.stored_files() if key not in present}
+    with scope.everywhere():
+        unread = Chunk.uploads_of(Job.objects.using(alias).exclude(state=Job.State.DONE))
+        missing = {each["key"]: f"the upload “{each['name']}”" for each in unread if each["key"] not in present}
+        for model in apps.get_models():
+            for thing in model.objects.using(alias) if issubclass(model, Named) else ():
+                missing |= {key: thing.in_words for key in thing.stored_files() if key not in present}
     return missing

@@ -25,8 +25,8 @@ class Project(models.Model):
 
 
 def current_project() -> int:
-    """Outside any project: the site's only one, which is made on first use."""
-    if (inside := scope.current().project) is not None:
+    """Return the project that has been entered. Across all projects, it is the site's only one, made on first use."""
+    if (inside := scope.visible_project()) is not None:
         return inside
     found = list(Project.objects.all()[:10]) or [Project.objects.create(name=FIRST_PROJECT)]
     if len(found) > 1:

@@ -1,20 +1,20 @@
-"""The project that the current request, job or command works in.
+"""The scope is the project that the current request, job or command works in.
 
-Queries for anything that belongs to a project see that project alone, and what is made belongs to it. So no form,
-filter or file can name another project's objects, whether or not its author thought of it.
+A query for a project's objects sees that project alone, and new objects belong to it. So no form, filter or file can
+name another project's objects, whether or not its author thought of it. With no project entered, such a query raises.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from django.core.exceptions import FullResultSet, PermissionDenied
 from django.db import models
 
 COMMAND_LINE = "the command line"
-NOWHERE = 0  # no project has this id
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -25,18 +25,27 @@ class Role(models.TextChoices):
     ADMIN = "admin"
 
 
+class NoScopeError(RuntimeError):
+    def __init__(self) -> None:
+        super().__init__("No project has been entered. Use scope.inside(project), or else scope.everywhere().")
+
+
 @dataclass(frozen=True)
 class Scope:
-    project: int | None = None  # None is every project: for raters' routes, which go by their tokens, and for upkeep
-    role: Role = Role.ADMIN
-    actor: str = ""  # for the audit log
+    """A scope says who is acting, where, and in which role. The default one may see nothing."""
+
+    project: int | None = None
+    role: Role = Role.READER
+    actor: str = ""  # the name for the audit log
+    is_everywhere: bool = False  # all projects are visible, and `project` is None
 
     def may(self, role: Role) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 
 
-_EVERYWHERE = Scope()
-_current = ContextVar("scope", default=_EVERYWHERE)
+NOWHERE = Scope()
+EVERYWHERE = Scope(role=Role.ADMIN, is_everywhere=True)
+_current = ContextVar("scope", default=NOWHERE)
 
 
 def current() -> Scope:
@@ -44,17 +53,39 @@ def current() -> Scope:
 
 
 def enter(scope: Scope) -> None:
-    """Until the enclosing `inside` ends."""
+    """Replace the current scope, until the enclosing request, command or `with` block ends."""
     _current.set(scope)
 
 
 @contextmanager
-def inside(project: int | None, actor: str = "") -> Iterator[None]:
-    token = _current.set(Scope(project, actor=actor))
+def using(scope: Scope) -> Iterator[None]:
+    token = _current.set(scope)
     try:
         yield
     finally:
         _current.reset(token)
+
+
+def inside(project: int, actor: str = "") -> AbstractContextManager[None]:
+    """Work in one project, with an admin's rights."""
+    return using(Scope(project, Role.ADMIN, actor))
+
+
+def everywhere() -> AbstractContextManager[None]:
+    """Work across all projects: for upkeep, for taking jobs, and for finding what a secret link leads to."""
+    return using(replace(EVERYWHERE, actor=current().actor))
+
+
+def visible_project() -> int | None:
+    """Return the project that has been entered, or None for all of them. Raise where none has been entered."""
+    if current().project is None and not current().is_everywhere:
+        raise NoScopeError
+    return current().project
+
+
+def streamed(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """Return an iterator that makes each part in the present scope, however much later it is read."""
+    return iter(partial(copy_context().run, next, iter(parts), None), None)
 
 
 def require(role: Role, refusal: str = "") -> None:
@@ -64,15 +95,15 @@ def require(role: Role, refusal: str = "") -> None:
 
 
 class _InScope(models.Func):
-    """Read when the query runs, since forms build theirs at import."""
+    """This filter reads the scope when its query runs, since forms build their querysets at import."""
 
     output_field = models.BooleanField()
 
     def as_sql(self, compiler: Any, connection: Any, *args: Any, **options: Any) -> tuple[str, tuple[Any, ...]]:
-        if current().project is None:
+        if (project := visible_project()) is None:
             raise FullResultSet
         column, parameters = compiler.compile(self.source_expressions[0])
-        return f"{column} = %s", (*parameters, current().project)
+        return f"{column} = %s", (*parameters, project)
 
 
 class ScopedManager(models.Manager[Row]):

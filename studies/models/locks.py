@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import connection, transaction
 
-from studies.models.raw_sql import rows
-
 LONGEST_WAIT_SECONDS = 30
 STUDY_LOCKS, PLACE_LOCKS = 0x534A, 0x534B  # advisory locks; whoever takes both does so in this order
 _in_this_process = threading.Lock()
@@ -31,7 +29,9 @@ def lock_slots(pk: int) -> None:
 def _hold(kind: int, pk: int, *, shared: bool) -> None:
     """Until the transaction ends. SQLite has one writer at a time anyway."""
     if connection.vendor == "postgresql":
-        rows(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({kind}, %s)", pk)
+        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {function}({kind}, %s)", [pk])
 
 
 @contextmanager

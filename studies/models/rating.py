@@ -1,14 +1,13 @@
 import secrets
 from enum import StrEnum
 
-from django.db import models
+from django.db import connection, models
 from django.urls import reverse
 
 from oracle.models.fields import JSONText
 from studies.design.checks import Conduct, Kind
 from studies.design.questions import Choice, Response
-from studies.models.raw_sql import Select, Selection, rows
-from studies.models.study import STUDY_COLUMNS, Item, Study, new_token
+from studies.models.study import Item, Study, new_token
 
 CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
@@ -120,10 +119,20 @@ class Rater(models.Model):
 
     def coming(self, count: int) -> "list[Trial]":
         """The first of `pending`."""
-        return _COMING.all(self.pk, count)
+        clause = "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s"
+        return list(Trial.objects.raw(f"SELECT * FROM studies_trial {clause}", [self.pk, count]))
 
     def trial_numbered(self, number: int) -> "Trial | None":
-        return _NUMBERED.first(self.pk, number) if number < 2**31 else None
+        found = Trial.objects.raw("SELECT * FROM studies_trial WHERE rater_id = %s AND number = %s", [self.pk, number])
+        return next(iter(found), None) if number < 2**31 else None
+
+    def lock(self) -> "Rater":
+        """Lock this rater's row until the transaction ends, and return it and its study as they are now."""
+        lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
+        for rater in Rater.objects.raw(f"SELECT * FROM studies_rater WHERE id = %s{lock}", [self.pk]):
+            rater.study = Study.for_raters(rater.study_id)
+            return rater
+        raise Rater.DoesNotExist
 
 
 class Trial(models.Model):
@@ -165,19 +174,8 @@ class Trial(models.Model):
         return self.kind != Kind.INSTRUCTED
 
     def states_in_block(self) -> dict[str, int]:
-        clause = "WHERE rater_id = %s AND block = %s AND practice = %s GROUP BY state"
-        return dict(
-            rows(
-                f"SELECT state, COUNT(*) FROM {self._meta.db_table} {clause}", self.rater_id, self.block, self.practice
-            )
-        )
-
-
-_WITH_STUDY, _BY_TOKEN = Selection(Rater, study=STUDY_COLUMNS), "WHERE token = %s AND origin <> 'simulated'"
-RATER = Select(_WITH_STUDY, "WHERE this.id = %s")
-RATER_WITH_TOKEN, RATER_AND_STUDY_WITH_TOKEN = Select(Selection(Rater), _BY_TOKEN), Select(_WITH_STUDY, _BY_TOKEN)
-_COMING = Select(Selection(Trial), "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s")
-_NUMBERED = Select(Selection(Trial), "WHERE rater_id = %s AND number = %s")
+        block = Trial.objects.filter(rater=self.rater_id, block=self.block, practice=self.practice)
+        return dict(block.values_list("state").annotate(models.Count("pk")))
 
 
 class Place(models.Model):

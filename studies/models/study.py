@@ -14,7 +14,6 @@ from studies.design.spec import Design
 from studies.design.wording import wording_for
 from studies.models.locks import lock_study
 from studies.models.pair_sets import OutsidePair, PairSet
-from studies.models.raw_sql import Select, Selection
 
 
 def new_token() -> str:
@@ -85,11 +84,16 @@ class Study(Named):
     def lock(self) -> "Study":
         """As it is now. Nobody else writes to it or its raters until the transaction ends."""
         lock_study(self.pk)
-        return STUDY.one(self.pk)
+        return Study.for_raters(self.pk)
 
-
-STUDY_COLUMNS = Selection(Study, ["sample", "frozen_wording", "explanation", "created_at"])
-STUDY = Select(STUDY_COLUMNS, "WHERE id = %s")
+    @staticmethod
+    def for_raters(pk: int) -> "Study":
+        """Fetch a study without the large columns that rating does not need. The caller has checked access to it."""
+        columns = "id, project_id, name, state, link, simulated, stored_design, pairs, rounds, stop"
+        # Here and wherever a query runs for every answer: the ORM takes longer to build it than the database to run it.
+        for study in Study.objects.raw(f"SELECT {columns} FROM studies_study WHERE id = %s", [pk]):
+            return study
+        raise Study.DoesNotExist
 
 
 class Source(models.Model):

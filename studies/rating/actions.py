@@ -15,8 +15,6 @@ from studies.design.checks import CheckScore, Kind
 from studies.design.questions import Response
 from studies.models import Rater, Trial
 from studies.models.locks import lock_study, queued_transaction
-from studies.models.rating import RATER
-from studies.models.raw_sql import store
 from studies.rating import adapting, assignment, exclusion, steps
 from studies.rating.steps import Feedback, Status, Step, obstacle, step_of
 
@@ -36,7 +34,7 @@ def begin(rater: Rater) -> Step:
     with _turn(rater) as rater:
         if rater.stage == Rater.Stage.INSTRUCTIONS:
             rater.stage = Rater.Stage.RATING
-            store(rater, "stage")
+            rater.save(update_fields=["stage"])
         _renew_lease(rater)
         return step_of(rater)
 
@@ -69,7 +67,7 @@ def start_exposure(rater: Rater, number: int) -> bool:
         is_timed = rater.study.design.task.exposure_ms > 0
         if may_start := is_timed and not trial.exposed_at:
             trial.exposed_at = timezone.now()
-            store(trial, "exposed_at")
+            trial.save(update_fields=["exposed_at"])
         return may_start
 
 
@@ -120,7 +118,7 @@ def give_up_on_device(rater: Rater) -> Step:
 def _turn(rater: Rater) -> Iterator[Rater]:
     with queued_transaction():
         lock_study(rater.study_id, shared=True)
-        yield RATER.one(rater.pk, lock=True)
+        yield rater.lock()
 
 
 def _is_at_work(rater: Rater) -> bool:
@@ -151,12 +149,12 @@ def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, 
     elif trial.kind == Kind.REPEAT:
         first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
         trial.passed = first.choice == trial.choice if first else None
-    store(trial, "response", "choice", "state", "reported", "answered_at", "passed")
+    trial.save(update_fields=["response", "choice", "state", "reported", "answered_at", "passed"])
     if not trial.practice:
         # After a timed display the answer is ready, so a quick one says nothing.
         fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
         rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
-    store(rater, "stored_conduct", "leased_until", "seen_at")
+    rater.save(update_fields=["stored_conduct", "leased_until", "seen_at"])
     if trial.practice and (outcome := _outcome_at(rater, trial)) in ("again", "failed"):
         assignment.assign_practice(rater, trial.block + 1) if outcome == "again" else steps.end(
             rater, Rater.Ending.PRACTICE
@@ -182,4 +180,4 @@ def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = T
         assignment.reclaim_slots(rater, answering=answering)
     rater.leased_until, rater.seen_at = assignment.lease_end(), timezone.now()
     if save:
-        store(rater, "leased_until", "seen_at")
+        rater.save(update_fields=["leased_until", "seen_at"])

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from studies.design.checks import Kind
 from studies.models import Item, Place, Rater, Study, Trial
-from studies.models.raw_sql import change, marks_for, rows
 
-_PLACES, _ITEMS, _TRIALS = (model._meta.db_table for model in (Place, Item, Trial))
+_PLACES, _ITEMS = Place._meta.db_table, Item._meta.db_table
 
 
 class FreeSlot(NamedTuple):
@@ -52,24 +51,18 @@ def is_any(places: QuerySet[Place]) -> bool:
 def free_slots(rater: Rater, most: int) -> list[FreeSlot]:
     """On pairs that this rater has not met, so that pairs are completed one after another. A preview sees them all."""
     # With a join, PostgreSQL would read all the earlier items.
-    of_item = f"FROM {_ITEMS} WHERE id = item_id"
-    found = rows(
-        f"SELECT id, item_id, swapped, (SELECT number {of_item}), (SELECT likeness {of_item}) FROM {_PLACES} "
-        f"WHERE study_id = %s {'' if rater.is_preview else 'AND trial_id IS NULL'} "
-        f"AND item_id NOT IN (SELECT item_id FROM {_TRIALS} WHERE rater_id = %s AND kind = 'pair') "
-        "ORDER BY item_id, seat LIMIT %s",
-        rater.study_id,
-        rater.pk,
-        most,
-    )
-    return [FreeSlot(pk, item, bool(swapped), *others) for pk, item, swapped, *others in found]
+    item = Item.objects.filter(pk=OuterRef("item"))
+    columns = "pk", "item", "swapped", Subquery(item.values("number")), Subquery(item.values("likeness"))
+    met = Trial.objects.filter(rater=rater, kind=Kind.PAIR).values("item")
+    slots = Place.objects.filter(study=rater.study_id).exclude(item__in=met).order_by("item", "seat")
+    slots = slots if rater.is_preview else slots.filter(trial=None)
+    return [FreeSlot(*row) for row in slots.values_list(*columns)[:most]]
 
 
 def give_slots(rater: Rater, places: list[FreeSlot]) -> None:
     """Each to the rater's one trial on its pair."""
-    trial = f"SELECT id FROM {_TRIALS} WHERE rater_id = %s AND item_id = {_PLACES}.item_id AND kind = 'pair'"
-    chosen = [place.pk for place in places]
-    change(f"UPDATE {_PLACES} SET trial_id = ({trial}) WHERE id IN ({marks_for(chosen)})", rater.pk, *chosen)
+    trial = Trial.objects.filter(rater=rater, item=OuterRef("item"), kind=Kind.PAIR).values("pk")
+    Place.objects.filter(pk__in=[place.pk for place in places]).update(trial=Subquery(trial))
 
 
 def take_slot(trial: Trial) -> bool:

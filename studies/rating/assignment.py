@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 from django.conf import settings
+from django.db.models import Max
 from django.utils import timezone
 
 from studies.design.blocks import PlannedTrial, lay_out, plan_practice
 from studies.design.checks import Kind
 from studies.models import Item, Place, Rater, Trial
 from studies.models.locks import lock_slots
-from studies.models.raw_sql import marks_for, rows, store
 from studies.rating.answer_slots import FreeSlot, free_slots, give_slots, take_slot
 
 
@@ -31,7 +31,7 @@ def assign_block(rater: Rater) -> bool:
     if rater.takes_places:
         give_slots(rater, places)
     rater.leased_until = None if rater.is_preview else lease_end()
-    store(rater, "blocks", "leased_until", "stage", "ending")
+    rater.save(update_fields=["blocks", "leased_until", "stage", "ending"])
     return True
 
 
@@ -121,10 +121,10 @@ def _items_to_borrow_from(rater: Rater, count: int, places: list[FreeSlot], rng:
     study, in_block = rater.study, {place.number for place in places}
     drawn = rng.choice(study.pairs, min(study.pairs, count + len(places)), replace=False).tolist()
     numbers = sorted(drawn, key=in_block.__contains__)[:count]
-    sound = f"SELECT number, id FROM {Item._meta.db_table} WHERE study_id = %s AND NOT unshowable"
-    known = dict(rows(f"{sound} AND number IN ({marks_for(numbers)})", study.pk, *numbers))
+    sound = Item.objects.filter(study=study, unshowable=False)
+    known = dict(sound.filter(number__in=numbers).values_list("number", "pk"))
     ids = [known[number] for number in numbers if number in known]
-    ids = ids or [pk for _, pk in rows(f"{sound} ORDER BY number LIMIT 1", study.pk)]
+    ids = ids or list(sound.order_by("number").values_list("pk", flat=True)[:1])
     return [ids[turn % len(ids)] for turn in range(count)]
 
 
@@ -133,5 +133,4 @@ def _dice(rater: Rater, *turn: int) -> np.random.Generator:
 
 
 def _last_number(rater: Rater) -> int:
-    [(last,)] = rows(f"SELECT MAX(number) FROM {Trial._meta.db_table} WHERE rater_id = %s", rater.pk)
-    return last or 0
+    return int(Trial.objects.filter(rater=rater).aggregate(last=Max("number", default=0))["last"])

@@ -3,17 +3,19 @@
 from django.http import Http404, HttpRequest
 
 from oracle.models import Membership
+from oracle.platform import scope
 from studies.models import Rater
-from studies.models.rating import RATER_AND_STUDY_WITH_TOKEN, RATER_WITH_TOKEN
+
+_WITH_TOKEN = (
+    "SELECT rater.*, study.project_id FROM studies_rater rater JOIN studies_study study ON study.id = rater.study_id "
+    "WHERE token = %s AND origin <> 'simulated'"
+)
 
 
-def rater_for(request: HttpRequest, token: str, *, with_study: bool = False) -> Rater:
-    rater = (RATER_AND_STUDY_WITH_TOKEN if with_study else RATER_WITH_TOKEN).first(token)
-    if rater is None:
-        raise Http404
-    if (
-        rater.is_preview
-        and not Membership.objects.filter(project=rater.study.project_id, user=request.user.pk or 0).exists()
-    ):
-        raise Http404
-    return rater
+def rater_for(request: HttpRequest, token: str) -> Rater:
+    """Return the rater with this token, and enter their study's project. A preview also needs a signed-in member."""
+    for rater in Rater.objects.raw(_WITH_TOKEN, [token]):
+        scope.enter(scope.Scope(vars(rater)["project_id"]))
+        if not rater.is_preview or Membership.objects.filter(user=request.user.pk or 0).exists():
+            return rater
+    raise Http404

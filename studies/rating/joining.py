@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from studies.models import Invitation, Place, Rater, Study, Trial
 from studies.models.locks import lock_slots, lock_study, queued_transaction
-from studies.models.study import STUDY, new_token
+from studies.models.study import new_token
 from studies.rating import adapting, answer_slots, assignment, exclusion, steps
 from studies.rating.steps import Status
 from studies.recruiting.arrivals import count_arrival
@@ -37,7 +37,7 @@ def join(
     _make_room(study)
     with queued_transaction():
         lock_study(study.pk, shared=True)
-        study = STUDY.one(study.pk)
+        study = Study.for_raters(study.pk)
         lock_slots(study.pk)
         if known := study.raters.filter(identity=visitor.identity).first():
             return known

@@ -6,17 +6,25 @@ from oracle.models import Original, Pair
 from oracle.platform import storage
 from studies.design.stimuli import Material
 from studies.models import Item, OutsidePair
-from studies.models.raw_sql import Select, Selection
 
-_PAIR = Selection(Pair, ["parameters"], original=Selection(Original))
-_ITEM = Select(Selection(Item, ["numbers"], pair=_PAIR), "WHERE this.id = %s")
-_OUTSIDE = Select(Selection(OutsidePair, ["numbers"]), "WHERE id = %s")
+_PAIR = (
+    "SELECT pair.id, pair.run_id, original_id, pair.image, mask, mutated_mask, drawn_mask, "
+    "original.image AS original_image FROM oracle_pair pair JOIN oracle_original original ON original.id = original_id "
+    "WHERE pair.id = %s"
+)
 
 
 def item_to_show(pk: int) -> Item:
-    item = _ITEM.one(pk)
-    if item.outside_id:
-        item.outside = _OUTSIDE.one(item.outside_id)
+    """Fetch an item for a rater's request. A run's pair comes with it, in queries that the ORM need not build."""
+    [item] = Item.objects.raw("SELECT id, study_id, number, pair_id, outside_id FROM studies_item WHERE id = %s", [pk])
+    if item.pair_id:
+        [pair] = Pair.objects.raw(_PAIR, [item.pair_id])
+        pair.original = Original.from_db(
+            pair._state.db, ["id", "image"], [pair.original_id, vars(pair)["original_image"]]
+        )
+        item.pair = pair
+    elif item.outside_id:
+        [item.outside] = OutsidePair.objects.raw("SELECT * FROM studies_outsidepair WHERE id = %s", [item.outside_id])
     return item
 
 

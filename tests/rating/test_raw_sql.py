@@ -1,12 +1,10 @@
 import pytest
 
-from oracle.models import Original, Pair
 from studies.design.checks import Kind
-from studies.models import Item, OutsidePair, Place, Rater
-from studies.models.rating import RATER
-from studies.models.raw_sql import Select, Selection
+from studies.models import Place, Rater
 from studies.rating import joining
 from studies.rating.answer_slots import free_slots
+from studies.stimuli.materials import item_to_show, material_of
 from tests.support.rows import an_open_study
 
 pytestmark = pytest.mark.django_db
@@ -16,19 +14,21 @@ def values(instance):
     return {field.name: getattr(instance, field.attname) for field in instance._meta.concrete_fields}
 
 
-def test_joined_rows_are_the_orms_own_and_cost_one_query(django_assert_num_queries):
+def test_an_item_comes_with_the_orms_own_pair_and_original_in_two_queries(django_assert_num_queries):
     known = an_open_study().items.latest("pk")
-    columns = Selection(Item, outside=Selection(OutsidePair), pair=Selection(Pair, original=Selection(Original)))
-    with django_assert_num_queries(1):
-        item = Select(columns, "WHERE this.id = %s").one(known.pk)
-        found = [values(each) for each in (item, item.pair, item.pair.original)]
+    names = "image", "mutated_image", "mask", "mutated_mask", "drawn_mask"
+    with django_assert_num_queries(2):
+        item = item_to_show(known.pk)
+        found = [material_of(item).read(name) for name in names]
         assert item.outside is None
-    assert found == [values(each) for each in (known, known.pair, known.pair.original)]
+    assert found == [material_of(known).read(name) for name in names]
+    assert (values(item), values(item.pair)) == (values(known), values(known.pair))
+    assert values(item.pair.original) == values(known.pair.original)
 
 
 def test_a_deferred_field_is_fetched_when_it_is_read():
     rater = joining.join(an_open_study())
-    found = RATER.one(rater.pk, lock=True)
+    found = rater.lock()
     rater = Rater.objects.get(pk=rater.pk)
     assert (values(found), values(found.study)) == (values(rater), values(rater.study))
 

@@ -22,6 +22,8 @@ from django.core.files.base import ContentFile
 from django.core.management import call_command
 from oracle.inputs.image_sets import create_dataset
 from oracle.runs.start import RunSettings, start_run
+from oracle.platform import scope
+scope.enter(scope.EVERYWHERE)
 call_command("migrate", verbosity=0)
 call_command("makemigrations", "--check", verbosity=0)
 dataset = create_dataset(name="a", files=[ContentFile(b"", "a")], user=None)

@@ -109,6 +109,7 @@ class Server:
     def python(self, code):
         """Runs code on this site's data, and gives what it prints."""
         start = "import django; django.setup(); from tests.support.rows import *\n"
+        start += "from oracle.platform import scope; scope.enter(scope.EVERYWHERE)\n"
         variables = {
             "SIGHTJURY_DATA_DIR": str(self.data),
             "DJANGO_SETTINGS_MODULE": "evalsite.settings",

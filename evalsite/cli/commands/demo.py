@@ -36,7 +36,8 @@ def command(
     from oracle.models import Project
     from oracle.platform import scope
 
-    scope.enter(scope.Scope(Project.objects.values_list("pk", flat=True).first(), actor=scope.COMMAND_LINE))
+    if first := Project.objects.first():
+        scope.enter(scope.Scope(first.pk, scope.Role.ADMIN, scope.COMMAND_LINE))
     files, password = demo_content.photographs(images, warn), demo_content.demo_password()
     title = images.resolve().name[:100] if images else "Sample photographs"
     with supervised(folder, address=(address.host, address.port), workers=local_workers(1)) as supervisor:

@@ -14,4 +14,7 @@ def command(data_dir: Path, arguments: tuple[str, ...]) -> None:
     datadir.prepare(data_dir)
     from django.core.management import execute_from_command_line
 
-    execute_from_command_line(["sightjury manage", *arguments])
+    from oracle.platform import scope
+
+    with scope.everywhere():
+        execute_from_command_line(["sightjury manage", *arguments])

@@ -75,9 +75,8 @@ class Lease:
         """For a chunk that would have to start again: do urgent work here and now. Cheap enough to call often."""
         if self.nested < MOST_NESTED and time.monotonic() - self._looked_at > LOOK_SECONDS:
             same_queue = queue.kinds_in([queue.HANDLERS[self.job.kind].queue])
-            with scope.inside(None):
-                while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
-                    work_on(chunk, self.stopping, self.nested + 1)
+            while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
+                work_on(chunk, self.stopping, self.nested + 1)
             self._looked_at = time.monotonic()
 
     def held(self) -> QuerySet[Chunk]:
@@ -106,7 +105,7 @@ def _in_own_queues() -> Q:
 def _claim(only: Q) -> Chunk | None:
     while chunk := claimable().filter(only).select_related("job").order_by("-job__urgent", "job", "pk").first():
         losses = chunk.losses + (chunk.leased_until is not None)
-        with transaction.atomic():
+        with transaction.atomic(), scope.inside(chunk.job.project_id):
             queued = Job.objects.filter(pk=chunk.job_id, state=Job.State.QUEUED)
             queued.update(state=Job.State.RUNNING, started_at=timezone.now())
             unchanged = Chunk.objects.filter(pk=chunk.pk, attempt=chunk.attempt, leased_until=chunk.leased_until)

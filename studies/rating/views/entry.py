@@ -10,6 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from oracle.core.errors import InputError
 from oracle.core.reporting.words import counted
+from oracle.platform import scope
 from oracle.platform.addresses import client_address, site_address
 from studies.models import Invitation, Rater, Study
 from studies.models.study import new_token
@@ -27,7 +28,9 @@ COOKIE, COOKIE_SECONDS = "rater", 90 * 24 * 3600
 @csrf_exempt
 @never_cache
 def entry(request: HttpRequest, link: str) -> HttpResponse:
-    study = get_object_or_404(Study, link=link)
+    with scope.everywhere():
+        study = get_object_or_404(Study, link=link)
+    scope.enter(scope.Scope(study.project_id))
     recruiting = study.design.recruiting
     if recruiting.via == "invitations":
         return _notice(request, study, "bad_link", detail="This study needs a personal invitation.", status=403)
@@ -57,6 +60,7 @@ def entry(request: HttpRequest, link: str) -> HttpResponse:
 @never_cache
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     found = get_object_or_404(Invitation.objects.select_related("study"), token=token)
+    scope.enter(scope.Scope(found.study.project_id))
     return _consent(request, found.study, Visitor(f"invitation:{found.pk}", invitation=found))
 
 

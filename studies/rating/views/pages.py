@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 
 from oracle.core.errors import InputError
 from oracle.platform.addresses import site_address
-from studies.models import Trial
+from studies.models import Study, Trial
 from studies.rating.credentials import rater_for
 from studies.rating.steps import obstacle
 from studies.rating.views.context import rater_context
@@ -29,8 +29,8 @@ def rate(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
     """All of a trial's in one reply, so that each image is decoded once."""
-    rater = rater_for(request, token, with_study=True)
-    study, trial = rater.study, rater.trial_numbered(number)
+    rater = rater_for(request, token)
+    study, trial = Study.for_raters(rater.study_id), rater.trial_numbered(number)
     if (
         not trial
         or trial.state != Trial.State.PENDING
