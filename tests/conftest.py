@@ -23,6 +23,11 @@ scope.enter(scope.EVERYWHERE)
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the long files, so that parallel workers finish together."""
+    items.sort(key=lambda item: not item.get_closest_marker("live"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -13,6 +13,8 @@ from tests.support.rater import enter, rate_by_eye
 from tests.support.server import Server, assert_accessible, press
 from tests.support.wheel import install_the_wheel
 
+pytestmark = pytest.mark.live
+
 SLOW = {"timeout": 240_000}
 
 

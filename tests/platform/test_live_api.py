@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 from tests.support.files import pictures
 from tests.support.server import EVERYTHING, ROOT, Server, press
 
+pytestmark = pytest.mark.live
+
 
 @pytest.mark.on_services
 def test_the_example_takes_photographs_to_a_report_that_recomputes(site, tmp_path):

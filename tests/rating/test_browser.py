@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from tests.support.rater import enter, phase, rate_by_eye
 from tests.support.server import assert_accessible, press, until
 
+pytestmark = pytest.mark.live
+
 WATCH = """() => {
     window.frames_ = [];
     (function look(now) {

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.server import Server, until
 
-pytestmark = pytest.mark.on_services
+pytestmark = [pytest.mark.live, pytest.mark.on_services]
 LEASE_SECONDS = 3
 
 

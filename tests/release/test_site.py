@@ -17,6 +17,8 @@ from tests.support.files import folder_of, pictures
 from tests.support.server import Server, sightjury
 from tests.support.services import for_a_new_site
 
+pytestmark = pytest.mark.live
+
 BUILT_IN_SERVICES = dict.fromkeys(("SIGHTJURY_DATABASE_URL", "SIGHTJURY_BROKER_URL", "SIGHTJURY_S3_BUCKET"), "")
 
 

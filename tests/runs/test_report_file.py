@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.files import folder_of, pictures
 from tests.support.server import ROOT, assert_accessible
+
+pytestmark = pytest.mark.live
 
 
 def test_the_report_filters_and_sorts_with_nothing_beside_it(tmp_path, new_page):

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.server import Server, until
 
+pytestmark = pytest.mark.live
+
 RUNS = """
 from oracle.models import Dataset, StoredModel
 dataset = Dataset.objects.first()

@@ -7,11 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psycopg
+import pytest
 import requests
 
 from studies.models.locks import PLACE_LOCKS, STUDY_LOCKS
 from tests.support.server import NO_GIVING_WAY, Server, sightjury, until
 from tests.support.services import new_bucket, new_database
+
+pytestmark = pytest.mark.live
 
 UPLOAD = "create_dataset(name='Later', files=[ContentFile(png(0), 'a.png')], user=None)"
 RUN = """

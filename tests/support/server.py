@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 from axe_playwright_python.sync_playwright import Axe
 
+from tests.support.forking import run_forked
 from tests.support.services import for_a_new_site, free_port
 
 ROOT = Path(__file__).parents[2]
@@ -46,11 +47,21 @@ def assert_accessible(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
-def sightjury(folder, *arguments, before=(), **variables):
-    """Runs a command on the site in a folder."""
-    command = [*before, sys.executable, "-m", "evalsite", *arguments]
+def run_python(folder, code, before, variables):
+    """Run code on the site in a folder. `before` is a command, such as nsenter, that starts the process."""
     variables = os.environ | {"SIGHTJURY_DATA_DIR": str(folder / "data")} | variables
-    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    if not before:
+        return run_forked(code, folder, variables)
+    command = [*before, sys.executable, "-P", "-c", code]
+    return subprocess.run(
+        command, cwd=folder, env=variables | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True
+    )
+
+
+def sightjury(folder, *arguments, before=(), **variables):
+    """Run a command on the site in a folder, in a process of its own."""
+    code = f"from evalsite.cli import main; main({list(map(str, arguments))}, prog_name='sightjury')"
+    return run_python(folder, code, before, variables)
 
 
 class Server:
@@ -110,18 +121,8 @@ class Server:
         """Runs code on this site's data, and gives what it prints."""
         start = "import django; django.setup(); from tests.support.rows import *\n"
         start += "from oracle.platform import scope; scope.enter(scope.EVERYWHERE)\n"
-        variables = {
-            "SIGHTJURY_DATA_DIR": str(self.data),
-            "DJANGO_SETTINGS_MODULE": "evalsite.settings",
-            "PYTHONPATH": str(ROOT),
-        }
-        done = subprocess.run(
-            [*self.before, sys.executable, "-P", "-c", start + code],
-            cwd=self.data.parent,
-            env=os.environ | self.variables | variables,
-            capture_output=True,
-            text=True,
-        )
+        variables = self.variables | {"DJANGO_SETTINGS_MODULE": "evalsite.settings"}
+        done = run_python(self.data.parent, start + code, self.before, variables)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

@@ -96,7 +96,8 @@ class PostgreSQL(Service):
         self.url = f"postgresql://tests@127.0.0.1:{self.port}/postgres"
 
     def command(self):
-        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        """-F turns off flushing to disk, which only a power cut would need."""
+        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
 
     def answers(self):
         try:

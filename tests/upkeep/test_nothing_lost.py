@@ -20,6 +20,8 @@ from tests.support.files import png
 from tests.support.server import EVERYTHING, Server, sightjury, until
 from tests.support.services import new_bucket, new_database
 
+pytestmark = pytest.mark.live
+
 OPEN = "print(an_open_study(pairs=60, raters_per_pair=100, block_size=50, rule='off').link)"
 ANSWERS = """select token, t.number, response from studies_trial t join studies_rater r on r.id = rater_id
     where state = 'answered'"""

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.support.replies import held_back
 from tests.support.server import assert_accessible, press, until
 
+pytestmark = pytest.mark.live
+
 INKED = """(canvas, [x, y, width, height]) => {
     const { data } = canvas.getContext("2d").getImageData(x, y, width, height);
     let coloured = 0;
