@@ -2,6 +2,7 @@
 
 To forward something, add a line to `FORWARDED`. An old name gives the very same object as the new one, so
 `isinstance`, `except` and old pickles all keep working. `tests/release` fails for any released name that is lost.
+An engine function that only a release needs goes in `oracle.engine.released`, and is forwarded from here.
 """
 
 import sys
@@ -59,7 +60,14 @@ FORWARDED = {
     "oracle.core.runs.summary:Findings": "oracle.core.runs.summary:PairFindings",
     "oracle.core.workbench.attacking:Outcome": "oracle.core.workbench.attacking:AttackOutcome",
     "oracle.engine.acceleration:FastModel": "oracle.engine.acceleration.fast_model:FastModel",
+    "oracle.engine.attribution.captum_methods:method_named": "oracle.engine.released:method_named",
+    "oracle.engine.attribution.explainer:BLUR_SIGMA": "oracle.engine.attribution.references:BLUR_SIGMA",
     "oracle.engine.attribution.rules:Rule": "oracle.engine.attribution.rules:DeepLiftRule",
+    "oracle.engine.models.small:CIFAR": "oracle.core.model_spec:CIFAR",
+    "oracle.engine.models.small:DIGITS": "oracle.core.model_spec:DIGITS",
+    "oracle.engine.mutations:SIMPLE": "oracle.engine.released:SIMPLE",
+    "oracle.engine.mutations.adversarial:attack": "oracle.engine.released:attack",
+    "oracle.engine.mutations.style:Styles.apply": "oracle.engine.released:apply_styles",
     "oracle.engine.robustness.attacking:run_trial": "oracle.engine.robustness.attacking:attack_inputs",
     "oracle.engine.runs.pairing:Comparison": "oracle.engine.runs.pairing:MaskComparison",
     "oracle.engine.runs.pairing:Original": "oracle.engine.runs.pairing:ExplainedOriginal",

@@ -4,6 +4,31 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oracle.core.errors import InputError
+from oracle.core.imaging.images import Framing
+
+
+@dataclass(frozen=True)
+class ImageNetworkDefinition:
+    """An image network can be trained here. `function(classes)`, in `oracle.engine.models`, builds it."""
+
+    name: str
+    title: str
+    function: str
+    framing: Framing
+
+    def __str__(self) -> str:
+        framing = self.framing
+        return f"{self.title} ({framing.width} × {framing.height}, {'grey' if framing.channels == 1 else 'colour'})"
+
+
+@dataclass(frozen=True)
+class TableNetworkDefinition:
+    """A table network classifies rows. `function(features, classes)`, in `oracle.engine.models`, builds it."""
+
+    name: str
+    title: str
+    function: str
+
 
 PRETRAINED = {
     "resnet18.a1_in1k": "ResNet-18",
@@ -13,14 +38,26 @@ PRETRAINED = {
     "densenet121.tv_in1k": "DenseNet-121",
     "inception_v3.tv_in1k": "Inception-V3",
 }
-TRAINABLE = {
-    "lenet1": "LeNet-1 (28 × 28, grey)",
-    "lenet5": "LeNet-5 (28 × 28, grey)",
-    "cifar-resnet50": "ResNet-50 (32 × 32, colour)",
-    "cifar-vgg16": "VGG-16 (32 × 32, colour)",
-    "cifar-mobilenetv2": "MobileNet-V2 (32 × 32, colour)",
+DIGITS, CIFAR = Framing(28, 28, channels=1), Framing(32, 32)
+IMAGE_NETWORK_DEFINITIONS = {
+    network.name: network
+    for network in (
+        ImageNetworkDefinition("lenet1", "LeNet-1", "small.lenet1", DIGITS),
+        ImageNetworkDefinition("lenet5", "LeNet-5", "small.lenet5", DIGITS),
+        ImageNetworkDefinition("cifar-resnet50", "ResNet-50", "small.cifar_resnet50", CIFAR),
+        ImageNetworkDefinition("cifar-vgg16", "VGG-16", "small.cifar_vgg16", CIFAR),
+        ImageNetworkDefinition("cifar-mobilenetv2", "MobileNet-V2", "small.cifar_mobilenetv2", CIFAR),
+    )
 }
-TABLE_NETWORKS = {"mlp": "Two dense layers", "square-cnn": "A small CNN, on the features laid out as a square"}
+TABLE_NETWORK_DEFINITIONS = {
+    network.name: network
+    for network in (
+        TableNetworkDefinition("mlp", "Two dense layers", "tables.mlp"),
+        TableNetworkDefinition("square-cnn", "A small CNN, on the features laid out as a square", "tables.square_cnn"),
+    )
+}
+TRAINABLE = {name: str(network) for name, network in IMAGE_NETWORK_DEFINITIONS.items()}
+TABLE_NETWORKS = {name: network.title for name, network in TABLE_NETWORK_DEFINITIONS.items()}
 WEIGHT_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
 

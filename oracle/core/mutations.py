@@ -1,9 +1,9 @@
-"""What each mutation is, and how a strength becomes its parameters. The engine applies them."""
+"""This module defines each mutation, and how a strength becomes its parameters. The engine applies them."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ FAMILIES = {
     "style": "Style",
     "adversarial": "Adversarial",
 }
+COLOUR_FAMILIES = ("weather", "style")  # none of their mutations applies to a grey image
 
 
 @dataclass(frozen=True)
@@ -44,48 +45,73 @@ class ParameterSampler:
 
 @dataclass(frozen=True)
 class Mutation:
+    """A mutation is one way to alter an image. `function` names its code in `oracle.engine.mutations`.
+
+    The engine calls `function(images, parameters, **needs)`, with (N, C, H, W) images from 0 to 1 and one dict of
+    parameters for each, and rounds the images that it returns to 8 bits. For a `geometric` mutation it calls
+    `function(parameters, width, height)` on each image, which returns a 3 x 3 matrix about the image's centre.
+    """
+
     name: str
     family: str
     title: str
     draw: Callable[[ParameterSampler], Parameters]
-    slow: bool = False  # takes ten or more passes through a network
+    slow: bool = False  # whether it takes ten or more passes through a network
+    _: KW_ONLY
+    function: str = ""
+    needs: tuple[Literal["model", "labels", "styles", "style_loss"], ...] = ()
+    geometric: bool = False  # whether it moves pixels, so that masks must be mapped back
+    colour_only: bool = False  # whether it needs colour although its family does not
+    preselected: bool = False  # whether the form for a new run ticks it although it is slow
 
     @property
     def needs_colour(self) -> bool:
-        return self.family in ("weather", "style")
+        return self.colour_only or self.family in COLOUR_FAMILIES
 
 
-def _blur(dice: ParameterSampler) -> Parameters:
-    return {"kernel": 3 + 2 * min(2, int(3 * dice.strength)), "sigma": dice.between(0.8, 2)}
+def _blur(sampler: ParameterSampler) -> Parameters:
+    return {"kernel": 3 + 2 * min(2, int(3 * sampler.strength)), "sigma": sampler.between(0.8, 2)}
 
 
-def _contrast(dice: ParameterSampler) -> Parameters:
-    return {"factor": dice.between(0.95, 0.8) if dice.rng.random() < 0.25 else dice.between(1.1, 2)}
+def _brightness(sampler: ParameterSampler) -> Parameters:
+    return {"levels": round(sampler.between(10, 70))}
 
 
-def _scale(dice: ParameterSampler) -> Parameters:
-    return {"factor": dice.between(0.95, 0.7) if dice.rng.random() < 0.5 else dice.between(1.05, 1.2)}
+def _contrast(sampler: ParameterSampler) -> Parameters:
+    return {"factor": sampler.between(0.95, 0.8) if sampler.rng.random() < 0.25 else sampler.between(1.1, 2)}
 
 
-def _translation(dice: ParameterSampler) -> Parameters:
-    distance, angle = dice.between(0.015, 0.07), dice.rng.uniform(0, math.tau)
+def _rotation(sampler: ParameterSampler) -> Parameters:
+    return {"degrees": sampler.signed(3, 30)}
+
+
+def _scale(sampler: ParameterSampler) -> Parameters:
+    return {"factor": sampler.between(0.95, 0.7) if sampler.rng.random() < 0.5 else sampler.between(1.05, 1.2)}
+
+
+def _translation(sampler: ParameterSampler) -> Parameters:
+    distance, angle = sampler.between(0.015, 0.07), sampler.rng.uniform(0, math.tau)
     return {"right": round(distance * math.cos(angle), 4), "down": round(distance * math.sin(angle), 4)}
 
 
+def _shear(sampler: ParameterSampler) -> Parameters:
+    return {"slope": sampler.signed(0.05, 0.3), "axis": sampler.pick("xy")}
+
+
 def _falling(thinnest: float, thickest: float) -> Callable[[ParameterSampler], Parameters]:
-    return lambda dice: {
-        "density": dice.between(thinnest, thickest),
-        "slant": round(dice.rng.uniform(-25, 25), 1),
-        "seed": dice.seed(),
+    return lambda sampler: {
+        "density": sampler.between(thinnest, thickest),
+        "slant": round(sampler.rng.uniform(-25, 25), 1),
+        "seed": sampler.seed(),
     }
 
 
 def _haze(thinnest: float, thickest: float) -> Callable[[ParameterSampler], Parameters]:
-    return lambda dice: {"opacity": dice.between(thinnest, thickest), "seed": dice.seed()}
+    return lambda sampler: {"opacity": sampler.between(thinnest, thickest), "seed": sampler.seed()}
 
 
-def _styled(dice: ParameterSampler) -> Parameters:
-    return {"style": dice.pick(dice.styles), "blend": dice.between(0.4, 0.8)}
+def _styled(sampler: ParameterSampler) -> Parameters:
+    return {"style": sampler.pick(sampler.styles), "blend": sampler.between(0.4, 0.8)}
 
 
 def _bounded_attack(steps: int) -> Callable[[ParameterSampler], Parameters]:
@@ -94,49 +120,93 @@ def _bounded_attack(steps: int) -> Callable[[ParameterSampler], Parameters]:
     A saved pixel cannot move by part of a level, so a smaller budget moves that `share` of the pixels by one.
     """
 
-    def draw(dice: ParameterSampler) -> Parameters:
-        budget = 2 ** dice.between(-4, 3)
+    def draw(sampler: ParameterSampler) -> Parameters:
+        budget = 2 ** sampler.between(-4, 3)
         return {
             "epsilon": max(1, round(budget)),
             "share": round(min(1, budget), 4),
             "steps": steps,
-            "seed": dice.seed(),
+            "seed": sampler.seed(),
         }
 
     return draw
 
 
-def _carlini_wagner(dice: ParameterSampler) -> Parameters:
-    return {"constant": round(10 ** dice.between(-2, 1), 4), "steps": 20, "learning_rate": 0.01}
+def _carlini_wagner(sampler: ParameterSampler) -> Parameters:
+    return {"constant": round(10 ** sampler.between(-2, 1), 4), "steps": 20, "learning_rate": 0.01}
 
 
 MUTATIONS = {
     mutation.name: mutation
     for mutation in (
-        Mutation("blur", "pixel", "Blur", _blur),
-        Mutation("brightness", "pixel", "Brightness", lambda dice: {"levels": round(dice.between(10, 70))}),
-        Mutation("contrast", "pixel", "Contrast", _contrast),
-        Mutation("rotation", "affine", "Rotation", lambda dice: {"degrees": dice.signed(3, 30)}),
-        Mutation("scale", "affine", "Scale", _scale),
-        Mutation("translation", "affine", "Translation", _translation),
-        Mutation("shear", "affine", "Shear", lambda dice: {"slope": dice.signed(0.05, 0.3), "axis": dice.pick("xy")}),
-        Mutation("rain", "weather", "Rain", _falling(0.002, 0.012)),
-        Mutation("snow", "weather", "Snow", _falling(0.002, 0.012)),
-        Mutation("fog", "weather", "Fog", _haze(0.2, 0.65)),
-        Mutation("cloud", "weather", "Cloud", _haze(0.35, 0.85)),
-        Mutation("style", "style", "Style transfer", _styled, slow=True),
-        Mutation("colour", "style", "Colour transfer", _styled),
-        Mutation("fgsm", "adversarial", "FGSM", _bounded_attack(1)),
-        Mutation("bim", "adversarial", "BIM", _bounded_attack(10), slow=True),
-        Mutation("pgd", "adversarial", "PGD", _bounded_attack(10), slow=True),
-        Mutation("cw", "adversarial", "C&W", _carlini_wagner, slow=True),
+        Mutation("blur", "pixel", "Blur", _blur, function="pixel.blur"),
+        Mutation("brightness", "pixel", "Brightness", _brightness, function="pixel.brightness"),
+        Mutation("contrast", "pixel", "Contrast", _contrast, function="pixel.contrast"),
+        Mutation("rotation", "affine", "Rotation", _rotation, function="affine.rotation", geometric=True),
+        Mutation("scale", "affine", "Scale", _scale, function="affine.scale", geometric=True),
+        Mutation("translation", "affine", "Translation", _translation, function="affine.translation", geometric=True),
+        Mutation("shear", "affine", "Shear", _shear, function="affine.shear", geometric=True),
+        Mutation("rain", "weather", "Rain", _falling(0.002, 0.012), function="weather.rain"),
+        Mutation("snow", "weather", "Snow", _falling(0.002, 0.012), function="weather.snow"),
+        Mutation("fog", "weather", "Fog", _haze(0.2, 0.65), function="weather.fog"),
+        Mutation("cloud", "weather", "Cloud", _haze(0.35, 0.85), function="weather.cloud"),
+        Mutation(
+            "style",
+            "style",
+            "Style transfer",
+            _styled,
+            slow=True,
+            function="style.style_transfer",
+            needs=("styles", "style_loss"),
+        ),
+        Mutation("colour", "style", "Colour transfer", _styled, function="style.colour_transfer", needs=("styles",)),
+        Mutation(
+            "fgsm",
+            "adversarial",
+            "FGSM",
+            _bounded_attack(1),
+            function="adversarial.signed_gradient",
+            needs=("model", "labels"),
+        ),
+        Mutation(
+            "bim",
+            "adversarial",
+            "BIM",
+            _bounded_attack(10),
+            slow=True,
+            function="adversarial.signed_gradient",
+            needs=("model", "labels"),
+        ),
+        Mutation(
+            "pgd",
+            "adversarial",
+            "PGD",
+            _bounded_attack(10),
+            slow=True,
+            function="adversarial.projected_gradient",
+            needs=("model", "labels"),
+            preselected=True,
+        ),
+        Mutation(
+            "cw",
+            "adversarial",
+            "C&W",
+            _carlini_wagner,
+            slow=True,
+            function="adversarial.carlini_wagner_l2",
+            needs=("model", "labels"),
+        ),
     )
 }
 
 
+def mutation_named(name: str) -> Mutation:
+    return MUTATIONS[require_choice("mutation", name, MUTATIONS)]
+
+
 def draw_parameters(name: str, strength: float, seed: int, styles: Sequence[str] = BUILT_IN_STYLES) -> Parameters:
     """Strength 0 is the mildest form, which is never the identity. One seed gives one direction at every strength."""
-    return MUTATIONS[name].draw(ParameterSampler(strength, np.random.default_rng(seed), styles))
+    return mutation_named(name).draw(ParameterSampler(strength, np.random.default_rng(seed), styles))
 
 
 def expand_names(names: Iterable[str]) -> tuple[str, ...]:

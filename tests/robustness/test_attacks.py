@@ -10,7 +10,8 @@ from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
 from oracle.core.readers.tables import csv_lines
 from oracle.core.robustness.features import read_features
-from oracle.core.robustness.settings import ATTACKS, AttackSettings
+from oracle.core.robustness.settings import ATTACK_DEFINITIONS, ATTACKS, AttackDefinition, AttackSettings
+from oracle.engine.definitions import DefinitionError
 from oracle.engine.models import tables, training
 from oracle.engine.robustness import attacking
 from oracle.engine.robustness.evaluation import evaluate
@@ -24,7 +25,7 @@ WEIGHTS = torch.tensor([1.0, -2.0, 0.5, 3.0])
 
 
 class Linear(nn.Module):
-    """Its distance to the boundary is known in closed form. It is also a factory."""
+    """This model's distance to its boundary is known in closed form. The class also serves as a factory."""
 
     def forward(self, rows):
         score = rows @ WEIGHTS - 1.25
@@ -37,7 +38,7 @@ class Saturated(Linear):
 
 
 class Jagged(Linear):
-    """Its gradient points the wrong way."""
+    """This model's gradient points the wrong way."""
 
     def forward(self, rows):
         return super().forward(2 * rows.detach() - rows)
@@ -72,10 +73,29 @@ def test_each_attack_breaks_exactly_the_inputs_that_can_be_broken_and_leaves_fix
     found = evaluate(target, AttackSettings(attack, epsilon=0.1, steps=40))
     attempts, free = found.trial.attempts, WEIGHTS[:3]
     breakable = margins[attempts.input] < 0.1 * float(free.norm() * 3**0.5 if attack == "cw" else free.abs().sum())
-    assert (attempts.success != breakable).mean() <= 0.02 * (attack == "cw")
+    assert (attempts.success != breakable).mean() <= (0.02 if attack == "cw" else 0)
     assert (attempts.l0.max(), found.result["warnings"], 0.2 < breakable.mean() < 0.8) == (0.75, [], True)
     rates = [each["success"][attack] for each in found.result["budgets"]]
     assert rates == sorted(rates)
+
+
+def test_a_new_attack_runs_as_itself(monkeypatch):
+    monkeypatch.setitem(ATTACK_DEFINITIONS, "raise", AttackDefinition("raise", "Raise", "attacking.raise_all"))
+    monkeypatch.setattr(
+        attacking, "raise_all", lambda _, values, labels, epsilon, **__: values + epsilon, raising=False
+    )
+    target, margins = linear_target()
+    found = evaluate(target, AttackSettings("raise", epsilon=0.1))
+    attempts = found.trial.attempts
+    breakable = (target.labels == 0) & (margins < 0.1 * float(WEIGHTS.sum()))
+    assert np.array_equal(attempts.success, breakable[attempts.input])
+    assert "FGSM beats Raise" in found.result["warnings"][0]
+
+
+def test_an_attack_without_a_function_is_an_error(monkeypatch):
+    monkeypatch.setitem(ATTACK_DEFINITIONS, "new", AttackDefinition("new", "New", ""))
+    with pytest.raises(DefinitionError, match="names no function"):
+        evaluate(linear_target()[0], AttackSettings("new"))
 
 
 def test_a_result_that_breaks_its_budget_is_no_success(monkeypatch):

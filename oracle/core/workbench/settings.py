@@ -8,8 +8,30 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.numeric import Codes
 from oracle.core.reporting.words import counted
 
+
+@dataclass(frozen=True)
+class FeatureDefinition:
+    """A kind of features is what a tree is trained on. `function` names its code in `oracle.engine.trees`.
+
+    The engine calls `function(training_set, settings)`, which returns `TrainingFeatures`.
+    """
+
+    name: str
+    title: str
+    function: str
+    has_components: bool = False  # whether the `components` setting applies
+
+
 FORMAT_VERSION = 1
-FEATURES = {"pca": "PCA", "hog": "HOG", "raw": "Raw pixels"}
+FEATURE_DEFINITIONS = {
+    kind.name: kind
+    for kind in (
+        FeatureDefinition("pca", "PCA", "training.pca_features", has_components=True),
+        FeatureDefinition("hog", "HOG", "training.hog_features"),
+        FeatureDefinition("raw", "Raw pixels", "training.raw_features"),
+    )
+}
+FEATURES = {name: kind.title for name, kind in FEATURE_DEFINITIONS.items()}
 SWEEPS = {
     "depth": "Depth",
     "min_split": "Minimum split",
@@ -41,17 +63,24 @@ class TreeSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("kind of features", self.features, FEATURES)
+        require_choice("kind of features", self.features, FEATURE_DEFINITIONS)
         _require_within(self, TREE_RANGES)
 
     def __str__(self) -> str:
+        kind = self.feature_definition
         parts = [
-            f"{self.components} PCA components" if self.features == "pca" else FEATURES[self.features],
+            f"{self.components} {kind.title} components" if kind.has_components else kind.title,
             f"depth {self.depth or 'unlimited'}",
-            f"minimum split {self.min_split}" * (self.min_split > 2),
-            f"{self.max_features} features a split" * bool(self.max_features),
         ]
-        return ", ".join(filter(None, parts))
+        if self.min_split > 2:
+            parts.append(f"minimum split {self.min_split}")
+        if self.max_features:
+            parts.append(f"{self.max_features} features a split")
+        return ", ".join(parts)
+
+    @property
+    def feature_definition(self) -> FeatureDefinition:
+        return FEATURE_DEFINITIONS[self.features]
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,6 @@ Method = Callable[[Tensor, Tensor, Tensor], Tensor]  # images, references, targe
 PATH_STEPS = 32
 
 
-def method_named(name: str, model: FastModel, example: Tensor) -> Method:
-    if name == "grad-cam":
-        return grad_cam(model, example)
-    return saliency(model) if name == "saliency" else integrated_gradients(model)
-
-
 def integrated_gradients(model: FastModel) -> Method:
     def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
         maps: Tensor = IntegratedGradients(model.logits).attribute(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from oracle.core.errors import InputError
 from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.attribution.diagnosis import operations_without_rule
+from oracle.engine.attribution.references import References
 from oracle.engine.attribution.rules import DeepLiftRule, rule_for
 from oracle.engine.calls import Call, DivergedError, Interceptor
 from oracle.engine.devices import full_precision
@@ -54,6 +55,30 @@ def deeplift(model: nn.Module, inputs: Tensor, reference: Tensor, targets: Tenso
         return torch.cat([explainer.attribute(batch, wanted).maps for batch, wanted in batches])
 
 
+def prepare(model: FastModel, example: Tensor, references: References) -> Callable[[Tensor], Attribution]:
+    """Return a function that explains each image's predicted class, or raise IncompleteAttributionError.
+
+    DeepLIFT is tried on a fixed image, so that every worker of a run comes to the same answer.
+    """
+    probe = torch.rand(example.shape, generator=torch.Generator().manual_seed(0)).to(example)
+    if names := operations_without_rule(model.module, probe):
+        raise IncompleteAttributionError(f"it has no rule for {', '.join(names)}")
+    deep_lift = DeepLift(model, references(probe))
+    deep_lift.attribute(probe)
+    if references.constant:
+        return deep_lift.attribute
+
+    def attribute_each(images: Tensor) -> Attribution:
+        pairs = zip(images.split(1), references(images).split(1), strict=True)
+        return _joined([DeepLift(model, reference).attribute(image) for image, reference in pairs])
+
+    return attribute_each
+
+
+def _joined(parts: list[Attribution]) -> Attribution:
+    return Attribution(torch.cat([part.maps for part in parts]), torch.cat([part.logits for part in parts]))
+
+
 class DeepLift:
     """Holds the reference's activations, so that they are computed once. Several threads may use it at once."""
 
@@ -76,7 +101,7 @@ class DeepLift:
             self.attribute(inputs[at : at + 1], None if targets is None else targets[at : at + 1])
             for at in range(len(inputs))
         ]
-        return Attribution(torch.cat([part.maps for part in parts]), torch.cat([part.logits for part in parts]))
+        return _joined(parts)
 
     def _attribute(self, inputs: Tensor, targets: Tensor | None) -> Attribution:
         inputs = inputs.detach().requires_grad_()

@@ -6,6 +6,8 @@ from kornia.morphology import dilation, erosion
 from torch import Tensor
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.explanation import RECIPE_DEFINITIONS, MaskRecipe
+from oracle.engine.definitions import function_of
 
 # A share of the side, so that the recipe means the same at any input size. More blur helps Keep and hurts Remove.
 SMOOTH_SIGMA = 7 / 224
@@ -13,17 +15,40 @@ SMOOTH_SIGMA = 7 / 224
 
 def decision_masks(maps: Tensor, recipe: str = "paper") -> Tensor:
     """(N,C,H,W) attributions -> bool (N,H,W). A map with no positive evidence gives an empty mask."""
-    if recipe == "verified":
-        raise InputError("The verified recipe asks the model, so it cannot be made from maps alone.")
-    require_choice("mask recipe", recipe, ("paper", "smooth"))
+    if recipe in RECIPE_DEFINITIONS and (definition := RECIPE_DEFINITIONS[recipe]).needs:
+        cause = "asks the model" if definition.asks_model else f"needs the {' and '.join(definition.needs)}"
+        raise InputError(f"The {recipe} recipe {cause}, so it cannot be made from maps alone.")
+    require_choice("mask recipe", recipe, (each.name for each in RECIPE_DEFINITIONS.values() if not each.needs))
+    return apply_recipe(RECIPE_DEFINITIONS[recipe], maps)
+
+
+def apply_recipe(recipe: MaskRecipe, maps: Tensor, **available: object) -> Tensor:
+    """Check (N, C, H, W) maps and make bool (N, H, W) masks of them. `available` holds what the recipe may need."""
     if maps.dim() != 4:
         raise InputError(f"Attribution maps must have shape (N, C, H, W), not {tuple(maps.shape)}.")
     if not maps.isfinite().all():
         raise InputError("An attribution map holds NaN or infinity, so it has no mask.")
     if not len(maps):
         return maps.sum(1).bool()
-    signed = maps.detach().float().sum(1, keepdim=True)
-    evidence = signed.clamp(min=0) if recipe == "paper" else smooth_evidence(signed)
+    masks: Tensor = function_of(recipe, "attribution")(maps=maps, **{need: available[need] for need in recipe.needs})
+    return masks
+
+
+def paper_masks(maps: Tensor) -> Tensor:
+    """Threshold each pixel's positive evidence, as the paper does."""
+    return _thresholded(_summed(maps).clamp(min=0))
+
+
+def smooth_masks(maps: Tensor) -> Tensor:
+    """Blur the evidence before thresholding it, which gives larger, connected masks."""
+    return _thresholded(smooth_evidence(_summed(maps)))
+
+
+def _summed(maps: Tensor) -> Tensor:
+    return maps.detach().float().sum(1, keepdim=True)
+
+
+def _thresholded(evidence: Tensor) -> Tensor:
     supporting, _ = otsu_threshold(evidence, return_mask=True)
     return join_regions(supporting)
 

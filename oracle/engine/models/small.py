@@ -7,6 +7,8 @@ from torch import nn
 from torchvision import models
 
 from oracle.core.imaging.images import Framing
+from oracle.core.model_spec import IMAGE_NETWORK_DEFINITIONS
+from oracle.engine.definitions import function_of
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,7 @@ def cifar_mobilenetv2(classes: int) -> nn.Module:
     return built
 
 
-DIGITS, CIFAR = Framing(28, 28, channels=1), Framing(32, 32)
 ARCHITECTURES = {
-    "lenet1": Architecture(lenet1, DIGITS),
-    "lenet5": Architecture(lenet5, DIGITS),
-    "cifar-resnet50": Architecture(cifar_resnet50, CIFAR),
-    "cifar-vgg16": Architecture(cifar_vgg16, CIFAR),
-    "cifar-mobilenetv2": Architecture(cifar_mobilenetv2, CIFAR),
+    name: Architecture(function_of(network, "models"), network.framing)
+    for name, network in IMAGE_NETWORK_DEFINITIONS.items()
 }

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.imaging.images import Framing
-from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
+from oracle.core.model_spec import TABLE_NETWORK_DEFINITIONS, TABLE_NETWORKS, ModelSpec
 from oracle.core.readers.classes import FEWEST_IMAGES, class_order, split
 from oracle.core.readers.tables import column_key
 from oracle.core.robustness.features import Features
+from oracle.engine.definitions import function_of
 from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.loading import from_factory
@@ -39,8 +40,17 @@ class TableNetwork(nn.Module):
 
 
 def build_core(architecture: str, features: int, classes: int) -> nn.Module:
-    if require_choice("network for tables", architecture, TABLE_NETWORKS) == "mlp":
-        return nn.Sequential(nn.Linear(features, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, classes))
+    """Build the named network with random weights. It takes (N, features) standardised values."""
+    require_choice("network for tables", architecture, TABLE_NETWORK_DEFINITIONS)
+    core: nn.Module = function_of(TABLE_NETWORK_DEFINITIONS[architecture], "models")(features, classes)
+    return core
+
+
+def mlp(features: int, classes: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(features, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, classes))
+
+
+def square_cnn(features: int, classes: int) -> nn.Module:
     side = math.ceil(features**0.5)
     return nn.Sequential(
         *(nn.ConstantPad1d((0, side**2 - features), 0), nn.Unflatten(1, (1, side, side))),

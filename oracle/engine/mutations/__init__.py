@@ -1,50 +1,50 @@
-"""Applying the mutations of `oracle.core.mutations` to batches of images."""
+"""This package applies the mutations that `oracle.core.mutations` defines to batches of images."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from oracle.core.mutations import MUTATIONS, Parameters
+from oracle.core.mutations import Mutation, Parameters, mutation_named
 from oracle.engine.attacks import Model
-from oracle.engine.mutations import adversarial, affine, pixel, weather
+from oracle.engine.definitions import function_of
+from oracle.engine.mutations.affine import Movement
 from oracle.engine.mutations.style import Styles
 from oracle.engine.tensors import rounded
-
-SIMPLE: dict[str, Callable[[Tensor, Sequence[Parameters]], Tensor]] = {
-    "blur": pixel.blur,
-    "brightness": pixel.brightness,
-    "contrast": pixel.contrast,
-    "rain": weather.rain,
-    "snow": weather.snow,
-    "fog": weather.fog,
-    "cloud": weather.cloud,
-}
 
 
 @dataclass(frozen=True)
 class Mutated:
     images: Tensor
-    movement: affine.Movement | None  # set where pixels moved, so that masks can be mapped back
+    movement: Movement | None  # where a geometric mutation moved the pixels, so that masks can be mapped back
 
 
 @dataclass(frozen=True)
 class Mutator:
     model: Model
-    fill: Tensor  # for what a moved image no longer covers
+    fill: Tensor  # the image that shows where a moved image leaves a gap
     styles: Styles
 
+    def prepare(self, name: str) -> None:
+        """Load a mutation's function and what it needs, so that a failed download stops a run at its start."""
+        mutation = mutation_named(name)
+        function_of(mutation, "mutations")
+        self._needs_of(mutation, labels=None)
+
     def mutate(self, name: str, images: Tensor, labels: Tensor, parameters: Sequence[Parameters]) -> Mutated:
-        """`labels` are the model's own predictions, which the attacks push away from."""
-        movement = None
-        match MUTATIONS[name].family:
-            case "affine":
-                movement = affine.Movement.of(name, parameters, images)
-                mutated = movement.forward(images - self.fill) + self.fill
-            case "adversarial":
-                mutated = adversarial.attack(name, self.model, images, labels, parameters)
-            case "style":
-                mutated = self.styles.apply(images, parameters, strokes=name == "style")
-            case _:
-                mutated = SIMPLE[name](images, parameters)
-        return Mutated(rounded(mutated), movement)
+        """Mutate (N, C, H, W) images. `labels` are the model's own predictions, which the attacks push away from."""
+        mutation = mutation_named(name)
+        if mutation.geometric:
+            movement = Movement.of(name, parameters, images)
+            return Mutated(rounded(movement.forward(images - self.fill) + self.fill), movement)
+        function = function_of(mutation, "mutations")
+        return Mutated(rounded(function(images, parameters, **self._needs_of(mutation, labels))), None)
+
+    def _needs_of(self, mutation: Mutation, labels: Tensor | None) -> dict[str, object]:
+        suppliers: dict[str, Callable[[], object]] = {
+            "model": lambda: self.model,
+            "labels": lambda: labels,
+            "styles": lambda: self.styles,
+            "style_loss": lambda: self.styles.loss(),
+        }
+        return {need: suppliers[need]() for need in mutation.needs}

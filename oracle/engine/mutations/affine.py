@@ -1,3 +1,5 @@
+"""These mutations move pixels. Their matrices are in pixels, about the image's centre, with y pointing down."""
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +11,34 @@ from kornia.geometry.transform import warp_affine
 from numpy.typing import NDArray
 from torch import Tensor
 
-from oracle.core.mutations import Parameters
+from oracle.core.errors import require_choice
+from oracle.core.mutations import MUTATIONS, Parameters
+from oracle.engine.definitions import function_of
+
+Matrix = NDArray[np.float64]  # (3, 3), which acts on (x, y, 1)
+
+
+def rotation(parameters: Parameters, width: int, height: int) -> Matrix:
+    """Rotate anticlockwise for a positive angle."""
+    angle, matrix = math.radians(parameters["degrees"]), np.eye(3)
+    matrix[:2, :2] = [[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]]
+    return matrix
+
+
+def scale(parameters: Parameters, width: int, height: int) -> Matrix:
+    return np.diag([parameters["factor"], parameters["factor"], 1.0])
+
+
+def shear(parameters: Parameters, width: int, height: int) -> Matrix:
+    matrix = np.eye(3)
+    matrix[{"x": (0, 1), "y": (1, 0)}[parameters["axis"]]] = parameters["slope"]
+    return matrix
+
+
+def translation(parameters: Parameters, width: int, height: int) -> Matrix:
+    matrix = np.eye(3)
+    matrix[:2, 2] = parameters["right"] * width, parameters["down"] * height
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -21,8 +50,10 @@ class Movement:
 
     @classmethod
     def of(cls, name: str, parameters: Sequence[Parameters], images: Tensor) -> Self:
-        height, width = images.shape[-2:]
-        matrices = np.stack([_matrix(name, each, width, height) for each in parameters])
+        """Return the movement that the geometric mutation `name` makes on each of the (N, C, H, W) images."""
+        require_choice("geometric mutation", name, (each.name for each in MUTATIONS.values() if each.geometric))
+        matrix_of, (height, width) = function_of(MUTATIONS[name], "mutations"), images.shape[-2:]
+        matrices = np.stack([_about_centre(matrix_of(each, width, height), width, height) for each in parameters])
         there, back = (torch.from_numpy(way[:, :2]).to(images) for way in (matrices, np.linalg.inv(matrices)))
         return cls(there, back)
 
@@ -41,18 +72,9 @@ def _warp(planes: Tensor, matrices: Tensor) -> Tensor:
     return warp_affine(planes, matrices, (planes.shape[-2], planes.shape[-1]), align_corners=True)
 
 
-def _matrix(name: str, parameters: Parameters, width: int, height: int) -> NDArray[np.float64]:
-    """In pixels, about the image's centre, with y pointing down. A positive angle turns anticlockwise."""
-    matrix = np.eye(3)
-    if name == "rotation":
-        angle = math.radians(parameters["degrees"])
-        matrix[:2, :2] = [[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]]
-    elif name == "scale":
-        matrix[:2, :2] *= parameters["factor"]
-    elif name == "shear":
-        matrix[(0, 1) if parameters["axis"] == "x" else (1, 0)] = parameters["slope"]
-    else:
-        matrix[:2, 2] = parameters["right"] * width, parameters["down"] * height
+def _about_centre(matrix: Matrix, width: int, height: int) -> Matrix:
+    """Convert a matrix about the image's centre to one about its top left pixel."""
+    matrix = np.array(matrix, dtype=float)
     centre = np.array([width - 1, height - 1]) / 2
     matrix[:2, 2] += centre - matrix[:2, :2] @ centre
     return matrix

@@ -26,12 +26,9 @@ class Styles:
         self._lock = threading.Lock()
         self._loss: _StyleLoss | None = None
 
-    def apply(self, images: Tensor, parameters: Sequence[Parameters], *, strokes: bool) -> Tensor:
-        styles = to_tensor([self._framing.frame(self._images[each["style"]]) for each in parameters], self._device)
-        styled = match_colours(images, styles).clamp(0, 1)
-        if strokes:
-            styled = self.loss().minimise(styled, styles)
-        return torch.lerp(images, styled, per_image(parameters, "blend", images))
+    def framed(self, parameters: Sequence[Parameters]) -> Tensor:
+        """Return each image's style image at the model's input size, as (N, 3, H, W)."""
+        return to_tensor([self._framing.frame(self._images[each["style"]]) for each in parameters], self._device)
 
     def loss(self) -> "_StyleLoss":
         """Loaded on first use: only neural style transfer needs the download."""
@@ -39,6 +36,20 @@ class Styles:
             if self._loss is None:
                 self._loss = _StyleLoss(self._framing, self._device)
             return self._loss
+
+
+def colour_transfer(images: Tensor, parameters: Sequence[Parameters], *, styles: Styles) -> Tensor:
+    recoloured = match_colours(images, styles.framed(parameters)).clamp(0, 1)
+    return torch.lerp(images, recoloured, per_image(parameters, "blend", images))
+
+
+def style_transfer(
+    images: Tensor, parameters: Sequence[Parameters], *, styles: Styles, style_loss: "_StyleLoss"
+) -> Tensor:
+    """Transfer each style's colours, and then its texture."""
+    style_images = styles.framed(parameters)
+    painted = style_loss.minimise(match_colours(images, style_images).clamp(0, 1), style_images)
+    return torch.lerp(images, painted, per_image(parameters, "blend", images))
 
 
 def match_colours(images: Tensor, styles: Tensor) -> Tensor:

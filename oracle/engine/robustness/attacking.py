@@ -11,7 +11,8 @@ from torch import Tensor
 from oracle.core.errors import InputError
 from oracle.core.robustness.attempts import AttackResults, Attempts, within_limits
 from oracle.core.robustness.settings import AttackSettings
-from oracle.engine.attacks import carlini_wagner_search, signed_gradient_attack
+from oracle.engine.attacks import Model, carlini_wagner_search, signed_gradient_attack
+from oracle.engine.definitions import function_of
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.robustness.targets import Target
 from oracle.engine.tensors import rounded
@@ -29,7 +30,7 @@ class Batch:
 
 def usable(target: Target, settings: AttackSettings) -> AttackSettings:
     """An image is saved in whole grey levels, so its budget is rounded down to them."""
-    if target.table or settings.attack == "cw":
+    if target.table or settings.definition.minimises:
         return settings
     if (levels := int(settings.epsilon * 255 + 0.05)) < 1:
         raise InputError("A budget under one grey level, 1/255, cannot change an image.")
@@ -45,12 +46,27 @@ def perturb(
     def settle(changed: Tensor) -> Tensor:
         return torch.where(movable, changed, values) if target.table else rounded(changed)
 
-    if settings.attack == "cw":
-        return carlini_wagner_search(model, values, labels, steps=settings.steps, settle=settle, **CW_SEARCH)
-    steps, start = 1 if settings.attack == "fgsm" else settings.steps, noise if settings.attack == "pgd" else None
-    return settle(
-        signed_gradient_attack(model, values, labels, epsilon=movable * settings.epsilon, steps=steps, start=start)
+    attack = settings.definition
+    changed: Tensor = function_of(attack, "robustness")(
+        model,
+        values,
+        labels,
+        epsilon=movable * settings.epsilon,
+        steps=settings.steps if attack.iterative else 1,
+        start=noise if attack.random_start else None,
+        settle=settle,
     )
+    return changed
+
+
+def signed_gradient(model: Model, values: Tensor, labels: Tensor, *, settle: Model, **options: Any) -> Tensor:
+    """Run FGSM, BIM or PGD, which differ only in their `steps` and `start`."""
+    return settle(signed_gradient_attack(model, values, labels, **options))
+
+
+def carlini_wagner_l2(model: Model, values: Tensor, labels: Tensor, *, steps: int, settle: Model, **_: Any) -> Tensor:
+    """Search for the smallest change that succeeds. The search takes neither a budget nor a start."""
+    return carlini_wagner_search(model, values, labels, steps=steps, settle=settle, **CW_SEARCH)
 
 
 def start_noise(inputs: Sequence[int], like: Tensor, *stream: int) -> Tensor:
@@ -69,12 +85,13 @@ def checked(
     fooled = ((after.argmax(1) != labels) & after.isfinite().all(1)).cpu().numpy()
     dp = (before - after).gather(1, labels[:, None])[:, 0].nan_to_num().cpu().numpy()
     old, new = (each.flatten(1).double().cpu().numpy() for each in (values, changed))
-    is_valid = within_limits(old, new, target.movable, settings.epsilon, by_rms=settings.attack == "cw")
+    minimises = settings.definition.minimises
+    is_valid = within_limits(old, new, target.movable, settings.epsilon, by_rms=minimises)
     attempts = Attempts.measure(
         np.array(inputs, dtype=np.intp), np.nan_to_num(new - old), target.ranges, dp, fooled & is_valid
     )
-    # C&W finds its smallest change with no budget in mind, so going past it is an ordinary failure.
-    return Batch(attempts, values, changed, 0 if settings.attack == "cw" else int((~is_valid).sum()))
+    # An attack that seeks the smallest change ignores the budget, so going past it is an ordinary failure.
+    return Batch(attempts, values, changed, 0 if minimises else int((~is_valid).sum()))
 
 
 def attack_inputs(

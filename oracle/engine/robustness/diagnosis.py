@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from oracle.core.robustness.settings import ATTACKS, AttackSettings
+from oracle.core.robustness.settings import ATTACK_DEFINITIONS, AttackSettings
 from oracle.engine.robustness.attacking import Batch, checked, perturb, start_noise
 from oracle.engine.robustness.targets import Target
 from oracle.engine.tensors import rounded
@@ -16,6 +16,7 @@ from oracle.engine.tensors import rounded
 FACTORS = (0.125, 0.25, 0.5, 1, 2, 4)
 TOLERATED = 0.03  # of the inputs: a weaker attack may win on a few by luck
 NOISE = "noise"
+BASELINE = "fgsm"  # the one-step attack, which a sound iterative attack should never lose to
 MASKED = "The gradients may be misleading the attack, and the model may be weaker than it looks."
 
 
@@ -28,9 +29,10 @@ def sweep_budgets(
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """On inputs that the model gets right: the chosen attack, beside FGSM and random noise. Also gives the warnings."""
     budgets = sorted({min(1.0, settings.epsilon * factor) for factor in FACTORS})
-    if not target.table and settings.attack != "cw":
+    minimises = settings.definition.minimises
+    if not target.table and not minimises:
         budgets = sorted({max(1, round(255 * budget)) / 255 for budget in budgets})
-    names, flat, done = list(dict.fromkeys([settings.attack, "fgsm", NOISE])), 0, 0
+    names, flat, done = list(dict.fromkeys([settings.attack, BASELINE, NOISE])), 0, 0
     wins = {budget: Counter[str]() for budget in budgets}
     for batch in target.batches(inputs):
         values, labels = target.load(batch), torch.from_numpy(target.labels[list(batch)]).to(target.device)
@@ -39,21 +41,20 @@ def sweep_budgets(
             start_noise(batch, values, settings.seed, 1),
             values.new_tensor(target.movable).view(values.shape[1:]),
         )
-        smallest = perturb(target, target.model, values, labels, settings, noise) if settings.attack == "cw" else None
+        # The smallest change does not depend on the budget, so one search serves every budget.
+        smallest = perturb(target, target.model, values, labels, settings, noise) if minimises else None
         for budget in budgets:
             for name in names:
-                each = replace(settings, epsilon=budget, attack="fgsm" if name == NOISE else name)
-                if name != "cw" and not target.table:
+                each = replace(settings, epsilon=budget, attack=BASELINE if name == NOISE else name)
+                if not each.definition.minimises and not target.table:
                     each = replace(each, epsilon=max(int(255 * budget + 0.05), 1e-6) / 255)
                 if name == NOISE:
                     changed = (values + each.epsilon * noise.sign() * movable).clamp(0, 1)
                     changed = changed if target.table else rounded(changed)
+                elif name == settings.attack and smallest is not None:
+                    changed = smallest
                 else:
-                    changed = (
-                        smallest
-                        if name == "cw" and smallest is not None
-                        else perturb(target, target.model, values, labels, each, noise)
-                    )
+                    changed = perturb(target, target.model, values, labels, each, noise)
                 found = checked(target, target.model, batch, values, changed, each)
                 wins[budget][name] += int(found.attempts.success.sum())
                 if name == settings.attack and (smallest is None or budget == budgets[-1]):
@@ -74,13 +75,13 @@ def _without_gradient(target: Target, values: torch.Tensor, labels: torch.Tensor
 
 
 def _warnings(rates: list[dict[str, Any]], attack: str, flat: float, tolerated: float) -> list[str]:
-    found, title = [], ATTACKS[attack]
+    found, title = [], ATTACK_DEFINITIONS[attack].title
     if flat > 0.01:
         found.append(
             f"The gradient vanishes on {flat:.0%} of the inputs tried, so the attack cannot move them. "
             "The model may be weaker than it looks."
         )
-    for weaker, name in (("fgsm", "FGSM"), (NOISE, "Random noise")):
+    for weaker, name in ((BASELINE, ATTACK_DEFINITIONS[BASELINE].title), (NOISE, "Random noise")):
         leads = [each["success"][weaker] - each["success"][attack] for each in rates]
         worst = rates[leads.index(max(leads))]
         theirs, ours = worst["success"][weaker], worst["success"][attack]

@@ -9,8 +9,9 @@ from torch import Tensor
 from oracle.core.imaging.images import Mask
 from oracle.core.iou import iou
 from oracle.core.runs.records import ControlRecord
-from oracle.engine.attribution.explainer import BLUR_SIGMA, Explainer
+from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.attribution.masks import blurred
+from oracle.engine.attribution.references import BLUR_SIGMA
 from oracle.engine.runs.pairing import ExplainedOriginal
 from oracle.engine.tensors import rounded, seeded_noise, to_tensor
 

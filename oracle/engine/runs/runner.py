@@ -97,9 +97,10 @@ class Runner:
         with self._scheduler.turn():
             explainer = Explainer(self._classifier, self._settings.explanation)
             styles = Styles(images, self._classifier.framing, device)
-            if "style" in self._settings.mutations:
-                styles.loss()  # a failed download should stop the run at once, not part-way
-        return PairMaker(explainer, Mutator(explainer.model.logits, explainer.fill, styles), self._settings)
+            mutator = Mutator(explainer.model.logits, explainer.fill, styles)
+            for name in self._settings.mutations:
+                mutator.prepare(name)
+        return PairMaker(explainer, mutator, self._settings)
 
     def _pair_batches(self, tasks: Sequence[ImageTask], read: Reader) -> Iterator[Future[list[PairRecord]]]:
         scheduler = self._scheduler

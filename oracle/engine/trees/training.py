@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL.Image import Image
 from sklearn.decomposition import PCA
 from sklearn.tree import DecisionTreeClassifier
@@ -17,7 +19,8 @@ from oracle.core.workbench import hog
 from oracle.core.workbench.features import Features, Gradients, Images, Projection
 from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, TreeSettings
 from oracle.core.workbench.trees import Tree
-from oracle.engine.trees.conversion import converted, raw_pixels
+from oracle.engine.definitions import function_of
+from oracle.engine.trees.conversion import Keeper, converted, raw_pixels
 
 HELD_OUT = 0.2
 USUAL_SIDE, LOOKED_AT = 32, 50
@@ -28,6 +31,15 @@ IMAGES_AT_A_TIME = 2_000
 def tree_split(labels: Sequence[str]) -> tuple[list[int], list[int]]:
     """The same for every tree on one set, so that any two can be compared on images that neither has seen."""
     return split(labels, 0, HELD_OUT)
+
+
+@dataclass(frozen=True)
+class TrainingFeatures:
+    """These are the values that scikit-learn fits a tree to, with the way to compute them for a later image."""
+
+    values: NDArray[Any]  # (training images, columns)
+    keep: Keeper
+    always_kept: int = 0  # how many of the first columns the tree keeps even if no node tests them
 
 
 @dataclass
@@ -41,50 +53,69 @@ class TrainingSet:
     held_out: int  # these come first
     _projections: dict[int, Projection] = field(default_factory=dict)
 
+    @property
+    def training_images(self) -> Images:
+        return self.images[self.held_out :]
+
     def train(self, settings: TreeSettings) -> Tree:
-        rest, features = self.images[self.held_out :], self._features(settings)
-        values = (
-            np.concatenate([features.of(part).astype(np.float32) for part in _parts(rest)])
-            if features
-            else rest.reshape(len(rest), -1)
-        )
+        features: TrainingFeatures = function_of(settings.feature_definition, "trees")(self, settings)
+        values = features.values
         fitted = DecisionTreeClassifier(
             max_depth=settings.depth,
             min_samples_split=settings.min_split,
             max_features=settings.max_features and min(settings.max_features, values.shape[1]),
             random_state=settings.seed,
         ).fit(values, self.targets[self.held_out :])
-
-        def keep(columns: Codes) -> tuple[Features, Sequence[str]]:
-            if isinstance(features, Projection):
-                return features, [f"PC{column + 1}" for column in columns]
-            if features:
-                return Gradients(columns), [hog.title_of(column) for column in columns.tolist()]
-            return raw_pixels(self.framing, columns, np.ones(len(columns)), np.zeros(len(columns)))
-
         classes = [self.classes[number] for number in fitted.classes_]
-        return converted(fitted, self.framing, classes, keep, all_of=settings.components * (settings.features == "pca"))
+        return converted(fitted, self.framing, classes, features.keep, all_of=features.always_kept)
 
     def accuracy(self, tree: Tree) -> Estimate:
         labels = np.concatenate([tree.predict(part).argmax(1) for part in _parts(self.images[: self.held_out])])
         truth = np.array(self.classes)[self.targets[: self.held_out]]
         return share(int((np.array(tree.classes)[labels] == truth).sum()), self.held_out)
 
-    def _features(self, settings: TreeSettings) -> Projection | Gradients | None:
-        if settings.features != "pca":
-            return Gradients(np.arange(hog.COUNT)) if settings.features == "hog" else None
-        if settings.components not in self._projections:
-            self._projections[settings.components] = self._principal_components(settings.components)
-        return self._projections[settings.components]
+    def projection(self, components: int) -> Projection:
+        """Return the projection onto the training images' principal components. It is fitted once for each count."""
+        if components not in self._projections:
+            self._projections[components] = self._principal_components(components)
+        return self._projections[components]
 
     def _principal_components(self, count: int) -> Projection:
-        rows = self.images[self.held_out :].reshape(len(self.images) - self.held_out, -1)
+        rows = self.training_images.reshape(len(self.training_images), -1)
         if count > min(rows.shape):
             raise InputError(f"These images allow at most {min(rows.shape)} components, not {count}.")
         found = PCA(count, svd_solver="randomized", random_state=0, copy=False).fit(rows / np.float32(255))
         components: Values = found.components_.astype(float)
         weights = np.ascontiguousarray(components.T / 255).reshape(-1, self.framing.channels, count)
         return Projection(weights, -components @ found.mean_)
+
+
+def pca_features(training_set: TrainingSet, settings: TreeSettings) -> TrainingFeatures:
+    projection = training_set.projection(settings.components)
+    return TrainingFeatures(
+        _values_of(projection, training_set.training_images),
+        lambda columns: (projection, [f"PC{column + 1}" for column in columns]),
+        always_kept=settings.components,
+    )
+
+
+def hog_features(training_set: TrainingSet, settings: TreeSettings) -> TrainingFeatures:
+    return TrainingFeatures(
+        _values_of(Gradients(np.arange(hog.COUNT)), training_set.training_images),
+        lambda columns: (Gradients(columns), [hog.title_of(column) for column in columns.tolist()]),
+    )
+
+
+def raw_features(training_set: TrainingSet, settings: TreeSettings) -> TrainingFeatures:
+    images = training_set.training_images
+    return TrainingFeatures(
+        images.reshape(len(images), -1),
+        lambda columns: raw_pixels(training_set.framing, columns, np.ones(len(columns)), np.zeros(len(columns))),
+    )
+
+
+def _values_of(features: Features, images: Images) -> NDArray[np.float32]:
+    return np.concatenate([features.of(part).astype(np.float32) for part in _parts(images)])
 
 
 def read_training_set(
