@@ -1,10 +1,22 @@
+from types import SimpleNamespace
+
+import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
+from oracle.engine.acceleration import packing_check
+from oracle.engine.acceleration.convolution import PRIVATE_OPERATIONS, suits_packing
 from oracle.engine.acceleration.fast_model import FastModel
-from tests.support.networks import settled
+from tests.support.networks import settled, tiny
+
+
+@pytest.fixture(autouse=True)
+def _no_unexpected_fallback(caplog):
+    """Fail on a warning that the test did not clear, since plain torch would pass every comparison here."""
+    yield
+    assert [record.getMessage() for record in caplog.get_records("call")] == []
 
 
 def assert_same_as_plain(model, inputs, example=None):
@@ -61,3 +73,77 @@ def test_batch_norm_is_folded_only_where_that_changes_nothing():
 def test_a_branch_that_skips_its_batch_norm_falls_back_to_the_plain_model():
     model = settled(Wired(lambda net, x: net.conv(x) if x.mean() > 1 else net.norm(net.conv(x))))
     assert_same_as_plain(model, torch.randn(1, 3, 8, 8) + 3)
+
+
+@pytest.fixture
+def private(monkeypatch):
+    """Give the test a copy of torch's private operations to alter, and no earlier check to rely on."""
+    if not suits_packing(torch.zeros(1)):
+        pytest.skip("convolutions are not packed on this machine")
+    operations = SimpleNamespace(**{name: getattr(torch.ops.mkldnn, name) for name in PRIVATE_OPERATIONS})
+    monkeypatch.setattr(torch.ops, "mkldnn", operations)
+    packing_check._fault_at.cache_clear()
+    yield operations
+    packing_check._fault_at.cache_clear()
+
+
+def alter_results(private, alter):
+    real = private._convolution_pointwise.default
+    private._convolution_pointwise = SimpleNamespace(default=lambda *arguments: alter(real(*arguments)))
+
+
+def assert_falls_back(caplog, cause):
+    assert_same_as_plain(tiny(), torch.randn(1, 3, 32, 32))
+    [warning] = caplog.records
+    assert (warning.levelname, cause in warning.message, "Using plain torch" in warning.message) == (
+        "WARNING",
+        True,
+        True,
+    )
+    caplog.clear()
+
+
+@pytest.mark.parametrize(
+    ("alter", "cause"),
+    [
+        (lambda result: result * 1.001, "forward pass differs"),
+        (lambda result: result * torch.nan, "forward pass differs"),
+        (lambda result: result.double(), "forward pass differs"),
+        (lambda result: result[:, :1] if result.shape[1] == 8 else result, "forward pass differs"),
+        (lambda result: -result if result.shape[2] == 8 else result, "pass differs"),
+        (lambda result: -result if result.shape[1] == 3 else result, "backward pass differs"),
+        (lambda result: 1 / 0, "raised ZeroDivisionError"),
+    ],
+    ids=["slightly off", "NaN", "type", "shape", "last layer only", "backward only", "raises"],
+)
+def test_a_faulty_private_convolution_falls_back_to_plain_torch(private, caplog, alter, cause):
+    alter_results(private, alter)
+    assert_falls_back(caplog, cause)
+
+
+def test_wrongly_packed_weights_fall_back_to_plain_torch(private, caplog):
+    real = private._reorder_convolution_weight
+    private._reorder_convolution_weight = lambda weight, *rest: real(weight.flip(3), *rest)
+    assert_falls_back(caplog, "forward pass differs")
+
+
+def test_a_changed_signature_falls_back_to_plain_torch(private, caplog):
+    private._reorder_convolution_weight = lambda weight: weight
+    assert_falls_back(caplog, "raised TypeError")
+
+
+@pytest.mark.parametrize("name", PRIVATE_OPERATIONS)
+def test_a_missing_private_operation_falls_back_to_plain_torch(private, caplog, name):
+    delattr(private, name)
+    assert_falls_back(caplog, f"has no {name}")
+
+
+def test_sound_operations_are_checked_once_and_then_used(private):
+    calls, model, inputs = [], tiny(), torch.randn(1, 3, 32, 32)
+    alter_results(private, lambda result: calls.append(1) or result)
+    random_state = torch.get_rng_state()
+    FastModel(model, inputs)
+    checked = len(calls)
+    FastModel(model, inputs)(inputs)
+    assert (checked > 0, len(calls) - checked) == (True, 2)
+    assert torch.equal(torch.get_rng_state(), random_state)

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.grad import conv2d_input
 
+PRIVATE_OPERATIONS = ("_reorder_convolution_weight", "_convolution_pointwise")  # in torch.ops.mkldnn
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -24,11 +26,14 @@ class FixedConvolution:
     So they are packed once, as torch.compile does. A packing suits one input size and number of threads only.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, geometry: Geometry, sizes: tuple[Any, Any]) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, geometry: Geometry, sizes: tuple[Any, Any], *, pack: bool = True
+    ) -> None:
         self.weight = weight.contiguous(memory_format=torch.channels_last)
         self.bias, self.geometry = bias, geometry
         self.input_size, output_size = sizes
-        self._packed_for = (self.input_size, torch.get_num_threads()) if _can_pack(weight) else None
+        pack = pack and suits_packing(weight) and not missing_operations()
+        self._packed_for = (self.input_size, torch.get_num_threads()) if pack else None
         if self._packed_for:
             self.forward = _Packed(weight, bias, geometry, self.input_size)
             mirror = _StemMirror.of if _is_stem(weight, geometry) else _Mirror.of
@@ -170,11 +175,15 @@ class _PackedFunction(torch.autograd.Function):
         return context.convolution.backward(gradient), None
 
 
-def _can_pack(weight: Tensor) -> bool:
+def suits_packing(weight: Tensor) -> bool:
+    """Tell whether packing applies to these weights on this machine."""
     return (
         weight.device.type == "cpu"
         and weight.dtype == torch.float32
         and platform.machine().lower() in ("x86_64", "amd64")
         and torch.backends.mkldnn.is_available()
-        and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
     )
+
+
+def missing_operations() -> list[str]:
+    return [name for name in PRIVATE_OPERATIONS if not hasattr(torch.ops.mkldnn, name)]

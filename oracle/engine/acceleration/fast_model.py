@@ -1,5 +1,6 @@
 """Running an unmodified model faster: batch norm folded into the convolution before it, and weights packed once."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,13 +12,20 @@ from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from oracle.engine.acceleration.convolution import FixedConvolution, Geometry
+from oracle.engine.acceleration.packing_check import packing_fault
 from oracle.engine.calls import Call, DivergedError, Interceptor, logits_of, tensors_in
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class _Shortcut:
     convolve: Callable[[Tensor], Tensor]
     folded_mean: Tensor | None  # identifies the batch norm that `convolve` already includes
+
+
+class _PackingError(Exception):
+    """A packed convolution cannot be trusted to give what plain torch gives."""
 
 
 class FastModel:
@@ -28,7 +36,15 @@ class FastModel:
         with torch.no_grad():
             with _Survey(module) as survey:
                 module(example.clone())
-            self._shortcuts = survey.shortcuts()
+            try:
+                self._shortcuts = survey.shortcuts(pack=True)
+            except _PackingError as fault:
+                logger.warning(
+                    "Packed convolutions failed their check under torch %s (%s). Using plain torch, which is slower.",
+                    torch.__version__,
+                    fault,
+                )
+                self._shortcuts = survey.shortcuts(pack=False)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         with _Replay(self._shortcuts) as replay:
@@ -66,9 +82,10 @@ class _Survey(Interceptor):
             self._norms[id(call.argument(0, "input"))] = call
         return result
 
-    def shortcuts(self) -> dict[int, _Shortcut]:
+    def shortcuts(self, *, pack: bool) -> dict[int, _Shortcut]:
+        """Return each convolution's replacement by the id of its weight. With `pack`, a failed check raises."""
         return {
-            id(call.argument(1, "weight")): self._shortcut(call, output)
+            id(call.argument(1, "weight")): self._shortcut(call, output, pack)
             for call, output in self._convolutions
             if self._uses[id(call.argument(1, "weight"))] == 1 and not isinstance(call.argument(4, "padding"), str)
         }
@@ -76,7 +93,7 @@ class _Survey(Interceptor):
     def _has_stored_weights(self, call: Call) -> bool:
         return all(id(tensor) in self._stored for tensor in call.tensors()[1:])
 
-    def _shortcut(self, call: Call, output: Tensor) -> _Shortcut:
+    def _shortcut(self, call: Call, output: Tensor, pack: bool) -> _Shortcut:
         weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
         norm = self._norms.get(id(output)) if self._uses[id(output)] == 1 else None
         mean = None
@@ -92,7 +109,9 @@ class _Survey(Interceptor):
             groups=call.argument(6, "groups", 1),
         )
         sizes = call.argument(0, "input").shape, output.shape
-        return _Shortcut(FixedConvolution(weight, bias, geometry, sizes), mean)
+        if pack and (fault := packing_fault(weight, bias, geometry, sizes)):
+            raise _PackingError(fault)
+        return _Shortcut(FixedConvolution(weight, bias, geometry, sizes, pack=pack), mean)
 
 
 class _Replay(Interceptor):
