@@ -1,4 +1,4 @@
-"""Naming a model without loading it."""
+"""This module names models without loading them, and defines the networks that can be trained here."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,9 +64,12 @@ SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A timm, torchvision or built-in architecture, or `package.module:factory`. Unset parts are the model's own."""
+    """A model spec names a timm, torchvision or built-in architecture, or a `package.module:factory`.
 
-    name: str = ""  # may be blank for weights that were trained here, which name their architecture
+    A field that is None takes the model's own value.
+    """
+
+    name: str = ""  # the architecture or factory; blank is allowed for weights trained here, which name their own
     weights: Path | None = None
     size: int | None = None
     mean: tuple[float, ...] | None = None
@@ -91,7 +94,7 @@ class ModelSpec:
 
 
 def split_model_argument(text: str) -> tuple[str, Path | None]:
-    """`name`, `name:weights` or just `weights`, as the name and the file."""
+    """Split `name`, `name:weights` or just `weights` into the name and the weights file."""
     if not text.lower().endswith(WEIGHT_ENDINGS):
         return text, None
     name, colon, file = text.rpartition(":")
@@ -99,7 +102,7 @@ def split_model_argument(text: str) -> tuple[str, Path | None]:
 
 
 def parse_channels(what: str, text: str) -> tuple[float, ...] | None:
-    """One number, or three, as in `0.485, 0.456, 0.406`."""
+    """Parse one number or three, as in `0.485, 0.456, 0.406`. Blank text gives None."""
     try:
         values = tuple(map(float, text.strip("()[] ").replace(",", " ").split()))
     except ValueError:
@@ -110,5 +113,5 @@ def parse_channels(what: str, text: str) -> tuple[float, ...] | None:
 
 
 def parse_class_names(text: str) -> tuple[str, ...] | None:
-    """One name a line, in the order of the model's outputs."""
+    """Parse one class name from each line, in the order of the model's outputs. Blank text gives None."""
     return tuple(line.strip() for line in text.splitlines() if line.strip()) or None

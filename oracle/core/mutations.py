@@ -24,7 +24,7 @@ COLOUR_FAMILIES = ("weather", "style")  # none of their mutations applies to a g
 
 @dataclass(frozen=True)
 class ParameterSampler:
-    """What a draw may depend on: the strength, from 0 to 1, and chance for the direction."""
+    """A sampler draws a mutation's parameters. Strength, from 0 to 1, sets their size, and chance their direction."""
 
     strength: float
     rng: np.random.Generator
@@ -115,9 +115,10 @@ def _styled(sampler: ParameterSampler) -> Parameters:
 
 
 def _bounded_attack(steps: int) -> Callable[[ParameterSampler], Parameters]:
-    """Budgets run from 1/16 to 8 grey levels on a log scale, as most labels fall to a single level.
+    """Return a function that draws an attack's budget, from 1/16 to 8 grey levels.
 
-    A saved pixel cannot move by part of a level, so a smaller budget moves that `share` of the pixels by one.
+    The scale is logarithmic, because a single level already changes most labels. A saved pixel cannot move by part of a
+    level, so a smaller budget moves that `share` of the pixels by one.
     """
 
     def draw(sampler: ParameterSampler) -> Parameters:
@@ -205,12 +206,15 @@ def mutation_named(name: str) -> Mutation:
 
 
 def draw_parameters(name: str, strength: float, seed: int, styles: Sequence[str] = BUILT_IN_STYLES) -> Parameters:
-    """Strength 0 is the mildest form, which is never the identity. One seed gives one direction at every strength."""
+    """Draw a mutation's parameters at a strength from 0 to 1.
+
+    Strength 0 is the mildest form, which is never the identity. One seed gives one direction at every strength.
+    """
     return mutation_named(name).draw(ParameterSampler(strength, np.random.default_rng(seed), styles))
 
 
 def expand_names(names: Iterable[str]) -> tuple[str, ...]:
-    """Mutations named alone or by family, in catalogue order. `style` is the mutation, not its family."""
+    """Return the mutations named alone or by family, in the table's order. `style` is the mutation, not its family."""
     wanted = {name.strip().lower().replace("color", "colour") for name in names} - {""}
     for name in sorted(wanted):
         require_choice("mutation", name, dict.fromkeys([*MUTATIONS, *FAMILIES]))

@@ -1,4 +1,4 @@
-"""All the torch and scikit-learn code: models, mutations, attacks, attribution and masks."""
+"""The engine holds all the torch and scikit-learn code: models, mutations, attacks, attribution and masks."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ __all__ = ["IncompleteAttributionError", "decision_masks", "deeplift"]
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that work on trees does not wait for torch."""
+    """Import a public name on first use, so that work on trees does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(

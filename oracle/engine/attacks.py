@@ -1,4 +1,4 @@
-"""White-box attacks on pixels from 0 to 1. Every image of a batch is attacked on its own terms."""
+"""This module runs white-box attacks on pixels from 0 to 1. Each image of a batch is attacked independently."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ Model = Callable[[Tensor], Tensor]
 def signed_gradient_attack(
     model: Model, images: Tensor, labels: Tensor, *, epsilon: Tensor, steps: int, start: Tensor | None = None
 ) -> Tensor:
-    """FGSM with one step, BIM with more, and PGD from a random `start` between -1 and 1.
+    """Run FGSM with one step, BIM with more, or PGD from a random `start` between -1 and 1.
 
     `epsilon` bounds each value's change and broadcasts against the images.
     """
@@ -41,9 +41,10 @@ def carlini_wagner(
     learning_rate: float,
     settle: Model = rounded,
 ) -> Tensor:
-    """The L2 attack at a fixed `constant` (N,): the closest success or, with none, the closest call.
+    """Run the Carlini-Wagner L2 attack at a fixed `constant` (N,).
 
-    Each step is judged as `settle` leaves it, because rounding to 8 bits undoes a success that was only just reached.
+    Return each image's closest success or, if it has none, the step with the smallest margin. Each step is scored as
+    `settle` leaves it, because rounding to 8 bits undoes a success that was only just reached.
     """
     free = torch.atanh((2 * images - 1) * (1 - 1e-6)).requires_grad_()
     optimiser = torch.optim.Adam([free], lr=learning_rate)
@@ -69,7 +70,10 @@ def carlini_wagner(
 def carlini_wagner_search(
     model: Model, images: Tensor, labels: Tensor, *, rounds: int, first_constant: float, **options: Any
 ) -> Tensor:
-    """The closest success over a search for each image's constant: tenfold until one works, then by halving."""
+    """Return each image's closest success over a search for its constant.
+
+    The constant grows tenfold until an attack succeeds, and is then bisected.
+    """
     constant = images.new_full((len(images),), first_constant)
     too_low, enough = torch.zeros_like(constant), torch.full_like(constant, torch.inf)
     best, shortest = images.clone(), enough.clone()

@@ -1,4 +1,4 @@
-"""Looking at the torch calls that a model makes, as a TorchFunctionMode sees them."""
+"""This module intercepts the torch calls that a model makes, through a TorchFunctionMode."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Call:
 
     @property
     def name(self) -> str:
-        """One name for all forms of an operation: functional, method and in-place."""
+        """Return the operation's name, which is the same for its functional, method and in-place forms."""
         return getattr(self.function, "__name__", "").strip("_")
 
     def run(self) -> Any:
@@ -32,7 +32,7 @@ class Call:
         return self.args[position] if position < len(self.args) else self.kwargs.get(name, default)
 
     def on(self, value: Tensor) -> Any:
-        """The same call with another first argument."""
+        """Run the same call with another first argument."""
         if self.args:
             return self.function(value, *self.args[1:], **self.kwargs)
         return self.function(**self.kwargs | {"input": value})
@@ -42,7 +42,7 @@ class Call:
 
 
 class Interceptor(TorchFunctionMode):
-    """While it is entered, `handle` answers every torch call on this thread. The model itself is not touched."""
+    """An interceptor passes every torch call on this thread to `handle` while it is entered. The model is untouched."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -58,12 +58,12 @@ def tensors_in(nested: object) -> list[Tensor]:
 
 
 def is_activation(value: object) -> bool:
-    """Whether a value was computed in this pass, unlike a weight or a constant."""
+    """Tell whether a value was computed in this pass, unlike a weight or a constant."""
     return isinstance(value, Tensor) and value.grad_fn is not None and torch.is_grad_enabled()
 
 
 def logits_of(output: Any) -> Tensor:
-    """The class scores among whatever a classifier returns."""
+    """Return the class scores from whatever a classifier returns."""
     if not isinstance(output, Tensor):
         output = output["logits"] if isinstance(output, dict) and "logits" in output else tensors_in(output)[0]
     logits: Tensor = output

@@ -1,4 +1,4 @@
-"""Where the work runs, and how it is spread over the device."""
+"""This module chooses the device, and sets its batch size, precision and threads."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,13 +27,13 @@ def describe_device(device: torch.device) -> str:
 
 
 def inputs_in_a_batch(values_in_each: int, device: torch.device, *, most: int = VALUES_IN_A_BATCH) -> int:
-    """`most` is for a CPU. A GPU takes a multiple."""
+    """Return how many inputs fit in a batch. `most` is the limit on a CPU, and a GPU takes GPU_FACTOR times as many."""
     return max(1, min(most, VALUES_IN_A_BATCH // values_in_each)) * (GPU_FACTOR if device.type == "cuda" else 1)
 
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Convolutions on a GPU default to TF32, which keeps three digits: too few for DeepLIFT to add up."""
+    """Turn off TF32, the default for GPU convolutions. Its three digits are too few for DeepLIFT to add up."""
     if not torch.cuda.is_available():
         yield
         return

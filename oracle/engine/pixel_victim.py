@@ -1,4 +1,4 @@
-"""A network as the workbench attacks it: by its scores alone."""
+"""This module lets the workbench attack a network, by its scores alone."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ class NetworkVictim:
         self._batch = inputs_in_a_batch(self._explainer.fill.numel(), device)
 
     def held_out(self, labels: Sequence[str]) -> list[int] | None:
-        """The images that it has not seen, if it was trained or hardened on these."""
+        """Return the held-out images' positions, or None unless the network was trained or hardened on this set."""
         seed = seed_of_split(self._classifier, labels)
         return None if seed is None else split(labels, seed)[0]
 
@@ -37,7 +37,7 @@ class NetworkVictim:
         with full_precision():
             parts = (images[start : start + self._batch] for start in range(0, len(images), self._batch))
             scores = torch.cat([self._explainer.predict(to_tensor(list(part), self._device)) for part in parts])
-        # In single precision a confident model gives exactly 1, which would leave the evolution nothing to go by.
+        # In single precision a confident model gives exactly 1, so the evolution could not rank its candidates.
         scores = scores.cpu().double()
         return Look(scores.softmax(1).numpy(), scores.numpy())
 

@@ -1,4 +1,4 @@
-"""Between 8-bit arrays and the (N, C, H, W) tensors from 0 to 1 that the engine works on."""
+"""This module converts between 8-bit arrays and the engine's (N, C, H, W) tensors, which run from 0 to 1."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,16 +21,19 @@ def to_arrays(images: Tensor) -> NDArray[np.uint8]:
 
 
 def rounded(images: Tensor) -> Tensor:
-    """To 8 bits, so that the saved PNG is exactly what the model saw."""
+    """Clamp images to 0 to 1 and round them to 8 bits, so that the saved PNG is exactly what the model saw."""
     return (images.clamp(0, 1) * 255).round().contiguous() / 255
 
 
 def per_image(parameters: Sequence[Parameters], key: str, like: Tensor) -> Tensor:
-    """One parameter of each image, as (N, 1, 1, 1)."""
+    """Return one parameter of each image, as (N, 1, 1, 1)."""
     return like.new_tensor([each[key] for each in parameters]).view(-1, 1, 1, 1)
 
 
 def seeded_noise(parameters: Sequence[Parameters], shape: Sequence[int], like: Tensor, *, stream: Any = 0) -> Tensor:
-    """(N, *shape), uniform from 0 to 1. Drawn by NumPy from each image's own seed, so no device or batch shows."""
+    """Return (N, *shape) noise, uniform from 0 to 1.
+
+    NumPy draws it from each image's own seed, so it depends on neither the device nor the batch.
+    """
     draws = [np.random.default_rng([each["seed"], stream]).random(shape, np.float32) for each in parameters]
     return torch.from_numpy(np.stack(draws)).to(like)

@@ -1,4 +1,4 @@
-"""How a model is attacked."""
+"""This module defines the attacks of a robustness evaluation, and their settings."""
 
 from dataclasses import dataclass
 
@@ -39,10 +39,11 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class AttackSettings:
     attack: str = "pgd"
-    epsilon: float = 8 / 255  # of each feature's range: the most for one feature, and for C&W the root mean square
+    # The budget, as a share of each feature's range. It bounds each feature's change, or for C&W the root mean square.
+    epsilon: float = 8 / 255
     steps: int = 20
     repeats: int = 3
-    inputs: int = 2_000  # at most, spread evenly over the groups
+    inputs: int = 2_000  # the most inputs to attack, spread evenly over the groups
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -66,7 +67,7 @@ class AttackSettings:
 
 
 def parse_budget(text: str) -> float:
-    """`0.03`, `3%` or `8/255`."""
+    """Parse a budget that is written as `0.03`, `3%` or `8/255`."""
     parts = [parse_number(part.strip()) for part in text.split("/")]
     if len(parts) > 2 or not all(parts):
         raise InputError(f"{text!r} is no budget. Give a share of each feature's range, such as 0.03 or 8/255.")

@@ -1,4 +1,4 @@
-"""How a tree is trained, and how an image is attacked."""
+"""This module holds the settings for training a tree and for attacking an image."""
 
 from dataclasses import dataclass, field
 
@@ -38,7 +38,7 @@ SWEEPS = {
     "max_features": "Maximum features",
     "components": "Components",
 }
-WHITES = {1: "0 to 1", 255: "0 to 255", 16: "0 to 16, as in scikit-learn's digits"}  # an imported tree's pixels
+WHITES = {1: "0 to 1", 255: "0 to 255", 16: "0 to 16, as in scikit-learn's digits"}  # imported trees' pixel ranges
 LARGEST_TREE_SIDE = 64
 TREE_RANGES = {
     "components": (1, 200),
@@ -49,7 +49,7 @@ TREE_RANGES = {
 }
 SEARCH_RANGES = {"population": (4, 2_000), "iterations": (1, 1_000), "pixels": (1, 10), "attacks": (1, 100)}
 AXES = ("x", "y", "grey", "red", "green", "blue")
-MOST_ATTACKS = 10_000  # in one launch, or on one model of an experiment
+MOST_ATTACKS = 10_000  # in one attack batch, or on one model of an experiment
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class TreeSettings:
     components: int = 15
     depth: int | None = 8
     min_split: int = 2
-    max_features: int | None = None  # tried at each split
-    side: int | None = None  # the images' own, where they are small and alike; otherwise 32
+    max_features: int | None = None  # how many features each split tries
+    side: int | None = None  # the image side; None keeps the size of small images that share one, or else takes 32
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -88,11 +88,11 @@ class SearchSettings:
     population: int = 400
     iterations: int = 75
     pixels: int = 1
-    attacks: int = 1  # on each image
+    attacks: int = 1  # the number of attacks on each image
     target: int | None = None  # a class to reach; without one, any other label is a success
-    bounds: dict[str, list[int]] = field(default_factory=dict)  # by axis, both ends included
+    bounds: dict[str, list[int]] = field(default_factory=dict)  # each axis's range, both ends included
     stop_early: bool = False
-    exact: bool = True  # also try every one-pixel change, where the model allows it
+    exact: bool = True  # whether to also try every one-pixel change, where the model allows it
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -105,7 +105,7 @@ class SearchSettings:
         )
 
     def box(self, shape: tuple[int, ...]) -> tuple[Codes, Codes]:
-        """The lowest and highest x, y and colour values for an image of (H, W, C)."""
+        """Return the lowest and the highest x, y and colour values that the search may try on an (H, W, C) image."""
         whole = axes_of(shape)
         for axis, (low, high) in self.bounds.items():
             if not 0 <= low <= high <= whole[require_choice("axis", axis, whole)]:
@@ -115,7 +115,7 @@ class SearchSettings:
 
 
 def axes_of(shape: tuple[int, ...]) -> dict[str, int]:
-    """What a changed pixel of an image of (H, W, C) is made of, each with its highest value."""
+    """Return the axes of a pixel change in an (H, W, C) image, each with its highest value."""
     height, width, channels = shape
     return {"x": width - 1, "y": height - 1} | dict.fromkeys(
         ["grey"] if channels == 1 else ["red", "green", "blue"], 255

@@ -1,4 +1,4 @@
-"""A convolution with fixed weights, made ready once for many passes forward and back."""
+"""This module prepares a convolution with fixed weights once, for many passes forward and back."""
 
 import platform
 from dataclasses import dataclass
@@ -21,9 +21,11 @@ class Geometry:
 
 
 class FixedConvolution:
-    """On a CPU, torch repacks the weights at every call, which for one image is a fifth of the time.
+    """A fixed convolution packs its weights once, as torch.compile does, and gives gradients for its input alone.
 
-    So they are packed once, as torch.compile does. A packing suits one input size and number of threads only.
+    On a CPU, torch repacks the weights at every call, which for one image is a fifth of the time. A packing suits one
+    input size and number of threads only, so any other call runs in plain torch. `sizes` holds the sizes of the input
+    and the output.
     """
 
     def __init__(
@@ -71,13 +73,15 @@ class _Packed:
 
 @dataclass(frozen=True)
 class _Mirror:
-    """The way back as forward convolutions with mirrored weights, so that it can be packed too.
+    """A mirror computes the backward pass as forward convolutions with mirrored weights, so that it can be packed too.
 
-    With a stride, each lattice of input pixels met only every so-many-th tap, and gets a convolution of its own.
+    With a stride of s, the input pixels form lattices of spacing s. Each lattice meets only every s-th kernel tap, and
+    gets a convolution of its own.
     """
 
     size: torch.Size
-    lattices: list[tuple[_Packed, tuple[slice, slice], tuple[slice, slice]]]  # what to run, where to, and which part
+    # Each lattice's convolution, the input pixels that it fills, and the part of its result that fills them.
+    lattices: list[tuple[_Packed, tuple[slice, slice], tuple[slice, slice]]]
 
     @classmethod
     def of(cls, weight: Tensor, shape: Geometry, input_size: torch.Size, output_size: torch.Size) -> "_Mirror | None":
@@ -113,7 +117,10 @@ class _Mirror:
 
 @dataclass(frozen=True)
 class _StemMirror:
-    """For a strided first layer. Three channels would leave vector registers idle, so all lattices share one pass."""
+    """A stem mirror computes the backward pass of a strided first layer.
+
+    Three channels would leave vector registers idle, so all lattices share one pass.
+    """
 
     packed: _Packed
     stride: int
@@ -142,7 +149,7 @@ def _is_stem(weight: Tensor, shape: Geometry) -> bool:
 
 @dataclass(frozen=True)
 class _Lattice:
-    """Along one axis: these input `pixels` met these `taps`."""
+    """A lattice is the input `pixels` along one axis that meet the same kernel `taps`."""
 
     pixels: slice
     taps: slice
@@ -156,7 +163,7 @@ def _lattices(kernel: int, stride: int, padding: int, inputs: int, outputs: int)
         shift, first_tap = divmod(first_pixel + padding, stride)
         taps, pixels = len(range(first_tap, kernel, stride)), len(range(first_pixel, inputs, stride))
         if taps:
-            # Pixel j of the lattice hears outputs j + shift - (taps - 1) to j + shift.
+            # Pixel j of the lattice takes gradients from outputs j + shift - (taps - 1) to j + shift.
             needed = max(0, taps - 1 - shift, pixels + shift - outputs)
             start = needed - (taps - 1 - shift)
             every = slice(first_pixel, None, stride), slice(first_tap, None, stride)

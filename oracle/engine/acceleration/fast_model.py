@@ -1,4 +1,4 @@
-"""Running an unmodified model faster: batch norm folded into the convolution before it, and weights packed once."""
+"""This module speeds up an unmodified model: it folds each batch norm into its convolution, and packs weights once."""
 
 import logging
 from collections import Counter
@@ -29,7 +29,7 @@ class _PackingError(Exception):
 
 
 class FastModel:
-    """Gives a module's logits, with gradients for the input alone. Several threads may call it at once."""
+    """A fast model gives a module's logits, with gradients for the input alone. Several threads may call it at once."""
 
     def __init__(self, module: nn.Module, example: Tensor) -> None:
         self.module = module
@@ -53,7 +53,7 @@ class FastModel:
         return logits_of(output)
 
     def logits(self, inputs: Tensor) -> Tensor:
-        """As calling it, but a model that branches on its input is run in the plain way."""
+        """Return the logits as a call does, but run the plain module if it branches on its input."""
         try:
             return self(inputs)
         except DivergedError:
@@ -61,7 +61,7 @@ class FastModel:
 
 
 class _Survey(Interceptor):
-    """Finds each convolution with stored weights, and whether its result goes to one batch norm and nowhere else."""
+    """A survey finds each convolution with stored weights, and whether its result goes only to one batch norm."""
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()

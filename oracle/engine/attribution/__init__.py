@@ -1,1 +1,1 @@
-"""How much each pixel adds to a logit."""
+"""This package measures how much each pixel adds to a logit, and makes masks from that."""

@@ -1,4 +1,4 @@
-"""The attribution methods that Captum supplies."""
+"""This module prepares the attribution methods that Captum supplies."""
 
 import copy
 import threading
@@ -40,7 +40,7 @@ def grad_cam(model: FastModel, example: Tensor) -> Method:
     own = threading.local()
 
     def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
-        if not hasattr(own, "module"):  # Captum hooks the layer, and would hear other threads' passes
+        if not hasattr(own, "module"):  # Captum hooks the layer, and would record other threads' passes
             own.module = copy.deepcopy(model.module)
         method = LayerGradCam(own.module, own.module.get_submodule(layer))
         coarse = method.attribute(images.detach().requires_grad_(), targets, relu_attributions=True)
@@ -50,7 +50,10 @@ def grad_cam(model: FastModel, example: Tensor) -> Method:
 
 
 def _last_feature_map(module: nn.Module, example: Tensor) -> str:
-    """The last layer whose output has the shape of the last convolution that still has a layout."""
+    """Name the last layer whose output has the shape of the last convolution that is larger than 1 x 1.
+
+    A layer that runs only once in a pass is preferred.
+    """
     seen: list[tuple[str, nn.Module, torch.Size]] = []
     names = {layer: name for name, layer in module.named_modules()}
 

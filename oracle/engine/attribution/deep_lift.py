@@ -1,4 +1,7 @@
-"""DeepLIFT for unmodified models: one recorded pass on the reference, then one pass forward and back for each batch."""
+"""This module runs DeepLIFT on unmodified models.
+
+One pass on the reference is recorded, and each batch then takes one pass forward and one back.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -34,9 +37,10 @@ class Attribution:
 
 
 def deeplift(model: nn.Module, inputs: Tensor, reference: Tensor, targets: Tensor) -> Tensor:
-    """Each input value's share of its target's logit less the reference's: (N,C,H,W), (1,C,H,W), (N,) -> (N,C,H,W).
+    """Return each input value's share of the change in its target's logit from the reference.
 
-    Every image's shares are checked to add up; IncompleteAttributionError names the operation where they do not.
+    The inputs and the result are (N, C, H, W), the reference is (1, C, H, W) and the targets are (N,). Every image's
+    shares are checked to add up; IncompleteAttributionError names the operation where they do not.
     """
     if any(layer.training for layer in model.modules()):
         raise InputError("The model is in training mode. Call model.eval() first.")
@@ -80,7 +84,7 @@ def _joined(parts: list[Attribution]) -> Attribution:
 
 
 class DeepLift:
-    """Holds the reference's activations, so that they are computed once. Several threads may use it at once."""
+    """This explainer computes one reference's activations once and keeps them. Several threads may use it at once."""
 
     def __init__(self, model: FastModel, reference: Tensor) -> None:
         self._model = model
@@ -90,7 +94,7 @@ class DeepLift:
         self._rules = recording.rules
 
     def attribute(self, inputs: Tensor, targets: Tensor | None = None) -> Attribution:
-        """Without `targets`, each image's own predicted class is explained, in the same pass that predicts it."""
+        """Explain each image's target. Without `targets`, explain its predicted class in the pass that predicts it."""
         try:
             return self._attribute(inputs, targets)
         except DivergedError:
@@ -143,7 +147,7 @@ class _Recording(Interceptor):
 
 
 class _Replay(Interceptor):
-    """Rules are matched by their order, so an activation that a model uses twice gets two."""
+    """A replay applies the recorded rules in their order, so an activation that a model uses twice gets two."""
 
     def __init__(self, rules: Iterator[tuple[Callable[..., Any], DeepLiftRule]]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Naming the operations in a model that DeepLIFT cannot pass through."""
+"""This module names the operations in a model that DeepLIFT cannot pass through."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ from oracle.engine.calls import Call, Interceptor, is_activation, tensors_in
 
 
 def operations_without_rule(module: nn.Module, example: Tensor) -> list[str]:
-    """Linear operations need no rule. Each call is tried out, so no list of them has to be kept."""
+    """Return the names of the model's nonlinear operations that have no DeepLIFT rule.
+
+    Linear operations need no rule. Each call is tested for linearity, so no list of them has to be kept.
+    """
     inputs = example.detach().requires_grad_()
     with torch.enable_grad(), _Diagnosis(inputs) as diagnosis:
         module(inputs.clone())
@@ -44,7 +47,7 @@ class _Diagnosis(Interceptor):
 
     @torch.no_grad()
     def _is_linear(self, call: Call) -> bool:
-        """Halfway between two random inputs, a linear operation gives the mean of their results."""
+        """Tell whether a call is linear: halfway between two random inputs, it must give the mean of their results."""
         ends = {
             id(tensor): torch.randn((2, *tensor.shape), generator=self._generator).to(tensor)
             for tensor in call.tensors()
@@ -61,7 +64,7 @@ class _Diagnosis(Interceptor):
 
         try:
             start, middle, end = map(result_at, (0.0, 0.5, 1.0))
-        except RuntimeError:  # a view that depends on the layout; the completeness check still stands guard
+        except RuntimeError:  # a view that depends on the layout; the completeness check still applies
             return True
         # Loose enough for reduced-precision matrix units; a real curve misses by far more.
         return bool((start + end - 2 * middle).abs().max() <= 1e-2 * (start - end).abs().max() + 1e-6)

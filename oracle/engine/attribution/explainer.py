@@ -1,4 +1,4 @@
-"""From images to decisions: a label, and the mask of what it rests on."""
+"""This module turns images into decisions: a label, and a mask of the pixels that the label rests on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""From an attribution map to the regions that a decision rests on."""
+"""This module turns an attribution map into a mask of the regions that a decision rests on."""
 
 import torch
 from kornia.filters import gaussian_blur2d, otsu_threshold
@@ -9,7 +9,8 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import RECIPE_DEFINITIONS, MaskRecipe
 from oracle.engine.definitions import function_of
 
-# A share of the side, so that the recipe means the same at any input size. More blur helps Keep and hurts Remove.
+# The blur is a share of the side, so that the recipe means the same at any input size.
+# More blur helps the Keep check and hurts the Remove check.
 SMOOTH_SIGMA = 7 / 224
 
 
@@ -54,14 +55,15 @@ def _thresholded(evidence: Tensor) -> Tensor:
 
 
 def smooth_evidence(signed: Tensor) -> Tensor:
-    """(N,1,H,W) -> the same shape, at or above zero."""
+    """Blur signed (N,1,H,W) evidence, and return the square root of its positive part in the same shape."""
     return blurred(signed, SMOOTH_SIGMA).clamp(min=0).sqrt()
 
 
 def join_regions(supporting: Tensor) -> Tensor:
-    """The paper's closing (5 x 5) and opening (3 x 3): (N,1,H,W) -> bool (N,H,W)."""
+    """Apply the paper's closing (5 x 5) and opening (3 x 3): (N,1,H,W) -> bool (N,H,W)."""
     planes = supporting.float()
-    # The two erosions in the middle make one of 7, and a square is a row and then a column: 30 passes for 68.
+    # The two erosions in the middle merge into one of 7, and each square splits into a row and a column.
+    # That takes 30 passes in place of 68.
     for operation, side in ((dilation, 5), (erosion, 7), (dilation, 3)):
         for kernel in ((1, side), (side, 1)):
             planes = operation(planes, planes.new_ones(kernel), engine="shift")
@@ -69,6 +71,7 @@ def join_regions(supporting: Tensor) -> Tensor:
 
 
 def blurred(planes: Tensor, sigma_share: float) -> Tensor:
+    """Blur (N,C,H,W) planes by a Gaussian whose deviation is `sigma_share` of their shorter side."""
     side = min(planes.shape[-2:])
     sigma = sigma_share * side
     kernel = 2 * min(round(3 * sigma), side - 1) + 1

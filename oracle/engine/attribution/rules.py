@@ -1,6 +1,7 @@
-"""DeepLIFT's rules. Each replaces an operation's gradient by a multiplier that carries its whole change back.
+"""This module holds DeepLIFT's rules.
 
-A rule is built from a call on the reference, and later answers the matching call on real inputs.
+Each rule replaces an operation's gradient by a multiplier that carries its whole change back. A rule is built from a
+call on the reference, and later handles the matching call on real inputs.
 """
 
 from collections.abc import Callable
@@ -45,7 +46,7 @@ def rule_for(call: Call) -> type[DeepLiftRule] | None:
 
 
 class Rescale:
-    """The change of the output over the change of the input; the slope where the input hardly moved."""
+    """The rescale rule divides the output's change by the input's. Where the input hardly moved, it takes the slope."""
 
     def __init__(self, call: Call) -> None:
         self.before = call.argument(0, "input").detach().clone().requires_grad_()
@@ -65,7 +66,10 @@ class Rescale:
 
 
 class Relu:
-    """The rescale rule in a form without differences: (relu(x) + relu(r)) / (|x| + |r|). It needs no special case."""
+    """This is the rescale rule for ReLU, as (relu(x) + relu(r)) / (|x| + |r|).
+
+    That form subtracts nothing, so it needs no special case for an input close to its reference.
+    """
 
     def __init__(self, call: Call) -> None:
         before = call.argument(0, "input").detach()
@@ -97,7 +101,7 @@ class _Elementwise(torch.autograd.Function):
 
 
 class Maximum:
-    """A window's rise goes to its winner in the input, and its fall to its winner in the reference.
+    """The maximum rule credits a window's rise to its winner in the input, and a fall to its winner in the reference.
 
     That winner moved at least as far as the window did, so no multiplier passes 1. Overlapping windows add up.
     """
@@ -140,7 +144,10 @@ class _Selection(torch.autograd.Function):
 
 
 class Product:
-    """Of two activations, as in squeeze-and-excitation. Each gets the other's midpoint, which is exact."""
+    """The product rule covers two activations multiplied together, as in squeeze-and-excitation.
+
+    Each factor's multiplier is the other's midpoint between input and reference, which is exact.
+    """
 
     def __init__(self, call: Call) -> None:
         self.before = [factor.detach().clone() for factor in _factors(call)]
@@ -168,7 +175,7 @@ def _factors(call: Call) -> tuple[Tensor, Tensor]:
 
 
 def _matched(value: Tensor, recorded: Tensor) -> Tensor:
-    """The reference was one image; its activations must line up with those of each image in the batch."""
+    """Return `value`, or raise DivergedError unless each of its images has the shape recorded for the reference."""
     if value.shape != recorded.shape and recorded.shape != (1, *value.shape[1:]):
         raise DivergedError
     return value

@@ -1,4 +1,4 @@
-"""The `verified` recipe: the smallest mask with which the label stays, and without which it goes."""
+"""The `verified` recipe finds the smallest mask that keeps the label when shown alone, and changes it when removed."""
 
 from collections.abc import Callable
 
@@ -14,9 +14,10 @@ AREAS = (0.04, 0.08, 0.13, 0.19, 0.26, 0.34, 0.43, 0.54, 0.66, 0.8, 0.92, 1)
 def verified_masks(
     predict: Callable[[Tensor], Tensor], images: Tensor, maps: Tensor, labels: Tensor, fill: Tensor
 ) -> Tensor:
-    """bool (N,H,W). Tries the best-scoring share of the image at growing areas; with no success, the smooth mask.
+    """Return bool (N,H,W) masks: the best-scoring share of each image, at the smallest area that passes both tests.
 
-    Neither test is monotone in the area, so bisection would miss small masks that pass.
+    An image for which no area passes gets the smooth mask. Neither test is monotone in the area, so bisection would
+    miss small masks that pass.
     """
     masks = decision_masks(maps, "smooth")
     evidence = blurred(maps.sum(1, keepdim=True), RANKING_SIGMA)

@@ -1,1 +1,1 @@
-"""Building and training the classifiers under test."""
+"""This package builds, loads and trains the classifiers under test."""

@@ -25,7 +25,7 @@ class Preprocessing:
 
 
 class Classifier(nn.Module):
-    """A network with its normalising built in: it takes (N, C, H, W) pixels from 0 to 1."""
+    """A classifier is a network with its normalising built in. It takes (N, C, H, W) pixels from 0 to 1."""
 
     mean: Tensor
     std: Tensor
@@ -33,7 +33,7 @@ class Classifier(nn.Module):
     def __init__(self, network: nn.Module, preprocessing: Preprocessing, classes: Sequence[str] = ()) -> None:
         super().__init__()
         self.network, self.preprocessing, self.classes = network, preprocessing, tuple(classes)
-        self.about: dict[str, Any] = {}  # what its weights file is to say: the architecture, and how it was trained
+        self.about: dict[str, Any] = {}  # its weights file's metadata: the architecture, and how it was trained
         self.register_buffer("mean", torch.tensor(preprocessing.mean or (0.0,)).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))
 
@@ -45,7 +45,7 @@ class Classifier(nn.Module):
         return self.preprocessing.framing
 
     def mean_image(self) -> Tensor:
-        """(1, C, H, W) of the colour that normalises to zero; mid-grey for a network that does not normalise."""
+        """Return a (1, C, H, W) image of the colour that normalises to zero, or of mid-grey without normalising."""
         colour = self.mean if self.preprocessing.mean else torch.full_like(self.mean, 0.5)
         return colour.expand(1, self.framing.channels, self.framing.height, self.framing.width).contiguous()
 

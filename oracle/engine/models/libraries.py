@@ -1,4 +1,4 @@
-"""Where an architecture's name can come from: this package, timm and torchvision."""
+"""This module looks up an architecture's name in this package, timm and torchvision."""
 
 import os
 from collections.abc import Callable
@@ -19,14 +19,17 @@ from oracle.engine.models.small import ARCHITECTURES
 
 @dataclass(frozen=True)
 class Blueprint:
-    build: Callable[[int], nn.Module]  # with random weights, for that many classes
+    build: Callable[[int], nn.Module]  # builds the network with random weights, for a number of classes
     download: Callable[[], nn.Module] | None
     preprocessing: Preprocessing
     imagenet_subset: str | None = None
 
 
 def blueprints(name: str) -> list[Blueprint]:
-    """Each library's reading of a name, best first. `torchvision/NAME` asks for that library alone."""
+    """Return a blueprint from each library that knows the name, best first.
+
+    `torchvision/NAME` or `timm/NAME` asks for that library alone.
+    """
     bare = name.removeprefix("torchvision/").removeprefix("timm/")
     in_torchvision = torchvision.models.list_models(module=torchvision.models)
     found = []
@@ -82,7 +85,7 @@ def _from_torchvision(name: str) -> Blueprint:
     [side], [resized] = transform.crop_size, transform.resize_size
     # The small margin keeps side / crop from rounding down to one pixel under `resized`.
     framing = Framing(side, side, 3, side / (resized + 1e-6), transform.interpolation.value)
-    # As their published weights expect; and their own initialiser takes many seconds.
+    # These two networks' published weights expect transformed input, and their initialiser takes many seconds.
     options = {"init_weights": False, "transform_input": True} if name in ("inception_v3", "googlenet") else {}
     return Blueprint(
         build=lambda classes: torchvision.models.get_model(name, num_classes=classes, **options),

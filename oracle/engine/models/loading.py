@@ -1,4 +1,4 @@
-"""From a model's name, and perhaps a weights file, to a classifier that is known to run."""
+"""This module loads a classifier from a model's name and perhaps a weights file, and checks that it runs."""
 
 import importlib
 import sys
@@ -20,7 +20,10 @@ IMAGENET_CLASSES = 1000
 
 
 def load_classifier(spec: ModelSpec, *, allow_code: bool = False, size_hint: int | None = None) -> Classifier:
-    """`size_hint` is the images' own size, tried first for a factory's network that states none."""
+    """Load the classifier that `spec` names. Only `allow_code` permits a factory.
+
+    `size_hint` is the images' own size, which is tried first for a factory's network that states none.
+    """
     weights = read_weights(spec.weights) if spec.weights else None
     if weights:
         spec = _with_stored_details(spec, weights)
@@ -54,7 +57,7 @@ def _with_stored_details(spec: ModelSpec, weights: Weights) -> ModelSpec:
     if not name:
         raise InputError(f"{weights.name} does not say which network it is for. Name the architecture too.")
     stored = {key: tuple(weights.about.get(key) or ()) or None for key in ("mean", "std", "classes")}
-    if ":" in name and not spec.name:  # or an uploaded file could choose code to run
+    if ":" in name and not spec.name:  # otherwise an uploaded file could choose code to run
         raise InputError(f"{weights.name} names {name!r}, which is not an architecture.")
     return replace(
         spec,
@@ -90,7 +93,7 @@ def _fitted(name: str, weights: Weights) -> tuple[nn.Module, Blueprint]:
 
 def from_factory(name: str, weights: Weights | None) -> nn.Module:
     module, _, attribute = name.partition(":")
-    # Last on the path, so that a file in the working directory cannot shadow a package.
+    # The working directory goes last on the path, so that a file in it cannot shadow a package.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -1,4 +1,4 @@
-"""The networks for small images: the two LeNets, and the usual CIFAR-10 forms of three ImageNet networks."""
+"""This module builds the networks for small images: two LeNets, and the CIFAR-10 forms of three ImageNet networks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from oracle.engine.definitions import function_of
 
 @dataclass(frozen=True)
 class Architecture:
-    build: Callable[[int], nn.Module]  # from the number of classes
+    build: Callable[[int], nn.Module]  # builds the network with random weights, for a number of classes
     framing: Framing
 
 

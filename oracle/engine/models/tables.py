@@ -1,4 +1,4 @@
-"""Classifiers for feature tables. They take each row as an image one pixel high, with values from 0 to 1."""
+"""This module builds classifiers for feature tables. They take each row as an image one pixel high, from 0 to 1."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from oracle.engine.models.weights import misfit, read_weights
 
 
 class TableNetwork(nn.Module):
-    """Takes values from the table's ranges to the scale that the network was trained on, whatever the ranges are."""
+    """A table network rescales values from any table's ranges to the scale that its core was trained on."""
 
     offset: Tensor
     gain: Tensor
@@ -102,7 +102,10 @@ def train_on_table(
 
 
 def load_table_model(spec: ModelSpec, table: Features, *, allow_code: bool = False) -> Classifier:
-    """One that was trained here; or a factory's, which takes (N, features) in the table's own units and order."""
+    """Load a table model that was trained here, or one from a factory.
+
+    A factory's network takes (N, features) in the table's own units and order.
+    """
     weights, count = read_weights(spec.weights) if spec.weights else None, len(table.titles)
     if spec.is_factory and allow_code:
         own = weights and replace(

@@ -1,4 +1,4 @@
-"""Training the small-image networks."""
+"""This module trains the networks for small images, and holds the training loop that table networks share."""
 
 import hashlib
 import math
@@ -48,7 +48,10 @@ def train(
     device: torch.device,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Trained:
-    """`read` gives the file for each of `labels`; blank ones are left out. A tenth is held out for the accuracy."""
+    """Train a network from scratch, holding out a tenth of the images to measure its accuracy.
+
+    `read` returns the image file for a position in `labels`. Images with a blank label are left out.
+    """
     blueprint = ARCHITECTURES[require_choice("trainable network", architecture, ARCHITECTURES)]
     classes = classes_to_learn(labels)
     held, rest = split(labels, seed)
@@ -74,12 +77,12 @@ def train(
 
 
 def recipe(labels: Sequence[str], epochs: int, seed: int) -> dict[str, Any]:
-    """Enough to know the same data again, and so its split, and to train in the same way."""
+    """Return enough about a training run to recognise its data, repeat its split and train in the same way."""
     return {"epochs": epochs, "seed": seed, "labels": hashlib.sha256("\n".join(labels).encode()).hexdigest()}
 
 
 def seed_of_split(classifier: Classifier, labels: Sequence[str]) -> int | None:
-    """What its held-out inputs were drawn with, if its weights say that it was trained on this data."""
+    """Return the seed of the held-out split, or None unless the weights say that they were trained on this data."""
     stored = classifier.about.get("training") or {}
     return int(stored["seed"]) if stored.get("labels") == recipe(labels, 0, 0)["labels"] else None
 
@@ -101,9 +104,10 @@ def fit(
     gently: bool = False,
     alter: Callable[[Tensor, Tensor], Tensor] = lambda batch, chosen: batch,
 ) -> None:
-    """`images` are bytes, or values from 0 to 1. `gently` is for a network that is trained already.
+    """Train the classifier in place on `images`, which are bytes or values from 0 to 1.
 
-    `alter` may change a batch, given the positions that it was taken from.
+    `gently` lowers the learning rate, for a network that is trained already. `alter` may change each batch, given the
+    positions that the batch was taken from.
     """
     steps_per_epoch = math.ceil(len(images) / BATCH)
     is_photograph = classifier.framing.channels == 3
@@ -112,7 +116,7 @@ def fit(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak, total_steps=epochs * steps_per_epoch + 1)
     classifier.train().to(memory_format=torch.channels_last)
     for epoch in range(epochs):
-        # Equal parts, as batch norm cannot learn from a last batch of one image.
+        # The batches are of equal size, as batch norm cannot learn from a last batch of one image.
         for step, chosen in enumerate(torch.randperm(len(images)).tensor_split(steps_per_epoch), 1):
             batch = alter(_unit(images[chosen]), chosen)
             loss = F.cross_entropy(classifier(_jittered(batch) if is_photograph else batch), targets[chosen])
@@ -129,7 +133,7 @@ def _unit(values: Tensor) -> Tensor:
 
 
 def _jittered(images: Tensor, reach: int = 4) -> Tensor:
-    """Half of the images mirrored, and the batch shifted by a few pixels."""
+    """Mirror half of the images at random, and shift the whole batch by up to `reach` pixels."""
     mirrored = torch.where(torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5, images.flip(3), images)
     top, left = torch.randint(2 * reach + 1, (2,)).tolist()
     height, width = images.shape[2:]

@@ -1,4 +1,4 @@
-"""Reading and writing weights. Nothing in a weights file is ever executed."""
+"""This module reads and writes weights. Nothing in a weights file is ever executed."""
 
 import json
 import pickle
@@ -55,7 +55,7 @@ def write_weights(classifier: Classifier) -> bytes:
 
 
 def misfit(network: nn.Module, weights: Weights) -> str | None:
-    """Why the weights do not fit the network, or None once they are loaded into it."""
+    """Load the weights into the network and return None, or return why they do not fit."""
     wanted = network.state_dict()
     for key, tensor in weights.tensors.items():
         if key in wanted and tensor.shape != wanted[key].shape:

@@ -43,7 +43,7 @@ def translation(parameters: Parameters, width: int, height: int) -> Matrix:
 
 @dataclass(frozen=True)
 class Movement:
-    """Where each image's pixels go, as (N, 2, 3) matrices, and the way back."""
+    """A movement holds each image's affine map and its inverse, as (N, 2, 3) matrices."""
 
     there: Tensor
     back: Tensor
@@ -61,7 +61,11 @@ class Movement:
         return _warp(planes, self.there)
 
     def shared_masks(self, masks: Tensor, mutated_masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Cut to what both images show: both masks in the original's frame, and the mutated one in its own."""
+        """Cut bool (N, H, W) masks to the region that both images show.
+
+        Return the original's mask, the mutated mask mapped back to the original's frame, and the mutated mask in its
+        own frame.
+        """
         everything = torch.ones_like(masks, dtype=self.there.dtype)[:, None]
         returned, visible = _warp(torch.cat([mutated_masks[:, None], everything], 1), self.back).unbind(1)
         from_original = self.forward(everything)[:, 0] > 0.5

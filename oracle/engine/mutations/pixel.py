@@ -11,7 +11,7 @@ WIDEST_BLUR = 7
 
 
 def blur(images: Tensor, parameters: Sequence[Parameters]) -> Tensor:
-    """Gaussian. Narrower kernels are padded with zeros, so that one call serves a mixed batch."""
+    """Apply a Gaussian blur. Narrower kernels are padded with zeros, so that one call serves a mixed batch."""
     offsets = torch.arange(WIDEST_BLUR).to(images) - WIDEST_BLUR // 2
     sigma, kernel = (per_image(parameters, key, images)[:, 0] for key in ("sigma", "kernel"))
     taps = torch.exp(-0.5 * (offsets / sigma) ** 2) * (offsets.abs() < kernel / 2)

@@ -1,4 +1,4 @@
-"""Colour transfer, and Gatys's neural style transfer on the first two stages of a ResNet-18."""
+"""This module applies colour transfer, and Gatys's neural style transfer on the first two stages of a ResNet-18."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ class Styles:
         return to_tensor([self._framing.frame(self._images[each["style"]]) for each in parameters], self._device)
 
     def loss(self) -> "_StyleLoss":
-        """Loaded on first use: only neural style transfer needs the download."""
+        """Return the style loss. Its network is loaded on first use, since only style transfer needs the download."""
         with self._lock:
             if self._loss is None:
                 self._loss = _StyleLoss(self._framing, self._device)
@@ -68,7 +68,10 @@ def _covariance_power(pixels: Tensor, power: float) -> Tensor:
 
 
 class _Stages(nn.Module):
-    """Each stage's Gram matrix and the last stage's features, flattened side by side; `widths` splits them."""
+    """This network returns each stage's Gram matrix and the last stage's features, flattened side by side.
+
+    After a pass, `widths` holds the length of each part.
+    """
 
     def __init__(self, resnet: Classifier) -> None:
         super().__init__()

@@ -37,7 +37,7 @@ def cloud(images: Tensor, parameters: Sequence[Parameters]) -> Tensor:
 def _falling(
     images: Tensor, parameters: Sequence[Parameters], *, length: float, width: float, stream: int, rarity: float = 1
 ) -> Tensor:
-    """(N, 1, H, W) from 0 to 1: scattered points, each smeared along its image's slant."""
+    """Return (N, 1, H, W) from 0 to 1: scattered points, each smeared along its image's slant."""
     scale = min(images.shape[-2:]) / NOMINAL_SIDE
     length, width = max(length * scale, min(length, 1.0) * 0.9), max(width * scale, 0.35)
     chance = per_image(parameters, "density", images) / rarity / min(1, scale) ** 0.75
@@ -51,7 +51,7 @@ def _falling(
 
 
 def _smooth_noise(images: Tensor, parameters: Sequence[Parameters], *, octaves: int) -> Tensor:
-    """(N, 1, H, W), stretched to fill 0 to 1. Each octave is twice as fine and half as strong."""
+    """Return (N, 1, H, W) noise, stretched to fill 0 to 1. Each octave is twice as fine and half as strong."""
     total = images.new_zeros(len(images), 1, *images.shape[-2:])
     for octave in range(octaves):
         coarse = seeded_noise(parameters, (1, 3 * 2**octave, 3 * 2**octave), images, stream=octave)

@@ -1,1 +1,1 @@
-"""Attacking a model group by group, and hardening it."""
+"""This package attacks a model group by group, and hardens it."""

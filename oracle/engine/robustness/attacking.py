@@ -1,4 +1,4 @@
-"""Running an attack on a target's inputs, and checking each result again without trusting the attack."""
+"""This module runs an attack on a target's inputs, and checks each result again without trusting the attack."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +25,11 @@ class Batch:
     attempts: Attempts  # its `input` is a position in the target
     originals: Tensor
     changed: Tensor
-    broke_limits: int
+    broke_limits: int  # how many results broke their bounds or their budget
 
 
 def usable(target: Target, settings: AttackSettings) -> AttackSettings:
-    """An image is saved in whole grey levels, so its budget is rounded down to them."""
+    """Return the settings with an image's budget rounded down to whole grey levels, in which images are saved."""
     if target.table or settings.definition.minimises:
         return settings
     if (levels := int(settings.epsilon * 255 + 0.05)) < 1:
@@ -40,7 +40,7 @@ def usable(target: Target, settings: AttackSettings) -> AttackSettings:
 def perturb(
     target: Target, model: Classifier, values: Tensor, labels: Tensor, settings: AttackSettings, noise: Tensor
 ) -> Tensor:
-    """`noise` runs from -1 to 1, and is the random start."""
+    """Attack (N, C, H, W) values and return the changed ones. `noise`, from -1 to 1, is the random start."""
     movable = torch.from_numpy(target.movable).to(values.device).view(values.shape[1:])
 
     def settle(changed: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ def carlini_wagner_l2(model: Model, values: Tensor, labels: Tensor, *, steps: in
 
 
 def start_noise(inputs: Sequence[int], like: Tensor, *stream: int) -> Tensor:
-    """From each input's own seed, so that no batch or device shows."""
+    """Return noise from -1 to 1, drawn from each input's own seed so that neither batch nor device affects it."""
     draws = [np.random.default_rng([*stream, at]).random(like.shape[1:], np.float32) for at in inputs]
     return 2 * torch.from_numpy(np.stack(draws)).to(like) - 1
 
@@ -78,7 +78,7 @@ def start_noise(inputs: Sequence[int], like: Tensor, *stream: int) -> Tensor:
 def checked(
     target: Target, model: Classifier, inputs: Sequence[int], values: Tensor, changed: Tensor, settings: AttackSettings
 ) -> Batch:
-    """A result that breaks a limit is no success, whatever the model makes of it."""
+    """Measure a batch of attack results. One that breaks a limit is no success, whatever the model predicts."""
     labels = torch.from_numpy(target.labels[list(inputs)]).to(values.device)
     with torch.no_grad():
         before, after = (model(each).double().softmax(1) for each in (values, changed))
@@ -104,7 +104,10 @@ def attack_inputs(
     stream: int = 0,
     on_batch: Callable[[Batch], None] = lambda batch: None,
 ) -> AttackResults:
-    """`inputs` rise. Another `stream` gives other random starts."""
+    """Attack those of the `inputs` that the model gets right.
+
+    `inputs` must be in ascending order. Another `stream` gives other random starts.
+    """
     right = target.predict(model, inputs) == target.labels[list(inputs)]
     attacked, parts, broken = [at for at, is_right in zip(inputs, right, strict=True) if is_right], [], 0
     for batch in target.batches(attacked):

@@ -1,4 +1,4 @@
-"""Success against the budget, and the signs that a model only seems robust because its gradients mislead."""
+"""This module measures success against the budget, and warns where misleading gradients make a model seem robust."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from oracle.engine.robustness.targets import Target
 from oracle.engine.tensors import rounded
 
 FACTORS = (0.125, 0.25, 0.5, 1, 2, 4)
-TOLERATED = 0.03  # of the inputs: a weaker attack may win on a few by luck
+TOLERATED = 0.03  # the share of the inputs by which a weaker attack may lead through luck
 NOISE = "noise"
 BASELINE = "fgsm"  # the one-step attack, which a sound iterative attack should never lose to
 MASKED = "The gradients may be misleading the attack, and the model may be weaker than it looks."
@@ -27,7 +27,10 @@ def sweep_budgets(
     on_progress: Callable[[int, int], None],
     on_batch: Callable[[Batch], None],
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """On inputs that the model gets right: the chosen attack, beside FGSM and random noise. Also gives the warnings."""
+    """Return the success rates of the chosen attack, FGSM and random noise at several budgets, and any warnings.
+
+    `inputs` must be ones that the model gets right.
+    """
     budgets = sorted({min(1.0, settings.epsilon * factor) for factor in FACTORS})
     minimises = settings.definition.minimises
     if not target.table and not minimises:

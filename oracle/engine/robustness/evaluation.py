@@ -1,4 +1,4 @@
-"""Finding a model's weakest group."""
+"""This module evaluates a model's robustness, to find its weakest group."""
 
 import io
 import zipfile
@@ -32,7 +32,10 @@ class Evaluated:
 
 
 def evaluate(target: Target, settings: AttackSettings, progress: Progress = lambda *_: None, **about: str) -> Evaluated:
-    """A model that was trained on this data is attacked on its training inputs, as in the paper."""
+    """Attack a sample of the target's inputs, and score each group.
+
+    A model that was trained on this data is attacked on its training inputs, as in the paper.
+    """
     settings, own = usable(target, settings), target.was_trained_on_this
     pool = target.split(settings.seed)[1] if own else np.flatnonzero(target.labels >= 0).tolist()
     inputs, pairs = (
@@ -41,25 +44,31 @@ def evaluate(target: Target, settings: AttackSettings, progress: Progress = lamb
     )
     with full_precision():
         require_gradients(target, inputs[0])
-        trial = attack_inputs(target, target.model, inputs, settings, partial(progress, "Attacking"))
-        right = [at for at, is_right in zip(inputs, trial.right, strict=True) if is_right]
+        results = attack_inputs(target, target.model, inputs, settings, partial(progress, "Attacking"))
+        right = [at for at, is_right in zip(inputs, results.right, strict=True) if is_right]
         swept = target.spread_over_groups(right, min(MOST_SWEPT, max(FEWEST_SWEPT, len(right) // 4)), settings.seed)
-        budgets, doubts = (
+        budgets, gradient_warnings = (
             sweep_budgets(target, swept, settings, partial(progress, "Trying other budgets"), pairs.add)
             if swept
             else ([], [])
         )
+    kind = "training inputs" if own else "inputs"
     facts = {
-        "pool": f"{len(inputs):,} of its {len(pool):,} {'training ' * own}inputs, spread evenly over the groups",
+        "pool": f"{len(inputs):,} of its {len(pool):,} {kind}, spread evenly over the groups",
         "device": describe_device(target.device),
         "settings": asdict(settings),
         "budgets": budgets,
         "budget_inputs": len(swept),
     }
     result = evaluation_of(
-        trial, settings.seed, warnings=[*target.warnings, *doubts], also=target.all_groups, **about, **facts
+        results,
+        settings.seed,
+        warnings=[*target.warnings, *gradient_warnings],
+        also=target.all_groups,
+        **about,
+        **facts,
     )
-    return Evaluated(result, trial, pairs.zipped())
+    return Evaluated(result, results, pairs.zipped())
 
 
 def require_gradients(target: Target, at: int) -> None:
@@ -83,16 +92,16 @@ class _Pairs:
             return
         attempts, originals, changed = batch.attempts, to_arrays(batch.originals), to_arrays(batch.changed)
         terms, sizes = attempts.terms, (batch.changed - batch.originals).flatten(1).abs().amax(1).tolist()
-        for place in np.flatnonzero(~np.isnan(terms)).tolist():
-            at, number = int(attempts.input[place]), len(self.rows) + 1
+        for row in np.flatnonzero(~np.isnan(terms)).tolist():
+            at, number = int(attempts.input[row]), len(self.rows) + 1
             paths = f"original-{at}.png", f"attacked-{number}.png"
-            for path, image in zip(paths, (originals[place], changed[place]), strict=True):
+            for path, image in zip(paths, (originals[row], changed[row]), strict=True):
                 if path not in self.files:
                     self.files[path] = encode_png(image)
             label = self.target.model.class_name(int(self.target.labels[at]))
-            numbers = (float(each[place]) for each in (terms, attempts.l0, attempts.l2, attempts.dp))
+            numbers = (float(each[row]) for each in (terms, attempts.l0, attempts.l2, attempts.dp))
             self.rows.append(
-                (number, *paths, self.model, "adversarial", self.attack, label, *numbers, round(sizes[place], 6))
+                (number, *paths, self.model, "adversarial", self.attack, label, *numbers, round(sizes[row], 6))
             )
 
     def zipped(self) -> bytes | None:

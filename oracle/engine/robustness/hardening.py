@@ -1,4 +1,4 @@
-"""Training a new version of a model with the attacks that fooled it, and comparing the two."""
+"""This module trains a new version of a model on the attacks that fooled it, and compares the two."""
 
 import copy
 from collections.abc import Sequence
@@ -43,7 +43,9 @@ def harden(
     fresh: bool = False,
     **about: str,
 ) -> Hardened:
-    """The old model is left as it is. Held-out inputs, and attacks on them, never enter the training.
+    """Train a copy of the model on its data and on successful attacks on `groups`, and attack both versions.
+
+    The old model is left as it is. Held-out inputs, and attacks on them, never enter the training.
 
     `fresh` goes beyond the paper: each added input is attacked anew, against the model as it stands, at every step.
     """
@@ -103,7 +105,9 @@ def harden(
             parts[part] = before_and_after(before, after, groups, settings.seed)
         unseen = _loaded(target, held)
         trained = training.measured(model, unseen, torch.from_numpy(target.labels[held]).to(target.device), len(values))
-    unknown = "The old model's own training data is not known. It may have seen the held-out inputs."
+    warnings = list(dict.fromkeys(target.warnings))
+    if not target.was_trained_on_this:
+        warnings.append("The old model's own training data is not known. It may have seen the held-out inputs.")
     result = {
         "format_version": FORMAT_VERSION,
         **about,
@@ -114,7 +118,7 @@ def harden(
         "fresh": fresh,
         **recipe,
         **parts,
-        "warnings": [*dict.fromkeys(target.warnings), *[unknown] * (not target.was_trained_on_this)],
+        "warnings": warnings,
     }
     return Hardened(result, trained)
 
@@ -136,7 +140,12 @@ def _retrained(
     attacked_from: int,
     progress: Progress,
 ) -> tuple[Classifier, Result]:
-    """From scratch where the old model's recipe is known, as in the paper. That would forget an earlier hardening."""
+    """Return a retrained copy of the model, and how it was trained.
+
+    Training starts from scratch where the old model's recipe is known, as in the paper. A model that was hardened
+    before is fine-tuned, since starting again would lose that hardening. The values from position `attacked_from` on
+    are attacked anew at every step.
+    """
     model, stored = copy.deepcopy(target.model), target.model.about.get("training") or {}
     from_scratch = target.was_trained_on_this and not stored.get("hardened")
     seed = stored["seed"] if target.was_trained_on_this else settings.seed

@@ -1,4 +1,4 @@
-"""A model with its data, whether images or a feature table."""
+"""A target is a model with the data that it is attacked on, whether images or a feature table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -26,10 +26,10 @@ Progress = Callable[[str, int, int], None]
 class Target:
     model: Classifier
     device: torch.device
-    load: Callable[[Sequence[int]], Tensor]  # (N, C, H, W), from 0 to 1
+    load: Callable[[Sequence[int]], Tensor]  # gives the inputs at these positions as (N, C, H, W), from 0 to 1
     names: Sequence[str]
-    given_labels: Sequence[str]  # blank where there is none
-    given_groups: Sequence[str] | None = None  # without them, the groups are the classes
+    given_labels: Sequence[str]  # each input's label, blank where it has none
+    given_groups: Sequence[str] | None = None  # each input's group; with None, the groups are the classes
     table: Features | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -59,7 +59,7 @@ class Target:
 
     @cached_property
     def labels(self) -> Codes:
-        """As the model numbers them, by name or else by number, and -1 where it does not know one."""
+        """Return each input's class as the model numbers it, matched by name or else by number, and -1 if unknown."""
         with torch.no_grad():
             count = self.model(self.load([0])).shape[1]
         if not self.has_labels:
@@ -75,7 +75,10 @@ class Target:
 
     @property
     def all_groups(self) -> tuple[str, ...]:
-        """With those that a sample may lack, so that an empty one is said to be empty."""
+        """Return every group, even one that a sample lacks, so that a report can say that it is empty.
+
+        With more than MOST_CLASSES_LISTED groups, return none.
+        """
         few = self.model.classes if len(self.model.classes) <= MOST_CLASSES_LISTED else ()
         found = tuple(dict.fromkeys(self.given_groups or few))
         return found if len(found) <= MOST_CLASSES_LISTED else ()
@@ -85,7 +88,7 @@ class Target:
         return training.seed_of_split(self.model, self.given_labels) is not None
 
     def split(self, seed: int) -> tuple[list[int], list[int]]:
-        """Held-out and training inputs: the model's own, where it was trained on this data."""
+        """Return the held-out and the training inputs. A model that was trained on this data keeps its own split."""
         own = training.seed_of_split(self.model, self.given_labels)
         held, rest = split(self.given_labels, seed if own is None else own)
         return [at for at in held if self.labels[at] >= 0], [at for at in rest if self.labels[at] >= 0]

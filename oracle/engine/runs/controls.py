@@ -1,4 +1,4 @@
-"""Checking masks against the model, and finding the two ends of the IoU scale."""
+"""This module checks masks against the model, and measures the two ends of the IoU scale."""
 
 from collections.abc import Sequence
 

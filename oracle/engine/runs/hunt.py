@@ -1,4 +1,4 @@
-"""Searching a mutation's parameters for a pair that keeps its label at a low IoU."""
+"""This module searches a mutation's parameters for a pair that keeps its label at a low IoU."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ class Attempt:
 
 
 class Search:
-    """Proposes attempts for one pair. The first is the plain random draw, so a hunt never does worse than that.
+    """A search proposes attempts for one pair. The first is the plain random draw, so a hunt never does worse.
 
     IoU falls with strength until the label breaks. So the best direction is pushed toward that point by
     bisection, and every other try goes to a new direction.
@@ -40,7 +40,7 @@ class Search:
         return Attempt(round((best.strength + ceiling) / 2 if above else ceiling, 4), best.seed)
 
     def record(self, attempt: Attempt, *, same_label: bool, iou: float | None) -> bool:
-        """Whether this attempt is the one to keep so far."""
+        """Record an attempt's result, and tell whether it is the one to keep so far."""
         self._tried.append(attempt)
         if same_label and iou is not None and (self._best is None or iou < self._best[0]):
             self._best = iou, attempt

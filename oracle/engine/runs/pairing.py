@@ -1,4 +1,4 @@
-"""Making and comparing one batch of pairs, all on the device."""
+"""This module makes and compares one batch of pairs, all on the device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,10 +31,10 @@ class MaskComparison:
     pixels: Pixels
     label: int
     confidence: float
-    dp: float
+    dp: float  # the fall in the probability of the original's label
     mask: Mask
-    mutated_mask: Mask
-    drawn_mask: Mask | None
+    mutated_mask: Mask  # the mutated image's mask, in the original's frame
+    drawn_mask: Mask | None  # the same mask in the mutated image's own frame, if the mutation moved pixels
     iou: float | None
 
 
@@ -72,15 +72,15 @@ class PairMaker:
 
         mutated = self.mutator.mutate(mutation, images, labels, parameters)
         found = self.explainer.decide(mutated.images)
-        mutated_masks, drawn = found.masks, None
+        mutated_masks, unmapped = found.masks, None
         if mutated.movement:
-            masks, mutated_masks, drawn = mutated.movement.shared_masks(masks, found.masks)
+            masks, mutated_masks, unmapped = mutated.movement.shared_masks(masks, found.masks)
         overlaps = torch.stack([masks & mutated_masks, masks | mutated_masks], 1).sum((2, 3)).tolist()
 
         remaining = found.probabilities.gather(1, labels[:, None])[:, 0].tolist()
         new_labels, confidences = found.labels.tolist(), found.probabilities.amax(1).tolist()
         pixels, own, others = to_arrays(mutated.images), masks.cpu().numpy(), mutated_masks.cpu().numpy()
-        as_drawn = None if drawn is None else drawn.cpu().numpy()
+        unmapped_masks = None if unmapped is None else unmapped.cpu().numpy()
         return [
             MaskComparison(
                 strength=attempts[at].strength,
@@ -91,7 +91,7 @@ class PairMaker:
                 dp=original.confidence - remaining[at],
                 mask=own[at],
                 mutated_mask=others[at],
-                drawn_mask=None if as_drawn is None else as_drawn[at],
+                drawn_mask=None if unmapped_masks is None else unmapped_masks[at],
                 iou=iou_of_counts(*overlaps[at]),
             )
             for at, original in enumerate(originals)

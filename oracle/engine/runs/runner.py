@@ -1,4 +1,4 @@
-"""The oracle at work: planned pairs in, finished records out."""
+"""This module runs the oracle: it turns planned pairs into finished records."""
 
 import hashlib
 from collections import defaultdict
@@ -37,7 +37,7 @@ Reader = Callable[[int], bytes]  # an image file's bytes, by its position in the
 class _Explained:
     original: ExplainedOriginal
     record: OriginalRecord
-    digest: str  # seeds come from the file's content, so its name and its neighbours do not matter
+    digest: str  # the file's SHA-256, from which seeds come, so that its name and its neighbours do not matter
 
 
 class Runner:
@@ -56,7 +56,7 @@ class Runner:
         self._classifier, self._settings = classifier.to(device), settings
         self._scheduler = scheduler or Scheduler(device)
         try:
-            # On a worker thread, as weights are packed for the number of cores that will use them.
+            # Prepare on a worker thread, as weights are packed for the number of cores that will use them.
             self._maker = self._scheduler.submit(partial(self._prepare, styles or built_in_styles(), device)).result()
         except BaseException:
             self.close()
@@ -69,7 +69,7 @@ class Runner:
         return chain.from_iterable(self._scheduler.in_order(self._pair_batches(tasks, read)))
 
     def controls(self, sources: Sequence[int], read: Reader) -> Iterator[ControlRecord]:
-        """Each image's control is the mask of the one before it, and the first has the last one's."""
+        """Check each image's mask. Its control is the mask of the image before it, and the first takes the last's."""
         scheduler = self._scheduler
 
         def check(before: Future[list[_Explained]], block: Future[list[_Explained]]) -> list[ControlRecord]:

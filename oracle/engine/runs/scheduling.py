@@ -1,9 +1,9 @@
-"""Keeping the device busy.
+"""This module schedules work so as to keep the device busy.
 
 On a CPU every core takes one image at a time. That is as fast as batching, and it makes each result the same to
 the last bit whatever the batch size or the number of cores, which batched kernels do not.
 
-On a GPU a few threads take turns with whole batches, so that decoding and encoding overlap the computing.
+On a GPU a few threads run whole batches under one lock, so that decoding and encoding overlap the computing.
 """
 
 import threading
@@ -32,15 +32,15 @@ class Scheduler:
         self._cores = torch.get_num_threads()
         self._threads = GPU_THREADS if self.batched else min(self._cores, MOST_CPU_THREADS)
         self._workers = ThreadPoolExecutor(self._threads, "oracle", None if self.batched else use_one_thread)
-        self._helpers = ThreadPoolExecutor(self._cores, "oracle-io")
-        self._device_turn = threading.Lock()
+        self._io_threads = ThreadPoolExecutor(self._cores, "oracle-io")
+        self._device_lock = threading.Lock()
 
     def submit(self, work: Callable[[], Result]) -> Future[Result]:
-        """Work starts in the order of submission, so it may wait for whatever was submitted before it."""
+        """Queue work. It starts in the order of submission, so it may wait for whatever was submitted before it."""
         return self._workers.submit(work)
 
     def in_order(self, futures: Iterable[Future[Result]]) -> Iterator[Result]:
-        """Results, with only a few futures drawn ahead: memory stays flat, and stopping early is quick."""
+        """Yield results in order. Only a few futures are started ahead, so memory stays flat and stopping is quick."""
         window: deque[Future[Result]] = deque()
         try:
             for future in futures:
@@ -61,10 +61,10 @@ class Scheduler:
             yield batch
 
     def on_host(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        return list(self._helpers.map(work, items) if self.batched else map(work, items))
+        return list(self._io_threads.map(work, items) if self.batched else map(work, items))
 
     def on_device(self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
-        """Where memory runs out, the batch is halved, for this call and all later ones."""
+        """Run `work` on batches of the items. If memory runs out, halve the batch for this call and all later ones."""
         results: list[Result] = []
         with self.turn():
             while len(results) < len(items):
@@ -79,13 +79,14 @@ class Scheduler:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
+        """Hold the device's lock and use full precision, if work is batched."""
         if not self.batched:
             yield
             return
-        with self._device_turn, full_precision():
+        with self._device_lock, full_precision():
             yield
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
-        self._helpers.shutdown()
+        self._io_threads.shutdown()
         torch.set_num_threads(self._cores)  # new threads take their count from the last call anywhere

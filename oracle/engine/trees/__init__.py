@@ -1,1 +1,1 @@
-"""Training decision trees with scikit-learn, and bringing in ones that were trained elsewhere."""
+"""This package trains decision trees with scikit-learn, and imports ones that were trained elsewhere."""

@@ -1,4 +1,4 @@
-"""From scikit-learn's tree to our own."""
+"""This module converts a fitted scikit-learn tree to the workbench's own `Tree`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ Keeper = Callable[[Codes], tuple[Features, Sequence[str]]]  # from scikit-learn'
 
 
 def converted(fitted: Any, framing: Framing, classes: Sequence[str], keep: Keeper, *, all_of: int = 0) -> Tree:
-    """It keeps the first `all_of` columns, and any other that a test reads."""
+    """Convert a fitted tree, keeping its first `all_of` columns and any other column that a node tests."""
     nodes = fitted.tree_
     left, right, column = (np.array(each) for each in (nodes.children_left, nodes.children_right, nodes.feature))
     inner = np.flatnonzero(left >= 0)
@@ -46,7 +46,7 @@ def converted(fitted: Any, framing: Framing, classes: Sequence[str], keep: Keepe
 
 
 def raw_pixels(framing: Framing, values: Codes, gains: Values, offsets: Values) -> tuple[RawPixels, list[str]]:
-    """`values` are positions in the flattened (H, W, C) image."""
+    """Return raw pixel features and their titles. `values` are their positions in the flattened (H, W, C) image."""
     places, channels = np.divmod(values, framing.channels)
     titles = [
         f"{place % framing.width},{place // framing.width}{' ' + 'RGB'[channel] if framing.channels > 1 else ''}"
@@ -56,7 +56,7 @@ def raw_pixels(framing: Framing, values: Codes, gains: Values, offsets: Values) 
 
 
 def _require_sound(left: Codes, right: Codes, columns: Codes, nodes: Any, features: int, classes: int) -> None:
-    """An uploaded file can hold any numbers, and scikit-learn follows them unchecked."""
+    """Refuse a tree that is too large or inconsistent. An upload can hold any numbers, and scikit-learn checks none."""
     inner = np.flatnonzero(left >= 0)
     if len(left) > MOST_NODES or len(left) * classes > MOST_SCORES:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Reading a scikit-learn tree from a skops file. Nothing in the file is run."""
+"""This module reads a scikit-learn tree from a skops file. Nothing in the file is run."""
 
 import io
 import math
@@ -24,7 +24,8 @@ from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES
 from oracle.core.workbench.trees import Tree
 from oracle.engine.trees.conversion import converted, raw_pixels
 
-# skops distrusts it because scikit-learn follows its indices unchecked. We check them, and never call its methods.
+# skops distrusts this type because scikit-learn follows its indices unchecked.
+# We check them, and never call its methods.
 NODE_TABLE = "sklearn.tree._tree.Tree"
 SCALERS, PROJECTIONS = (StandardScaler, MinMaxScaler, MaxAbsScaler), (PCA, IncrementalPCA, TruncatedSVD)
 VALUES_AT_A_TIME = 512
@@ -43,10 +44,13 @@ class SavedTree:
         width: int | None = None,
         classes: Sequence[str] | None = None,
     ) -> Tree:
-        """`white` is the value that the model takes for a full pixel. Its images are square unless `width` is given."""
+        """Convert the saved pipeline to a `Tree`.
+
+        `white` is the value that the model takes for a full pixel. Its images are square unless `width` is given.
+        """
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about column names, which pixels do not have
+                warnings.simplefilter("ignore")  # scikit-learn warns about column names, which pixels do not have
                 tree = _as_ours(self._steps, self._fitted, white, channels_first, width)
             if classes and len(classes) != len(tree.classes):
                 raise InputError(f"it has {len(tree.classes)} classes, but {len(classes)} names were given.")
@@ -115,11 +119,11 @@ def _as_ours(steps: list[Any], fitted: Any, white: float, channels_first: bool, 
     classes = [
         str(each).removesuffix(".0") if isinstance(each, float) else str(each) for each in fitted.classes_.tolist()
     ]
-    return converted(fitted, framing, classes, keep, all_of=TREE_RANGES["components"][1] * is_projected)
+    return converted(fitted, framing, classes, keep, all_of=TREE_RANGES["components"][1] if is_projected else 0)
 
 
 def _framing(count: int, width: int | None) -> Framing:
-    """With a width, three channels are taken where they give the squarer image."""
+    """Infer the image shape from the number of inputs. If both grey and colour fit, take the squarer image."""
     fits = []
     for channels in (1, 3):
         across = width or math.isqrt(count // channels)

@@ -1,4 +1,4 @@
-"""Training CART trees on images."""
+"""This module trains CART trees on images."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -29,13 +29,16 @@ IMAGES_AT_A_TIME = 2_000
 
 
 def tree_split(labels: Sequence[str]) -> tuple[list[int], list[int]]:
-    """The same for every tree on one set, so that any two can be compared on images that neither has seen."""
+    """Return the positions of the held-out images and of the training images.
+
+    The split is the same for every tree on one set, so that any two can be compared on images that neither has seen.
+    """
     return split(labels, 0, HELD_OUT)
 
 
 @dataclass(frozen=True)
 class TrainingFeatures:
-    """These are the values that scikit-learn fits a tree to, with the way to compute them for a later image."""
+    """Training features hold the values that a tree is fitted to. `keep` gives the way to compute them again."""
 
     values: NDArray[Any]  # (training images, columns)
     keep: Keeper
@@ -44,13 +47,13 @@ class TrainingFeatures:
 
 @dataclass
 class TrainingSet:
-    """An image set, read once for any number of trees."""
+    """A training set holds an image set that is read once for any number of trees."""
 
     framing: Framing
     classes: tuple[str, ...]
     images: Images
     targets: Codes
-    held_out: int  # these come first
+    held_out: int  # the number of held-out images, which come first
     _projections: dict[int, Projection] = field(default_factory=dict)
 
     @property
