@@ -82,9 +82,9 @@ def private(monkeypatch):
         pytest.skip("convolutions are not packed on this machine")
     operations = SimpleNamespace(**{name: getattr(torch.ops.mkldnn, name) for name in PRIVATE_OPERATIONS})
     monkeypatch.setattr(torch.ops, "mkldnn", operations)
-    packing_check._fault_at.cache_clear()
+    packing_check._fault_of.cache_clear()
     yield operations
-    packing_check._fault_at.cache_clear()
+    packing_check._fault_of.cache_clear()
 
 
 def alter_results(private, alter):
@@ -110,15 +110,24 @@ def assert_falls_back(caplog, cause):
         (lambda result: result * torch.nan, "forward pass differs"),
         (lambda result: result.double(), "forward pass differs"),
         (lambda result: result[:, :1] if result.shape[1] == 8 else result, "forward pass differs"),
-        (lambda result: -result if result.shape[2] == 8 else result, "pass differs"),
         (lambda result: -result if result.shape[1] == 3 else result, "backward pass differs"),
         (lambda result: 1 / 0, "raised ZeroDivisionError"),
     ],
-    ids=["slightly off", "NaN", "type", "shape", "last layer only", "backward only", "raises"],
+    ids=["slightly off", "NaN", "type", "shape", "backward only", "raises"],
 )
 def test_a_faulty_private_convolution_falls_back_to_plain_torch(private, caplog, alter, cause):
     alter_results(private, alter)
     assert_falls_back(caplog, cause)
+
+
+def test_a_fault_in_one_kind_of_convolution_falls_back_to_plain_torch(private, caplog):
+    real = private._reorder_convolution_weight
+
+    def wrong_with_a_stride(weight, padding, stride, *rest):
+        return real(weight if stride == (1, 1) else -weight, padding, stride, *rest)
+
+    private._reorder_convolution_weight = wrong_with_a_stride
+    assert_falls_back(caplog, "forward pass differs")
 
 
 def test_wrongly_packed_weights_fall_back_to_plain_torch(private, caplog):

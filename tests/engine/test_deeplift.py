@@ -15,6 +15,8 @@ from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.tensors import to_tensor
 from tests.support.networks import settled, tiny
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture(autouse=True)
 def _seeded():
@@ -22,7 +24,7 @@ def _seeded():
 
 
 def assert_complete(model, inputs, reference=None):
-    """Measured with the model's own plain forward pass."""
+    """Assert that the attributions add up to the change in the logit, by the model's own plain forward pass."""
     reference = torch.randn_like(inputs[:1]) * 0.3 if reference is None else reference
     with torch.no_grad():
         changes = model(inputs.clone()) - model(reference.clone())
@@ -105,7 +107,8 @@ def test_complete_on_unmodified_architectures(name):
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight)
-    assert_complete(settled(network, 96), torch.randn(2, 3, 96, 96))
+    side = 96 if name == "inception_v3" else 64  # Inception-V3 needs at least 75 pixels
+    assert_complete(settled(network, side), torch.randn(2, 3, side, side))
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)

@@ -36,6 +36,8 @@ from oracle.engine.trees.training import raw_features, read_training_set
 from tests.support.files import picture, png
 from tests.support.networks import classifier
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 TABLES = [
     (MUTATIONS, "mutations"),
     (METHOD_DEFINITIONS, "attribution"),

@@ -13,6 +13,8 @@ from oracle.engine.tensors import to_arrays, to_tensor
 from tests.support.files import picture
 from tests.support.networks import classifier
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 IMAGES = to_tensor([picture(seed) for seed in range(3)], "cpu")
 
 

@@ -17,6 +17,8 @@ from tests.support.commands import python
 from tests.support.files import picture
 from tests.support.networks import classifier
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 IMAGES = to_tensor([picture()], "cpu")
 
 

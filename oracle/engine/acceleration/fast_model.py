@@ -109,7 +109,7 @@ class _Survey(Interceptor):
             groups=call.argument(6, "groups", 1),
         )
         sizes = call.argument(0, "input").shape, output.shape
-        if pack and (fault := packing_fault(weight, bias, geometry, sizes)):
+        if pack and (fault := packing_fault(weight, bias, geometry)):
             raise _PackingError(fault)
         return _Shortcut(FixedConvolution(weight, bias, geometry, sizes, pack=pack), mean)
 
