@@ -1,26 +1,26 @@
 """A number with its 95% interval, or the reason why there is none."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri, stdtrit
 
+from oracle.core.json_form import JsonResult, Reason
+
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(JsonResult):
+    """`ci` is the value's 95% interval. `reason` says why something is null, or what limits the interval."""
+
     value: float | None
     ci: tuple[float, float] | None = None
-    reason: str = ""  # why the value or its interval is missing, or what limits the interval
+    reason: Reason = ""
 
     @classmethod
     def undefined(cls, reason: str) -> Self:
         return cls(None, None, reason)
-
-    def as_json(self) -> dict[str, Any]:
-        known = {"value": self.value, "ci": list(self.ci) if self.ci else None}
-        return known | ({"reason": self.reason} if self.reason else {})
 
 
 def in_digits(value: float, digits: int = 3) -> str:

@@ -11,13 +11,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from oracle.core.errors import InputError
+from oracle.core.runs.run_report import RunReport
 from oracle.models import Pair, Run, SavedCalibration
-from oracle.platform.api import replies
 from oracle.platform.api.base import NamedResource, NamedSerializer, WorkedSerializer, with_jobs
 from oracle.platform.api.forms import serializer_for
 from oracle.platform.api.schema import a_file, gives, takes
 from oracle.runs import downloads
-from oracle.runs.findings import MOST_COMPARED, compare_runs, run_report
+from oracle.runs.findings import MOST_COMPARED, ComparedRuns, run_report, summarise_shared_pairs
 from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
 from oracle.runs.forms.gallery import GalleryForm
 from oracle.runs.forms.runs import RunForm, RunImportForm
@@ -98,27 +98,20 @@ class Runs(NamedResource):
     def upload(self, request: Request) -> Response:
         return self.saved(RunImportForm)
 
-    @gives(replies.RunReport)
+    @gives(RunReport)
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
         """As `sightjury oracle --json` prints it."""
         return Response(run_report(self.get_object()).as_json())
 
-    @gives(replies.RunComparison, ComparisonQuery)
+    @gives(ComparedRuns, ComparisonQuery)
     @action(detail=False)
     def compare(self, request: Request) -> Response:
         """Several runs on the pairs that they share, at the first one's threshold."""
         found = [get_object_or_404(Run, pk=pk) for pk in dict.fromkeys(self.asked(ComparisonQuery).get("run", ()))]
         if len(found) < 2:
             raise InputError("Name at least two runs, as in ?run=1&run=2.")
-        comparison, _ = compare_runs(found)
-        summaries = [
-            {"id": run.pk, "name": name, **summary.as_json()}
-            for run, (name, summary) in zip(found, comparison.summaries, strict=True)
-        ]
-        return Response(
-            {"shared_pairs": len(comparison.shared), "threshold": found[0].settings.threshold, "runs": summaries}
-        )
+        return Response(summarise_shared_pairs(found).as_json())
 
     @takes(ThresholdForm, RunSerializer, 200)
     @action(["post"], detail=True)

@@ -1,19 +1,35 @@
 """Reading a stored run's results."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from oracle.core.json_form import Inline, JsonResult
 from oracle.core.readers.tables import csv_lines
 from oracle.core.runs.comparison import PairKey, RunComparison, compare, keyed
 from oracle.core.runs.records import ControlRecord, Verdict
 from oracle.core.runs.run_folder import MEASURES, measures_of
 from oracle.core.runs.run_report import RunReport, report_on
-from oracle.core.runs.summary import Outcome
+from oracle.core.runs.summary import Outcome, RunSummary
 from oracle.models import Run
 from oracle.runs.pair_store import stored_pairs
 
 MOST_COMPARED = 6
 OUTCOME_COLUMNS = ("original__source", "mutation", "original__label_name", "verdict", "iou", "hunted")
+
+
+@dataclass(frozen=True)
+class ComparedRun:
+    id: int
+    name: str
+    summary: Inline[RunSummary]
+
+
+@dataclass(frozen=True)
+class ComparedRuns(JsonResult):
+    shared_pairs: int
+    threshold: float
+    runs: list[ComparedRun]
 
 
 def outcomes_of(run: Run) -> list[Outcome]:
@@ -34,6 +50,12 @@ def compare_runs(runs: Sequence[Run]) -> tuple[RunComparison, list[dict[PairKey,
         outcomes.append((run.name, pairs))
         ids.append(dict(zip(pairs, (row[0] for row in rows), strict=True)))
     return compare(outcomes, runs[0].settings.threshold), ids
+
+
+def summarise_shared_pairs(runs: Sequence[Run]) -> ComparedRuns:
+    comparison, _ = compare_runs(runs)
+    compared = [ComparedRun(run.pk, *named) for run, named in zip(runs, comparison.summaries, strict=True)]
+    return ComparedRuns(len(comparison.shared), runs[0].settings.threshold, compared)
 
 
 def pairs_csv(run: Run) -> Iterator[str]:

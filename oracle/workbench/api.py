@@ -15,9 +15,9 @@ from oracle.core.imaging.images import encode_png
 from oracle.core.imaging.overlays import CARD_VIEWS, VIEWS
 from oracle.core.readers.tables import csv_lines
 from oracle.core.workbench.settings import SearchSettings
+from oracle.core.workbench.survey import Rows
 from oracle.models import Bench, Experiment, Launch, PixelAttack
 from oracle.platform import storage
-from oracle.platform.api import replies
 from oracle.platform.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
 from oracle.platform.api.forms import filled, serializer_for
 from oracle.platform.api.schema import a_file, gives, takes
@@ -87,7 +87,7 @@ class Workbenches(NamedResource):
     def create(self, request: Request) -> Response:
         return self.saved(BenchForm)
 
-    @gives(replies.Rows)
+    @gives(Rows)
     @action(detail=True)
     def rows(self, request: Request, pk: int) -> HttpResponseBase:
         """By column: each image's position, true and predicted class, features and leaf; and the tree."""
@@ -99,12 +99,12 @@ class Workbenches(NamedResource):
         """As the model sees it."""
         return picture(encode_png(benches.image_of(self.get_object(), position)), "image/png")
 
-    @gives(replies.Weakness, serializer_for(AimForm))
+    @gives(benches.WeakPixels, serializer_for(AimForm))
     @action(detail=True, url_path="images/<int:position>/exact")
     def exact(self, request: Request, pk: int, position: int) -> Response:
         """Tries every one-pixel change. `pixels` has x, y and the size of a change that works, for each weak pixel."""
         aim = filled(AimForm, self.asked(serializer_for(AimForm))).aim()
-        return Response(benches.weakness_of(self.get_object(), position, SearchSettings(**aim)))
+        return Response(benches.weakness_of(self.get_object(), position, SearchSettings(**aim)).as_json())
 
     @takes(None, None, 204)
     @action(["post"], detail=True, url_path="warm-up")
@@ -159,14 +159,14 @@ class Attacks(NamedResource):
         launch = self.get_object()
         return csv_download(csv_lines(attack_batches.attacks_csv_rows(launch)), launch.bench.name, f"-attacks-{pk}")
 
-    @gives(replies.Measures, MeasuresQuery)
+    @gives(attack_batches.BatchMeasures, MeasuresQuery)
     @action(detail=True)
     def measures(self, request: Request, pk: int) -> Response:
         """As `sightjury attack-rates --json` prints them, and what the exact search adds."""
         launch, asked = self.get_object(), self.asked(MeasuresQuery)
         bits = int(asked["images"] or "0", 16) if "images" in asked else -1
         images = {image for at, image in enumerate(launch.images) if bits >> at & 1}
-        return Response(attack_batches.measures_of(launch, asked.get("positive"), images))
+        return Response(attack_batches.measures_of(launch, asked.get("positive"), images).as_json())
 
     @takes(None, EvaluationSerializer)
     @action(["post"], detail=True)

@@ -1,8 +1,7 @@
 """Starting attacks on a workbench, and measuring them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from django.contrib.auth.models import User
@@ -11,16 +10,33 @@ from django.db import transaction
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import encode_png
 from oracle.core.imaging.overlays import PairPictures
+from oracle.core.json_form import Inline, JsonResult
 from oracle.core.readers.classes import spread_over_groups
 from oracle.core.reporting.words import counted
 from oracle.core.workbench.attacking import changed
-from oracle.core.workbench.rates import Measures, measure
+from oracle.core.workbench.rates import AttackMeasures, measure_attacks
 from oracle.core.workbench.settings import SearchSettings, axes_of, require_few_enough
 from oracle.models import Bench, Launch, PixelAttack
 from oracle.platform.jobs import queue
 from oracle.workbench.benches import image_of, require_class, rows_of
 
 AMONG = {"all": "Any", "right": "Classified correctly", "wrong": "Classified wrongly"}
+
+
+@dataclass(frozen=True)
+class ExactCounts:
+    """The exact search proves an image `safe` or finds it `weak`. The evolution `missed` some of the weak ones."""
+
+    safe: int
+    weak: int
+    missed: int
+
+
+@dataclass(frozen=True)
+class BatchMeasures(JsonResult):
+    measures: Inline[AttackMeasures]
+    successes: int
+    exact: ExactCounts | None
 
 
 def random_images(bench: Bench, count: int, among: str, seed: int) -> list[int]:
@@ -67,17 +83,17 @@ def _name_for(chosen: list[int], settings: SearchSettings, classes: list[str], s
     return f"{what} × {settings.attacks}{aim}: {settings}"[:120]
 
 
-def measures_of(launch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> Measures:
+def measures_of(launch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> BatchMeasures:
     """`exact` sets the evolution beside the exact search, image by image."""
     require_class("positive class", positive, launch.bench.fact("classes"))
     columns = "truth", "before", "after", "image", "success", "weak_pixels"
     rows = [row for row in launch.attacks.values_list(*columns) if images is None or row[3] in images]
     truth, before, after, image, success = np.array([row[:5] for row in rows], dtype=np.intp).reshape(-1, 5).T
     weak, beaten = {row[3] for row in rows if row[5]}, set(image[success > 0].tolist())
-    exact: dict[str, Any] | None = None
+    exact = None
     if rows and rows[0][5] is not None:
-        exact = {"safe": len(set(image.tolist()) - weak), "weak": len(weak), "missed": len(weak - beaten)}
-    return measure(truth, before, after, image, positive) | {"successes": int(success.sum()), "exact": exact}
+        exact = ExactCounts(safe=len(set(image.tolist()) - weak), weak=len(weak), missed=len(weak - beaten))
+    return BatchMeasures(measure_attacks(truth, before, after, image, positive), int(success.sum()), exact)
 
 
 def attacks_csv_rows(launch: Launch) -> list[Sequence[object]]:

@@ -11,6 +11,7 @@ from django.db import transaction
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import Pixels
+from oracle.core.json_form import JsonResult
 from oracle.core.model_spec import PRETRAINED
 from oracle.core.workbench.attacking import changed
 from oracle.core.workbench.evolution import Goal
@@ -29,6 +30,17 @@ class TreeFile:
     channels_first: bool = False
     width: int | None = None
     classes: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class WeakPixels(JsonResult):
+    """`smallest` is x, y and the colour of the smallest change that works, and `after` is the label that it gives."""
+
+    safe: bool
+    before: int
+    after: int | None
+    smallest: list[int] | None
+    pixels: list[tuple[int, int, int]]
 
 
 def create_bench(
@@ -87,7 +99,7 @@ def image_of(bench: Bench, position: int) -> Pixels:
     return bench.framing.frame(storage.read(source.file))
 
 
-def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> dict[str, Any]:
+def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> WeakPixels:
     """The exact search on one image. It takes milliseconds, so it needs no worker."""
     image = image_of(bench, position)
     if not bench.fact("has_exact_search"):
@@ -99,11 +111,6 @@ def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> dict[s
         raise InputError("The model already gives this image the target class.")
     found = search_exactly(tree, image, Goal(before, settings.target), settings)
     smallest = found.smallest(width)
-    columns = found.places % width, found.places // width, found.sizes
-    return {
-        "safe": found.is_safe,
-        "before": before,
-        "after": smallest and int(tree.predict(changed(image, [smallest])[None]).argmax()),
-        "smallest": smallest,
-        "pixels": [list(row) for row in zip(*(each.tolist() for each in columns), strict=True)],
-    }
+    after = int(tree.predict(changed(image, [smallest])[None]).argmax()) if smallest else None
+    pixels = zip((found.places % width).tolist(), (found.places // width).tolist(), found.sizes.tolist(), strict=True)
+    return WeakPixels(found.is_safe, before, after, smallest, list(pixels))

@@ -6,12 +6,12 @@ sampled and raters as fixed.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from oracle.core.estimate import Estimate, clustered_share, share, t_critical
+from oracle.core.json_form import JsonResult, Reason
 from oracle.core.numeric import Flags, Values
 
 NO_PAIRS = "no item has two ratings"
@@ -22,7 +22,20 @@ NO_ORDER = "the categories have no known order; list them from lowest to highest
 
 
 @dataclass(frozen=True)
-class Agreement:
+class _AgreementJson:
+    items: int
+    ratings: int
+    percent_agreement: float | None
+    reason: Reason
+    raw_agreement: Estimate
+    fleiss_kappa: Estimate
+    krippendorff_alpha: Estimate
+    krippendorff_alpha_ordinal: Estimate
+    gwet_ac1: Estimate
+
+
+@dataclass(frozen=True)
+class Agreement(JsonResult):
     items: int
     ratings: int
     raw_agreement: Estimate  # the share of an item's pairs of ratings that agree, from 0 to 1
@@ -35,18 +48,10 @@ class Agreement:
     def percent_agreement(self) -> float | None:
         return self.raw_agreement.value
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "items": self.items,
-            "ratings": self.ratings,
-            "percent_agreement": self.percent_agreement,
-            **({"reason": NO_PAIRS} if self.percent_agreement is None else {}),
-            "raw_agreement": self.raw_agreement.as_json(),
-            "fleiss_kappa": self.fleiss_kappa.as_json(),
-            "krippendorff_alpha": self.krippendorff_alpha.as_json(),
-            "krippendorff_alpha_ordinal": self.ordinal_alpha.as_json(),
-            "gwet_ac1": self.gwet_ac1.as_json(),
-        }
+    def json_form(self) -> _AgreementJson:
+        reason = NO_PAIRS if self.percent_agreement is None else ""
+        estimates = self.raw_agreement, self.fleiss_kappa, self.krippendorff_alpha, self.ordinal_alpha, self.gwet_ac1
+        return _AgreementJson(self.items, self.ratings, self.percent_agreement, reason, *estimates)
 
 
 def measure_agreement(counts: ArrayLike, *, ordered: bool = False) -> Agreement:

@@ -1,12 +1,12 @@
 """The metric's values at which raters call two decisions different, are undecided, and call them the same."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from oracle.core.estimate import Estimate
+from oracle.core.json_form import JsonResult, Omittable
 from oracle.core.numeric import Codes, Values
 from oracle.core.runs.calibration import FORMAT_VERSION
 from studies.analysis.curve import Curve, fit_curve
@@ -30,7 +30,26 @@ class ScoreBin:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class _CurvePoint:
+    metric: float
+    score: float
+    ci: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class _CalibrationJson:
+    format_version: int
+    items: int
+    ratings: int
+    raters: int
+    thresholds: dict[str, Estimate]
+    curve: list[_CurvePoint]
+    rising: Omittable[bool]
+    bins: list[ScoreBin]
+
+
+@dataclass(frozen=True)
+class Calibration(JsonResult):
     thresholds: dict[str, Estimate]
     curve: Curve | None
     bins: list[ScoreBin]
@@ -38,22 +57,12 @@ class Calibration:
     ratings: int
     raters: int
 
-    def as_json(self) -> dict[str, Any]:
+    def json_form(self) -> _CalibrationJson:
         curve = self.curve
-        points = zip(curve.metric, curve.score, curve.low, curve.high, strict=True) if curve else ()
-        return {
-            "format_version": FORMAT_VERSION,
-            "items": self.items,
-            "ratings": self.ratings,
-            "raters": self.raters,
-            "thresholds": {name: threshold.as_json() for name, threshold in self.thresholds.items()},
-            "curve": [
-                {"metric": float(metric), "score": float(score), "ci": [float(low), float(high)]}
-                for metric, score, low, high in list(points)[::10]
-            ],
-            **({"rising": curve.rising} if curve else {}),
-            "bins": [asdict(each) for each in self.bins],
-        }
+        rows = np.column_stack([curve.metric, curve.score, curve.low, curve.high])[::10].tolist() if curve else []
+        points = [_CurvePoint(metric, score, (low, high)) for metric, score, low, high in rows]
+        sizes, rising = (self.items, self.ratings, self.raters), curve.rising if curve else None
+        return _CalibrationJson(FORMAT_VERSION, *sizes, self.thresholds, points, rising, self.bins)
 
 
 def calibrate(

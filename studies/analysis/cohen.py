@@ -1,12 +1,12 @@
 """Cohen's kappa for each pair of raters who rated the same items."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from oracle.core.estimate import Estimate
+from oracle.core.json_form import Inline, JsonResult
 from oracle.core.numeric import Codes
 from studies.analysis.agreement import NO_SPREAD, NO_WIDTH, unanimous
 from studies.analysis.ratings import Ratings
@@ -15,16 +15,23 @@ MOST_RATERS, MOST_PAIRS = 500, 500  # the busiest, and those with most in common
 
 
 @dataclass(frozen=True)
-class RaterPair:
+class _RaterPairJson:
+    raters: tuple[str, str]
+    items: int
+    percent_agreement: float
+    kappa: Inline[Estimate]
+
+
+@dataclass(frozen=True)
+class RaterPair(JsonResult):
     first: str
     second: str
     items: int
     raw_agreement: float
     kappa: Estimate
 
-    def as_json(self) -> dict[str, Any]:
-        shared = {"raters": [self.first, self.second], "items": self.items, "percent_agreement": self.raw_agreement}
-        return shared | self.kappa.as_json()
+    def json_form(self) -> _RaterPairJson:
+        return _RaterPairJson((self.first, self.second), self.items, self.raw_agreement, self.kappa)
 
 
 def pairwise_kappas(ratings: Ratings) -> list[RaterPair]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
+from oracle.core.json_form import Hidden, JsonResult, Key, Reason
 from oracle.core.numeric import Codes, Values
 from studies.analysis.agreement import kappa_influence, measure_agreement
 from studies.analysis.calibration import Calibration, calibrate
@@ -18,28 +19,26 @@ MOST_CORRELATION = 0.99
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(JsonResult):
+    """`difference` is the second less the first. `adjusted_p` is by Holm's method, over all the measures compared."""
+
     first: Estimate
     second: Estimate
-    difference: Estimate  # the second less the first
+    difference: Estimate
     p: float | None = None
-    adjusted_p: float | None = None  # by Holm's method, over all the measures compared
+    adjusted_p: float | None = None
 
-    def as_json(self) -> dict[str, Any]:
-        estimates = {name: value.as_json() for name, value in vars(self).items() if isinstance(value, Estimate)}
-        return vars(self) | estimates | ({"reason": self.difference.reason} if self.p is None else {})
+    @property
+    def reason(self) -> Reason:
+        return self.difference.reason if self.p is None else ""
 
 
 @dataclass(frozen=True)
-class Comparison:
-    names: tuple[str, str]
-    calibrations: tuple[Calibration, Calibration] | None
+class Comparison(JsonResult):
+    names: Annotated[tuple[str, str], Key("conditions")]
+    calibrations: Hidden[tuple[Calibration, Calibration] | None]
     shared_items: int
     differences: dict[str, Difference]  # the thresholds by name, and "fleiss_kappa"
-
-    def as_json(self) -> dict[str, Any]:
-        differences = {name: each.as_json() for name, each in self.differences.items()}
-        return {"conditions": list(self.names), "shared_items": self.shared_items, "differences": differences}
 
 
 def compare(

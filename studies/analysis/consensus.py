@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
+from oracle.core.json_form import JsonResult
 from oracle.core.numeric import Codes, Values
 from studies.analysis.ratings import Counts, Ratings
 
@@ -16,6 +17,14 @@ NONE = -1  # a tie, or no rating
 MOST_ROUNDS, SETTLED = 200, 1e-7
 MOST_CELLS = 20_000_000
 SMALLEST_CHANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class ConsensusCounts(JsonResult):
+    majority: dict[str, int]  # items by label
+    dawid_skene: dict[str, int]
+    ties: int  # items whose vote is tied
+    differ: int  # other items on which the two methods differ
 
 
 @dataclass(frozen=True)
@@ -32,17 +41,16 @@ class Consensus:
         right = np.einsum("rtt,t->r", self.confusion, self.priors)
         return np.where(met.sum(1) > 0, right / np.maximum(met.sum(1), SMALLEST_CHANCE), np.nan)
 
-    def as_json(self, categories: Sequence[str]) -> dict[str, Any]:
+    def counts(self, categories: Sequence[str]) -> ConsensusCounts:
         def tally(labels: Codes) -> dict[str, int]:
             return {name: int((labels == at).sum()) for at, name in enumerate(categories)}
 
         decided = self.majority != NONE
-        return {
-            "majority": tally(self.majority),
-            "dawid_skene": tally(self.modelled),
-            "ties": int((~decided & (self.modelled != NONE)).sum()),
-            "differ": int((decided & (self.majority != self.modelled)).sum()),
-        }
+        ties, differ = ~decided & (self.modelled != NONE), decided & (self.majority != self.modelled)
+        return ConsensusCounts(tally(self.majority), tally(self.modelled), int(ties.sum()), int(differ.sum()))
+
+    def as_json(self, categories: Sequence[str]) -> dict[str, Any]:
+        return self.counts(categories).as_json()
 
 
 def majority_of(counts: Counts) -> Codes:

@@ -1,13 +1,13 @@
 """How well "the metric is under the threshold" finds the pairs that most raters call different."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
 from oracle.core.estimate import Estimate, t_critical, weighted_share
+from oracle.core.json_form import JsonResult
 from oracle.core.numeric import Flags, Values
 from studies.analysis.calibration import Calibration
 from studies.analysis.consensus import majority_of
@@ -35,24 +35,19 @@ class Dispute:
 
 
 @dataclass(frozen=True)
-class Detection:
+class Detection(JsonResult):
+    """The oracle is scored against the raters' majority. Each point of `roc` is false alarms and recall."""
+
     different: int  # pairs by the majority's word
     same: int
     undecided: int
     weighted: bool
     rising: bool
     auc: Estimate
-    roc: list[tuple[float, float]]  # false alarms and recall
+    roc: list[tuple[float, float]]
     cuts: dict[str, Cut]
     disputed: int
     disputes: list[Dispute]  # the worst of them
-
-    def as_json(self) -> dict[str, Any]:
-        cuts = {
-            name: {key: value.as_json() if isinstance(value, Estimate) else value for key, value in vars(cut).items()}
-            for name, cut in self.cuts.items()
-        }
-        return asdict(self) | {"auc": self.auc.as_json(), "cuts": cuts, "roc": [list(point) for point in self.roc]}
 
 
 def detect(ratings: Ratings, scores: Values, calibration: Calibration, thresholds: Mapping[str, float]) -> Detection:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from oracle.core.estimate import Estimate, t_critical
+from oracle.core.json_form import JsonResult, Reason
 from oracle.core.numeric import Values
 from studies.analysis.consensus import Consensus
 from studies.analysis.ratings import Ratings
@@ -15,7 +15,7 @@ FEWEST_ON_A_SIDE = 5
 
 
 @dataclass(frozen=True)
-class RaterProfile:
+class RaterProfile(JsonResult):
     name: str
     answers: int
     counted: int
@@ -28,9 +28,9 @@ class RaterProfile:
     commonest: float  # the share of their answers that their most frequent one takes
     side_bias: Estimate  # how much higher they score with the mutated image on the left
 
-    def as_json(self) -> dict[str, Any]:
-        reason = {"reason": "no shared item, score, counted answer or time"} if None in vars(self).values() else {}
-        return vars(self) | {"side_bias": self.side_bias.as_json()} | reason
+    @property
+    def reason(self) -> Reason:
+        return "no shared item, score, counted answer or time" if None in vars(self).values() else ""
 
 
 def profile_raters(

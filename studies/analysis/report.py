@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
+from oracle.core.json_form import Inline, JsonResult, Omittable
 from oracle.core.numeric import Values
 from oracle.core.readers.classes import label_key
 from oracle.core.runs.settings import PAPER_THRESHOLD
@@ -15,7 +15,7 @@ from studies.analysis.agreement import Agreement, category_kappas, measure_agree
 from studies.analysis.calibration import LEVELS, Calibration, bin_edges, bins_of, calibrate
 from studies.analysis.cohen import RaterPair, pairwise_kappas
 from studies.analysis.comparison import Comparison, compare
-from studies.analysis.consensus import Consensus, find_consensus
+from studies.analysis.consensus import Consensus, ConsensusCounts, find_consensus
 from studies.analysis.detection import Detection, detect
 from studies.analysis.labels import WORD_SCORES, category_scores
 from studies.analysis.raters import RaterProfile, profile_raters
@@ -34,7 +34,16 @@ class AgreementBin:
 
 
 @dataclass(frozen=True)
-class Findings:
+class _FindingsJson:
+    """Without a metric to set the answers against, there is only `agreement`."""
+
+    calibration: Inline[Calibration | None]
+    agreement: Agreement
+    agreement_bins: Omittable[list[AgreementBin]]
+
+
+@dataclass(frozen=True)
+class Findings(JsonResult):
     """For all the answers, a group of them, or one way of counting them."""
 
     name: str
@@ -42,17 +51,26 @@ class Findings:
     calibration: Calibration | None = None
     bins: list[AgreementBin] = field(default_factory=list)
 
-    def as_json(self) -> dict[str, Any]:
-        bins = [vars(each) | {"agreement": each.agreement.as_json()} for each in self.bins]
-        return {
-            **(self.calibration.as_json() if self.calibration else {}),
-            "agreement": self.agreement.as_json(),
-            **({"agreement_bins": bins} if bins else {}),
-        }
+    def json_form(self) -> _FindingsJson:
+        return _FindingsJson(self.calibration, self.agreement, self.bins or None)
 
 
 @dataclass(frozen=True)
-class Report:
+class _ReportJson:
+    overall: Inline[Findings]
+    label_counts: dict[str, int]
+    category_kappas: dict[str, Estimate]
+    pairwise_cohen: list[RaterPair]
+    groups: dict[str, dict[str, Findings]]
+    sensitivity: dict[str, Findings]
+    rater_profiles: list[RaterProfile]
+    consensus: Omittable[ConsensusCounts]
+    detection: Omittable[Detection]
+    comparison: Omittable[Comparison]
+
+
+@dataclass(frozen=True)
+class Report(JsonResult):
     overall: Findings
     categories: dict[str, Estimate]  # kappa for each
     shares: dict[str, int]  # ratings in each
@@ -64,19 +82,19 @@ class Report:
     detection: Detection | None = None
     comparison: Comparison | None = None
 
-    def as_json(self) -> dict[str, Any]:
-        found = {
-            **self.overall.as_json(),
-            "label_counts": self.shares,
-            "category_kappas": {name: kappa.as_json() for name, kappa in self.categories.items()},
-            "pairwise_cohen": [pair.as_json() for pair in self.rater_pairs],
-            "groups": {by: {each.name: each.as_json() for each in groups} for by, groups in self.groups.items()},
-            "sensitivity": {each.name: each.as_json() for each in self.variants},
-            "rater_profiles": [rater.as_json() for rater in self.raters],
-        }
-        found |= {"consensus": self.consensus.as_json(list(self.shares))} if self.consensus else {}
-        found |= {"detection": self.detection.as_json()} if self.detection else {}
-        return found | ({"comparison": self.comparison.as_json()} if self.comparison else {})
+    def json_form(self) -> _ReportJson:
+        return _ReportJson(
+            overall=self.overall,
+            label_counts=self.shares,
+            category_kappas=self.categories,
+            pairwise_cohen=self.rater_pairs,
+            groups={by: {each.name: each for each in groups} for by, groups in self.groups.items()},
+            sensitivity={each.name: each for each in self.variants},
+            rater_profiles=self.raters,
+            consensus=self.consensus.counts(list(self.shares)) if self.consensus else None,
+            detection=self.detection,
+            comparison=self.comparison,
+        )
 
 
 @dataclass(frozen=True)

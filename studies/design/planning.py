@@ -1,12 +1,12 @@
 """What a design will take and give, before anyone is paid. The estimates come from simulated raters."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from oracle.core.estimate import Estimate, share
+from oracle.core.json_form import Computed, JsonResult
 from oracle.core.numeric import Values
 from studies.design.blocks import checks_in_block
 from studies.design.rehearsal import is_excluded, rehearse
@@ -20,7 +20,7 @@ REHEARSED_TRIALS = 150_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(JsonResult):
     answers: int  # that count
     trials: int  # with checks and practice, and with those that replace excluded raters
     raters: int
@@ -37,9 +37,9 @@ class Plan:
     def uncaught(self) -> dict[str, float]:
         return {name: caught for name, caught in self.careless_excluded.items() if caught < 0.85}
 
-    def as_json(self) -> dict[str, Any]:
-        estimates = {name: getattr(self, name).as_json() for name in ("width", "attentive_excluded")}
-        return asdict(self) | estimates | {"simulated": True}
+    @property
+    def simulated(self) -> Computed[bool]:
+        return True
 
 
 def first_block_seconds(design: Design, pairs: int) -> float:

@@ -8,12 +8,28 @@ from typing import Any, Self
 
 from django.template.loader import render_to_string
 
+from oracle.core.json_form import Inline, Omittable, json_object
 from oracle.core.reporting.document import Document
 from oracle.core.runs.calibration import FORMAT_VERSION, CalibratedThreshold
 from studies.analysis.report import Report
 from studies.publishing.document import lay_out
 from studies.publishing.prose import SIMULATED_NOTICE
 from studies.publishing.report_data import About, analyse
+
+
+@dataclass(frozen=True)
+class _PublicationJson:
+    """A report has the same keys here as in its archive's `report.json`."""
+
+    format_version: int
+    name: str
+    simulated: bool
+    notice: Omittable[str]
+    metric: Omittable[str]
+    question: str
+    explanation: dict[str, str] | None
+    finding: str
+    report: Inline[Report]
 
 
 @dataclass(frozen=True)
@@ -29,19 +45,21 @@ class Publication:
     def document(self) -> Document:
         return lay_out(self.about, self.report)
 
+    def json_form(self) -> _PublicationJson:
+        return _PublicationJson(
+            format_version=FORMAT_VERSION,
+            name=self.about.name,
+            simulated=self.about.simulated,
+            notice=SIMULATED_NOTICE if self.about.simulated else None,
+            metric=self.about.metric or None,
+            question=self.about.question,
+            explanation=self.about.explanation,
+            finding=self.document.finding,
+            report=self.report,
+        )
+
     def numbers(self) -> dict[str, Any]:
-        about = self.about
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": about.name,
-            "simulated": about.simulated,
-            **({"notice": SIMULATED_NOTICE} if about.simulated else {}),
-            **({"metric": about.metric} if about.metric else {}),
-            "question": about.question,
-            "explanation": about.explanation,
-            "finding": self.document.finding,
-            **self.report.as_json(),
-        }
+        return json_object(self)
 
     def as_json(self) -> str:
         return json.dumps(self.numbers(), indent=1, ensure_ascii=False, allow_nan=False)

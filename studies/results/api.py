@@ -1,6 +1,5 @@
 """Pairs and ratings that do not come from a run or a study."""
 
-from dataclasses import asdict
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -16,10 +15,11 @@ from oracle.platform.api.schema import a_file, gives, takes
 from oracle.platform.scope import Role
 from oracle.runs.api import CalibrationSerializer
 from studies.models import RatingSet
-from studies.results import rating_sets, replies
+from studies.publishing.publication import Publication
+from studies.results import rating_sets
 from studies.results.downloads import publication_of, report_file, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
-from studies.results.monitor import progress_of
+from studies.results.monitor import StudyProgress, progress_of
 
 
 class RatingSetSerializer(WorkedSerializer):
@@ -35,7 +35,7 @@ class ReportQuery(serializers.Serializer[Any]):
 
 
 class Reported(NamedResource):
-    @gives(replies.Report, ReportQuery)
+    @gives(Publication, ReportQuery)
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
         """Every number of the report, and no single answer."""
@@ -80,13 +80,8 @@ class RatingSets(Reported):
 class Monitored(Resource):
     """This part of the studies resource tells how far a study has come."""
 
-    @gives(replies.Progress)
+    @gives(StudyProgress)
     @action(detail=True)
     def progress(self, request: Request, pk: int) -> Response:
         """Answers needed, counted and leased; raters and their checks; and `is_complete`."""
-        study = self.get_object()
-        pulse = progress_of(study)
-        names = "active", "completed", "flagged", "seconds_left", "minutes_each", "stop", "left_out"
-        checks = {kind: asdict(score) for kind, score in pulse.scores.items()}
-        state = {"simulated": study.simulated, "is_complete": pulse.tally.is_complete, "checks": checks}
-        return Response(asdict(pulse.tally) | {name: getattr(pulse, name) for name in names} | state)
+        return Response(progress_of(self.get_object()).as_json())

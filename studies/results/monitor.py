@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from statistics import median
-from typing import Any
+from typing import Annotated, Any
 
 from django.db.models import Count, Max, Min, Sum
 from django.utils import timezone
 
+from oracle.core.json_form import Hidden, Inline, JsonResult, Key
 from oracle.core.reporting.drawing import MEDIA_TYPES, render
 from oracle.templatetags.embedding import data_url
 from studies.analysis.calibration import bin_edges, calibrate
 from studies.analysis.figures import score_curve
 from studies.analysis.labels import category_scores
-from studies.design.checks import CHECKS, CheckScore, Kind
+from studies.design.checks import CHECKS, CheckScore
 from studies.models import Rater, Study, Trial
 from studies.publishing.document import canvas_for
 from studies.rating import adapting, exclusion
@@ -27,18 +28,22 @@ LATEST_RATERS = 8
 
 
 @dataclass(frozen=True)
-class StudyProgress:
-    tally: Tally
+class StudyProgress(JsonResult):
+    """`seconds_left` goes by the pace of the last ten minutes. An adaptive design `may_grow` until it stops."""
+
+    tally: Inline[Tally]
     active: int
     completed: int
     flagged: int
-    scores: dict[Kind, CheckScore]
-    seconds_left: float | None  # at the pace of the last ten minutes
+    seconds_left: float | None
     minutes_each: float | None  # the median from consent to completion
-    latest: list[Rater]
     stop: str
     left_out: int
-    is_capped: bool  # places are free, and the most raters keeps newcomers from them
+    simulated: bool
+    is_complete: bool
+    scores: Annotated[dict[str, CheckScore], Key("checks")]  # by kind, for the kinds that raters have met
+    latest: Hidden[list[Rater]]
+    is_capped: Hidden[bool]  # answer slots are free, but the limit on raters keeps newcomers out
 
     @property
     def score(self) -> CheckScore:
@@ -71,6 +76,8 @@ def progress_of(study: Study) -> StudyProgress:
         latest=sorted(raters, key=lambda rater: rater.seen_at, reverse=True)[:LATEST_RATERS],
         stop=study.stop.get("reason", ""),
         left_out=study.items.filter(unshowable=True).count(),
+        simulated=study.simulated,
+        is_complete=tally.is_complete,
         is_capped=most is not None and len(raters) >= most and tally.counted + tally.leased < tally.needed,
     )
 

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from oracle.core.explanation import Explanation
+from oracle.core.json_form import Inline, JsonResult
 from oracle.core.reporting.words import counted
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
@@ -37,8 +38,28 @@ class SampleTable:
         return ""
 
 
+@dataclass(frozen=True)
+class StoredSample:
+    strata: list[Stratum]
+    edges: list[float]  # of the metric's bins
+
+
+@dataclass(frozen=True)
+class StudyPlan(JsonResult):
+    """`width` is that of the threshold's 95% interval: the median, and the range over the rehearsals."""
+
+    plan: Inline[Plan]
+    sample: StoredSample
+    shortfall: str
+
+
+def sample_of(study: Study) -> StoredSample:
+    return StoredSample([Stratum(**stored) for stored in study.sample["strata"]], study.sample["edges"])
+
+
 def sample_table(study: Study) -> SampleTable:
-    strata, edges = [Stratum(**stored) for stored in study.sample["strata"]], study.sample["edges"]
+    sample = sample_of(study)
+    strata, edges = sample.strata, sample.edges
     rows = [list(row) for _, row in groupby(strata, lambda stratum: (stratum.model, stratum.family))]
     missing = study.design.planned_pairs(study.design.sample.pairs) - sum(stratum.taken for stratum in strata)
     bins = [f"{low:.3g}–{high:.3g}" for low, high in pairwise(edges)] if len(edges) > 2 else ["Pairs"]
@@ -47,6 +68,10 @@ def sample_table(study: Study) -> SampleTable:
 
 def plan_for(study: Study) -> Plan:
     return make_plan(study.design, np.array(study.items.order_by("number").values_list("value", flat=True)))
+
+
+def plan_with_sample(study: Study) -> StudyPlan:
+    return StudyPlan(plan_for(study), sample_of(study), sample_table(study).shortfall())
 
 
 def settings_in_words(study: Study) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """A threshold that raters have set, with the way of making masks that it belongs to."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 from oracle.core.errors import InputError
+from oracle.core.estimate import Estimate
 from oracle.core.explanation import Explanation
+from oracle.core.json_form import JsonResult
 from oracle.core.readers.tables import decode_text
 
 FORMAT_VERSION = 1
@@ -13,7 +15,21 @@ MOST_BYTES = 50_000_000  # a whole report.json is a calibration file too
 
 
 @dataclass(frozen=True)
-class CalibratedThreshold:
+class _CalibrationFile:
+    """A calibration has the same keys here as in a calibration file."""
+
+    format_version: int
+    name: str
+    metric: str
+    explanation: Explanation
+    thresholds: dict[str, Estimate]
+    simulated: bool
+    raters: int
+    ratings: int
+
+
+@dataclass(frozen=True)
+class CalibratedThreshold(JsonResult):
     name: str
     explanation: Explanation
     value: float
@@ -62,17 +78,11 @@ class CalibratedThreshold:
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
             raise InputError("This is no calibration file. `sightjury calibrate --save` writes one.") from error
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": self.name,
-            "metric": "iou",
-            "explanation": asdict(self.explanation),
-            "thresholds": {"different": {"value": self.value, "ci": list(self.ci)}},
-            "simulated": self.simulated,
-            "raters": self.raters,
-            "ratings": self.ratings,
-        }
+    def json_form(self) -> _CalibrationFile:
+        thresholds = {"different": Estimate(self.value, self.ci)}
+        return _CalibrationFile(
+            FORMAT_VERSION, self.name, "iou", self.explanation, thresholds, self.simulated, self.raters, self.ratings
+        )
 
     @property
     def standing(self) -> str:

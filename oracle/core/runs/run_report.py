@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 from oracle.core.estimate import Estimate
 from oracle.core.explanation import METHODS, REFERENCES
-from oracle.core.runs.records import ControlRecord
+from oracle.core.json_form import Inline, JsonResult, Key, Omittable
+from oracle.core.runs.calibration import CalibratedThreshold
+from oracle.core.runs.records import ControlRecord, RunFacts
 from oracle.core.runs.settings import RunSettings
 from oracle.core.runs.summary import Faithfulness, Outcome, RunSummary, calibrated_rate, faithfulness, summarise
 
@@ -14,7 +16,30 @@ MOST_EMPTY = 0.02
 
 
 @dataclass(frozen=True)
-class RunReport:
+class _QuotaJson:
+    full: bool
+    counts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class _RunReportJson:
+    """`device`, `method`, `note` and `preprocessing` appear once a worker has loaded the model."""
+
+    model: str
+    facts: Annotated[dict[str, str], Key(like=RunFacts, inline=True, omit=({},))]
+    recipe: str
+    threshold: float
+    threshold_is_calibrated: bool
+    calibration: Omittable[CalibratedThreshold]
+    calibrated_defect_rate: Omittable[Estimate]
+    cautions: list[str]
+    summary: Inline[RunSummary]
+    faithfulness: Omittable[Faithfulness]
+    quota: Omittable[_QuotaJson]
+
+
+@dataclass(frozen=True)
+class RunReport(JsonResult):
     model: str
     settings: RunSettings
     facts: dict[str, str]  # RunFacts; empty until the model is loaded
@@ -67,23 +92,20 @@ class RunReport:
     def quota_is_full(self) -> bool:
         return bool(self.quota and self.settings.quota and min(self.quota.values()) >= self.settings.quota.each)
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "model": self.model,
-            **self.facts,
-            "recipe": self.settings.explanation.recipe,
-            "threshold": self.settings.threshold,
-            "threshold_is_calibrated": self.settings.calibration is not None,
-            **(
-                {"calibration": calibration.as_json(), "calibrated_defect_rate": self.calibrated_rate.as_json()}
-                if (calibration := self.settings.calibration) and self.calibrated_rate
-                else {}
-            ),
-            "cautions": self.cautions,
-            **self.summary.as_json(),
-            **({"faithfulness": self.faithfulness.as_json()} if self.faithfulness else {}),
-            **({"quota": {"full": self.quota_is_full, "counts": self.quota}} if self.quota else {}),
-        }
+    def json_form(self) -> _RunReportJson:
+        return _RunReportJson(
+            model=self.model,
+            facts=self.facts,
+            recipe=self.settings.explanation.recipe,
+            threshold=self.settings.threshold,
+            threshold_is_calibrated=self.settings.calibration is not None,
+            calibration=self.settings.calibration if self.calibrated_rate else None,
+            calibrated_defect_rate=self.calibrated_rate if self.settings.calibration else None,
+            cautions=self.cautions,
+            summary=self.summary,
+            faithfulness=self.faithfulness,
+            quota=_QuotaJson(self.quota_is_full, self.quota) if self.quota else None,
+        )
 
 
 def report_on(

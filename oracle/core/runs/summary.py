@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import hypot
 from statistics import fmean, median
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from oracle.core.estimate import Estimate, clustered_share, share
+from oracle.core.json_form import Computed, Hidden, Inline, JsonResult, Key, Reason
 from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.histogram import Histogram
 from oracle.core.runs.records import ControlRecord, PairRecord, Verdict, verdict_for
 
 MOST_CLASSES = 12
+NO_IOU = "no pair kept its label and has an IoU"
 
 
 class Outcome(NamedTuple):
@@ -43,44 +45,38 @@ class Cases:
     no_iou: int
 
 
-@dataclass(frozen=True)
-class PairFindings:
-    """For a whole run, or one group of its pairs. IoU figures are of the pairs that kept their label."""
+def _bin_counts(histogram: Histogram) -> list[int]:
+    return list(histogram.counts)
 
-    key: str
-    title: str
+
+@dataclass(frozen=True)
+class PairFindings(JsonResult):
+    """These findings cover a whole run or one group of its pairs. IoU figures use the pairs that kept their label."""
+
+    key: Hidden[str]
+    title: Hidden[str]
     pairs: int
-    verdicts: dict[str, int]
-    defect_rate: Estimate
+    verdicts: Annotated[dict[str, int], Key(like=dict[Verdict, int])]
+    defect_rate: Annotated[Estimate, Key("hidden_defect_rate")]
     median_iou: float | None
-    histogram: Histogram
+    histogram: Annotated[Histogram, Key("iou_histogram", via=_bin_counts)]
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "pairs": self.pairs,
-            "verdicts": self.verdicts,
-            "hidden_defect_rate": self.defect_rate.as_json(),
-            "median_iou": self.median_iou,
-            "iou_histogram": list(self.histogram.counts),
-            **({"reason": "no pair kept its label and has an IoU"} if self.median_iou is None else {}),
-        }
+    @property
+    def reason(self) -> Reason:
+        return NO_IOU if self.median_iou is None else ""
+
+
+def _by_key(groups: list[PairFindings]) -> dict[str, PairFindings]:
+    return {group.key: group for group in groups}
 
 
 @dataclass(frozen=True)
-class RunSummary:
-    overall: PairFindings
+class RunSummary(JsonResult):
+    overall: Inline[PairFindings]
     cases: Cases
-    families: list[PairFindings]
-    mutations: list[PairFindings]
-    classes: list[PairFindings]  # the most frequent ones, by the original's predicted class
-
-    def as_json(self) -> dict[str, Any]:
-        groups = {"by_family": self.families, "by_mutation": self.mutations, "by_class": self.classes}
-        return {
-            **self.overall.as_json(),
-            "cases": asdict(self.cases),
-            **{name: {group.key: group.as_json() for group in found} for name, found in groups.items()},
-        }
+    families: Annotated[list[PairFindings], Key("by_family", via=_by_key)]
+    mutations: Annotated[list[PairFindings], Key("by_mutation", via=_by_key)]
+    classes: Annotated[list[PairFindings], Key("by_class", via=_by_key)]  # the originals' most frequent predictions
 
 
 def summarise(outcomes: Sequence[Outcome], threshold: float) -> RunSummary:
@@ -134,7 +130,7 @@ def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
         return clustered_share([defects[source] for source in judged], list(judged.values()))
     if any(pair.hunted for pair in outcomes):
         return Estimate.undefined("hunted pairs are searched for, not drawn at random, so they give no rate")
-    return Estimate.undefined("no pair kept its label and has an IoU")
+    return Estimate.undefined(NO_IOU)
 
 
 def calibrated_rate(outcomes: Sequence[Outcome], calibration: CalibratedThreshold) -> Estimate:
@@ -147,31 +143,38 @@ def calibrated_rate(outcomes: Sequence[Outcome], calibration: CalibratedThreshol
     return Estimate(rate.value, (max(0.0, rate.value - down), min(1.0, rate.value + up)))
 
 
+def _value_of(estimate: Estimate) -> float | None:
+    return estimate.value
+
+
+_Share = Annotated[Estimate, Key(via=_value_of)]
+
+
 @dataclass(frozen=True)
-class Faithfulness:
-    """The mask checks, and the two ends of the IoU scale. IoUs are medians."""
+class Faithfulness(JsonResult):
+    """These are the mask checks and, as medians, the two ends of the IoU scale. `ci` has each share's interval."""
 
     images: int
     area: float
-    keep: Estimate
-    remove: Estimate
-    control_keep: Estimate
-    control_remove: Estimate
-    keep_blurred: Estimate
-    remove_blurred: Estimate
+    keep: _Share
+    remove: _Share
+    control_keep: _Share
+    control_remove: _Share
+    keep_blurred: _Share
+    remove_blurred: _Share
     noise_floor: float | None
     shift_floor: float | None
     chance_iou: float | None
 
-    def as_json(self) -> dict[str, Any]:
-        shares = {name: value for name, value in vars(self).items() if isinstance(value, Estimate)}
-        plain = vars(self) | {name: estimate.value for name, estimate in shares.items()}
+    @property
+    def ci(self) -> Computed[dict[str, tuple[float, float] | None]]:
+        return {name: each.ci for name, each in vars(self).items() if isinstance(each, Estimate)}
+
+    @property
+    def reason(self) -> Reason:
+        values = [each.value if isinstance(each, Estimate) else each for each in vars(self).values()]
         reason = "a control needs two different images, and an IoU needs a mask that is not empty"
-        return (
-            plain
-            | {"ci": {name: estimate.ci for name, estimate in shares.items()}}
-            | ({"reason": reason} if None in plain.values() else {})
-        )
+        return reason if None in values else ""
 
 
 def faithfulness(records: Sequence[ControlRecord]) -> Faithfulness | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.estimate import share
+from oracle.core.json_form import JsonResult
 from oracle.core.numeric import Values
 from oracle.core.readers.classes import FEWEST_IMAGES, match_labels, spread_over_groups
 from oracle.core.workbench.attacking import TreeVictim, Victim
@@ -23,9 +24,37 @@ NO_BETTER_THAN_CHANCE = (
 
 
 @dataclass(frozen=True)
+class DrawableTree:
+    """`titles` and `importances` are indexed by feature, and the other lists by node. A leaf is its own child."""
+
+    titles: list[str]
+    children: list[tuple[int, int]]
+    feature: list[int]
+    threshold: list[float]
+    label: list[int]
+    importances: list[float]
+
+
+@dataclass(frozen=True)
+class Rows(JsonResult):
+    """`features` has one list for each of `titles`. A network has no `leaf` and no `tree`."""
+
+    format_version: int
+    classes: list[str]
+    titles: list[str]
+    image: list[int]
+    name: list[str]
+    truth: list[int]
+    predicted: list[int]
+    features: list[list[float]]
+    leaf: list[int] | None
+    tree: DrawableTree | None
+
+
+@dataclass(frozen=True)
 class Survey:
     facts: dict[str, Any]
-    rows: dict[str, Any]  # by column
+    rows: dict[str, Any]  # `Rows` as JSON
 
 
 def survey(
@@ -76,19 +105,19 @@ def survey(
         "has_exact_search": bool(tree and tree.is_linear),
         "warnings": warnings,
     }
-    rows = {
-        "format_version": FORMAT_VERSION,
-        "classes": list(victim.classes),
-        "titles": [(tree.titles if tree else victim.classes)[column].partition(", ")[0] for column in shown],
-        "image": positions,
-        "name": [names[at] for at in positions],
-        "truth": truth,
-        "predicted": predicted,
-        "features": [brief(column) for column in values.T],
-        "leaf": leaves or None,
-        "tree": _drawable(tree) if tree else None,
-    }
-    return Survey(facts, rows)
+    rows = Rows(
+        format_version=FORMAT_VERSION,
+        classes=list(victim.classes),
+        titles=[(tree.titles if tree else victim.classes)[column].partition(", ")[0] for column in shown],
+        image=positions,
+        name=[names[at] for at in positions],
+        truth=truth,
+        predicted=predicted,
+        features=[brief(column) for column in values.T],
+        leaf=leaves or None,
+        tree=_drawable(tree) if tree else None,
+    )
+    return Survey(facts, rows.as_json())
 
 
 def brief(values: Values) -> list[float]:
@@ -96,12 +125,12 @@ def brief(values: Values) -> list[float]:
     return [float(f"{value:.5g}") for value in values.tolist()]
 
 
-def _drawable(tree: Tree) -> dict[str, Any]:
-    return {
-        "titles": tree.titles,
-        "children": tree.children.tolist(),
-        "feature": tree.feature.tolist(),
-        "threshold": brief(tree.threshold),
-        "label": tree.labels.tolist(),
-        "importances": brief(tree.importances),
-    }
+def _drawable(tree: Tree) -> DrawableTree:
+    return DrawableTree(
+        titles=list(tree.titles),
+        children=tree.children.tolist(),
+        feature=tree.feature.tolist(),
+        threshold=brief(tree.threshold),
+        label=tree.labels.tolist(),
+        importances=brief(tree.importances),
+    )

@@ -1,8 +1,11 @@
 """What the OpenAPI schema says of every route."""
 
 from collections.abc import Callable
+from dataclasses import is_dataclass
+from enum import EnumType
 from inspect import cleandoc
-from typing import Any
+from types import NoneType
+from typing import Any, get_args, get_origin
 
 from django import forms
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -12,6 +15,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 
+from oracle.core.json_form import entries_of, return_type
 from oracle.platform.api.forms import serializer_for
 
 a_file = extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
@@ -32,9 +36,43 @@ def takes(form: type[forms.Form] | None, reply: Any, status: int = 201) -> Calla
     return extend_schema(request=form and serializer_for(form), responses={status: reply})
 
 
-def gives(reply: type, *queries: Any) -> Callable[[Any], Any]:
-    """For a reply that a TypedDict describes."""
-    return extend_schema(parameters=[*queries], responses={200: resolve_type_hint(reply)})  # type: ignore[no-untyped-call]
+def gives(result: type, *queries: Any) -> Callable[[Any], Any]:
+    """Declare that an action replies with the JSON of a result, as `oracle.core.json_form` writes it."""
+    return extend_schema(parameters=[*queries], responses={200: schema_of(result)})
+
+
+def schema_of(hint: Any) -> dict[str, Any]:
+    """Return the OpenAPI 3.0 schema of the JSON that values of a type are written as."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if is_dataclass(hint):
+        return _object_schema(hint)
+    if NoneType in parts:
+        [kind] = set(parts) - {NoneType}
+        return schema_of(kind) | {"nullable": True}
+    if origin is list:
+        return {"type": "array", "items": schema_of(parts[0])}
+    if origin is dict and isinstance(parts[0], EnumType):  # such a dict has every member as a key
+        names: list[str] = [str(member) for member in parts[0]]
+        return {"type": "object", "properties": {name: schema_of(parts[1]) for name in names}, "required": names}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(parts[1])}
+    return dict(resolve_type_hint(hint))  # type: ignore[no-untyped-call]
+
+
+def _object_schema(result: Any) -> dict[str, Any]:
+    form = return_type(result.json_form) if hasattr(result, "json_form") else result
+    properties, required = {}, set()
+    for _, name, hint, key in entries_of(form):
+        schema = schema_of(hint)
+        # A key that is left out for None is never null, and is optional only if its type allows None.
+        may_be_omitted = schema.pop("nullable", False) if None in key.omit else bool(key.omit)
+        added = schema if key.inline else {"properties": {name: schema}, "required": [name]}
+        properties |= added["properties"]
+        if not may_be_omitted:
+            required.update(added["required"])
+    is_described = not form.__doc__.startswith(f"{form.__name__}(")  # a dataclass's default docstring is its signature
+    description = {"description": cleandoc(form.__doc__)} if is_described else {}
+    return {"type": "object", **description, "properties": properties, "required": sorted(required)}
 
 
 class Schema(AutoSchema):

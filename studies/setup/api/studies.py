@@ -19,10 +19,7 @@ from studies.design.spec import Design
 from studies.design.study_file import MOST_BYTES
 from studies.models import Rater, Study
 from studies.rating import joining
-from studies.recruiting.api import (
-    RaterActions,
-)
-from studies.results import replies
+from studies.recruiting.api import RaterActions
 from studies.results.api import Monitored, Reported
 from studies.setup import drafting, lifecycle
 from studies.setup.api.serializers import (
@@ -36,7 +33,7 @@ from studies.setup.api.serializers import (
 )
 from studies.setup.downloads import study_file
 from studies.setup.simulating import start_simulation
-from studies.setup.summaries import plan_for, sample_table
+from studies.setup.summaries import StudyPlan, plan_with_sample
 
 
 class Studies(RaterActions, Monitored, Reported):
@@ -109,14 +106,11 @@ class Studies(RaterActions, Monitored, Reported):
         rater = joining.join(self.get_object(), Rater.Origin.PREVIEW)
         return self.shown({"link": site_address(request) + rater.get_absolute_url()}, PreviewSerializer, 201)
 
-    @gives(replies.Plan)
+    @gives(StudyPlan)
     @action(detail=True)
     def plan(self, request: Request, pk: int) -> Response:
         """Answers, time, cost and precision, estimated with simulated raters; and how the sample was drawn."""
-        study = self.get_object()
-        return Response(
-            plan_for(study).as_json() | {"sample": study.sample, "shortfall": sample_table(study).shortfall()}
-        )
+        return Response(plan_with_sample(self.get_object()).as_json())
 
     @a_file
     @action(detail=True, url_path="design.yaml")
