@@ -1,4 +1,4 @@
-"""A number with its 95% interval, or the reason why there is none."""
+"""An estimate is a number with its 95% interval, or the reason why there is none."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -33,14 +33,14 @@ def t_critical(degrees_of_freedom: float) -> float:
 
 
 def share(hits: int, total: int) -> Estimate:
-    """A share of independent trials, with the Clopper-Pearson interval."""
+    """Return the share of independent trials that hit, with its Clopper-Pearson interval. 0 of 0 is undefined."""
     return Estimate(hits / total, _beta_interval(hits, total)) if total else Estimate.undefined("nothing was counted")
 
 
 def clustered_share(hits: ArrayLike, totals: ArrayLike) -> Estimate:
-    """A share of trials that come in clusters, given each cluster's hits and trials (all above zero).
+    """Return the share of clustered trials that hit, given each cluster's hits and its trials (all above zero).
 
-    Korn and Graubard's interval: Clopper-Pearson at the sample size that the clusters are worth.
+    The interval is Korn and Graubard's: Clopper-Pearson at the effective sample size. One cluster gives no interval.
     """
     hit, total = np.asarray(hits, dtype=float), np.asarray(totals, dtype=float)
     clusters, trials = len(total), total.sum()
@@ -50,16 +50,17 @@ def clustered_share(hits: ArrayLike, totals: ArrayLike) -> Estimate:
     if value in (0, 1):  # nothing shows how alike a cluster's trials are, so each cluster counts once
         return Estimate(value, _beta_interval(value * clusters, clusters))
     variance = clusters / (clusters - 1) * np.sum((hit - value * total) ** 2) / trials**2
-    worth = min(trials, value * (1 - value) / variance) if variance else trials
-    worth *= (ndtri(0.975) / t_critical(clusters - 1)) ** 2
-    return Estimate(value, _beta_interval(value * worth, worth))
+    effective = min(trials, value * (1 - value) / variance) if variance else trials
+    effective *= (ndtri(0.975) / t_critical(clusters - 1)) ** 2
+    return Estimate(value, _beta_interval(value * effective, effective))
 
 
 def weighted_share(hits: ArrayLike, weights: ArrayLike) -> Estimate:
-    """Clopper-Pearson at Kish's effective sample size. There must be at least one trial."""
+    """Return the weighted share of hits among one or more trials, with Clopper-Pearson at Kish's effective size."""
     weight = np.asarray(weights, dtype=float)
-    value, worth = min(1.0, float(np.average(np.asarray(hits), weights=weight))), weight.sum() ** 2 / (weight @ weight)
-    return Estimate(value, _beta_interval(value * worth, worth))
+    value = min(1.0, float(np.average(np.asarray(hits), weights=weight)))
+    effective = weight.sum() ** 2 / (weight @ weight)
+    return Estimate(value, _beta_interval(value * effective, effective))
 
 
 def _beta_interval(hits: float, total: float) -> tuple[float, float]:

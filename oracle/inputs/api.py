@@ -1,4 +1,4 @@
-"""Image sets, feature tables, models, and the jobs that work on them."""
+"""This module serves image sets, feature tables and models through the API."""
 
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -51,7 +51,7 @@ class ModelSerializer(WorkedSerializer):
 
 
 class ImageSets(NamedResource):
-    """Uploaded images. Send them as multipart form data."""
+    """An image set holds uploaded images. Send them as multipart form data."""
 
     queryset, serializer_class = with_jobs(Dataset), ImageSetSerializer
 
@@ -71,7 +71,7 @@ class ImageSets(NamedResource):
 
 
 class Tables(NamedResource):
-    """Feature tables, for robustness evaluations."""
+    """A feature table holds the inputs of a robustness evaluation on tabular data."""
 
     queryset, serializer_class = with_jobs(FeatureTable), TableSerializer
 
@@ -86,7 +86,7 @@ class Tables(NamedResource):
 
 
 class Models(NamedResource):
-    """Networks that were uploaded, trained or hardened. Elsewhere, name one as `stored:ID`."""
+    """A model is a network that was uploaded, trained or hardened. Other routes name one as `stored:ID`."""
 
     queryset, serializer_class = with_jobs(StoredModel), ModelSerializer
     filterset_fields = ("job__state", "architecture", "trained_on", "hardened_after")
@@ -108,5 +108,5 @@ class Models(NamedResource):
     @a_file
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
-        """Of a hardened model: report.html, result.json, or a figure."""
+        """Download a hardened model's report.html, result.json, or one of its figures."""
         return result_file(self.get_object(), name, ending)

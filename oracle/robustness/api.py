@@ -35,7 +35,7 @@ class EvaluationSerializer(WorkedSerializer):
 
 
 class Evaluations(NamedResource):
-    """SARS for each group. `source` is `images:ID` or `table:ID`."""
+    """An evaluation gives a model's SARS for each group. `source` is `images:ID` or `table:ID`."""
 
     queryset, serializer_class = with_jobs(Evaluation).defer("groups"), EvaluationSerializer
     filterset_fields = ("job__state", "dataset", "table", "stored_model")
@@ -47,17 +47,17 @@ class Evaluations(NamedResource):
     @takes(AttacksForm, EvaluationSerializer)
     @action(["post"], detail=False, url_path="import")
     def upload(self, request: Request) -> Response:
-        """Scores attacks from another tool."""
+        """Score attacks that another tool made."""
         return self.saved(AttacksForm)
 
     @takes(HardeningForm, ModelSerializer)
     @action(["post"], detail=True)
     def harden(self, request: Request, pk: int) -> Response:
-        """The default is the weakest group."""
+        """Harden the evaluated model on one group, which is the weakest by default."""
         return self.saved(HardeningForm, ModelSerializer, evaluation=self.get_object())
 
     @a_file
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
-        """report.html, result.json, attacks.csv, pairs.zip, or a figure."""
+        """Download report.html, result.json, attacks.csv, pairs.zip, or a figure."""
         return result_file(self.get_object(), name, ending)

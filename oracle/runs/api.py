@@ -1,4 +1,4 @@
-"""Oracle runs, calibrations and robustness evaluations."""
+"""This module serves oracle runs and calibrations through the API."""
 
 from typing import Any
 
@@ -57,9 +57,9 @@ class PairSerializer(serializers.ModelSerializer[Pair]):
 
 
 class ConceptSerializer(serializers.Serializer[Any]):
-    area = serializers.FloatField(help_text="As a share of the image.")
+    area = serializers.FloatField(help_text="The concept's share of the image.")
     box = serializers.ListField(child=serializers.IntegerField(), help_text="Left, top, right and bottom, in pixels.")
-    covered = serializers.FloatField(help_text="The share of it that the other decision holds.")
+    covered = serializers.FloatField(help_text="The share of the concept that the other decision covers.")
 
 
 class PairDetailSerializer(PairSerializer):
@@ -84,7 +84,10 @@ class CalibrationSerializer(NamedSerializer):
 
 
 class Runs(NamedResource):
-    """Oracle runs. `model` is a pretrained model's name, `stored:ID`, or `other` together with `other_model`."""
+    """A run tests a model on mutated images.
+
+    `model` is a pretrained model's name, `stored:ID`, or `other` together with `other_model`.
+    """
 
     queryset, serializer_class = with_jobs(Run), RunSerializer
     filterset_fields = ("job__state", "dataset", "model")
@@ -101,13 +104,13 @@ class Runs(NamedResource):
     @gives(RunReport)
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
-        """As `sightjury oracle --json` prints it."""
+        """Return the run's findings, as `sightjury oracle --json` prints them."""
         return Response(run_report(self.get_object()).as_json())
 
     @gives(ComparedRuns, ComparisonQuery)
     @action(detail=False)
     def compare(self, request: Request) -> Response:
-        """Several runs on the pairs that they share, at the first one's threshold."""
+        """Compare several runs on the pairs that they share, at the first run's threshold."""
         found = [get_object_or_404(Run, pk=pk) for pk in dict.fromkeys(self.asked(ComparisonQuery).get("run", ()))]
         if len(found) < 2:
             raise InputError("Name at least two runs, as in ?run=1&run=2.")
@@ -116,7 +119,7 @@ class Runs(NamedResource):
     @takes(ThresholdForm, RunSerializer, 200)
     @action(["post"], detail=True)
     def threshold(self, request: Request, pk: int) -> Response:
-        """Judges every pair again, by either a calibration or a plain threshold."""
+        """Recompute every pair's verdict, by either a calibration or a plain threshold."""
         return self.saved(ThresholdForm, status=200, run=self.get_object())
 
     @extend_schema(parameters=[serializer_for(GalleryForm)], responses=PairSerializer(many=True), filters=False)
@@ -130,7 +133,7 @@ class Runs(NamedResource):
     @extend_schema(responses=PairDetailSerializer, operation_id="runs_pair")
     @action(detail=True, url_path="pairs/<int:number>")
     def pair(self, request: Request, pk: int, number: int) -> Response:
-        """With the concepts that one decision has and the other lacks."""
+        """Return one pair, with the concepts that one decision has and the other lacks."""
         return self.shown(get_object_or_404(self.get_object().pairs, number=number), PairDetailSerializer)
 
     @a_file
@@ -141,13 +144,13 @@ class Runs(NamedResource):
     @a_file
     @action(detail=True, url_path="pairs/<int:number>/<slug:view>.jpg")
     def picture(self, request: Request, pk: int, number: int, view: str) -> HttpResponseBase:
-        """The views are original, mutated, decision, mutated-decision and overlap."""
+        """Download a picture of a pair. The views are original, mutated, decision, mutated-decision and overlap."""
         pair = get_object_or_404(Pair.objects.select_related("original"), run=pk, number=number)
         return downloads.pair_picture(pair, view)
 
 
 class Calibrations(NamedResource):
-    """Thresholds that raters set."""
+    """A calibration holds a threshold that raters set."""
 
     queryset, serializer_class, filterset_fields = SavedCalibration.objects.all(), CalibrationSerializer, ()
 

@@ -1,4 +1,4 @@
-"""Reading a stored run's results."""
+"""This module reads a stored run's results."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def run_report(run: Run) -> RunReport:
 
 
 def compare_runs(runs: Sequence[Run]) -> tuple[RunComparison, list[dict[PairKey, int]]]:
-    """At the first run's threshold. Also gives each run's pair ids, by key."""
+    """Compare runs at the first one's threshold. Also return each run's pair ids, by pair key."""
     outcomes, ids = [], []
     for run in runs:
         rows = list(run.pairs.order_by("number").values_list("pk", "original__name", "parameters", *OUTCOME_COLUMNS))

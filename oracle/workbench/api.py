@@ -1,4 +1,4 @@
-"""Workbenches, their attacks, and experiments."""
+"""This module serves workbenches, their attack batches and their experiments through the API."""
 
 from typing import Any
 
@@ -78,7 +78,7 @@ class MeasuresQuery(serializers.Serializer[Any]):
 
 
 class Workbenches(NamedResource):
-    """A model on an image set, to try one-pixel attacks on."""
+    """A workbench sets a model on an image set, to try one-pixel attacks on it."""
 
     queryset, serializer_class = with_jobs(Bench), WorkbenchSerializer
     filterset_fields = ("job__state", "dataset")
@@ -90,26 +90,26 @@ class Workbenches(NamedResource):
     @gives(Rows)
     @action(detail=True)
     def rows(self, request: Request, pk: int) -> HttpResponseBase:
-        """By column: each image's position, true and predicted class, features and leaf; and the tree."""
+        """Return each image's position, true and predicted class, features and leaf, by column, and the tree."""
         return picture(storage.read(benches.require_ready(self.get_object()).rows_file), "application/json")
 
     @a_file
     @action(detail=True, url_path="images/<int:position>.png")
     def image(self, request: Request, pk: int, position: int) -> HttpResponseBase:
-        """As the model sees it."""
+        """Download an image as the model sees it."""
         return picture(encode_png(benches.image_of(self.get_object(), position)), "image/png")
 
     @gives(benches.WeakPixels, serializer_for(AimForm))
     @action(detail=True, url_path="images/<int:position>/exact")
     def exact(self, request: Request, pk: int, position: int) -> Response:
-        """Tries every one-pixel change. `pixels` has x, y and the size of a change that works, for each weak pixel."""
+        """Try every one-pixel change. For each weak pixel, `pixels` has x, y and the size of a change that works."""
         aim = filled(AimForm, self.asked(serializer_for(AimForm))).aim()
         return Response(benches.weakness_of(self.get_object(), position, SearchSettings(**aim)).as_json())
 
     @takes(None, None, 204)
     @action(["post"], detail=True, url_path="warm-up")
     def warm_up(self, request: Request, pk: int) -> Response:
-        """Has a worker load the network ahead of the first attack."""
+        """Have a worker load the network ahead of the first attack."""
         benches.warm_up(self.get_object())
         return Response(status=204)
 
@@ -127,7 +127,7 @@ class Workbenches(NamedResource):
 
 
 class Attacks(NamedResource):
-    """Attacks that were started together. Cancelling their job stops them, and keeps the results so far."""
+    """An attack batch holds attacks started together. Cancelling its job stops them, and keeps the results so far."""
 
     queryset, serializer_class = with_jobs(Launch), AttackSerializer
     filterset_fields = ("job__state", "bench")
@@ -135,19 +135,25 @@ class Attacks(NamedResource):
     @extend_schema(responses=ResultSerializer(many=True), filters=False)
     @action(detail=True)
     def results(self, request: Request, pk: int) -> Response:
-        """In the order of making, so `offset` gives those that are new."""
+        """List the finished attacks in the order in which they were made, so that `offset` gives the new ones."""
         return self.paged(self.get_object().attacks.defer("path", "mask", "attacked_mask"), ResultSerializer)
 
     @extend_schema(responses=PathSerializer, operation_id="attacks_result")
     @action(detail=True, url_path="results/<int:number>")
     def result(self, request: Request, pk: int, number: int) -> Response:
-        """`path` has, for each iteration: the best pixels, their label, the old label's probability, and success."""
+        """Return one attack with its `path`.
+
+        For each iteration, `path` has the best pixels, their label, the old label's probability, and success.
+        """
         return self.shown(get_object_or_404(PixelAttack, launch=pk, number=number), PathSerializer)
 
     @a_file
     @action(detail=True, url_path="results/<int:number>/<slug:view>.png")
     def picture(self, request: Request, pk: int, number: int, view: str) -> HttpResponseBase:
-        """The views are original and mutated; for a network also decision, mutated-decision and overlap."""
+        """Download a picture of an attack.
+
+        The views are original and mutated. A network also has decision, mutated-decision and overlap.
+        """
         attack = get_object_or_404(PixelAttack, launch=pk, number=number)
         if view not in VIEWS or (view in CARD_VIEWS and attack.mask is None):
             raise Http404
@@ -156,27 +162,27 @@ class Attacks(NamedResource):
     @a_file
     @action(detail=True, url_path="attacks.csv")
     def table(self, request: Request, pk: int) -> HttpResponseBase:
-        launch = self.get_object()
-        return csv_download(csv_lines(attack_batches.attacks_csv_rows(launch)), launch.bench.name, f"-attacks-{pk}")
+        batch = self.get_object()
+        return csv_download(csv_lines(attack_batches.attacks_csv_rows(batch)), batch.bench.name, f"-attacks-{pk}")
 
     @gives(attack_batches.BatchMeasures, MeasuresQuery)
     @action(detail=True)
     def measures(self, request: Request, pk: int) -> Response:
-        """As `sightjury attack-rates --json` prints them, and what the exact search adds."""
-        launch, asked = self.get_object(), self.asked(MeasuresQuery)
+        """Return the measures that `sightjury attack-rates --json` prints, and the exact search's counts."""
+        batch, asked = self.get_object(), self.asked(MeasuresQuery)
         bits = int(asked["images"] or "0", 16) if "images" in asked else -1
-        images = {image for at, image in enumerate(launch.images) if bits >> at & 1}
-        return Response(attack_batches.measures_of(launch, asked.get("positive"), images).as_json())
+        images = {image for at, image in enumerate(batch.images) if bits >> at & 1}
+        return Response(attack_batches.measures_of(batch, asked.get("positive"), images).as_json())
 
     @takes(None, EvaluationSerializer)
     @action(["post"], detail=True)
     def score(self, request: Request, pk: int) -> Response:
-        """Gives their SARS, as an evaluation."""
+        """Start an evaluation that gives these attacks' SARS."""
         return self.shown(start_scoring(self.get_object(), account(request)), EvaluationSerializer, 201)
 
 
 class Experiments(NamedResource):
-    """The same attacks on several models."""
+    """An experiment runs the same attacks on several models."""
 
     queryset, serializer_class = with_jobs(Experiment), ExperimentSerializer
     filterset_fields = ("job__state", "bench")
@@ -184,5 +190,5 @@ class Experiments(NamedResource):
     @a_file
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
-        """result.json, report.html, attacks.csv, rates.csv, classes.csv, or a figure."""
+        """Download result.json, report.html, attacks.csv, rates.csv, classes.csv, or a figure."""
         return experiment_file(self.get_object(), name, ending)

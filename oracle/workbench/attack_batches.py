@@ -1,4 +1,4 @@
-"""Starting attacks on a workbench, and measuring them."""
+"""This module starts attack batches on a workbench, and measures them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -40,7 +40,7 @@ class BatchMeasures(JsonResult):
 
 
 def random_images(bench: Bench, count: int, among: str, seed: int) -> list[int]:
-    """Spread evenly over the true classes."""
+    """Pick up to `count` images at random, spread evenly over the true classes."""
     rows = rows_of(bench)
     is_right = np.equal(rows["truth"], rows["predicted"]).tolist()
     pool = [at for at, right in enumerate(is_right) if among in ("all", "right" if right else "wrong")]
@@ -48,7 +48,7 @@ def random_images(bench: Bench, count: int, among: str, seed: int) -> list[int]:
 
 
 def start_batch(bench: Bench, images: Sequence[int], settings: SearchSettings, user: User | None = None) -> Launch:
-    """Images that have the target class already are left out, as reaching it would be no attack."""
+    """Queue an attack batch. Images that already get the target class are left out, as they need no attack."""
     rows, framing = rows_of(bench), bench.framing
     predicted = dict(zip(rows["image"], rows["predicted"], strict=True))
     settings.box(shape := (framing.height, framing.width, framing.channels))
@@ -83,11 +83,11 @@ def _name_for(chosen: list[int], settings: SearchSettings, classes: list[str], s
     return f"{what} × {settings.attacks}{aim}: {settings}"[:120]
 
 
-def measures_of(launch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> BatchMeasures:
-    """`exact` sets the evolution beside the exact search, image by image."""
-    require_class("positive class", positive, launch.bench.fact("classes"))
+def measures_of(batch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> BatchMeasures:
+    """Measure a batch's attacks. `exact` compares the evolution with the exact search, image by image."""
+    require_class("positive class", positive, batch.bench.fact("classes"))
     columns = "truth", "before", "after", "image", "success", "weak_pixels"
-    rows = [row for row in launch.attacks.values_list(*columns) if images is None or row[3] in images]
+    rows = [row for row in batch.attacks.values_list(*columns) if images is None or row[3] in images]
     truth, before, after, image, success = np.array([row[:5] for row in rows], dtype=np.intp).reshape(-1, 5).T
     weak, beaten = {row[3] for row in rows if row[5]}, set(image[success > 0].tolist())
     exact = None
@@ -96,8 +96,8 @@ def measures_of(launch: Launch, positive: int | None = None, images: Collection[
     return BatchMeasures(measure_attacks(truth, before, after, image, positive), int(success.sum()), exact)
 
 
-def attacks_csv_rows(launch: Launch) -> list[Sequence[object]]:
-    rows = rows_of(launch.bench)
+def attacks_csv_rows(batch: Launch) -> list[Sequence[object]]:
+    rows = rows_of(batch.bench)
     names, classes = dict(zip(rows["image"], rows["name"], strict=True)), rows["classes"]
     numbers = "first_success", "weak_pixels", "l0", "l1", "l2", "dp", "iou"
     return [
@@ -109,7 +109,7 @@ def attacks_csv_rows(launch: Launch) -> list[Sequence[object]]:
                 *("yes" if each.success else "no", each.pixels),
                 *(getattr(each, name) for name in numbers),
             )
-            for each in launch.attacks.defer("path", "features", "mask", "attacked_mask")
+            for each in batch.attacks.defer("path", "features", "mask", "attacked_mask")
         ),
     ]
 
@@ -122,8 +122,8 @@ def pictures_of(attack: PixelAttack) -> PairPictures:
     )
 
 
-def require_settled(launch: Launch) -> None:
-    if launch.job.is_active:
+def require_settled(batch: Launch) -> None:
+    if batch.job.is_active:
         raise InputError("Wait for these attacks to end, or stop them.")
-    if not launch.attacks.exists():
+    if not batch.attacks.exists():
         raise InputError("No attack was finished.")

@@ -1,4 +1,4 @@
-"""Making a workbench, and reading its images."""
+"""This module creates workbenches, reads their images and runs the exact search on them."""
 
 import json
 from collections.abc import Sequence
@@ -68,7 +68,7 @@ def create_bench(
 
 @transaction.atomic
 def warm_up(bench: Bench) -> None:
-    """Has a worker load a network, which takes seconds, while the tester is still choosing an image."""
+    """Have a worker load the network, which takes seconds, while the tester is still choosing an image."""
     earlier = Job.objects.filter(kind="warm-up")
     earlier.exclude(state__in=Job.ACTIVE).delete()
     if bench.facts and not bench.is_tree and not earlier.exists():
@@ -92,7 +92,7 @@ def require_class(what: str, number: int | None, classes: int) -> None:
 
 
 def image_of(bench: Bench, position: int) -> Pixels:
-    """As the model sees it."""
+    """Return an image's (H,W,C) pixels as the model sees them."""
     source = SourceImage.objects.filter(dataset=require_ready(bench).dataset_id, position=position).first()
     if source is None:
         raise InputError(f"{bench.dataset} has no image {position}.")
@@ -100,7 +100,7 @@ def image_of(bench: Bench, position: int) -> Pixels:
 
 
 def weakness_of(bench: Bench, position: int, settings: SearchSettings) -> WeakPixels:
-    """The exact search on one image. It takes milliseconds, so it needs no worker."""
+    """Run the exact search on one image. It takes milliseconds, so it needs no worker."""
     image = image_of(bench, position)
     if not bench.fact("has_exact_search"):
         raise InputError("Only a tree on PCA or raw pixels has an exact search.")

@@ -1,4 +1,4 @@
-"""Chance-corrected agreement from a table of counts, with any number of raters for each item.
+"""This module measures chance-corrected agreement from a table of counts, with any number of raters for each item.
 
 The generalisations and standard errors are Gwet's (Handbook of Inter-Rater Reliability). They treat items as
 sampled and raters as fixed.
@@ -55,9 +55,10 @@ class Agreement(JsonResult):
 
 
 def measure_agreement(counts: ArrayLike, *, ordered: bool = False) -> Agreement:
-    """`counts` is (items, categories). An item with one rating adds to the category shares only; with none, to nothing.
+    """Measure agreement from (items, categories) counts. If no item has two ratings, every coefficient is undefined.
 
-    A category that nobody chose counts toward AC1, and toward nothing else.
+    An item with one rating adds to the category shares only, and one with none adds to nothing. A category that
+    nobody chose counts toward AC1, and toward nothing else.
     """
     table = np.asarray(counts, dtype=float)
     table = table[table.sum(1) > 0]
@@ -76,7 +77,7 @@ def measure_agreement(counts: ArrayLike, *, ordered: bool = False) -> Agreement:
 
 
 def category_kappas(counts: ArrayLike, categories: Sequence[str]) -> dict[str, Estimate]:
-    """Fleiss' kappa for each category against all the others."""
+    """Return Fleiss' kappa for each category against all the others. It is undefined for one that nobody chose."""
     table = np.asarray(counts, dtype=float)
     table = table[table.sum(1) > 0]
     totals = table.sum(1)
@@ -89,7 +90,7 @@ def category_kappas(counts: ArrayLike, categories: Sequence[str]) -> dict[str, E
 
 
 def kappa_influence(counts: ArrayLike) -> Values:
-    """Each item's share of kappa's error, and 0 for one with no rating. Kappa must be defined."""
+    """Return each item's share of kappa's error, as (items,), with 0 for an unrated item. Kappa must be defined."""
     table = np.asarray(counts, dtype=float)
     rated = table.sum(1) > 0
     agreeing, paired, shares = _by_item(table[rated])
@@ -100,7 +101,10 @@ def kappa_influence(counts: ArrayLike) -> Values:
 
 
 def unanimous(items: int, chance: float) -> Estimate:
-    """Where nobody disagrees the standard error is 0. The bound is then raw agreement's, corrected for chance."""
+    """Return a coefficient of 1 for raters who never disagree.
+
+    The standard error is then 0, so the lower bound is that of raw agreement, corrected for chance.
+    """
     if items < 2 or not (raw := share(items, items).ci):
         return Estimate(1.0, None, TOO_FEW)
     return Estimate(1.0, (max(-1.0, (raw[0] - chance) / (1 - chance)), 1.0))
@@ -112,11 +116,11 @@ def _by_item(table: Values) -> tuple[Values, Flags, Values]:
 
 
 def _raw(agreeing: Values, raters: Values) -> Estimate:
-    """An item is worth no more than one trial for each rater after its first."""
+    """Estimate raw agreement. In the interval, an item counts as at most one trial for each rater after its first."""
     if len(agreeing) < 2:
         return Estimate(float(agreeing.mean()), None, TOO_FEW)
-    worth = np.full(len(agreeing), raters.mean() - 1)
-    found = clustered_share(agreeing * worth, worth)
+    trials = np.full(len(agreeing), raters.mean() - 1)
+    found = clustered_share(agreeing * trials, trials)
     return Estimate(float(agreeing.mean()), found.ci)
 
 
@@ -136,7 +140,7 @@ def _estimate(agreeing: Values, paired: Flags, chances: Values) -> Estimate:
 
 
 def _corrected(agreeing: Values, paired: Flags, chances: Values) -> tuple[float, Values]:
-    """Kappa and AC1 differ only in each item's `chances` of agreeing by luck."""
+    """Return the chance-corrected agreement and each item's influence. Kappa and AC1 differ only in `chances`."""
     chance = chances.mean()
     by_item = (agreeing - chance) * paired / paired.mean() / (1 - chance)
     value = by_item.mean()
@@ -161,7 +165,10 @@ def _alpha(table: Values) -> Estimate:
 
 
 def _ordinal_alpha(table: Values) -> Estimate:
-    """Distances are squared differences of mid-ranks. The interval allows for the ranks being estimates."""
+    """Estimate ordinal alpha, whose distances are squared differences of mid-ranks.
+
+    The interval allows for the ranks being estimates.
+    """
     raters, totals, count = table.sum(1), table.sum(0), table.sum()
     ranks = np.cumsum(totals) - totals / 2 - count / 2
     sums = table @ ranks
@@ -169,7 +176,7 @@ def _ordinal_alpha(table: Values) -> Estimate:
     observed, expected = within.sum(), count * totals @ ranks**2
 
     def through_ranks(slopes: Values) -> Values:
-        """One more rating in a category moves its own rank by a half, and every higher one by one."""
+        """Turn slopes by rank into slopes by count. A rating moves its own category's rank by 0.5, higher ones by 1."""
         return np.cumsum(slopes[::-1])[::-1] - slopes / 2
 
     moves_observed = through_ranks(2 * (ranks * (table.T @ (raters / (raters - 1))) - table.T @ (sums / (raters - 1))))

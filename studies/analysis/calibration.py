@@ -1,4 +1,4 @@
-"""The metric's values at which raters call two decisions different, are undecided, and call them the same."""
+"""This module finds the metric's values at which raters' answers turn from different, through undecided, to same."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,7 +68,10 @@ class Calibration(JsonResult):
 def calibrate(
     ratings: Ratings, scores: Values, *, levels: Iterable[str] = LEVELS, edges: Values | None = None
 ) -> Calibration:
-    """`scores` has one value for each category. A level that the rated range does not reach is undefined."""
+    """Fit the score curve, and find where it crosses each level. `scores` has one value for each category.
+
+    A level that the rated range does not reach is undefined. With too few pairs, or one value of the metric, all are.
+    """
     ratings, metric = ratings.measured()
     answers = scores[ratings.labels]
     sizes = len(np.unique(ratings.items)), len(answers), len(np.unique(ratings.raters))
@@ -84,7 +87,7 @@ def calibrate(
 
 
 def _crossing(curve: Curve, level: float) -> Estimate:
-    """Where the curve meets a level. The interval runs from the last point to the first whose band is clear of it."""
+    """Find where the curve meets a level. The interval runs between the nearest points whose band is clear of it."""
     lowest, highest = curve.score.min(), curve.score.max()
     if not lowest < level < highest:
         return Estimate.undefined(
@@ -108,7 +111,7 @@ def _crossing(curve: Curve, level: float) -> Estimate:
 
 
 def bin_edges(metric: Values, name: str = "") -> Values:
-    """Ten even bins on the metric's scale, or one for each value where it takes only a few."""
+    """Return the edges of ten even bins on the metric's scale, or of one bin for each value if it takes only a few."""
     levels = np.unique(metric)
     if 1 < len(levels) <= BINS + 2:
         return np.concatenate([levels[:1], (levels[1:] + levels[:-1]) / 2, levels[-1:]])
@@ -116,7 +119,7 @@ def bin_edges(metric: Values, name: str = "") -> Values:
 
 
 def bins_of(metric: Values, edges: Values) -> Codes:
-    """A bin holds its lower edge, even where rounding has put that a little high."""
+    """Return each value's bin. A bin holds its lower edge, even where rounding has put that edge a little high."""
     return np.digitize(metric, edges[1:-1] - 1e-9 * np.diff(edges)[:-1])
 
 

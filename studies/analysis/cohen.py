@@ -1,4 +1,4 @@
-"""Cohen's kappa for each pair of raters who rated the same items."""
+"""This module computes Cohen's kappa for each pair of raters who rated the same items."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,8 @@ from oracle.core.numeric import Codes
 from studies.analysis.agreement import NO_SPREAD, NO_WIDTH, unanimous
 from studies.analysis.ratings import Ratings
 
-MOST_RATERS, MOST_PAIRS = 500, 500  # the busiest, and those with most in common: the number grows as a square
+# Pairs grow as the square of raters, so only the busiest raters and the pairs that share most items are kept.
+MOST_RATERS, MOST_PAIRS = 500, 500
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ class RaterPair(JsonResult):
 
 
 def pairwise_kappas(ratings: Ratings) -> list[RaterPair]:
-    """Pairs with at least two items in common, most first. Where a rater rated an item twice, the first stands."""
+    """Return kappa for the pairs of raters who share at least two items, those who share most first.
+
+    Where a rater rated an item twice, the first rating counts.
+    """
     busiest = np.sort(np.argsort(-np.bincount(ratings.raters), kind="stable")[:MOST_RATERS])
     ratings = ratings.where(np.isin(ratings.raters, busiest))
     if not len(ratings):

@@ -1,4 +1,4 @@
-"""Whether two conditions, such as timed and untimed display, differ. They may share pairs, raters or neither."""
+"""This module tests whether two conditions, such as timed and untimed display, differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ def compare(
     levels: Sequence[str],
     edges: Values | None = None,
 ) -> Comparison:
-    """Items are matched by name, and so are raters."""
+    """Compare two conditions' thresholds and kappas. They may share items and raters, which are matched by name."""
     from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
 
     both = first, second
@@ -69,19 +69,21 @@ def compare(
         by_both = [item * (1 + max(map(np.max, raters))) + rater for item, rater in zip(by_item, by_rater, strict=True)]
         for level in levels:
             found = [each.thresholds[level] for each in calibrations]
-            pulls = [
+            influences = [
                 each.curve.influence(estimate.value)
                 for each, estimate in zip(calibrations, found, strict=True)
                 if each.curve and estimate.value is not None
             ]
             covariance = np.eye(2)
-            if len(pulls) == 2:
-                covariance = _covariance(pulls, by_item) + _covariance(pulls, by_rater) - _covariance(pulls, by_both)
+            if len(influences) == 2:
+                of_items, of_raters, of_both = (_covariance(influences, by) for by in (by_item, by_rater, by_both))
+                covariance = of_items + of_raters - of_both
             differences[level] = _difference(found[0], found[1], covariance)
     kappas, covariance = [measure_agreement(each.counts()).fleiss_kappa for each in both], np.eye(2)
     if all(kappa.ci for kappa in kappas):
-        pulls = [kappa_influence(each.counts()) for each in both]
-        covariance = _covariance(pulls, [codes[: len(pull)] for codes, pull in zip(items, pulls, strict=True)])
+        influences = [kappa_influence(each.counts()) for each in both]
+        clusters = [codes[: len(each)] for codes, each in zip(items, influences, strict=True)]
+        covariance = _covariance(influences, clusters)
     differences["fleiss_kappa"] = _difference(kappas[0], kappas[1], covariance)
     if tested := {name: each.p for name, each in differences.items() if each.p is not None}:
         for name, adjusted in zip(tested, multipletests(list(tested.values()), method="holm")[1], strict=True):
@@ -95,15 +97,18 @@ def _joint(first: Sequence[str], second: Sequence[str]) -> list[Codes]:
     return np.split(numbered([*first, *second]), [len(first)])
 
 
-def _covariance(pulls: Sequence[Values], clusters: Sequence[Codes]) -> Values:
+def _covariance(influences: Sequence[Values], clusters: Sequence[Codes]) -> Values:
     known, at = np.unique(np.concatenate(clusters), return_inverse=True)
     parts = np.split(at, [len(clusters[0])])
-    totals = np.array([np.bincount(part, pull, len(known)) for part, pull in zip(parts, pulls, strict=True)])
+    totals = np.array([np.bincount(part, each, len(known)) for part, each in zip(parts, influences, strict=True)])
     return np.asarray(totals @ totals.T)
 
 
 def _difference(first: Estimate, second: Estimate, covariance: Values) -> Difference:
-    """Zou and Donner's interval, built from the two intervals and their correlation, and the test that matches it."""
+    """Estimate the second less the first with Zou and Donner's interval, and the test that matches it.
+
+    The interval is built from the two estimates' intervals and their correlation.
+    """
     if first.value is None or second.value is None:
         return Difference(first, second, Estimate.undefined("it is undefined in one of the conditions"))
     gap = second.value - first.value

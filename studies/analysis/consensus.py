@@ -1,4 +1,4 @@
-"""One label for each item: by majority, and by Dawid and Skene's model of how each rater errs."""
+"""This module finds one label for each item: by majority, and by Dawid and Skene's model of how each rater errs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Consensus:
 
     @property
     def accuracy(self) -> Values:
-        """For each rater, the chance of giving an item's true label, over the kinds of item that they met."""
+        """Return each rater's chance of giving the true label, over the true labels that they met, or NaN for none."""
         met = self.priors * self.confusion.sum(2)
         right = np.einsum("rtt,t->r", self.confusion, self.priors)
         return np.where(met.sum(1) > 0, right / np.maximum(met.sum(1), SMALLEST_CHANCE), np.nan)
@@ -59,7 +59,10 @@ def majority_of(counts: Counts) -> Codes:
 
 
 def find_consensus(ratings: Ratings) -> Consensus | None:
-    """Expectation-maximisation from the raters' vote shares. None where there is nothing to model, or far too much."""
+    """Fit Dawid and Skene's model by expectation-maximisation, starting from the raters' vote shares.
+
+    Return None if there are no ratings, or if the model would need more than `MOST_CELLS` cells.
+    """
     counts, width = ratings.counts(), len(ratings.categories)
     raters = int(ratings.raters.max(initial=-1)) + 1
     if not len(ratings) or max(raters * width, len(counts)) * width > MOST_CELLS:

@@ -1,4 +1,4 @@
-"""How well "the metric is under the threshold" finds the pairs that most raters call different."""
+"""This module measures how well a threshold on the metric finds the pairs that most raters call different."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Cut:
     threshold: float
     precision: Estimate
     recall: Estimate
-    false_alarms: Estimate  # the share of the pairs that raters call the same
+    false_alarms: Estimate  # the flagged share of the pairs that raters call the same
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Dispute:
     value: float
     score: float
     answers: int
-    flagged: bool  # by the oracle
+    flagged: bool  # whether the oracle calls the pair different
 
 
 @dataclass(frozen=True)
 class Detection(JsonResult):
     """The oracle is scored against the raters' majority. Each point of `roc` is false alarms and recall."""
 
-    different: int  # pairs by the majority's word
+    different: int  # pairs that the majority calls different
     same: int
     undecided: int
     weighted: bool
@@ -47,11 +47,14 @@ class Detection(JsonResult):
     roc: list[tuple[float, float]]
     cuts: dict[str, Cut]
     disputed: int
-    disputes: list[Dispute]  # the worst of them
+    disputes: list[Dispute]  # the disputed pairs whose scores lie furthest from the curve
 
 
 def detect(ratings: Ratings, scores: Values, calibration: Calibration, thresholds: Mapping[str, float]) -> Detection:
-    """Disputes are judged at the first of `thresholds`. A `weight` column says how many pairs each stands for."""
+    """Score each threshold against the raters' majority. Disputes are found at the first of `thresholds`.
+
+    A `weight` column says how many pairs each rated pair stands for.
+    """
     ratings, metric = ratings.measured()
     curve, signs = calibration.curve, np.sign(scores[ratings.labels]).astype(np.intp)
     rising = curve.rising if curve else True
@@ -98,7 +101,10 @@ def detect(ratings: Ratings, scores: Values, calibration: Calibration, threshold
 def _roc(
     hits: Values, hit_weights: Values, others: Values, other_weights: Values
 ) -> tuple[Estimate, list[tuple[float, float]]]:
-    """Ties count half. The interval is DeLong's, with weights, on the logit scale."""
+    """Return the area under the ROC curve, and the curve's points. If either group is empty, the area is undefined.
+
+    Ties count half. The interval is DeLong's, with weights, on the logit scale.
+    """
     if not (len(hits) and len(others)):
         return Estimate.undefined("the majority has to say Yes to some pairs and No to others"), []
     levels, at = np.unique(-np.concatenate([hits, others]), return_inverse=True)

@@ -1,4 +1,4 @@
-"""How each rater compares with the others."""
+"""This module compares each rater with the others."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class RaterProfile(JsonResult):
     checks_seen: int
     agreement: float | None  # share of other raters' counted answers on the same items that match theirs
     lean: float | None  # how far their scores lie above the others' on the same items
-    accuracy: float | None  # by Dawid-Skene
+    accuracy: float | None  # their chance of giving the true label, by Dawid-Skene
     median_ms: float | None
     commonest: float  # the share of their answers that their most frequent one takes
     side_bias: Estimate  # how much higher they score with the mutated image on the left
@@ -41,7 +41,7 @@ def profile_raters(
     consensus: Consensus | None,
     checks: Mapping[str, tuple[int, int]],
 ) -> list[RaterProfile]:
-    """`expected` is the fitted score for each of everyone's answers."""
+    """Return a profile for each rater. `expected` is the fitted score for each of `everyone`'s answers."""
     count, own = len(everyone.rater_names), np.bincount(counted.raters, minlength=len(everyone.rater_names))
     counts = np.zeros((len(everyone.item_names), len(everyone.categories)))
     np.add.at(counts, (counted.items, counted.labels), 1)
@@ -98,7 +98,7 @@ def profile_raters(
 
 
 def _gap(left: Values, right: Values) -> Estimate:
-    """Welch's interval, with the cautious choice of degrees of freedom."""
+    """Estimate the left mean less the right one, with Welch's interval at the smaller side's degrees of freedom."""
     fewest = min(len(left), len(right))
     if fewest < FEWEST_ON_A_SIDE:
         return Estimate.undefined(f"it needs {FEWEST_ON_A_SIDE} answers on each side")

@@ -1,4 +1,4 @@
-"""Every number in a report, from a table of ratings."""
+"""This module computes every number in a report from a table of ratings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -44,7 +44,7 @@ class _FindingsJson:
 
 @dataclass(frozen=True)
 class Findings(JsonResult):
-    """For all the answers, a group of them, or one way of counting them."""
+    """Findings cover all the answers, one group of them, or one way of counting them."""
 
     name: str
     agreement: Agreement
@@ -72,8 +72,8 @@ class _ReportJson:
 @dataclass(frozen=True)
 class Report(JsonResult):
     overall: Findings
-    categories: dict[str, Estimate]  # kappa for each
-    shares: dict[str, int]  # ratings in each
+    categories: dict[str, Estimate]  # each category's kappa
+    shares: dict[str, int]  # the number of ratings in each category
     groups: dict[str, list[Findings]] = field(default_factory=dict)  # by the column that splits them
     variants: list[Findings] = field(default_factory=list)
     rater_pairs: list[RaterPair] = field(default_factory=list)
@@ -113,7 +113,7 @@ def make_report(
     conditions: Sequence[Condition] = (),
     judges_oracle: bool = True,
 ) -> Report:
-    """`ordered_scale` says that the categories, whatever their names, run from "different" to "same"."""
+    """Analyse ratings. `ordered_scale` says that the categories, whatever their names, run from different to same."""
     ratings, everyone, names = file.ratings, file.everyone, file.categories
     kappas, shares = category_kappas(file.counts, names), dict(zip(names, file.counts.sum(0).tolist(), strict=True))
     if ratings is None or everyone is None:
@@ -139,7 +139,7 @@ def make_report(
     sure = np.array([WORD_SCORES.get(label_key(name)) != 0 for name in names], dtype=bool)
     if not sure[ratings.labels].all():
         kept = ratings.where(sure[ratings.labels])
-        # The category goes too, since AC1 depends on how many there are.
+        # The category is dropped too, since AC1 depends on how many there are.
         variant = findings("Without “Not sure”", kept, binned=False)
         variants.append(replace(variant, agreement=measure_agreement(kept.counts()[:, sure], ordered=file.ordered)))
 
@@ -171,7 +171,7 @@ def make_report(
 
 
 def _agreement_bins(ratings: Ratings, edges: Values) -> list[AgreementBin]:
-    """An item goes whole into the bin of its mean."""
+    """Measure agreement in each bin of the metric. All of an item's ratings go into the bin of its mean."""
     ratings, metric = ratings.measured()
     counts, values = ratings.counts(), ratings.item_means(metric)
     which = np.where(np.isnan(values), -1, bins_of(values, edges))

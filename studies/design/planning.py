@@ -1,4 +1,4 @@
-"""What a design will take and give, before anyone is paid. The estimates come from simulated raters."""
+"""This module uses simulated raters to estimate a design's time, cost and precision before anyone is paid."""
 
 import math
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ REHEARSED_TRIALS = 150_000
 
 @dataclass(frozen=True)
 class Plan(JsonResult):
-    answers: int  # that count
-    trials: int  # with checks and practice, and with those that replace excluded raters
+    answers: int  # the answers that count
+    trials: int  # all trials, including checks, practice and those that replace excluded raters' answers
     raters: int
     minutes_each: float
     hours: float
@@ -43,14 +43,14 @@ class Plan(JsonResult):
 
 
 def first_block_seconds(design: Design, pairs: int) -> float:
-    """From consent to the end of one block, which is all that a rater has to do."""
+    """Return the time from consent to the end of one block, which is the least that a rater has to do."""
     size = min(design.task.block_size, pairs)
     trials = design.task.practice_trials + size + sum(checks_in_block(design, size).values())
     return READING_SECONDS + trials * design.pay.seconds_per_trial
 
 
 def make_plan(design: Design, values: Values) -> Plan:
-    """`values` is the sample's metric, with an adaptive design's pilot first."""
+    """Rehearse a design with simulated raters. `values` is the sample's metric, an adaptive design's pilot first."""
     rng, crowd, task, pay = np.random.default_rng(design.sample.seed), Crowd(), design.task, design.pay
     level = design.adaptive.threshold if design.adaptive.enabled else next(iter(design.question.levels))
     rehearsals = [rehearse(design, values, level, crowd, rng)]

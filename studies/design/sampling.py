@@ -1,4 +1,4 @@
-"""Choosing the pairs of a study."""
+"""This module chooses the pairs of a study."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Stratum:
-    """A factor that the design does not balance is blank, and the bin is then 0."""
+    """A stratum is one model, family and bin. A factor that the design does not balance is blank, or 0 for the bin."""
 
     model: str
     family: str
@@ -37,30 +37,31 @@ class Stratum:
 
 @dataclass(frozen=True)
 class Sampled:
-    chosen: list[int]  # positions among the candidates; every start of this list is as even as it can be
-    stratum_of: list[int]  # for each of the chosen
+    chosen: list[int]  # positions among the candidates; every prefix of this list is as even as it can be
+    stratum_of: list[int]  # each chosen pair's position in `strata`
     strata: list[Stratum]
     edges: list[float]
 
 
 def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
-    """Even over bins of the metric, within a bin over models, and within a model over families.
+    """Sample evenly over bins of the metric, within a bin over models, and within a model over families.
 
-    What a thin stratum cannot supply comes from its nearest relatives.
+    What a thin stratum cannot supply comes from other families first, then other models, then other bins.
     """
     sample = design.sample
     values = np.array([candidate.value for candidate in candidates])
     scale = Scale.of(values, design.metric).between(sample.lowest, sample.highest)
     bins = sample.bins if "metric" in sample.balance else 1
+    by_model, by_family = "model" in sample.balance, "family" in sample.balance
     keys = [
-        (each.model * ("model" in sample.balance), each.family * ("family" in sample.balance), at)
+        (each.model if by_model else "", each.family if by_family else "", at)
         for each, at in zip(candidates, scale.bin_of(values, bins).tolist(), strict=True)
     ]
     rng = np.random.default_rng(sample.seed)
     nested = [(at, model, family) for model, family, at in keys]
-    chosen = _in_turns(rng.permutation(len(keys)).tolist(), nested, 0, rng)[: sample.pairs]
+    chosen = _interleaved(rng.permutation(len(keys)).tolist(), nested, 0, rng)[: sample.pairs]
 
-    families = (sample.families if "family" in sample.balance else ()) or sorted({key[1] for key in keys})
+    families = (sample.families if by_family else ()) or sorted({key[1] for key in keys})
     cells = list(product(sorted({key[0] for key in keys}), families, range(bins)))
     planned = design.planned_pairs(sample.pairs)
     available, taken = Counter(keys), Counter(keys[at] for at in chosen[:planned])
@@ -70,7 +71,7 @@ def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
 
 
 def likeness_of(values: Values, design: Design) -> Values:
-    """From 0 to 1, how strongly each pair is expected to draw a Yes: the IoU, or else the metric's rank."""
+    """Return how strongly each pair should draw a Yes, as (pairs,) from 0 to 1: the IoU, or else the metric's rank."""
     if design.metric == "iou" and design.question.shows_decisions:
         return values
     _, at, ties = np.unique(values, return_inverse=True, return_counts=True)
@@ -78,16 +79,16 @@ def likeness_of(values: Values, design: Design) -> Values:
     return ranks if design.question.rising else 1 - ranks
 
 
-def _in_turns(
+def _interleaved(
     members: list[int], keys: Sequence[tuple[object, ...]], depth: int, rng: np.random.Generator
 ) -> list[int]:
-    """Every group gives its first pair before any gives its second."""
+    """Order members so that, at each level of their keys, every group gives its first before any gives its second."""
     if depth == len(keys[0]):
         return members
     groups = defaultdict(list)
     for member in members:
         groups[keys[member][depth]].append(member)
-    ordered = [_in_turns(group, keys, depth + 1, rng) for group in groups.values()]
-    turns = np.concatenate([np.arange(len(group)) + rng.random(len(group)) for group in ordered])
-    merged: list[int] = np.concatenate(ordered)[np.argsort(turns)].tolist()
+    ordered = [_interleaved(group, keys, depth + 1, rng) for group in groups.values()]
+    ranks = np.concatenate([np.arange(len(group)) + rng.random(len(group)) for group in ordered])
+    merged: list[int] = np.concatenate(ordered)[np.argsort(ranks)].tolist()
     return merged

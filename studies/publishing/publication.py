@@ -1,4 +1,4 @@
-"""A report with its description, in each form that it can take."""
+"""A publication joins a report to its description, and renders it as JSON, PDF, HTML or a calibration."""
 
 import json
 from collections.abc import Mapping
@@ -65,11 +65,11 @@ class Publication:
         return json.dumps(self.numbers(), indent=1, ensure_ascii=False, allow_nan=False)
 
     def calibration(self) -> CalibratedThreshold:
-        """An InputError says why there is none."""
+        """Return the report's threshold as a calibration. If it gives none, an InputError says why."""
         return CalibratedThreshold.from_json(self.numbers())
 
     def as_pdf(self) -> bytes:
-        from studies.publishing.pdf import as_pdf  # most web processes never need its library, so they spare the memory
+        from studies.publishing.pdf import as_pdf  # imported late, to spare most web processes reportlab's memory
 
         return as_pdf(self.document)
 

@@ -1,4 +1,4 @@
-"""Pairs and ratings that do not come from a run or a study."""
+"""This module serves reports, rating sets and a study's progress through the API."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ class Reported(NamedResource):
     @gives(Publication, ReportQuery)
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
-        """Every number of the report, and no single answer."""
+        """Return every number of the report, without any single answer."""
         self.asked(ReportQuery)
         return Response(publication_of(request, self.get_object()).numbers())
 
@@ -46,20 +46,23 @@ class Reported(NamedResource):
     @extend_schema(parameters=[ReportQuery])
     @action(detail=True, url_path=FILE, to_read=Role.ADMIN, to_write=Role.ADMIN)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
-        """For admins: report.zip, .pdf, .html or .json, tables.tex, answers.csv, data.xlsx, data.json, or a figure."""
+        """Download a report's file, which only admins may do.
+
+        The files are report.zip, .pdf, .html and .json, tables.tex, answers.csv, data.xlsx, data.json and the figures.
+        """
         self.asked(ReportQuery)
         return report_file(request, self.get_object(), name, ending)
 
     @extend_schema(parameters=[ReportQuery], request=None, responses={201: CalibrationSerializer})
     @action(["post"], detail=True)
     def calibrate(self, request: Request, pk: int) -> Response:
-        """Saves the report's threshold as a calibration."""
+        """Save the report's threshold as a calibration."""
         self.asked(ReportQuery)
         return self.shown(saved_calibration(request, self.get_object()), CalibrationSerializer, 201)
 
 
 class RatingSets(Reported):
-    """Ratings that were collected elsewhere."""
+    """A rating set holds ratings that were collected elsewhere."""
 
     queryset, serializer_class = with_jobs(RatingSet), RatingSetSerializer
 
@@ -69,7 +72,7 @@ class RatingSets(Reported):
 
     @takes(ReadingForm, RatingSetSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Reads the file again with other options."""
+        """Read the file again with other options."""
         found = self.get_object()
         rating_sets.read_again(
             found, filled(ReadingForm, request.data, initial=ReadingForm.initial_from(found.options)).options()
@@ -83,5 +86,5 @@ class Monitored(Resource):
     @gives(StudyProgress)
     @action(detail=True)
     def progress(self, request: Request, pk: int) -> Response:
-        """Answers needed, counted and leased; raters and their checks; and `is_complete`."""
+        """Return the answers needed, counted and leased, the raters and their checks, and `is_complete`."""
         return Response(progress_of(self.get_object()).as_json())

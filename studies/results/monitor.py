@@ -1,4 +1,4 @@
-"""How a study is going, for its live page."""
+"""This module measures a study's progress, for its live page and the API."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -92,7 +92,7 @@ def raters_shown(study: Study, only: str) -> list[Rater]:
 
 
 def fingerprint(study: Study) -> str:
-    """Changes whenever the set of counted answers does."""
+    """Return a text that changes whenever the set of counted answers does."""
     found = Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED).aggregate(
         count=Count("pk"), total=Sum("pk"), last=Max("answered_at")
     )

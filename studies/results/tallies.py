@@ -1,4 +1,4 @@
-"""What a study has collected so far."""
+"""This module counts what a study has collected so far."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Tally:
     leased: int
     raters: int
     excluded: int
-    may_grow: bool  # an adaptive design that has not stopped
+    may_grow: bool  # true for an adaptive design that has not stopped
 
     @property
     def is_complete(self) -> bool:
@@ -31,18 +31,18 @@ def raters_of(study: Study) -> QuerySet[Rater]:
 
 
 def tally_of(study: Study) -> Tally:
-    places = study.places.aggregate(
+    slots = study.places.aggregate(
         needed=Count("pk"),
         counted=Count("pk", Q(trial__state=Trial.State.ANSWERED)),
         leased=Count("pk", Q(trial__state=Trial.State.PENDING)),
     )
     raters = raters_of(study).aggregate(everyone=Count("pk"), out=Count("pk", Q(excluded=True)))
     may_grow = study.design.adaptive.enabled and not study.stop
-    return Tally(**places, raters=raters["everyone"], excluded=raters["out"], may_grow=may_grow)
+    return Tally(**slots, raters=raters["everyone"], excluded=raters["out"], may_grow=may_grow)
 
 
 def counted_trials(study: Study) -> QuerySet[Trial]:
-    """Checks and practice hold no place, nor do an excluded rater's answers, so none of them is here."""
+    """Return the answered trials that fill an answer slot. Checks, practice and excluded raters' answers fill none."""
     return Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED)
 
 

@@ -1,4 +1,4 @@
-"""A study's design, sample and plan, put so that people can read them."""
+"""This module summarises a study's design, sample and plan for people to read."""
 
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -21,9 +21,9 @@ from studies.models import Study
 class SampleTable:
     bins: list[str]
     rows: list[list[Stratum]]  # one for each model and family
-    wanted: float  # in each stratum
+    wanted: float  # pairs wanted in each stratum
     short: int  # pairs that their own strata could not supply
-    missing: int  # pairs that no stratum could
+    missing: int  # pairs that no stratum could supply
 
     def shortfall(self) -> str:
         strata = sum(bool(stratum.short) for row in self.rows for stratum in row)
@@ -89,7 +89,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
             f"then rounds of {adaptive.round_answers:,} from {study.pairs:,} pairs until the interval of the "
             f"“{adaptive.threshold}” threshold is {adaptive.width:g} wide, or {adaptive.most_answers:,} are in"
         )
-    kinds = f", or under {rule.kind_mark}% of one kind with a known answer" * bool(rule.kind_mark)
+    kinds = f", or under {rule.kind_mark}% of one kind with a known answer" if rule.kind_mark else ""
     return {
         "Question": design.question.title,
         "Metric": metric_title(design.metric),
@@ -100,7 +100,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
         "Practice": f"{task.practice_trials} trials, pass mark {task.practice_mark}%"
         if task.practice_trials
         else "None",
-        "Blocks": f"{size} pair{'s' * (size != 1)} each, and {task.blocks_per_rater} at most for a rater",
+        "Blocks": f"{size} pair{'' if size == 1 else 's'} each, and {task.blocks_per_rater} at most for a rater",
         "Checks": f"{checks} in each block" if checks else "None",
         "Excluded": f"Under {rule.mark}% of all checks{kinds}" if rule.mark and checks else "Nobody",
         "Recruiting": extra_of(Recruiting.model_fields["via"], "choices")[design.recruiting.via],

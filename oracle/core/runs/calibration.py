@@ -1,4 +1,4 @@
-"""A threshold that raters have set, with the way of making masks that it belongs to."""
+"""A calibration is a threshold that raters have set, together with the way of making masks that it belongs to."""
 
 import json
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class CalibratedThreshold(JsonResult):
 
     @classmethod
     def from_json(cls, stored: Any, fallback_name: str = "") -> Self:
-        """From what `sightjury calibrate` or a report writes."""
+        """Read the JSON that `sightjury calibrate` or a report writes. An InputError says why a run cannot use it."""
         try:
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError("It was written by a newer Sightjury. Upgrade to use it.")

@@ -1,4 +1,4 @@
-"""Setting models side by side on the pairs that their runs share."""
+"""This module compares models on the pairs that their runs share."""
 
 import json
 from collections import Counter
@@ -12,7 +12,7 @@ PairKey = tuple[str, str, str, int]
 
 
 def keyed(pairs: Iterable[tuple[str, Parameters, Outcome]]) -> dict[PairKey, Outcome]:
-    """By what makes a pair the same in two runs: its file's name, its mutation and that one's parameters."""
+    """Key each pair by what identifies it across runs: its file's name, mutation, parameters and repeat number."""
     seen: Counter[tuple[str, str, str]] = Counter()
     found = {}
     for source, parameters, outcome in pairs:
@@ -29,7 +29,7 @@ class RunComparison:
 
     @property
     def families(self) -> list[tuple[PairFindings, ...]]:
-        """For each family, every run's findings."""
+        """Return one tuple for each mutation family, with every run's findings."""
         return list(zip(*(summary.families for _, summary in self.summaries), strict=True))
 
 

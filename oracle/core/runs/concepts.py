@@ -1,4 +1,4 @@
-"""Splitting a decision into visual concepts: its connected regions."""
+"""This module splits a decision into visual concepts, which are its mask's connected regions."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ SHARED_FROM = 0.25  # a concept is in the other decision too when that much of i
 class Concept:
     area: float  # share of the image
     box: tuple[int, int, int, int]  # left, top, right, bottom
-    covered: float  # share of it that the other decision holds
+    covered: float  # share of the concept that the other decision covers
 
     @property
     def is_shared(self) -> bool:
@@ -37,7 +37,7 @@ class ConceptChange:
 
 
 def compare_concepts(mask: Mask, mutated_mask: Mask) -> ConceptChange:
-    """The concepts of two masks in one frame, largest first."""
+    """Return the concepts of two bool (H,W) masks in the same frame, largest first. An empty mask has none."""
     return ConceptChange(_concepts(mask, mutated_mask), _concepts(mutated_mask, mask))
 
 

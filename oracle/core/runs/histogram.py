@@ -1,4 +1,4 @@
-"""Counting IoUs into equal bins, and laying the result out as a chart."""
+"""This module counts IoUs into equal bins, and lays the counts out as a chart."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ PLOT_WIDTH, PLOT_HEIGHT = 600, 200
 
 
 def bin_of(iou: float, bins: int) -> int:
-    """A bin holds its lower edge; the last holds 1 as well. The margin keeps 0.35 * 20 from falling under 7."""
-    return min(int(iou * bins + 1e-9), bins - 1)
+    """Return the bin of an IoU from 0 to 1. A bin holds its lower edge, and the last holds 1 as well."""
+    return min(int(iou * bins + 1e-9), bins - 1)  # the margin keeps 0.35 * 20 from falling under 7
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Histogram:
 
     @property
     def cumulative(self) -> list[float]:
-        """The share under each bin's upper edge."""
+        """Return the share of IoUs under each bin's upper edge. An empty histogram gives zeros."""
         return [count / max(self.total, 1) for count in accumulate(self.counts)]
 
     @property
@@ -60,7 +60,7 @@ class Histogram:
 
     @property
     def cumulative_points(self) -> str:
-        """For an SVG polyline."""
+        """Return the cumulative curve as the `points` of an SVG polyline."""
         step = PLOT_WIDTH / len(self.counts)
         return " ".join(
             f"{at * step:g},{PLOT_HEIGHT * (1 - share):.1f}" for at, share in enumerate([0, *self.cumulative])

@@ -1,4 +1,4 @@
-"""Which pairs a run makes. The plan and every seed follow from the settings and the images alone."""
+"""This module plans a run's pairs. The plan and every seed follow from the settings and the images alone."""
 
 import hashlib
 import math
@@ -17,12 +17,12 @@ from oracle.core.runs.settings import RunSettings
 class PlannedPair:
     number: int
     mutation: str
-    repeat: int  # how often this mutation met this image before
+    repeat: int  # how many earlier pairs apply this mutation to this image
 
 
 @dataclass(frozen=True)
 class ImageTask:
-    """One image and the pairs to make from it."""
+    """An image task names one image and the pairs to make from it."""
 
     source: int
     pairs: tuple[PlannedPair, ...]
@@ -36,7 +36,7 @@ def pair_count(images: int, settings: RunSettings) -> int:
 
 
 def plan_rounds(images: int, settings: RunSettings) -> Iterator[list[ImageTask]]:
-    """One round holding every pair or, with a quota, a series of rounds after each of which it is checked."""
+    """Yield one round with every pair or, with a quota, a series of rounds. The caller checks the quota after each."""
     if settings.quota:
         yield from _quota_rounds(images, settings)
     else:
@@ -44,7 +44,7 @@ def plan_rounds(images: int, settings: RunSettings) -> Iterator[list[ImageTask]]
 
 
 def control_sources(images: int, pairs: int, settings: RunSettings) -> list[int]:
-    """The images on which masks are checked. The default keeps the checks to about a tenth of the run."""
+    """Return the images on which masks are checked. The default keeps the checks to about a tenth of the run."""
     count = min(100, max(8, pairs // 50)) if settings.controls is None else settings.controls
     return _shuffled(images, settings.seed)[:count]
 
@@ -54,7 +54,7 @@ def stable_seed(*parts: object) -> int:
 
 
 def _even_plan(images: int, settings: RunSettings) -> list[ImageTask]:
-    """Images, and mutations, get equal shares to within one pair; no combination repeats before all are used."""
+    """Spread the pairs evenly over images and mutations, to within one. No combination repeats before all are used."""
     order, mutations = _shuffled(images, settings.seed), settings.mutations
     cycle = math.lcm(images, len(mutations))
     cells = defaultdict(list)
@@ -70,7 +70,7 @@ def _even_plan(images: int, settings: RunSettings) -> list[ImageTask]:
 
 
 def _quota_rounds(images: int, settings: RunSettings) -> Iterator[list[ImageTask]]:
-    """Whole images in random order. Rounds grow with the run, so it overshoots its quota by a quarter at most."""
+    """Yield rounds of whole images in random order. They grow so that a run overshoots its quota by 25% at most."""
     order, budget = _shuffled(images, settings.seed), pair_count(images, settings)
     visits = made = 0
     while made < budget:

@@ -1,4 +1,4 @@
-"""Generating until chosen sets of pairs are full."""
+"""A quota makes a run generate pairs until chosen sets of them are full."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,10 @@ Bin = tuple[float, float]
 
 @dataclass(frozen=True)
 class Quota:
-    """`each` same-label pairs in every IoU bin; without bins, `each` same-label and `each` changed-label pairs."""
+    """A quota asks for `each` same-label pairs in every IoU bin.
+
+    Without bins, it asks for `each` same-label pairs and `each` changed-label pairs.
+    """
 
     each: int
     bins: tuple[Bin, ...] = ()
@@ -21,7 +24,7 @@ class Quota:
             raise InputError("A quota needs at least one pair in each set.")
 
     def counts(self, pairs: Iterable[tuple[bool, float | None]]) -> dict[str, int]:
-        """The size of each set, from whether each pair kept its label, and its IoU."""
+        """Count the pairs in each set, given whether each pair kept its label, and its IoU."""
         names = [f"IoU {low:g} to {high:g}" for low, high in self.bins] or ["Same label", "Changed label"]
         counts = dict.fromkeys(names, 0)
         for same_label, iou in pairs:
@@ -37,7 +40,7 @@ class Quota:
 
 
 def parse_bins(text: str) -> tuple[Bin, ...]:
-    """Ranges such as `0-0.2, 0.8-1`."""
+    """Parse IoU ranges such as `0-0.2, 0.8-1`."""
     bins = []
     for part in filter(str.strip, text.split(",")):
         match = re.fullmatch(r"\s*(\d*\.?\d+)\s*(?:-|–|to)\s*(\d*\.?\d+)\s*", part)

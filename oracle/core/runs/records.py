@@ -1,4 +1,4 @@
-"""What the oracle hands back. Images and masks are PNG bytes, ready to store."""
+"""This module defines the records that the oracle returns. Images and masks are PNG bytes, ready to store."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -50,8 +50,8 @@ class PairRecord:
     hunted: bool
     prediction: Prediction
     image: bytes
-    mask: bytes  # this and the next are in the original's frame, cut to what both images show
-    mutated_mask: bytes
+    mask: bytes  # in the original's frame, cut to what both images show
+    mutated_mask: bytes  # in the same frame as `mask`, with the same cut
     drawn_mask: bytes | None  # the mutated mask in its own image's frame, where that differs
     iou: float | None
     verdict: Verdict
@@ -66,7 +66,7 @@ class PairRecord:
 
 @dataclass(frozen=True)
 class ControlRecord:
-    """The checks on one image's mask. The control applies another image's mask in its place."""
+    """A control record holds the checks on one image's mask. The control applies another image's mask instead."""
 
     area: float
     keep: bool
@@ -82,9 +82,9 @@ class ControlRecord:
 
 @dataclass(frozen=True)
 class RunFacts:
-    """What became known once the model was loaded."""
+    """Run facts are what is known only once the model has been loaded."""
 
     device: str
-    method: str  # the one really used
-    note: str  # why that is not the one asked for
+    method: str  # the attribution method that was used
+    note: str  # why that method is not the one asked for, or blank
     preprocessing: str

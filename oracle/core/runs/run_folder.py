@@ -1,4 +1,4 @@
-"""A run as files: `pairs.csv`, `run.json` and PNGs. The command line writes it, and the site imports it."""
+"""A run folder holds `pairs.csv`, `run.json` and PNGs. The command line writes it, and the site imports it."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -61,7 +61,7 @@ def _settings_in(stored: dict[str, Any]) -> RunSettings:
 
 @dataclass(frozen=True)
 class StoredPair:
-    """A pair, with what the image set says of its original."""
+    """A stored pair adds the original's file name and true label, which come from the image set."""
 
     pair: PairRecord
     source: str
@@ -96,7 +96,10 @@ def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
 
 
 class RunWriter:
-    """Replaces an earlier run in the folder. Each pair is written as it comes, so a stopped run leaves whole pairs."""
+    """A writer fills a run folder, and replaces any earlier run in it.
+
+    Each pair is written as it comes, so a stopped run leaves whole pairs.
+    """
 
     def __init__(self, folder: Path, model: str) -> None:
         self.folder, self._model = folder, model
@@ -141,7 +144,7 @@ class RunWriter:
 
 
 def read_pairs(data: bytes, read: Callable[[str], bytes], threshold: float) -> Iterator[StoredPair]:
-    """From pairs.csv; `read` gives the files that it names. Sources are numbered in order of appearance."""
+    """Yield the pairs in pairs.csv. `read` loads the files that it names. Sources are numbered as they first appear."""
     table = read_table("pairs.csv", data, known=COLUMNS)
     columns = {name: table.require(name) for name in COLUMNS}
     sources: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Everything that a page of findings shows, on the site and in the HTML report."""
+"""A run report holds everything that a page of findings shows, on the site and in the HTML report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class RunReport(JsonResult):
 
     @property
     def cautions(self) -> list[str]:
-        """What would make the defect rate mislead."""
+        """Return a warning for each thing that could make the defect rate mislead."""
         found, threshold = [], self.settings.threshold
         if self.settings.calibration and self.settings.calibration.simulated:
             found.append(
@@ -75,11 +75,10 @@ class RunReport(JsonResult):
             )
         empty = self.summary.cases.no_iou
         if empty > MOST_EMPTY * self.summary.overall.pairs:
-            found.append(
-                f"Both masks are empty in {empty:,} of the pairs. One empty mask gives IoU 0, and so a defect."
-                + " The paper recipe erases thin strokes in small images; try the smooth recipe."
-                * (self.settings.explanation.recipe == "paper")
-            )
+            caution = f"Both masks are empty in {empty:,} of the pairs. One empty mask gives IoU 0, and so a defect."
+            if self.settings.explanation.recipe == "paper":
+                caution += " The paper recipe erases thin strokes in small images; try the smooth recipe."
+            found.append(caution)
         chance = self.faithfulness.chance_iou if self.faithfulness else None
         if chance is not None and chance > threshold:
             found.append(

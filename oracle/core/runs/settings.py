@@ -1,4 +1,4 @@
-"""Everything that decides a run's result, apart from the images and the model."""
+"""Run settings hold everything that decides a run's result, apart from the images and the model."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
@@ -18,7 +18,7 @@ MAX_CONTROL_IMAGES = 5_000
 @dataclass(frozen=True)
 class RunSettings:
     mutations: tuple[str, ...]
-    pairs: int | None = None  # None is one for each image and mutation; with a quota, it is the budget
+    pairs: int | None = None  # None makes one pair for each image and mutation; with a quota, the most to make
     seed: int = 0
     explanation: Explanation = field(default_factory=Explanation)
     threshold: float = PAPER_THRESHOLD
@@ -50,7 +50,7 @@ class RunSettings:
         return replace(self, calibration=calibration, threshold=calibration.value if calibration else threshold)
 
     def used(self, method: str | None) -> Explanation:
-        """With the attribution method that the model allowed, which is not always the one asked for."""
+        """Return the explanation with the attribution method that was used, which may not be the one asked for."""
         return replace(self.explanation, method=method or self.explanation.method)
 
     def require_calibration_to_fit(self, method: str | None = None) -> None:

@@ -1,4 +1,4 @@
-"""What a run found. The site, the command line and the HTML report all show this one summary."""
+"""This module summarises a run. The site, the command line and the HTML report all show this one summary."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ NO_IOU = "no pair kept its label and has an IoU"
 
 
 class Outcome(NamedTuple):
-    """As much of a pair as a summary needs."""
+    """An outcome holds the parts of a pair that a summary needs."""
 
     source: int
     mutation: str
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Cases:
-    """The four ways in which labels and decisions can agree, and the pairs that have no IoU."""
+    """The cases count pairs by whether their labels and their decisions agree. Pairs with no IoU are counted apart."""
 
     same_label_same_decision: int
     same_label_different_decision: int
@@ -119,7 +119,10 @@ def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", ti
 
 
 def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
-    """Hidden defects among the randomly drawn pairs that kept their label and have an IoU."""
+    """Return the share of hidden defects among the pairs that were not hunted, kept their label and have an IoU.
+
+    The interval treats each image's pairs as a cluster. Without such pairs the rate is undefined.
+    """
     defects: Counter[int] = Counter()
     judged: Counter[int] = Counter()
     for pair in outcomes:
@@ -134,7 +137,10 @@ def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
 
 
 def calibrated_rate(outcomes: Sequence[Outcome], calibration: CalibratedThreshold) -> Estimate:
-    """On each side, the doubt from sampling images and the doubt about the threshold add as independent errors."""
+    """Return the defect rate at a calibrated threshold, with an interval that allows for the threshold's own.
+
+    On each side, the error from sampling images and the error in the threshold add as independent errors.
+    """
     rate = defect_rate(outcomes, calibration.value)
     if rate.value is None or not rate.ci:
         return rate

@@ -1,4 +1,4 @@
-"""What attacks did, from each one's (truth, before, after): the eight cases, four classic measures and six rates."""
+"""This module measures attacks from their (truth, before, after) labels: eight cases, four scores and six rates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

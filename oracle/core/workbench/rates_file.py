@@ -1,4 +1,4 @@
-"""Reading attacks from any tool: a table of truth, before and after."""
+"""This module reads attacks from any tool, as a table of truth, before and after."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Outcomes:
     images: Codes
 
     def positive_class(self, asked: str | None) -> str | None:
-        """Of two classes, the one that is named like a positive one, or else the later."""
+        """Return the class asked for. Otherwise, of exactly two, take the one with a name like "yes", or the later."""
         known = {label_key(name): name for name in self.classes}
         if asked is not None:
             return known.get(label_key(asked.strip())) or require_choice("class", asked, class_order(self.classes))
@@ -47,7 +47,10 @@ class Outcomes:
 
 
 def read_outcomes(name: str, data: bytes, model: str | None = None) -> Outcomes:
-    """Each row is an image of its own, unless there is an `image` column. `model` picks from a `model` column."""
+    """Read a table with one attack in each row. `model` picks the rows of one model, by a `model` column.
+
+    Each row counts as an image of its own, unless there is an `image` column.
+    """
     table = read_table(name, data, known=[title for titles in TITLES.values() for title in titles])
     columns = [table.require(*titles) for titles in TITLES.values()]
     image_at, model_at = table.find("image"), table.require("model") if model else table.find("model")

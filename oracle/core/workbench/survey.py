@@ -1,4 +1,4 @@
-"""A model's view of the untouched images: all that the workbench page starts from."""
+"""A survey holds a model's predictions and features for the untouched images. The workbench page starts from it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -65,7 +65,7 @@ def survey(
     read: Callable[[int], bytes],
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Survey:
-    """Of the images in `pool`. Where there are no labels, the model's own stand in."""
+    """Classify the images in `pool`. Where there are no labels, the model's own predictions stand in for them."""
     known, warnings = None, ["The images have no labels, so the model's own predictions stand in for them."]
     if any(labels):
         known, warnings = match_labels(labels, victim.classes, len(victim.classes))
@@ -86,7 +86,7 @@ def survey(
         parts.append(look.features[:, columns])
         leaves += [] if look.leaves is None else look.leaves.tolist()
     values = np.concatenate(parts)
-    if not tree:  # the scores of the classes that it names most
+    if not tree:  # a network shows the scores of the classes that it predicts most often
         columns = np.sort(np.argsort(-np.bincount(predicted, minlength=values.shape[1]), kind="stable")[:MOST_SHOWN])
         values = values[:, columns]
     truth, shown = predicted if known is None else known[positions].tolist(), np.asarray(columns).tolist()
@@ -121,7 +121,7 @@ def survey(
 
 
 def brief(values: Values) -> list[float]:
-    """Enough digits to draw."""
+    """Round values to five significant digits, which is enough to draw them."""
     return [float(f"{value:.5g}") for value in values.tolist()]
 
 

@@ -1,4 +1,4 @@
-"""A decision tree as plain arrays, so that it is stored without pickle and run without scikit-learn."""
+"""This module holds a decision tree as plain arrays, so it is stored without pickle and run without scikit-learn."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from oracle.core.numeric import Codes, Values
 from oracle.core.workbench.features import KINDS, Features, Gradients, Images
 from oracle.core.workbench.settings import FORMAT_VERSION
 
-Judge = Callable[[Codes, Codes], Values]  # from places and colours to (n, classes) probabilities
+Judge = Callable[[Codes, Codes], Values]  # from pixel positions and colours to (n, classes) probabilities
 ARRAYS = ("children", "feature", "threshold", "probabilities", "importances")
 
 
@@ -24,12 +24,12 @@ class Tree:
     framing: Framing
     classes: tuple[str, ...]
     features: Features
-    titles: tuple[str, ...]  # of the features
-    children: Codes  # (nodes, 2): up to the threshold, and above it. A leaf is its own child.
-    feature: Codes
+    titles: tuple[str, ...]  # the features' names
+    children: Codes  # (nodes, 2): the child for values up to the threshold, then above it. A leaf is its own child.
+    feature: Codes  # (nodes,): the feature that each node tests
     threshold: Values
     probabilities: Values  # (nodes, classes)
-    importances: Values  # of the features: each one's share of the fall in impurity
+    importances: Values  # (features,): each feature's share of the fall in impurity
 
     @cached_property
     def is_leaf(self) -> NDArray[np.bool_]:
@@ -41,7 +41,7 @@ class Tree:
 
     @cached_property
     def parents(self) -> Codes:
-        """The root is its own."""
+        """Return each node's parent, as (nodes,). The root is its own parent."""
         parents, inner = np.zeros(len(self.children), np.intp), np.flatnonzero(~self.is_leaf)
         parents[self.children[inner]] = inner[:, None]
         return parents
@@ -58,7 +58,7 @@ class Tree:
         return not isinstance(self.features, Gradients)
 
     def leaves(self, values: Values) -> Codes:
-        """(n, features) -> the leaf that each row ends in."""
+        """Return the leaf that each row of (n, features) values ends in, as (n,)."""
         flat, starts = values.ravel(), np.arange(len(values)) * values.shape[1]
         children, nodes = self.children.ravel(), np.zeros(len(values), np.intp)
         for _ in range(self.depth):
@@ -83,7 +83,7 @@ class Tree:
 
     @classmethod
     def from_file(cls, data: bytes) -> Self:
-        """One that `as_file` wrote."""
+        """Read a tree that `as_file` wrote."""
         with np.load(io.BytesIO(data), allow_pickle=False) as file:
             about = json.loads(str(file["about"]))
             parts = {name.partition(".")[2]: file[name] for name in file.files if name.startswith("features.")}
@@ -97,7 +97,10 @@ class Tree:
 
 
 def double_thresholds(thresholds: Values) -> Values:
-    """scikit-learn rounds a value to single precision before comparing it. These give its answers without rounding."""
+    """Return thresholds that give scikit-learn's answers for values in double precision.
+
+    scikit-learn rounds a value to single precision before comparing it. These thresholds make that rounding needless.
+    """
     below = thresholds.astype(np.float32)
     below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
     middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf)).astype(float)) / 2

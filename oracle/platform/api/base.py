@@ -1,4 +1,4 @@
-"""What every resource shares. Who may call it is settled before it runs, by the same gate as for pages."""
+"""This module holds the API's base classes. The access middleware decides who may call a resource, as for pages."""
 
 import json
 import re
@@ -67,7 +67,7 @@ def _storable(value: Any, room: int) -> Any:
 
 
 class _AnyAccept(DefaultContentNegotiation):
-    """A client may well ask for text/csv when it fetches a file."""
+    """This negotiation accepts any Accept header, since a client may ask for text/csv when it fetches a file."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type
@@ -90,7 +90,7 @@ class Search(SearchFilter):
 
 
 class Resource(GenericViewSet[Any]):
-    """An action may set `to_read` and `to_write` for itself."""
+    """A resource declares the roles that may read and write it. An action may set its own `to_read` and `to_write`."""
 
     to_read: Role | None = Role.READER
     to_write: Role | None = Role.RESEARCHER
@@ -114,10 +114,13 @@ class Resource(GenericViewSet[Any]):
         if self.action != "list":
             return queryset
         own = filters.DjangoFilterBackend().get_filterset_class(self, queryset)
-        known = [*(own.base_filters if own else ()), *["search"] * hasattr(self, "search_fields"), *SHARED_PARAMETERS]
+        search = ["search"] if hasattr(self, "search_fields") else []
+        known = [*(own.base_filters if own else ()), *search, *SHARED_PARAMETERS]
         for name, value in self.request.query_params.items():
             require_choice("filter", name, known)
-            if own and isinstance(own.base_filters.get(name), filters.BooleanFilter):  # it would ignore any other word
+            if own and isinstance(
+                own.base_filters.get(name), filters.BooleanFilter
+            ):  # django-filter ignores other words
                 require_choice(f"value of {name}", str(value).lower(), ("true", "false", "1", "0"))
         return super().filter_queryset(queryset)
 
@@ -154,7 +157,7 @@ class Resource(GenericViewSet[Any]):
         return self.get_paginated_response(kind(page, many=True, context={"request": self.request}).data)
 
     def asked(self, kind: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-        """From the query."""
+        """Return the query's parameters, checked by a serializer. Those that every route shares are left out."""
         query = self.request.query_params.copy()
         for name in SHARED_PARAMETERS:
             query.pop(name, None)

@@ -1,4 +1,4 @@
-"""The one shape of every error."""
+"""This module gives every API error the same shape."""
 
 from http import HTTPStatus
 from typing import Any

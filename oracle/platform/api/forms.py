@@ -1,4 +1,4 @@
-"""A call takes the fields of its page's form, with the same defaults and the same checks."""
+"""This module lets an API call take the fields of its page's form, with the same defaults and the same checks."""
 
 from functools import cache
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ Form = TypeVar("Form", bound=forms.Form)
 
 @cache
 def serializer_for(kind: type[forms.Form]) -> type[serializers.Serializer[Any]]:
-    """It describes the form in the schema, and checks the types of what is sent. The form checks the rest."""
+    """Return a serializer that describes a form in the schema and checks the types sent. The form checks the rest."""
     fields = {name: _field_for(field) for name, field in kind.base_fields.items()}
     return type(f"{kind.__name__.removesuffix('Form')}FieldsSerializer", (serializers.Serializer,), fields)
 
@@ -32,7 +32,7 @@ def checked(kind: type[serializers.Serializer[Any]], data: Any, *, partial: bool
 
 
 def filled(kind: type[Form], data: Any, **options: Any) -> Form:
-    """A valid form, or a ValidationError."""
+    """Return the form filled with `data` and its defaults. Raise a ValidationError or InputError if it is invalid."""
     blank = kind(**options)
     values: Any = {field.name: field.value() for field in blank}
     values |= {
@@ -49,16 +49,17 @@ def filled(kind: type[Form], data: Any, **options: Any) -> Form:
 
 
 def _first_choice(field: forms.Field) -> str | None:
-    """What a browser sends for a menu that nobody touched."""
+    """Return the first choice of a required menu, which a browser sends if nobody touches it, or else None."""
     return str(field.choices[0][0]) if type(field) is forms.ChoiceField and field.required else None  # type: ignore[index]
 
 
 def _field_for(field: Any) -> serializers.Field:  # type: ignore[type-arg]
     has_default = field.initial is not None or _first_choice(field) or isinstance(field, forms.MultipleChoiceField)
-    default = f" The default is {field.initial!r}." * (field.initial is not None)
+    default = f" The default is {field.initial!r}." if field.initial is not None else ""
+    label = f"{field.label}. " if field.label else ""
     shared: dict[str, Any] = {
         "required": field.required and not has_default,
-        "help_text": (f"{field.label}. " * bool(field.label) + f"{field.help_text or ''}{default}").strip() or None,
+        "help_text": f"{label}{field.help_text or ''}{default}".strip() or None,
     }
     optional: dict[str, Any] = shared | {"allow_null": not field.required}
     limits: dict[str, Any] = {name: getattr(field, name, None) for name in ("min_value", "max_value")}

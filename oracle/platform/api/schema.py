@@ -1,4 +1,4 @@
-"""What the OpenAPI schema says of every route."""
+"""This module describes the API's routes, requests and replies in the OpenAPI schema."""
 
 from collections.abc import Callable
 from dataclasses import is_dataclass
@@ -20,9 +20,9 @@ from oracle.platform.api.forms import serializer_for
 
 a_file = extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
 STANDARD = {
-    "retrieve": "Gives one.",
-    "partial_update": "Changes one.",
-    "destroy": "Deletes one, unless something depends on it.",
+    "retrieve": "Return the one with this id.",
+    "partial_update": "Change the one with this id.",
+    "destroy": "Delete the one with this id, unless something depends on it.",
 }
 
 
@@ -77,7 +77,7 @@ def _object_schema(result: Any) -> dict[str, Any]:
 
 class Schema(AutoSchema):
     def get_description(self) -> str:  # type: ignore[override]
-        """The resource's own stands with its list, and is not repeated on each of its routes."""
+        """Return the action's docstring. The resource's own describes only its list and create routes."""
         action = str(getattr(self.view, "action", ""))
         if own := getattr(getattr(self.view, action, None), "__doc__", None):
             return cleandoc(own)

@@ -32,11 +32,11 @@ class OutsidePairSerializer(serializers.ModelSerializer[OutsidePair]):
 
 class AttacksSourceSerializer(serializers.Serializer[Any]):
     evaluation = serializers.IntegerField(required=False)
-    attack = serializers.IntegerField(required=False, help_text="From a workbench.")
+    attack = serializers.IntegerField(required=False, help_text="The id of an attack batch on a workbench.")
 
 
 class PairSets(NamedResource):
-    """Pairs from other tools, from an evaluation or from a workbench."""
+    """A pair set holds pairs from another tool, from an evaluation or from a workbench."""
 
     queryset, serializer_class = with_jobs(PairSet), PairSetSerializer
 

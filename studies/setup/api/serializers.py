@@ -1,4 +1,4 @@
-"""What the API takes and gives for a study and its people."""
+"""This module defines what the API takes and returns for a study."""
 
 from typing import Any
 
@@ -43,9 +43,9 @@ class DesignField(serializers.DictField):
 
 
 class StudySerializer(NamedSerializer):
-    job = JobSerializer(read_only=True, allow_null=True, help_text="Of a simulation.")
+    job = JobSerializer(read_only=True, allow_null=True, help_text="The job that fills a simulated study.")
     design = DesignField(source="stored_design")
-    link = serializers.SerializerMethodField(help_text="For raters. Read-only members are not told it.")
+    link = serializers.SerializerMethodField(help_text="The link for raters. It is null for read-only members.")
 
     class Meta:
         model, fields = Study, (*NamedSerializer.Meta.fields, "state", "simulated", "pairs", "link", "design", "job")
@@ -64,7 +64,7 @@ class StudyChangeSerializer(serializers.Serializer[Any]):
 
 
 class NewStudySerializer(StudyChangeSerializer):
-    preset = serializers.ChoiceField(list(PRESETS), required=False, help_text="What `design` starts from.")
+    preset = serializers.ChoiceField(list(PRESETS), required=False, help_text="The preset that `design` starts from.")
 
 
 class SimulationSerializer(serializers.Serializer[Any]):

@@ -1,4 +1,4 @@
-"""Designing and running a study."""
+"""This module lets the API design and run studies."""
 
 from typing import Any
 
@@ -37,7 +37,7 @@ from studies.setup.summaries import StudyPlan, plan_with_sample
 
 
 class Studies(RaterActions, Monitored, Reported):
-    """Studies. A new one is a draft."""
+    """A study shows pairs to raters and collects their answers. A new study is a draft."""
 
     queryset, serializer_class = with_jobs(Study).defer("sample", "frozen_wording"), StudySerializer
     filterset_fields = ("state", "simulated")
@@ -50,7 +50,7 @@ class Studies(RaterActions, Monitored, Reported):
 
     @extend_schema(request=StudyChangeSerializer, responses=StudySerializer)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """A draft is sampled afresh. Once it has been opened, only N, caps, codes and pay can change."""
+        """Change a study. A draft is sampled afresh. Once opened, only its N, caps, codes and pay can change."""
         study, given = self.get_object(), checked(StudyChangeSerializer, request.data, partial=True)
         if study.state == Study.State.DRAFT:
             return self.shown(self._drafted(study, study.design, given))
@@ -71,45 +71,45 @@ class Studies(RaterActions, Monitored, Reported):
     @takes(None, StudySerializer, 200)
     @action(["post"], detail=True)
     def open(self, request: Request, pk: int) -> Response:
-        """Lets raters in. For a draft, it also fixes the design and the wording."""
+        """Let raters in. Opening a draft also fixes its design and its wording."""
         return self._moved(Study.State.OPEN)
 
     @takes(None, StudySerializer, 200)
     @action(["post"], detail=True)
     def pause(self, request: Request, pk: int) -> Response:
-        """Raters wait until it is opened again."""
+        """Pause the study. Raters wait until it is opened again."""
         return self._moved(Study.State.PAUSED)
 
     @takes(None, StudySerializer, 200)
     @action(["post"], detail=True)
     def close(self, request: Request, pk: int) -> Response:
-        """It also ends the study for those who are at work."""
+        """Close the study. This also ends it for the raters who are still at work."""
         return self._moved(Study.State.CLOSED)
 
     @takes(None, StudySerializer)
     @action(["post"], detail=True)
     def copy(self, request: Request, pk: int) -> Response:
-        """Gives a new draft with the same pairs and design."""
+        """Make a new draft with the same pairs and design."""
         return self.shown(drafting.copy_as_draft(self.get_object(), account(request)), status=201)
 
     @extend_schema(request=SimulationSerializer, responses={201: StudySerializer})
     @action(["post"], detail=True)
     def simulate(self, request: Request, pk: int) -> Response:
-        """Gives a copy, which simulated raters then fill."""
+        """Make a copy of the study, which simulated raters then fill."""
         given = checked(SimulationSerializer, request.data)
         return self.shown(start_simulation(self.get_object(), user=account(request), **given), status=201)
 
     @takes(None, PreviewSerializer)
     @action(["post"], detail=True)
     def preview(self, request: Request, pk: int) -> Response:
-        """Gives a `link` at which a signed-in member can try the study. Nothing from it is counted."""
+        """Return a `link` at which a signed-in member can try the study. Nothing from it is counted."""
         rater = joining.join(self.get_object(), Rater.Origin.PREVIEW)
         return self.shown({"link": site_address(request) + rater.get_absolute_url()}, PreviewSerializer, 201)
 
     @gives(StudyPlan)
     @action(detail=True)
     def plan(self, request: Request, pk: int) -> Response:
-        """Answers, time, cost and precision, estimated with simulated raters; and how the sample was drawn."""
+        """Estimate answers, time, cost and precision with simulated raters, and show how the sample was drawn."""
         return Response(plan_with_sample(self.get_object()).as_json())
 
     @a_file
