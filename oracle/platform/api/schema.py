@@ -52,7 +52,7 @@ def schema_of(hint: Any) -> dict[str, Any]:
     if origin is list:
         return {"type": "array", "items": schema_of(parts[0])}
     if origin is dict and isinstance(parts[0], EnumType):  # such a dict has every member as a key
-        names: list[str] = [str(member) for member in parts[0]]
+        names = sorted(map(str, parts[0]))
         return {"type": "object", "properties": {name: schema_of(parts[1]) for name in names}, "required": names}
     if origin is dict:
         return {"type": "object", "additionalProperties": schema_of(parts[1])}
@@ -61,12 +61,13 @@ def schema_of(hint: Any) -> dict[str, Any]:
 
 def _object_schema(result: Any) -> dict[str, Any]:
     form = return_type(result.json_form) if hasattr(result, "json_form") else result
-    properties, required = {}, set()
+    properties: dict[str, Any] = {}
+    required: set[str] = set()
     for _, name, hint, key in entries_of(form):
         schema = schema_of(hint)
         # A key that is left out for None is never null, and is optional only if its type allows None.
         may_be_omitted = schema.pop("nullable", False) if None in key.omit else bool(key.omit)
-        added = schema if key.inline else {"properties": {name: schema}, "required": [name]}
+        added: dict[str, Any] = schema if key.inline else {"properties": {name: schema}, "required": [name]}
         properties |= added["properties"]
         if not may_be_omitted:
             required.update(added["required"])
