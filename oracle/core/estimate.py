@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import ndtri, stdtrit
 
 from oracle.core.json_form import JsonResult, Reason
 
@@ -34,7 +34,7 @@ def t_critical(degrees_of_freedom: float) -> float:
 
 def share(hits: int, total: int) -> Estimate:
     """Return the share of independent trials that hit, with its Clopper-Pearson interval. 0 of 0 is undefined."""
-    return Estimate(hits / total, _beta_interval(hits, total)) if total else Estimate.undefined("nothing was counted")
+    return Estimate(hits / total, _clopper_pearson(hits, total)) if total else Estimate.undefined("nothing was counted")
 
 
 def clustered_share(hits: ArrayLike, totals: ArrayLike) -> Estimate:
@@ -48,11 +48,11 @@ def clustered_share(hits: ArrayLike, totals: ArrayLike) -> Estimate:
     if clusters < 2:
         return Estimate(value, None, "an interval needs pairs from at least two images")
     if value in (0, 1):  # nothing shows how alike a cluster's trials are, so each cluster counts once
-        return Estimate(value, _beta_interval(value * clusters, clusters))
+        return Estimate(value, _clopper_pearson(value * clusters, clusters))
     variance = clusters / (clusters - 1) * np.sum((hit - value * total) ** 2) / trials**2
     effective = min(trials, value * (1 - value) / variance) if variance else trials
     effective *= (ndtri(0.975) / t_critical(clusters - 1)) ** 2
-    return Estimate(value, _beta_interval(value * effective, effective))
+    return Estimate(value, _clopper_pearson(value * effective, effective))
 
 
 def weighted_share(hits: ArrayLike, weights: ArrayLike) -> Estimate:
@@ -60,10 +60,12 @@ def weighted_share(hits: ArrayLike, weights: ArrayLike) -> Estimate:
     weight = np.asarray(weights, dtype=float)
     value = min(1.0, float(np.average(np.asarray(hits), weights=weight)))
     effective = weight.sum() ** 2 / (weight @ weight)
-    return Estimate(value, _beta_interval(value * effective, effective))
+    return Estimate(value, _clopper_pearson(value * effective, effective))
 
 
-def _beta_interval(hits: float, total: float) -> tuple[float, float]:
-    low = betaincinv(hits, total - hits + 1, 0.025) if hits > 0 else 0
-    high = betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1
+def _clopper_pearson(hits: float, total: float) -> tuple[float, float]:
+    """Return the 95% interval for counts that need not be whole. It reaches 0 for no hits, and 1 for all."""
+    from statsmodels.stats.proportion import proportion_confint  # it brings pandas, which takes a second
+
+    low, high = proportion_confint(hits, total, method="beta")
     return float(low), float(high)
