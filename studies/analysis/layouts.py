@@ -58,9 +58,8 @@ def from_wide(table: Table, item: str, metric: str, warnings: list[str], *, cert
             "category. Say which with --layout wide or --layout counts.",
         )
     titles = Counter(table.header[at].casefold() for at in columns)
-    raters = {
-        at: table.header[at] + f" (column {at + 1})" * (titles[table.header[at].casefold()] > 1) for at in columns
-    }
+    repeated = {at for at in columns if titles[table.header[at].casefold()] > 1}
+    raters = {at: f"{table.header[at]} (column {at + 1})" if at in repeated else table.header[at] for at in columns}
 
     def long_rows() -> Iterator[Row]:
         for row, cells in rows:
@@ -68,7 +67,7 @@ def from_wide(table: Table, item: str, metric: str, warnings: list[str], *, cert
             extra = [] if measured is None else [cells[measured]]
             yield from ((row, [name, raters[at], cells[at], *extra]) for at in columns if cells[at])
 
-    return Table(table.name, LONG + [metric] * bool(metric), long_rows())
+    return Table(table.name, LONG + ([metric] if metric else []), long_rows())
 
 
 def is_mturk(table: Table) -> bool:
@@ -203,7 +202,7 @@ def _one_of(name: str, kind: str, present: list[str], wanted: str) -> str:
     fitting = [each for each in present if not wanted or column_key(each) == column_key(wanted)]
     if len(fitting) == 1:
         return fitting[0]
-    listed = ", ".join(present[:12]) + ", ..." * (len(present) > 12)
+    listed = ", ".join(present[:12]) + (", ..." if len(present) > 12 else "")
     if wanted:
         raise InputError(f"{name} has no {kind} called {wanted!r}. It has: {listed}.")
     raise InputError(f"{name} has several {kind}s: {listed}. Name one with --label.")

@@ -126,9 +126,8 @@ def _gather(
     unlabelled = columns.only_in(item, blank)
     leave_out(blank, "with no label")
     if unlabelled:
-        warnings.append(
-            f"Items with no label at all: {', '.join(unlabelled[:3])}{' and more' * (len(unlabelled) > 3)}."
-        )
+        more = " and more" if len(unlabelled) > 3 else ""
+        warnings.append(f"Items with no label at all: {', '.join(unlabelled[:3])}{more}.")
     if truth is not None:
         leave_out(columns.matching(truth, lambda text: text.lower() in MISSING), f"with no {reading.truth}")
     for at in (item, rater):

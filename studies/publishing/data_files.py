@@ -21,7 +21,7 @@ def as_json(dataset: ReportData) -> Iterator[bytes]:
             yield f',\n"{name}": ['
             for number, row in enumerate(table.rows()):
                 record = json.dumps(dict(zip(table.columns, row, strict=True)), ensure_ascii=False, allow_nan=False)
-                yield f"{',' * bool(number)}\n{record}"
+                yield f",\n{record}" if number else f"\n{record}"
             yield "]"
         yield "}\n"
 

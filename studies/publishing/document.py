@@ -81,7 +81,7 @@ def _headlines(about: About, report: Report) -> list[Headline]:
     if report.raters:
         out = sum(not rater.counted for rater in report.raters)
         title = "Simulated raters" if about.simulated else "Raters"
-        found.append(Headline(title, f"{len(report.raters) - out:,}", f"{out:,} more not counted." * bool(out)))
+        found.append(Headline(title, f"{len(report.raters) - out:,}", f"{out:,} more not counted." if out else ""))
     return found
 
 
@@ -91,8 +91,8 @@ def _thresholds(about: About, calibration: Calibration, canvas: Canvas) -> Secti
     for name, estimate in calibration.thresholds.items():
         table.add(f"{about.levels[name]} ({name})", signed(SCORE_LEVELS[name]), table.cell(estimate, in_digits))
     caption = f"Mean score against {canvas.metric}. Dots are the means of bins, with their numbers of answers below."
-    chart = [Chart("score-curve", caption, partial(figures.score_curve, canvas, calibration))] * bool(calibration.curve)
-    return Section("thresholds", f"Score against {canvas.metric}", [*chart, table])
+    chart = Chart("score-curve", caption, partial(figures.score_curve, canvas, calibration))
+    return Section("thresholds", f"Score against {canvas.metric}", [chart, table] if calibration.curve else [table])
 
 
 def _agreement(report: Report, canvas: Canvas) -> Section:
@@ -171,8 +171,8 @@ def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section
         )
     caption = f"Mean score against {canvas.metric} in the two conditions, with 95% bands."
     has_curves = all(each.curve for each in comparison.calibrations) if comparison.calibrations else False
-    chart = [Chart("conditions", caption, partial(figures.conditions, canvas, comparison))] * has_curves
-    return Section("comparison", "{} beside {}".format(*comparison.names), [*chart, table])
+    chart = Chart("conditions", caption, partial(figures.conditions, canvas, comparison))
+    return Section("comparison", "{} beside {}".format(*comparison.names), [chart, table] if has_curves else [table])
 
 
 def _detection(detection: Detection, canvas: Canvas) -> Section:
@@ -180,9 +180,10 @@ def _detection(detection: Detection, canvas: Canvas) -> Section:
     text = (
         f"Most raters said No to {counted(detection.different, 'item{s}')} and Yes to {detection.same:,}; "
         f"{detection.undecided:,} have no such majority and are left out. "
-        + "Each item is weighted by the number of pairs that it stands for in the runs. " * detection.weighted
-        + "The calibrated thresholds come from these same answers."
     )
+    if detection.weighted:
+        text += "Each item is weighted by the number of pairs that it stands for in the runs. "
+    text += "The calibrated thresholds come from these same answers."
     table = ReportTable(
         "detection", "The threshold against the majority", ["Threshold", rule, "Precision", "Recall", "False alarms"]
     )
@@ -227,7 +228,8 @@ def _raters(about: About, report: Report) -> Section:
         )
     table.drop_empty_columns()
     table.note = " ".join(f"{title}: {RATER_COLUMNS[title]}." for title in table.columns if title in RATER_COLUMNS)
-    table.note += f" These are the first {MOST_RATERS}; report.json has all." * (len(report.raters) > MOST_RATERS)
+    if len(report.raters) > MOST_RATERS:
+        table.note += f" These are the first {MOST_RATERS}; report.json has all."
     parts: list[str | ReportTable | Chart] = [table]
     if report.consensus:
         found = report.consensus.as_json(list(report.shares))
@@ -249,7 +251,9 @@ def _raters(about: About, report: Report) -> Section:
             "cohen", "Cohen's kappa for pairs of raters", ["Raters", "Items", "Raw agreement", "Cohen's kappa"]
         )
         pairs.folded = len(report.rater_pairs) > 6
-        pairs.note = INTERVALS + " These have the most items in common." * (len(report.rater_pairs) > MOST_RATER_PAIRS)
+        pairs.note = INTERVALS
+        if len(report.rater_pairs) > MOST_RATER_PAIRS:
+            pairs.note += " These have the most items in common."
         for pair in report.rater_pairs[:MOST_RATER_PAIRS]:
             pairs.add(
                 f"{pair.first} and {pair.second}", pair.items, percent(pair.raw_agreement), pairs.cell(pair.kappa)

@@ -27,7 +27,7 @@ SPECIAL = {
 
 def escape(text: str) -> str:
     plain = re.sub(r"[\x00-\x1f\x7f]+", " ", text)
-    return re.sub(".", lambda found: SPECIAL.get(found[0], found[0] + "{}" * _joins(found)), plain)
+    return re.sub(".", lambda found: SPECIAL.get(found[0], found[0] + ("{}" if _joins(found) else "")), plain)
 
 
 def _joins(found: re.Match[str]) -> bool:
@@ -44,7 +44,8 @@ def _table(table: ReportTable, *, simulated: bool) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(escape, cells)) + " \\\\\n"
 
-    caption = escape(" ".join(filter(None, [f"{table.title}.", SIMULATED_NOTICE * simulated, table.notes])))
+    notice = SIMULATED_NOTICE if simulated else ""
+    caption = escape(" ".join(filter(None, [f"{table.title}.", notice, table.notes])))
     caption = f"\\caption{{{caption}}}\\label{{tab:{table.name}}}"
     columns, head = "l" + "r" * (len(table.columns) - 1), f"\\toprule\n{line(table.columns)}\\midrule\n"
     body = "".join(map(line, table.rows)) + "\\bottomrule\n"

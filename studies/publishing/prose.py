@@ -66,25 +66,31 @@ def measure_title(about: About, name: str) -> str:
 
 def methods(about: About, report: Report) -> str:
     agreement, calibration = report.overall.agreement, report.overall.calibration
-    raters = counted(sum(bool(rater.counted) for rater in report.raters), "simulated " * about.simulated + "rater{s}")
+    noun = "simulated rater{s}" if about.simulated else "rater{s}"
+    raters = counted(sum(bool(rater.counted) for rater in report.raters), noun)
     who = f" from {raters}" if report.raters else ""
     sentences = [
-        SIMULATED_NOTICE * about.simulated,
+        SIMULATED_NOTICE if about.simulated else "",
         about.methods,
         f"The analysis uses {counted(agreement.ratings, 'answer{s}')} on {counted(agreement.items, 'item{s}')}{who}.",
-        "Agreement is given as Fleiss' kappa, Krippendorff's alpha and Gwet's AC1, in Gwet's generalisation to unequal "
-        "numbers of raters, with 95% intervals that treat items as sampled." * (agreement.ratings > agreement.items),
     ]
+    if agreement.ratings > agreement.items:
+        sentences.append(
+            "Agreement is given as Fleiss' kappa, Krippendorff's alpha and Gwet's AC1, in Gwet's generalisation to "
+            "unequal numbers of raters, with 95% intervals that treat items as sampled."
+        )
     if calibration and calibration.curve:
         levels = ", ".join(signed(SCORE_LEVELS[name]) for name in calibration.thresholds)
+        logarithm = "the logarithm of " if calibration.curve.scale.log else ""
         sentences.append(
             f"Answers were scored from −1 ({about.ends[0]}) to +1 ({about.ends[1]}), and the mean score was "
-            f"fitted against {'the logarithm of ' * calibration.curve.scale.log}{metric_title(about.metric)} by a "
+            f"fitted against {logarithm}{metric_title(about.metric)} by a "
             f"monotone spline on the logit scale. Thresholds are where the fit reaches {levels}. Their 95% intervals "
             "come from a sandwich variance clustered by both items and raters."
         )
     if report.detection:
-        weights = ", with each item weighted by the inverse of its chance of being rated" * report.detection.weighted
+        is_weighted = report.detection.weighted
+        weights = ", with each item weighted by the inverse of its chance of being rated" if is_weighted else ""
         sentences.append(f"Precision and recall are against the raters' majority{weights}.")
     if report.comparison:
         sentences.append(
@@ -123,7 +129,8 @@ def _agreement(about: About, report: Report) -> str:
     kappa, raw = agreement.fleiss_kappa, agreement.raw_agreement
     if raw.value is None:
         return f"Agreement cannot be measured: {raw.reason}."
-    same = f"Two {'simulated ' * about.simulated}raters gave an item the same answer {percent(raw.value)} of the time."
+    who = "simulated raters" if about.simulated else "raters"
+    same = f"Two {who} gave an item the same answer {percent(raw.value)} of the time."
     if kappa.value is None:
         return f"{same} Fleiss' kappa is undefined: {kappa.reason}."
     return f"{same} Fleiss' kappa is {_stated(kappa, three_places)}, where 0 is chance and 1 is full agreement."

@@ -3,4 +3,5 @@
 
 def counted(count: int, noun: str) -> str:
     """`noun` marks where its plural ending goes, as in "pair{s}"."""
-    return f"{count:,} {noun.format(s='s' * (count != 1))}"
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun.format(s=ending)}"

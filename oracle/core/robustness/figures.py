@@ -40,7 +40,7 @@ def bars(names: Sequence[str], many: Sequence[Series], ylabel: str, *, percent: 
             )
     is_crowded = sum(map(len, names)) > 70
     shown = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]
-    axes.set_xticks(range(len(names)), shown, rotation=35 * is_crowded, ha="right" if is_crowded else "center")
+    axes.set_xticks(range(len(names)), shown, rotation=35 if is_crowded else 0, ha="right" if is_crowded else "center")
     axes.axhline(0, color=INK, lw=0.8)
     if percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))

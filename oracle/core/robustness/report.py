@@ -35,14 +35,14 @@ FORMULA = (
 def evaluation_document(title: str, result: Result) -> Document:
     groups, weakest = result["groups"], result["weakest"]
     headlines = [
-        *[Headline("Weakest group", weakest["group"] or "–", _certainty(weakest))] * (len(groups) > 1),
+        *([Headline("Weakest group", weakest["group"] or "–", _certainty(weakest))] if len(groups) > 1 else []),
         *(
             _headline(TITLES[name], _estimate(result, name), _form(name))
             for name in ("sars", "success_rate", "recall_after")
         ),
     ]
     names, drawn = list(groups)[:MOST_DRAWN], list(groups.values())[:MOST_DRAWN]
-    which = f" These are the {MOST_DRAWN} weakest groups." * (len(groups) > MOST_DRAWN)
+    which = f" These are the {MOST_DRAWN} weakest groups." if len(groups) > MOST_DRAWN else ""
     ranked = _scores_table(
         "groups", "Groups, weakest first", result, ("sars", "success_rate", "ars", "recall_before", "recall_after")
     )
@@ -140,7 +140,8 @@ def hardening_document(title: str, result: Result) -> Document:
     )
     gain = held["hardened"]["change"]["success_rate"]["ci"]
     advice = "The new model is not clearly harder to attack. Attacking anew at every step of training may do more."
-    cautions = result["warnings"] + [advice] * (not result["fresh"] and not (gain and gain[1] < 0))
+    is_clearly_harder = gain and gain[1] < 0
+    cautions = result["warnings"] + ([] if result["fresh"] or is_clearly_harder else [advice])
     return Document(title, False, cautions, finding, headlines, sections, methods, _facts(result))
 
 
@@ -175,9 +176,8 @@ def _headline(title: str, estimate: Estimate, form: Form) -> Headline:
 
 def _change_headline(title: str, change: Scores, measure: str) -> Headline:
     found = _headline(title, _stored(change["change"][measure]), _change_form(measure))
-    return Headline(
-        title, found.value + " points" * (measure in RATES and found.value != "–"), f"Held out. {found.hint}"
-    )
+    unit = " points" if measure in RATES and found.value != "–" else ""
+    return Headline(title, found.value + unit, f"Held out. {found.hint}")
 
 
 def _moved(subject: str, change: Scores, measure: str) -> str:
@@ -277,7 +277,7 @@ def _methods(result: Result) -> str:
         return f"The attacks were made {origin}. {FORMULA}"
     size = "in root mean square" if settings["attack"] == "cw" else "at most"
     steps = "" if settings["attack"] == "fgsm" else f" in {settings['steps']} steps"
-    starts = f", from {settings['repeats']} random starts" * (settings["attack"] == "pgd")
+    starts = f", from {settings['repeats']} random starts" if settings["attack"] == "pgd" else ""
     return (
         f"{ATTACKS[settings['attack']]} changed each feature by {settings['epsilon']:.3g} of its range "
         f"{size}{steps}{starts}. Every result was checked again for its bounds, its budget and its success. {FORMULA}"

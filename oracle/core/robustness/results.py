@@ -29,7 +29,7 @@ def evaluation_of(
         "groups": {
             name: found.as_json() | ({"rank": ranks[name]} if name in ranks else {}) for name, found in groups.items()
         },
-        "warnings": [*warnings, *[unscored] * bool(rising)],
+        "warnings": [*warnings, unscored] if rising else list(warnings),
     }
 
 

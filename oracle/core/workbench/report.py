@@ -43,7 +43,7 @@ def experiment_document(title: str, result: Result) -> Document:
         key=names.index,
     )
     by_class = [[each["classes"][name]["breach"] for name in names] for each in models]
-    which = f" These are the {MOST_CLASSES} most breached." * (len(names) < len(models[0]["classes"]))
+    which = f" These are the {MOST_CLASSES} most breached." if len(names) < len(models[0]["classes"]) else ""
     titles = [each["title"] for each in models]
     sections = [
         Section(
@@ -152,8 +152,14 @@ def _lines(models: Sequence[Result], measures: Sequence[str]) -> Figure:
             values = np.array(each["curves"][name], dtype=float)
             axes.plot(values, DASHES[turn % 4], color=COLOURS[turn % 8], drawstyle="steps-post")
         axes.set_title(RATES.get(name, "Successful attacks"), loc="left", size=10)
-        axes.yaxis.set_major_formatter(PercentFormatter(1)) if name in RATES else axes.locator_params("y", integer=True)
-        axes.set_ylim(top=1.002) if name == "robustness" else axes.set_ylim(bottom=0)
+        if name in RATES:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        else:
+            axes.locator_params("y", integer=True)
+        if name == "robustness":
+            axes.set_ylim(top=1.002)
+        else:
+            axes.set_ylim(bottom=0)
         axes.grid(axis="y", color=GRID)
     figure.legend(
         panels[0].lines,
