@@ -69,8 +69,8 @@ class RatingColumns:
         """NaN where a cell says that there is none."""
         factor = self._factors[at]
         values = np.array([parse_number(text) for text in factor.names], dtype=float)[factor.codes]
-        wordy = np.isnan(values) & self.matching(at, lambda text: text.lower() not in MISSING)
-        self.refuse_cells(at, wordy, ", which is not a number.")
+        is_text = np.isnan(values) & self.matching(at, lambda text: text.lower() not in MISSING)
+        self.refuse_cells(at, is_text, ", which is not a number.")
         return values
 
     def numbers_if_any(self, at: int) -> Values | None:

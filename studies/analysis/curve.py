@@ -90,9 +90,9 @@ def _fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> C
     # Raters' variance holds the answers' own noise, which the pairs' variance has counted already.
     from_raters = np.maximum(by_rater - by_answer, 0)
     variance = by_pair + from_raters + EXPECTED_BEND**2 * spread(penalty)
-    pairs, people = len(np.unique(items)), len(np.unique(raters))
-    doubt = by_pair**2 / max(pairs / 4, 1) + (from_raters > 0) * by_rater**2 / max(people - 1, 1)
-    margin = stdtrit(np.maximum(variance**2 / (doubt + 1e-300), 1), 0.975) * np.sqrt(variance)
+    pairs, rater_count = len(np.unique(items)), len(np.unique(raters))
+    variance_error = by_pair**2 / max(pairs / 4, 1) + (from_raters > 0) * by_rater**2 / max(rater_count - 1, 1)
+    margin = stdtrit(np.maximum(variance**2 / (variance_error + 1e-300), 1), 0.975) * np.sqrt(variance)
 
     logits = on_grid @ slopes
     # The curve rises, so a bound found at one point holds on one whole side of it.

@@ -104,8 +104,10 @@ def agreement_by_group(canvas: Canvas, groups: Sequence[Findings]) -> Figure:
         axes.axhline(0, color=GRID, zorder=0)
         _agreement(axes, group.bins)
         _counts(axes, [(each.metric, each.agreement.items) for each in group.bins], -0.6, small=len(groups) > 1)
-    place = 0.53, 1 - (0.02 + 0.3 * canvas.simulated) / figure.get_figheight()
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="upper center", bbox_to_anchor=place, ncols=3, fontsize=9)
+    anchor = 0.53, 1 - (0.02 + 0.3 * canvas.simulated) / figure.get_figheight()
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="upper center", bbox_to_anchor=anchor, ncols=3, fontsize=9
+    )
     return figure
 
 
@@ -187,9 +189,9 @@ def _agreement(axes: Axes, bins: Sequence[AgreementBin]) -> None:
 def _counts(axes: Axes, counts: Sequence[tuple[float, int]], height: float, *, small: bool = False) -> None:
     (start, stop), is_log, last = axes.get_xlim(), axes.get_xscale() == "log", -1.0
     for value, count in counts:
-        place = float(Scale(start, stop, is_log).position(value))
-        if place - last < (0.07 if small else 0.04):  # it would run into its neighbour
+        position = float(Scale(start, stop, is_log).position(value))
+        if position - last < (0.07 if small else 0.04):  # it would run into its neighbour
             continue
-        last = place
+        last = position
         text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count)
         axes.text(value, height, text, ha="center", va="bottom", size=5.5 if small else 8, color=SOFT)

@@ -163,21 +163,23 @@ def _gather(
     everyone = Ratings(
         items.codes, raters.codes, labels, categories, values, items.names, raters.names, numbers, factors
     )
-    stands = _without_repeats(columns, everyone, counted, reading.repeats)
-    if doubled := int((~stands).sum()):
+    kept = _without_repeats(columns, everyone, counted, reading.repeats)
+    if doubled := int((~kept).sum()):
         warnings.append(f"Left out {doubled:,} {'entry' if doubled == 1 else 'entries'} repeating a rater and an item.")
-    ratings = everyone if (stands & counted).all() else everyone.where(stands & counted)
-    ways = {
+    ratings = everyone if (kept & counted).all() else everyone.where(kept & counted)
+    values_by_column = {
         title: columns.factor(marks[title], _name_key)[0].names
         for title in (*MASK_COLUMNS, "question")
         if title in marks
     }
-    masks = {title: names[0].lower() for title, names in ways.items() if len(names) == 1 and names[0]}
+    masks = {title: names[0].lower() for title, names in values_by_column.items() if len(names) == 1 and names[0]}
     # Other people's files use these titles for other things.
-    masks = {title: way for title, way in masks.items() if way in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS)}
-    everyone = ratings if counted.all() else everyone.where(stands)
+    masks = {
+        title: value for title, value in masks.items() if value in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS)
+    }
+    everyone = ratings if counted.all() else everyone.where(kept)
     question = asked if (asked := masks.pop("question", "")) in OWN_QUESTIONS else ""
-    stated = bool(simulated.any()), masks, question, counted[stands]
+    stated = bool(simulated.any()), masks, question, counted[kept]
     return RatingsFile(ratings.counts(), categories, ordered, warnings, ratings, everyone, *stated)
 
 
@@ -197,10 +199,10 @@ def _labels(
     )
     natural = natural_order(found.names)
     categories = list(declared) or [
-        found.names[place] for place in natural or sorted(range(len(keys)), key=keys.__getitem__)
+        found.names[index] for index in natural or sorted(range(len(keys)), key=keys.__getitem__)
     ]
-    places = {label_key(category): place for place, category in enumerate(categories)}
-    labels = np.array([places.get(key, -1) for key in keys], dtype=np.intp)[found.codes]
+    codes = {label_key(category): index for index, category in enumerate(categories)}
+    labels = np.array([codes.get(key, -1) for key in keys], dtype=np.intp)[found.codes]
     columns.refuse(
         labels < 0,
         lambda position: f"the label {columns.text(at, position)!r} is not in --categories ({', '.join(declared)}).",
@@ -214,32 +216,32 @@ def _without_repeats(columns: RatingColumns, ratings: Ratings, counted: Flags, r
     keys = (ratings.items * len(ratings.rater_names) + ratings.raters) * 2 + counted
     order = np.arange(len(keys))[:: -1 if repeats == "last" else 1]
     _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
-    standing = order[first][group][order]  # for each row, the row that stands for its rater and item
+    kept_row = order[first][group][order]  # for each row, the row that stands for its rater and item
 
     def clash(at: int) -> str:
         rater, item = ratings.rater_names[ratings.raters[at]], ratings.item_names[ratings.items[at]]
-        now, before = (ratings.categories[ratings.labels[each]] for each in (at, standing[at]))
+        now, before = (ratings.categories[ratings.labels[each]] for each in (at, kept_row[at]))
         return (
             f"rater {rater} gives item {item} the label {now!r}, but gave it {before!r} in row "
-            f"{columns.rows[standing[at]]}. Settle it with --repeats first, --repeats last or --repeats keep."
+            f"{columns.rows[kept_row[at]]}. Settle it with --repeats first, --repeats last or --repeats keep."
         )
 
     if repeats == "refuse":
-        columns.refuse(ratings.labels != ratings.labels[standing], clash)
-    stands: Flags = standing == np.arange(len(keys))
-    return stands
+        columns.refuse(ratings.labels != ratings.labels[kept_row], clash)
+    kept: Flags = kept_row == np.arange(len(keys))
+    return kept
 
 
 def _read_counts(table: Table, reading: Reading) -> RatingsFile:
     warnings: list[str] = []
     if reading.metric or reading.truth:
         raise InputError(f"{table.name} holds counts, and a curve needs to know who gave each answer.")
-    item, places = layouts.split_columns(table, reading.item, warnings)
-    titles = list({label_key(table.header[at]): from_text_cell(table.header[at]) for at in places}.values())
+    item, count_columns = layouts.split_columns(table, reading.item, warnings)
+    titles = list({label_key(table.header[at]): from_text_cell(table.header[at]) for at in count_columns}.values())
     natural = natural_order(titles)
     categories = list(reading.categories) or [titles[at] for at in natural or range(len(titles))]
     keys = [label_key(category) for category in categories]
-    columns = RatingColumns(table, places + ([] if item is None else [item]))
+    columns = RatingColumns(table, count_columns + ([] if item is None else [item]))
     if (
         item is not None
         and (totals := columns.matching(item, lambda text: column_key(text) in ("total", "totals", "sum"))).any()
@@ -247,7 +249,7 @@ def _read_counts(table: Table, reading: Reading) -> RatingsFile:
         warnings.append("Left out a row of totals.")
         columns.keep(~totals)
     counts = np.zeros((len(columns.rows), len(categories)), dtype=np.int64)
-    for at in places:
+    for at in count_columns:
         title, values = table.header[at], np.nan_to_num(columns.numbers(at))
         if label_key(title) not in keys:
             raise InputError(f"{table.name} has a column {title!r}, which is not in --categories.")

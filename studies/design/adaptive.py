@@ -45,22 +45,23 @@ def next_round(
             return Round(estimate, stop="The interval is narrow enough.")
         if curve and (curve.low.min() > level or curve.high.max() < level):
             return Round(estimate, stop="The threshold lies outside the range of these pairs.")
-    room = np.setdiff1d(np.flatnonzero(places < design.task.raters_per_pair), np.array(unusable, dtype=np.intp))
-    size = min(plan.round_answers, plan.most_answers - int(places.sum()), len(room))
+    open_pairs = np.setdiff1d(np.flatnonzero(places < design.task.raters_per_pair), np.array(unusable, dtype=np.intp))
+    size = min(plan.round_answers, plan.most_answers - int(places.sum()), len(open_pairs))
     if size <= 0:
-        return Round(estimate, stop="The budget of answers is spent." if len(room) else "Every pair is rated in full.")
+        reason = "The budget of answers is spent." if len(open_pairs) else "Every pair is rated in full."
+        return Round(estimate, stop=reason)
 
     scale = Scale.of(values, design.metric)
-    positions, bins = scale.position(values[room]), scale.bin_of(values[room], design.sample.bins)
-    fresh = places[room] * np.log(REUSE)
-    anywhere = fresh - np.log(np.bincount(bins)[bins])
+    positions, bins = scale.position(values[open_pairs]), scale.bin_of(values[open_pairs], design.sample.bins)
+    reuse_penalty = places[open_pairs] * np.log(REUSE)
+    anywhere = reuse_penalty - np.log(np.bincount(bins)[bins])
     near = anywhere
     if curve:
         centre = scale.position(curve.metric[np.argmin(np.abs(curve.score - level))])
         spread = max(LEAST_SPREAD, float(np.ptp(scale.position(estimate.ci))) / 2 if estimate.ci else 0.1)
-        near = fresh - ((positions - centre) / spread) ** 2 / 2
+        near = reuse_penalty - ((positions - centre) / spread) ** 2 / 2
     # Adding Gumbel noise to log weights and taking the largest draws without replacement.
-    first = np.argsort(-(anywhere + rng.gumbel(size=len(room))))[: round(size * SPREAD_SHARE)]
-    keys = near + rng.gumbel(size=len(room))
+    first = np.argsort(-(anywhere + rng.gumbel(size=len(open_pairs))))[: round(size * SPREAD_SHARE)]
+    keys = near + rng.gumbel(size=len(open_pairs))
     keys[first] = np.inf
-    return Round(estimate, room[np.argsort(-keys)[:size]].tolist())
+    return Round(estimate, open_pairs[np.argsort(-keys)[:size]].tolist())

@@ -47,24 +47,24 @@ def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator)
         design, {kind: count for kind, count in counts.items() if kind != Kind.REPEAT}, rng
     )
     total = len(likeness) + len(known) + len(repeated)
-    slots: dict[int, PlannedTrial] = {}
+    trials: dict[int, PlannedTrial] = {}
 
-    def place(slot: PlannedTrial, start: float, stop: float) -> None:
+    def put(trial: PlannedTrial, start: float, stop: float) -> None:
         """At a free position in the range, or else the nearest one."""
         wanted = rng.uniform(start, stop) - 0.5
-        slots[min((at for at in range(total) if at not in slots), key=lambda at: abs(at - wanted))] = slot
+        trials[min((at for at in range(total) if at not in trials), key=lambda at: abs(at - wanted))] = trial
 
     # Originals go through the first half in step with their repeats in the second.
     gap = min(REPEAT_GAP, (total - 2 * len(repeated)) // 2)
     half = (total - gap) // 2
-    for turn, pair in enumerate(repeated):
-        start, stop = turn * half // len(repeated), (turn + 1) * half // len(repeated)
-        place(PlannedTrial(Kind.PAIR, pair), start, stop)
-        place(PlannedTrial(Kind.REPEAT, pair), total - half + start, total - half + stop)
-    for turn, slot in enumerate(known):
-        place(slot, turn * total / len(known), (turn + 1) * total / len(known))
+    for index, pair in enumerate(repeated):
+        start, stop = index * half // len(repeated), (index + 1) * half // len(repeated)
+        put(PlannedTrial(Kind.PAIR, pair), start, stop)
+        put(PlannedTrial(Kind.REPEAT, pair), total - half + start, total - half + stop)
+    for index, trial in enumerate(known):
+        put(trial, index * total / len(known), (index + 1) * total / len(known))
     others = iter([pair for pair in rng.permutation(len(likeness)).tolist() if pair not in repeated])
-    return [slots.get(at) or PlannedTrial(Kind.PAIR, next(others)) for at in range(total)]
+    return [trials.get(at) or PlannedTrial(Kind.PAIR, next(others)) for at in range(total)]
 
 
 def plan_practice(design: Design, rng: np.random.Generator) -> list[PlannedTrial]:
@@ -76,12 +76,12 @@ def plan_practice(design: Design, rng: np.random.Generator) -> list[PlannedTrial
 
 def plan_known_answer_trials(design: Design, counts: dict[Kind, int], rng: np.random.Generator) -> list[PlannedTrial]:
     """Each kind is spread through the list, with its sides and answers balanced."""
-    question, turns = design.question, []
+    question, positioned = design.question, []
     for kind, count in counts.items():
         sides = (rng.permutation(count) + rng.integers(2)) % 2
-        orders = cycle([question.responses[at] for at in rng.permutation(len(question.responses))])
-        for turn, swapped in enumerate(map(bool, sides)):
+        instructions = cycle([question.responses[at] for at in rng.permutation(len(question.responses))])
+        for index, swapped in enumerate(map(bool, sides)):
             answer = question.response_for(Choice.NO if kind == Kind.DISJOINT else Choice.YES, swapped=swapped)
-            slot = PlannedTrial(kind, None, swapped, next(orders) if kind == Kind.INSTRUCTED else answer)
-            turns.append(((turn + rng.random()) / count, slot))
-    return [slot for _, slot in sorted(turns, key=lambda entry: entry[0])]
+            trial = PlannedTrial(kind, None, swapped, next(instructions) if kind == Kind.INSTRUCTED else answer)
+            positioned.append(((index + rng.random()) / count, trial))
+    return [trial for _, trial in sorted(positioned, key=lambda entry: entry[0])]

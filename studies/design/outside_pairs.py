@@ -124,7 +124,7 @@ def _rows_of(table: Table, paths: "_Paths") -> OutsidePairs:
         table.find(table.header[at])  # refuses a title that comes twice
     rows: list[OutsideRow] = []
     names: dict[str, int] = {}
-    wordy: dict[int, tuple[int, str]] = {}
+    first_non_number: dict[int, tuple[int, str]] = {}
     for row, cells in table.rows:
         given = {role: cells[at] for role, at in files.items() if cells[at].lower() not in MISSING}
         for role in ("image", "mask", "decision"):
@@ -145,7 +145,7 @@ def _rows_of(table: Table, paths: "_Paths") -> OutsidePairs:
             if (number := parse_number(cells[at])) is not None:
                 each.numbers[name] = number
             elif cells[at].lower() not in MISSING:
-                wordy.setdefault(at, (row, cells[at]))
+                first_non_number.setdefault(at, (row, cells[at]))
         if not 0 <= each.numbers.get("iou", 0) <= 1:
             raise table.error(row, f"iou is {each.numbers['iou']:g}, but an IoU lies between 0 and 1.")
         rows.append(each)
@@ -154,7 +154,7 @@ def _rows_of(table: Table, paths: "_Paths") -> OutsidePairs:
     if not rows:
         raise InputError(f"{table.name} lists no pairs.")
     warnings = []
-    for at, (row, text) in wordy.items():
+    for at, (row, text) in first_non_number.items():
         if 2 * sum(others[at] in each.numbers for each in rows) > len(rows):
             raise table.error(
                 row, f"{table.header[at]} is {text!r}, which is not a number. Correct it or leave it blank."

@@ -27,27 +27,29 @@ class Rehearsed:
 def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.random.Generator) -> Rehearsed:
     """`values` is the sample's metric, with an adaptive design's pilot first. Every rater does all their blocks."""
     looks, task = crowd.looks(likeness_of(values, design), rng), design.task
-    places = np.zeros(len(values), dtype=np.intp)
+    answer_slots = np.zeros(len(values), dtype=np.intp)
     items: list[Codes] = []
     raters: list[Codes] = []
     labels: list[Codes] = []
-    people: list[SimulatedRater] = []
-    each = task.block_size * task.blocks_per_rater
+    simulated_raters: list[SimulatedRater] = []
+    pairs_per_rater = task.block_size * task.blocks_per_rater
     spare = 0  # what the latest rater may still do, of pairs that they have not met
 
     def rate(pairs: Codes) -> None:
         nonlocal spare
-        places[pairs] += 1
-        spare = 0 if items and np.isin(pairs, items[-1]).any() and len(pairs) <= each else spare
+        answer_slots[pairs] += 1
+        spare = 0 if items and np.isin(pairs, items[-1]).any() and len(pairs) <= pairs_per_rater else spare
         while len(pairs):
             if not spare:
-                people.append(crowd.rater(rng))
-                spare = each
-            mine, pairs = pairs[:spare], pairs[spare:]
-            spare -= len(mine)
-            items.append(mine)
-            raters.append(np.full(len(mine), len(people) - 1))
-            labels.append(people[-1].answers(design.question, looks[mine], rng.integers(2, size=len(mine)), rng))
+                simulated_raters.append(crowd.rater(rng))
+                spare = pairs_per_rater
+            assigned, pairs = pairs[:spare], pairs[spare:]
+            spare -= len(assigned)
+            items.append(assigned)
+            raters.append(np.full(len(assigned), len(simulated_raters) - 1))
+            labels.append(
+                simulated_raters[-1].answers(design.question, looks[assigned], rng.integers(2, size=len(assigned)), rng)
+            )
 
     def ratings() -> Ratings:
         rated = np.concatenate(items)
@@ -56,10 +58,10 @@ def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.r
     planned = rng.permutation(design.planned_pairs(len(values)))
     for _ in range(task.raters_per_pair):
         rate(planned)
-    while design.adaptive.enabled and (pairs := next_round(design, values, places, ratings(), rng).pairs):
+    while design.adaptive.enabled and (pairs := next_round(design, values, answer_slots, ratings(), rng).pairs):
         rate(rng.permutation(pairs))
     estimate = calibrate(ratings(), SCORES, levels=[level]).thresholds[level]
-    return Rehearsed(estimate, int(places.sum()), len(people))
+    return Rehearsed(estimate, int(answer_slots.sum()), len(simulated_raters))
 
 
 def is_excluded(
@@ -76,13 +78,14 @@ def is_excluded(
         sides = rng.integers(2, size=len(looks))
         first, again = (rater.answers(question, looks, side, rng) for side in (sides, 1 - sides))
         passed[Kind.REPEAT] += int((first == again).sum())
-        slots = plan_known_answer_trials(design, {kind: n for kind, n in counts.items() if kind != Kind.REPEAT}, rng)
-        looks = crowd.looks([LOOKS.get(slot.kind, 0) for slot in slots], rng)
-        for slot, code in zip(slots, rater.answers(question, looks, [s.swapped for s in slots], rng), strict=True):
-            response = question.response_for(CHOICES[code], swapped=slot.swapped)
-            if slot.kind == Kind.INSTRUCTED and slot.expected:
-                response = rater.obeys(question, slot.expected, rng)
-            passed[slot.kind] += response == slot.expected
+        trials = plan_known_answer_trials(design, {kind: n for kind, n in counts.items() if kind != Kind.REPEAT}, rng)
+        looks = crowd.looks([LOOKS.get(trial.kind, 0) for trial in trials], rng)
+        codes = rater.answers(question, looks, [trial.swapped for trial in trials], rng)
+        for trial, code in zip(trials, codes, strict=True):
+            response = question.response_for(CHOICES[code], swapped=trial.swapped)
+            if trial.kind == Kind.INSTRUCTED and trial.expected:
+                response = rater.obeys(question, trial.expected, rng)
+            passed[trial.kind] += response == trial.expected
         excluded = rule.excludes({kind: CheckScore(passed[kind], count * block) for kind, count in counts.items()})
         if excluded and not rule.waits:
             break

@@ -40,7 +40,7 @@ def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger:
     if design.question.shows_decisions:
         if kind in (Kind.PAIR, Kind.REPEAT):
             return _decision(pair, mutated=mutated, on_original=design.task.drawn_on == "original")
-        return _made_decision(kind, pair, mutated, recoloured=design.task.drawn_on == "mutated", rng=rng)
+        return _synthetic_decision(kind, pair, mutated, recoloured=design.task.drawn_on == "mutated", rng=rng)
     if kind in (Kind.PAIR, Kind.REPEAT) or not mutated:
         return enlarged(pair.photograph(mutated=mutated))
     original = pair.photograph(mutated=False)
@@ -71,11 +71,13 @@ def _decision(pair: Material, *, mutated: bool, on_original: bool) -> Pixels:
     return decision_only(pair.photograph(mutated=mutated and not on_original), mask)
 
 
-def _made_decision(kind: Kind, pair: Material, second: bool, *, recoloured: bool, rng: np.random.Generator) -> Pixels:
+def _synthetic_decision(
+    kind: Kind, pair: Material, second: bool, *, recoloured: bool, rng: np.random.Generator
+) -> Pixels:
     """For checks and practice. They use the original alone, so that they give nothing of the pair away."""
     original, mask = pair.photograph(mutated=False), pair.mask("mask")
-    if kind != Kind.DISJOINT and (drawn := pair.image("decision")) is not None and mask is None:
-        return enlarged(_paler(drawn) if kind == Kind.ALIKE and second else drawn)
+    if kind != Kind.DISJOINT and (decision := pair.image("decision")) is not None and mask is None:
+        return enlarged(_paler(decision) if kind == Kind.ALIKE and second else decision)
     if mask is None or mask.mean() < LEAST_AREA:
         mask = _blobs(original.shape[:2], 0.2, rng)
     if kind == Kind.DISJOINT:

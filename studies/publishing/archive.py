@@ -51,9 +51,9 @@ class _Sink(io.RawIOBase):
         return b"".join(parts)
 
 
-def as_archive(dataset: ReportData, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
+def as_archive(report_data: ReportData, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
     """`tables` are those that the report was computed from, which people who are still rating would change."""
-    return _zipped(_members(dataset, tables, publication))
+    return _zipped(_members(report_data, tables, publication))
 
 
 def recompute(path: Path) -> Recomputed:
@@ -74,20 +74,20 @@ def recompute(path: Path) -> Recomputed:
     theirs, ours = dict(_leaves(stated)), dict(_leaves(json.loads(publication.as_json())))
     # A later version may add numbers, so only those that the archive states are compared.
     differences = [
-        f"{place}: {value} in the archive, {ours.get(place)} recomputed"
-        for place, value in theirs.items()
-        if not _agree(value, ours.get(place))
+        f"{key_path}: {value} in the archive, {ours.get(key_path)} recomputed"
+        for key_path, value in theirs.items()
+        if not _agree(value, ours.get(key_path))
     ]
     numbers = sum(value is not None for value in theirs.values())
     return Recomputed(publication, str(manifest.get("sightjury")), numbers, differences)
 
 
 def _members(
-    dataset: ReportData, tables: dict[str, bytes], publication: Publication
+    report_data: ReportData, tables: dict[str, bytes], publication: Publication
 ) -> Iterator[tuple[str, Iterable[bytes]]]:
-    manifest = {"format_version": FORMAT_VERSION, "sightjury": version("sightjury"), "about": asdict(dataset.about)}
+    manifest = {"format_version": FORMAT_VERSION, "sightjury": version("sightjury"), "about": asdict(report_data.about)}
     yield MANIFEST, [json.dumps(manifest, indent=1, ensure_ascii=False).encode()]
-    for name, table in (dataset.tables | {"codebook": dataset.codebook}).items():
+    for name, table in (report_data.tables | {"codebook": report_data.codebook}).items():
         yield f"data/{name}.csv", [tables[name]] if name in tables else table.csv()
     document = publication.document
     texts = {
@@ -97,7 +97,7 @@ def _members(
     }
     with suppress(InputError):
         texts["calibration.json"] = json.dumps(publication.calibration().as_json(), indent=1)
-    yield from ((name, [text.encode()]) for name, text in (texts | dataset.files).items())
+    yield from ((name, [text.encode()]) for name, text in (texts | report_data.files).items())
     yield "report.html", [publication.as_html().encode()]
     yield "report.pdf", [publication.as_pdf()]
     yield from (
@@ -135,12 +135,12 @@ def _read(path: Path, names: list[str]) -> dict[str, bytes]:
         raise InputError(f"{path} cannot be read as a zip: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def _leaves(value: Any, place: str = "") -> Iterator[tuple[str, float | None]]:
+def _leaves(value: Any, key_path: str = "") -> Iterator[tuple[str, float | None]]:
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(each, f"{place}.{key}".lstrip("."))
+            yield from _leaves(each, f"{key_path}.{key}".lstrip("."))
     elif not isinstance(value, str):
-        yield place, value
+        yield key_path, value
 
 
 def _agree(theirs: float | None, ours: float | None) -> bool:

@@ -13,11 +13,15 @@ SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def as_json(dataset: ReportData) -> Iterator[bytes]:
+def as_json(report_data: ReportData) -> Iterator[bytes]:
     def parts() -> Iterator[str]:
-        head = {"format_version": FORMAT_VERSION, "name": dataset.about.name, "simulated": dataset.about.simulated}
+        head = {
+            "format_version": FORMAT_VERSION,
+            "name": report_data.about.name,
+            "simulated": report_data.about.simulated,
+        }
         yield json.dumps(head, ensure_ascii=False).removesuffix("}")
-        for name, table in _with_codebook(dataset).items():
+        for name, table in _with_codebook(report_data).items():
             yield f',\n"{name}": ['
             for number, row in enumerate(table.rows()):
                 record = json.dumps(dict(zip(table.columns, row, strict=True)), ensure_ascii=False, allow_nan=False)
@@ -28,7 +32,7 @@ def as_json(dataset: ReportData) -> Iterator[bytes]:
     return batched(parts())
 
 
-def as_workbook(dataset: ReportData) -> Iterator[bytes]:
+def as_workbook(report_data: ReportData) -> Iterator[bytes]:
     """Rows go to a temporary file as they come, so memory stays flat."""
     from openpyxl import Workbook  # slow to import
     from openpyxl.cell import WriteOnlyCell
@@ -50,7 +54,7 @@ def as_workbook(dataset: ReportData) -> Iterator[bytes]:
         return sheet
 
     book = Workbook(write_only=True)
-    for name, table in _with_codebook(dataset).items():
+    for name, table in _with_codebook(report_data).items():
         sheet = new_sheet(name, table)
         for number, row in enumerate(table.rows()):
             if number and not number % SHEET_ROWS:
@@ -62,5 +66,5 @@ def as_workbook(dataset: ReportData) -> Iterator[bytes]:
         yield from iter(lambda: file.read(2**16), b"")
 
 
-def _with_codebook(dataset: ReportData) -> dict[str, DataTable]:
-    return dataset.tables | {"codebook": dataset.codebook}
+def _with_codebook(report_data: ReportData) -> dict[str, DataTable]:
+    return report_data.tables | {"codebook": report_data.codebook}

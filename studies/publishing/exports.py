@@ -37,26 +37,26 @@ USUAL = {
 class Exporter:
     """However many files are asked for, the answers are read and the report is computed once at most."""
 
-    dataset: ReportData
+    report_data: ReportData
 
     @cached_property
     def tables(self) -> dict[str, bytes]:
-        return self.dataset.written()
+        return self.report_data.written()
 
     @cached_property
     def publication(self) -> Publication:
-        return Publication.of(self.dataset.about, self.tables)
+        return Publication.of(self.report_data.about, self.tables)
 
     def export(self, name: str) -> Iterable[bytes]:
         """One of `USUAL`, report.json, any table as CSV, or any figure. A refusal comes before the first byte."""
-        dataset, (stem, _, kind) = self.dataset, name.rpartition(".")
+        report_data, (stem, _, kind) = self.report_data, name.rpartition(".")
         if kind == "csv":
-            tables = dataset.tables | {"codebook": dataset.codebook}
+            tables = report_data.tables | {"codebook": report_data.codebook}
             return tables[require_choice("table", stem, tables)].csv()
         files: dict[str, Callable[[], Iterable[bytes]]] = {
-            "data.xlsx": lambda: data_files.as_workbook(dataset),
-            "data.json": lambda: data_files.as_json(dataset),
-            "report.zip": lambda: as_archive(dataset, self.tables, self.publication),
+            "data.xlsx": lambda: data_files.as_workbook(report_data),
+            "data.json": lambda: data_files.as_json(report_data),
+            "report.zip": lambda: as_archive(report_data, self.tables, self.publication),
             "report.pdf": lambda: [self.publication.as_pdf()],
             "report.html": lambda: [self.publication.as_html().encode()],
             "report.json": lambda: [self.publication.as_json().encode()],

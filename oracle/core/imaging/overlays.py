@@ -62,18 +62,18 @@ def decision_only(pixels: Pixels, mask: Mask) -> Pixels:
 def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pixels:
     """The decision at full brightness inside an outline, and the rest dimmed."""
     image, inside = enlarged(pixels), enlarged(mask[..., None].astype(np.uint8))[..., 0] > 0
-    drawn = np.where(inside[..., None], image, _dimmed(image))
-    drawn[ndimage.binary_dilation(inside) & ~inside] = colour
-    return drawn
+    picture = np.where(inside[..., None], image, _dimmed(image))
+    picture[ndimage.binary_dilation(inside) & ~inside] = colour
+    return picture
 
 
 def difference(pixels: Pixels, mask: Mask, mutated_mask: Mask) -> Pixels:
     """On the original: what both decisions hold, what only one holds, and a box on each missing or new concept."""
-    drawn = np.array(np.broadcast_to(_dimmed(pixels), (*mask.shape, 3)))
-    drawn[mask] = MISSING_COLOUR
-    drawn[mutated_mask] = NEW_COLOUR
-    drawn[mask & mutated_mask] = SHARED_COLOUR
-    image = Image.fromarray(enlarged(drawn))
+    picture = np.array(np.broadcast_to(_dimmed(pixels), (*mask.shape, 3)))
+    picture[mask] = MISSING_COLOUR
+    picture[mutated_mask] = NEW_COLOUR
+    picture[mask & mutated_mask] = SHARED_COLOUR
+    image = Image.fromarray(enlarged(picture))
     factor, pen = image.width // mask.shape[1], ImageDraw.Draw(image)
     change = compare_concepts(mask, mutated_mask)
     for concepts, colour in ((change.missing, MISSING_COLOUR), (change.new, NEW_COLOUR)):

@@ -57,23 +57,23 @@ def match_labels(labels: Sequence[str], classes: Sequence[str], count: int) -> t
     known |= {_plain(name): number for number, name in enumerate(classes)}
     known |= {name: number for number, name in enumerate(classes)}  # two classes may differ only in their spelling
     numbers = np.array([known.get(label, known.get(_plain(label), -1)) for label in labels], dtype=np.intp)
-    strange = list(dict.fromkeys(labels[at] for at in np.flatnonzero(numbers < 0).tolist()))
+    unknown = list(dict.fromkeys(labels[at] for at in np.flatnonzero(numbers < 0).tolist()))
     if (numbers < 0).all():
         raise InputError(
-            f"None of the labels ({', '.join(strange[:5])}) is a class of the model. "
+            f"None of the labels ({', '.join(unknown[:5])}) is a class of the model. "
             "Give it class names, or label by class number."
         )
     left_out = f"Left out {(numbers < 0).sum():,} inputs with no label that the model knows, such as"
-    return numbers, [f"{left_out} {name!r}." for name in strange[:1]]
+    return numbers, [f"{left_out} {name!r}." for name in unknown[:1]]
 
 
 def spread_over_groups(pool: Sequence[int], groups: Sequence[object], most: int, seed: int) -> list[int]:
     """Up to `most` positions from `pool`, taken from each group in turn."""
-    turns: dict[object, int] = {}
+    seen: dict[object, int] = {}
     order: list[tuple[int, int, int]] = []
     for at in np.random.default_rng(seed).permutation(sorted(pool)).tolist():
-        turns[groups[at]] = turns.get(groups[at], 0) + 1
-        order.append((turns[groups[at]], len(order), at))
+        seen[groups[at]] = seen.get(groups[at], 0) + 1
+        order.append((seen[groups[at]], len(order), at))
     return sorted(at for *_, at in sorted(order)[:most])
 
 

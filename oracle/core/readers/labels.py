@@ -54,12 +54,12 @@ class LabelBook:
 
     def for_stack(self, name: str, own: Sequence[str] | None, count: int) -> Sequence[str]:
         if own is None:
-            twin = self.idx_labels.get(idx_key(name))
-            if twin is None:
+            idx_labels = self.idx_labels.get(idx_key(name))
+            if idx_labels is None:
                 return [""] * count
-            if len(twin) != count:
-                raise InputError(f"it has {count:,} images but its label file has {len(twin):,} labels")
-            own = [str(label) for label in twin]
+            if len(idx_labels) != count:
+                raise InputError(f"it has {count:,} images but its label file has {len(idx_labels):,} labels")
+            own = [str(label) for label in idx_labels]
         names = self.names_by_folder.get(PurePosixPath(name).parent, [])
         return [names[int(label)] if label.isdecimal() and int(label) < len(names) else label for label in own]
 

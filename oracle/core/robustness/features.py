@@ -45,16 +45,16 @@ def read_features(
     for at in others:
         table.find(table.header[at])  # refuses a title that comes twice
     rows, texts, numbers = [], [], []
-    wordy: dict[int, tuple[int, str]] = {}
-    with_words = set()
+    first_non_number: dict[int, tuple[int, str]] = {}
+    with_text = set()
     for row, cells in table.rows:
         if cells[labelled].lower() in MISSING:
             raise table.error(row, f"the {table.header[labelled]} is blank.")
         parsed = np.array([parse_number(cells[at]) for at in others], dtype=float)
-        for place in np.flatnonzero(np.isnan(parsed)).tolist():
-            wordy.setdefault(place, (row, cells[others[place]]))
-            if cells[others[place]].lower() not in MISSING:
-                with_words.add(place)
+        for feature in np.flatnonzero(np.isnan(parsed)).tolist():
+            first_non_number.setdefault(feature, (row, cells[others[feature]]))
+            if cells[others[feature]].lower() not in MISSING:
+                with_text.add(feature)
         rows.append(row)
         numbers.append(parsed)
         texts.append(
@@ -67,26 +67,24 @@ def read_features(
         if len(rows) > MAX_IMAGES or len(rows) * len(others) > MOST_CELLS:
             raise LimitError(f"{table.name} may have {MAX_IMAGES:,} rows and {MOST_CELLS:,} values at most.")
     values, warnings = np.array(numbers).reshape(len(rows), len(others)), []
-    for place, (row, text) in wordy.items():
-        title = table.header[others[place]]
-        gaps = np.isnan(values[:, place]).sum()
-        if 2 * gaps <= len(rows) or (gaps < len(rows) and place not in with_words):
+    for feature, (row, text) in first_non_number.items():
+        title = table.header[others[feature]]
+        gaps = np.isnan(values[:, feature]).sum()
+        if 2 * gaps <= len(rows) or (gaps < len(rows) and feature not in with_text):
             raise table.error(row, f"{title} is {text!r}, but a feature needs a number in every row.")
         warnings.append(f"Left out the column {title!r}, which does not hold numbers.")
-    kept = [place for place in range(len(others)) if place not in wordy]
+    kept = [feature for feature in range(len(others)) if feature not in first_non_number]
     if not rows or not kept:
         raise InputError(f"{table.name} needs rows, and at least one numeric column besides the label.")
-    titles, values = [table.header[others[place]] for place in kept], values[:, kept]
+    titles, values = [table.header[others[feature]] for feature in kept], values[:, kept]
     low, high, movable = values.min(0), values.max(0), np.ones(len(kept), dtype=bool)
     if ranges:
         _apply_ranges(read_table(*ranges, known=("feature", "low", "high", "min", "max")), titles, low, high, movable)
     if (outside := (values < low) | (values > high)).any():
-        at, place = np.argwhere(outside)[0]
-        raise table.error(
-            rows[at],
-            f"{titles[place]} is {values[at, place]:g}, outside its range of {low[place]:g} to {high[place]:g}.",
-        )
-    movable[[_place_of(name, titles) for name in fixed]] = False
+        at, feature = np.argwhere(outside)[0]
+        allowed = f"{low[feature]:g} to {high[feature]:g}"
+        raise table.error(rows[at], f"{titles[feature]} is {values[at, feature]:g}, outside its range of {allowed}.")
+    movable[[_feature_index(name, titles) for name in fixed]] = False
     if not (movable := movable & (high > low)).any():
         raise InputError(f"No feature of {table.name} may change, so there is nothing to attack.")
     names, labels, groups = (list(column) for column in zip(*texts, strict=True))
@@ -98,21 +96,21 @@ def _apply_ranges(table: Table, titles: list[str], low: Values, high: Values, mo
     ends = table.require("low", "min", "minimum"), table.require("high", "max", "maximum")
     for row, cells in table.rows:
         try:
-            place = _place_of(cells[name], titles)
+            feature = _feature_index(cells[name], titles)
         except InputError as error:
             raise table.error(row, str(error)) from None
         for at, known in zip(ends, (low, high), strict=True):
             if (given := table.number(row, at, cells[at])) is not None:
-                known[place] = given
-        if low[place] > high[place]:
-            raise table.error(row, f"the range of {titles[place]} runs backwards.")
+                known[feature] = given
+        if low[feature] > high[feature]:
+            raise table.error(row, f"the range of {titles[feature]} runs backwards.")
         word = "" if fixed is None else cells[fixed].lower()
         if word not in ("", "yes", "no", "true", "false", "1", "0"):
             raise table.error(row, f"fixed is {word!r}; write yes or no.")
-        movable[place] = word not in ("yes", "true", "1")
+        movable[feature] = word not in ("yes", "true", "1")
 
 
-def _place_of(name: str, titles: list[str]) -> int:
+def _feature_index(name: str, titles: list[str]) -> int:
     keys = [column_key(title) for title in titles]
     return (
         keys.index(column_key(name))

@@ -22,14 +22,14 @@ def bars(names: Sequence[str], many: Sequence[Series], ylabel: str, *, percent: 
     """A missing value is marked, so that it cannot be taken for zero."""
     figure, axes = _axes(ylabel)
     width = 0.8 / len(many)
-    for turn, ((title, values, intervals), colour) in enumerate(zip(many, (ACCENT, MARK, THIRD), strict=False)):
-        at = np.arange(len(names)) + (turn - (len(many) - 1) / 2) * width
+    for index, ((title, values, intervals), colour) in enumerate(zip(many, (ACCENT, MARK, THIRD), strict=False)):
+        at = np.arange(len(names)) + (index - (len(many) - 1) / 2) * width
         axes.bar(at, np.nan_to_num(np.array(values, dtype=float)), 0.92 * width, color=colour, label=title)
         low, high = np.array([each or (np.nan, np.nan) for each in intervals], dtype=float).reshape(-1, 2).T
         axes.vlines(at, low, high, color=INK, lw=1)
-        for place in at[[value is None for value in values]]:
+        for x in at[[value is None for value in values]]:
             axes.text(
-                place,
+                x,
                 0.02,
                 "undefined",
                 transform=axes.get_xaxis_transform(),

@@ -41,14 +41,14 @@ def evaluation_document(title: str, result: Result) -> Document:
             for name in ("sars", "success_rate", "recall_after")
         ),
     ]
-    names, drawn = list(groups)[:MOST_DRAWN], list(groups.values())[:MOST_DRAWN]
+    names, plotted = list(groups)[:MOST_DRAWN], list(groups.values())[:MOST_DRAWN]
     which = f" These are the {MOST_DRAWN} weakest groups." if len(groups) > MOST_DRAWN else ""
     ranked = _scores_table(
         "groups", "Groups, weakest first", result, ("sars", "success_rate", "ars", "recall_before", "recall_after")
     )
     factors = _scores_table("factors", "The factors of SARS", result, ("l0", "l2", "dp", "success_rate"))
     factors.note += " L0, L2 and ΔP are means over the successful attacks."
-    sars = partial(figures.bars, names, [series("SARS", drawn, "sars")], "SARS")
+    sars = partial(figures.bars, names, [series("SARS", plotted, "sars")], "SARS")
     sections = [
         Section(
             "groups",
@@ -57,9 +57,9 @@ def evaluation_document(title: str, result: Result) -> Document:
         )
     ]
     if result["recall_before"] is not None:
-        both = [series(TITLES[name], drawn, name) for name in ("recall_before", "recall_after")]
-        kept = [each["recall_after"] / each["recall_before"] if each["recall_before"] else None for each in drawn]
-        measures = [figures.scaled(TITLES[name], [each[name] for each in drawn]) for name in ("sars", "ars")]
+        both = [series(TITLES[name], plotted, name) for name in ("recall_before", "recall_after")]
+        kept = [each["recall_after"] / each["recall_before"] if each["recall_before"] else None for each in plotted]
+        measures = [figures.scaled(TITLES[name], [each[name] for each in plotted]) for name in ("sars", "ars")]
         charts: list[str | ReportTable | Chart] = [
             Chart(
                 "recall",

@@ -43,11 +43,13 @@ def before_and_after(before: AttackResults, after: AttackResults, chosen: Sequen
             "change": {name: compare(old, new, name).as_json() for name in CHANGES},
         }
 
-    def pooled(trial: AttackResults) -> dict[str, Score]:
-        sides = ["hardened" if name in chosen else "others" for name in trial.groups]
-        return score_groups(replace(trial, groups=sides), seed, also=("hardened", "others"))[1]
+    def pooled(results: AttackResults) -> dict[str, Score]:
+        sides = ["hardened" if name in chosen else "others" for name in results.groups]
+        return score_groups(replace(results, groups=sides), seed, also=("hardened", "others"))[1]
 
-    (old, old_groups), (new, new_groups) = (score_groups(trial, seed, also=tuple(chosen)) for trial in (before, after))
+    (old, old_groups), (new, new_groups) = (
+        score_groups(results, seed, also=tuple(chosen)) for results in (before, after)
+    )
     old_sides, new_sides = pooled(before), pooled(after)
     return {
         "all": change(old, new),

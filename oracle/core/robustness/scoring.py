@@ -87,19 +87,19 @@ def compare(before: Score, after: Score, measure: str) -> Estimate:
         )
 
 
-def _score(trial: AttackResults, inputs: list[int], seed: list[int]) -> Score:
-    count, right = len(inputs), trial.right[inputs]
-    mine = trial.attempts.where(np.isin(trial.attempts.input, inputs))
-    attempts = replace(mine, input=np.searchsorted(inputs, mine.input))
+def _score(results: AttackResults, inputs: list[int], seed: list[int]) -> Score:
+    count, right = len(inputs), results.right[inputs]
+    selected = results.attempts.where(np.isin(results.attempts.input, inputs))
+    attempts = replace(selected, input=np.searchsorted(inputs, selected.input))
     counts = {
         "inputs": count,
         "attacked": int(right.sum()),
-        "attacks": len(mine.input),
-        "successes": int(mine.success.sum()),
+        "attacks": len(selected.input),
+        "successes": int(selected.success.sum()),
     }
     if not count:
         return Score(counts, dict.fromkeys(MEASURES, Estimate.undefined("the group has no input")), {})
-    rng, batch = np.random.default_rng(seed), max(1, CELLS_AT_A_TIME // max(count, len(mine.input)))
+    rng, batch = np.random.default_rng(seed), max(1, CELLS_AT_A_TIME // max(count, len(selected.input)))
     # Drawn a row at a time, so that two trials of the same inputs get the same resamples whatever their batches.
     parts = [
         _measures(
@@ -119,7 +119,7 @@ def _score(trial: AttackResults, inputs: list[int], seed: list[int]) -> Score:
             if name in ("success_rate", "ars")
             else len(set(attempts.input[attempts.success]))
         )
-        if name.startswith("recall") and not trial.has_labels:
+        if name.startswith("recall") and not results.has_labels:
             estimates[name] = Estimate.undefined("recall needs every input's true label")
         elif not np.isfinite(value):
             estimates[name] = Estimate.undefined(_why_undefined(name, counts))
@@ -140,11 +140,11 @@ def _measures(weights: Any, right: Flags, attempts: Attempts) -> dict[str, Value
     def by_input(values: Any) -> Values:
         return np.bincount(attempts.input, values, count).astype(float)
 
-    tries, wins = by_input(None), by_input(attempts.success)
+    attacks, successes = by_input(None), by_input(attempts.success)
     with np.errstate(all="ignore"):
-        rate = weights @ wins / (weights @ tries)
+        rate = weights @ successes / (weights @ attacks)
         means = {
-            name: weights @ by_input(getattr(attempts, name) * attempts.success) / (weights @ wins)
+            name: weights @ by_input(getattr(attempts, name) * attempts.success) / (weights @ successes)
             for name in ("l0", "l2", "dp")
         }
         mean_term = weights @ by_input(np.where(scored, terms, 0)) / (weights @ by_input(scored))
@@ -154,7 +154,7 @@ def _measures(weights: Any, right: Flags, attempts: Attempts) -> dict[str, Value
             "success_rate": rate,
             "ars": _ars(weights, attempts),
         }
-    survives = right * (1 - wins / np.maximum(tries, 1))
+    survives = right * (1 - successes / np.maximum(attacks, 1))
     return found | {
         "recall_before": weights @ right / weights.sum(1),
         "recall_after": weights @ survives / weights.sum(1),
@@ -164,11 +164,11 @@ def _measures(weights: Any, right: Flags, attempts: Attempts) -> dict[str, Value
 def _ars(weights: Any, attempts: Attempts) -> Values:
     """The mean of the smallest half of the distances, with failures at infinity."""
     half = np.ceil(weights[:, attempts.input].sum(1) / 2)
-    won = attempts.where(attempts.success)
-    order = np.argsort(won.distance)
-    drawn = weights[:, won.input[order]]
-    taken = np.clip(half[:, None] - (drawn.cumsum(1) - drawn), 0, drawn)
-    return np.where(drawn.sum(1) >= half, taken @ won.distance[order] / half, np.inf)
+    successes = attempts.where(attempts.success)
+    order = np.argsort(successes.distance)
+    times_sampled = weights[:, successes.input[order]]
+    taken = np.clip(half[:, None] - (times_sampled.cumsum(1) - times_sampled), 0, times_sampled)
+    return np.where(times_sampled.sum(1) >= half, taken @ successes.distance[order] / half, np.inf)
 
 
 def _with_interval(value: float, resampled: Values) -> Estimate:

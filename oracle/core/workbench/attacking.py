@@ -92,12 +92,13 @@ def attack_image(
 ) -> Iterator[AttackOutcome]:
     """Each attack has a seed of its own, so it is the same whatever else is attacked with it."""
     probabilities = victim.look(image[None]).probabilities[0]
-    goal, judge, weak_pixels = Goal(int(probabilities.argmax()), settings.target), victim.judge(image), None
+    goal, predict, weak_pixels = Goal(int(probabilities.argmax()), settings.target), victim.judge(image), None
     if settings.exact and settings.pixels == 1 and isinstance(victim, TreeVictim) and victim.tree.is_linear:
         weak_pixels = len(search_exactly(victim.tree, image, goal, settings).places)
-    for turn in range(settings.attacks) if turns is None else turns:
+    for attack in range(settings.attacks) if turns is None else turns:
         path = []
-        for best in evolve(judge, image.shape, goal, settings, np.random.default_rng([settings.seed, position, turn])):
+        rng = np.random.default_rng([settings.seed, position, attack])
+        for best in evolve(predict, image.shape, goal, settings, rng):
             path.append(best)
             on_step(path)
         attacked = changed(image, path[-1].pixels)

@@ -60,9 +60,9 @@ def attack_all(
     for row, subject in enumerate(subjects):
         image = victim.framing.frame(subject.data)
         found = attack_image(victim, image, subject.position, settings, on_step=lambda _, row=row: on_step(row))  # type: ignore[misc]
-        for turn, outcome in enumerate(found):
-            labels[row, turn] = outcome.after  # also for the iterations after an early stop
-            labels[row, turn, : len(outcome.path) - 1] = [best.label for best in outcome.path[:-1]]
+        for attack, outcome in enumerate(found):
+            labels[row, attack] = outcome.after  # also for the iterations after an early stop
+            labels[row, attack, : len(outcome.path) - 1] = [best.label for best in outcome.path[:-1]]
         before.append(outcome.before)
         weak.append(outcome.weak_pixels)
     return Tested(title, victim.classes, truth, np.array(before), labels, None if None in weak else np.array(weak))
@@ -71,15 +71,15 @@ def attack_all(
 def summarise(models: Sequence[Tested], subjects: Sequence[Subject], settings: SearchSettings, **about: Any) -> Result:
     labels = np.array([subject.label for subject in subjects])
     rng = np.random.default_rng(settings.seed)
-    drawn = np.sort(rng.permutation(len(subjects))[:MOST_IMAGES_DRAWN])
+    plotted = np.sort(rng.permutation(len(subjects))[:MOST_IMAGES_DRAWN])
     return {
         "format_version": FORMAT_VERSION,
         **about,
         "settings": asdict(settings),
         "images": len(subjects),
-        "drawn_images": [subjects[at].position for at in drawn],
+        "drawn_images": [subjects[at].position for at in plotted],
         "models_differ_p": cochran_q(np.array([each.breached[:, :, -1].any(1) for each in models]).T),
-        "models": [_summary(each, labels, drawn, np.random.default_rng(settings.seed)) for each in models],
+        "models": [_summary(each, labels, plotted, np.random.default_rng(settings.seed)) for each in models],
     }
 
 
@@ -108,14 +108,14 @@ def attacks_csv(models: Sequence[Tested], subjects: Sequence[Subject]) -> Iterat
     )
     for each in models:
         breached = each.breached
-        for row, turn in np.ndindex(each.labels.shape[:2]):
+        for row, attack in np.ndindex(each.labels.shape[:2]):
             names = (
-                each.classes[int(label)] for label in (each.truth[row], each.before[row], each.labels[row, turn, -1])
+                each.classes[int(label)] for label in (each.truth[row], each.before[row], each.labels[row, attack, -1])
             )
-            first = int(breached[row, turn].argmax()) if breached[row, turn, -1] else None
+            first = int(breached[row, attack].argmax()) if breached[row, attack, -1] else None
             weak = None if each.weak_pixels is None else int(each.weak_pixels[row])
             yield from csv_lines(
-                [(each.title, subjects[row].position, subjects[row].name, turn + 1, *names, first, weak)]
+                [(each.title, subjects[row].position, subjects[row].name, attack + 1, *names, first, weak)]
             )
 
 
@@ -137,7 +137,7 @@ def classes_csv(result: Result) -> Iterator[str]:
             )
 
 
-def _summary(tested: Tested, labels: Any, drawn: Codes, rng: np.random.Generator) -> Result:
+def _summary(tested: Tested, labels: Any, plotted: Codes, rng: np.random.Generator) -> Result:
     breached, right = tested.breached, tested.before == tested.truth
     rates = [six_rates(*tested.at(iteration)) for iteration in range(breached.shape[2])]
     hits, attacks = breached[:, :, -1].sum(1), np.full(len(right), breached.shape[1])
@@ -167,5 +167,5 @@ def _summary(tested: Tested, labels: Any, drawn: Codes, rng: np.random.Generator
             for name in class_order(labels.tolist())
         },
         "classes_differ_p": classes_differ(hits > 0, np.unique(labels, return_inverse=True)[1], rng),
-        "drawn_images": breached[drawn].mean(1).round(3).tolist(),
+        "drawn_images": breached[plotted].mean(1).round(3).tolist(),
     }

@@ -148,9 +148,9 @@ def _classes_table(models: Sequence[Result], names: Sequence[str]) -> ReportTabl
 def _lines(models: Sequence[Result], measures: Sequence[str]) -> Figure:
     figure, panels = _panels(len(measures), 2.5 if len(measures) > 1 else 3)
     for axes, name in zip(panels, measures, strict=True):
-        for turn, each in enumerate(models):
+        for index, each in enumerate(models):
             values = np.array(each["curves"][name], dtype=float)
-            axes.plot(values, DASHES[turn % 4], color=COLOURS[turn % 8], drawstyle="steps-post")
+            axes.plot(values, DASHES[index % 4], color=COLOURS[index % 8], drawstyle="steps-post")
         axes.set_title(RATES.get(name, "Successful attacks"), loc="left", size=10)
         if name in RATES:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
