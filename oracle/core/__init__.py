@@ -1,1 +1,1 @@
-"""Readers, measures and records that need neither Django nor torch."""
+"""This package holds the readers, measures and records that need neither Django nor torch."""

@@ -5,14 +5,18 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the cause, and is shown as it is."""
+    """An input error says that something the user gave cannot be used.
+
+    The message names the cause, and is shown to the user unchanged.
+    """
 
 
 class LimitError(InputError):
-    """A stated limit was passed, so the whole input is refused and not just one file of it."""
+    """A limit error says that a stated limit was exceeded. The whole input is refused, not just one of its files."""
 
 
 def require_choice(kind: str, value: str, choices: Iterable[str]) -> str:
+    """Return `value` if it is among `choices`, or else raise an InputError that suggests the closest one."""
     known = list(choices)
     if value in known:
         return value
@@ -22,12 +26,13 @@ def require_choice(kind: str, value: str, choices: Iterable[str]) -> str:
 
 
 def is_disk_full(error: BaseException | None) -> bool:
+    """Tell whether the error, or any error that led to it, reports a full disk or an exceeded quota."""
     while error:
         code = getattr(error, "sqlite_errorcode", 0)
         if (
             getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
             or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-            or getattr(error, "sqlstate", None) == "53100"  # PostgreSQL's
+            or getattr(error, "sqlstate", None) == "53100"  # PostgreSQL's disk_full
         ):
             return True
         error = error.__cause__ or error.__context__

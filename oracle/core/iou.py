@@ -4,7 +4,7 @@ from oracle.core.imaging.images import Mask
 
 
 def iou(first: Mask, second: Mask) -> float | None:
-    """Intersection over union, from 0 to 1. Two empty masks have none."""
+    """Return the intersection over union of two (H, W) masks, from 0 to 1, or None if both are empty."""
     return iou_of_counts(int(np.count_nonzero(first & second)), int(np.count_nonzero(first | second)))
 
 

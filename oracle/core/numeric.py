@@ -1,4 +1,4 @@
-"""Names for the kinds of array that are passed around."""
+"""This module names the array types that the rest of the code passes around."""
 
 import numpy as np
 from numpy.typing import NDArray

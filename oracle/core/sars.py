@@ -1,4 +1,4 @@
-"""The parts of the SARS robustness score that belong to one pair."""
+"""This module computes the components of the SARS robustness score for one pair."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True)
 class SarsComponents:
-    """Distances are in units of each feature's range, so they do not depend on how features are scaled."""
+    """These components measure how far an attack moved an input, and how much it lowered the model's confidence.
+
+    Distances are in units of each feature's range, so they do not depend on how features are scaled.
+    """
 
     l0: float  # share of features changed
     l1: float
@@ -16,7 +19,7 @@ class SarsComponents:
     dp: float  # fall in the probability of the original class
 
     def term(self, *, success: bool) -> float | None:
-        """L0 * L2 / dP. Only a successful attack that lowered the probability has one."""
+        """Return the SARS term L0 * L2 / dP, or None if the attack failed or did not lower the probability."""
         return self.l0 * self.l2 / self.dp if success and self.dp > 0 else None
 
 

@@ -1,1 +1,1 @@
-"""Turning answers into figures, without Django: agreement, curves and calibration."""
+"""This package computes agreement, score curves and calibrations from answers, without Django."""

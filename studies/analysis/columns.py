@@ -1,4 +1,4 @@
-"""A table held as columns of small numbers, so that a million rows take little time and memory."""
+"""This module holds a table as columns of integer codes, so that a million rows take little time and memory."""
 
 from array import array
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.readers.tables import MISSING, Table, from_text_cell, parse_number
 from studies.analysis.ratings import Factor
 
-BATCH = 200  # rows: few enough to stay in the processor's cache, and to give the garbage collector no work
+BATCH = 200  # rows read at a time: few enough to stay in the CPU's cache and give the garbage collector no work
 YES, NO = ("yes", "true", "1", "1.0"), ("no", "false", "0", "0.0", "")
 
 
@@ -22,7 +22,10 @@ class _Numbering(dict[str, int]):
 
 
 class RatingColumns:
-    """Each distinct text is looked at once. An error still names the first row that has it."""
+    """This class holds the wanted columns of a table, and checks and parses each distinct text only once.
+
+    An error still names the first row that has the text.
+    """
 
     def __init__(self, table: Table, wanted: Sequence[int]) -> None:
         self.table = table
@@ -48,12 +51,13 @@ class RatingColumns:
         return np.array([test(text) for text in factor.names], dtype=bool)[factor.codes]
 
     def only_in(self, at: int, rows: Flags) -> list[str]:
-        """The texts that these rows have and no other does."""
+        """Return the texts of a column that occur in these rows and in no other."""
         factor = self._factors[at]
         codes = np.setdiff1d(factor.codes[rows], factor.codes[~rows]) if rows.any() else ()
         return [factor.names[code] for code in codes if factor.names[code]]
 
     def refuse(self, faulty: Flags, cause: str | Callable[[int], str]) -> None:
+        """Raise an InputError that names the first faulty row, if there is one."""
         if faulty.any():
             position = int(faulty.argmax())
             raise self.table.error(self.rows[position], cause if isinstance(cause, str) else cause(position))
@@ -66,7 +70,7 @@ class RatingColumns:
         return self.matching(at, lambda text: text.lower() in YES)
 
     def numbers(self, at: int) -> Values:
-        """NaN where a cell says that there is none."""
+        """Parse a column as numbers, with NaN for a missing value. Any other text is refused."""
         factor = self._factors[at]
         values = np.array([parse_number(text) for text in factor.names], dtype=float)[factor.codes]
         is_text = np.isnan(values) & self.matching(at, lambda text: text.lower() not in MISSING)
@@ -74,8 +78,9 @@ class RatingColumns:
         return values
 
     def numbers_if_any(self, at: int) -> Values | None:
+        """Parse a column as numbers, or return None if it holds text or has no number at all."""
         if any(parse_number(text) is None and text.lower() not in MISSING for text in self._factors[at].names[:1]):
-            return None  # spares parsing a million names
+            return None  # the first cell is text, so avoid parsing a million names
         try:
             values = self.numbers(at)
         except InputError:
@@ -83,7 +88,10 @@ class RatingColumns:
         return None if np.isnan(values).all() else values
 
     def factor(self, at: int, key: Callable[[str], str]) -> tuple[Factor, tuple[str, str] | None]:
-        """Numbered in order of appearance, with texts of one key as one. Also gives two spellings that this joined."""
+        """Return a column as a factor, numbered in order of appearance, merging the texts that share a key.
+
+        Also return the first two spellings that were merged, or None if there were none.
+        """
         raw = self._factors[at]
         used, first = np.unique(raw.codes, return_index=True)
         numbering, joined = _Numbering(), None

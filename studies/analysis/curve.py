@@ -1,7 +1,8 @@
-"""A monotone curve of mean score against a metric, with a band that allows for sampled pairs and sampled raters.
+"""This module fits a monotone curve of mean score against a metric.
 
-The logit of (score + 1) / 2 is a quadratic spline whose slope may not change sign. A light penalty on bends
-makes it a plain logistic curve where answers are few, and fades as they grow.
+The logit of (score + 1) / 2 is a quadratic spline whose slope may not change sign. A light penalty on bends makes it a
+plain logistic curve where answers are few, and fades as they grow. The band allows for both pairs and raters being
+samples.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from studies.analysis.scale import Scale
 DEGREE = 2
 FEWEST_SEGMENTS, MOST_SEGMENTS = 6, 20
 GRID = 1001
-# In logits over the metric's whole range: how much the slope is expected to change between segments, and to be.
+# The expected change of slope between segments, and the expected slope, in logits over the metric's whole range.
 LEAST_BEND, SLOPE_SCALE = 12.0, 100.0
 # The fit may bend more than curves are expected to, as smoothing would otherwise shift a lopsided one out of its band.
 # The band still allows for the shift that the expected bends would cause.
@@ -31,7 +32,10 @@ _thread_pools = ThreadpoolController()
 
 @dataclass(frozen=True)
 class Curve:
-    """On an even grid over the rated range. Scores run from -1 to 1; `low` and `high` are a pointwise 95% band."""
+    """A curve holds the fitted mean score on an even grid over the rated range of the metric.
+
+    Scores run from -1 to 1. `low` and `high` are a pointwise 95% band.
+    """
 
     metric: Values
     score: Values
@@ -41,17 +45,20 @@ class Curve:
     scale: Scale
     sensitivity: Values  # (grid, coefficients)
     design: Values  # (positions, coefficients)
-    at: Codes  # each answer's position
+    at: Codes  # each answer's row in `design`
     residuals: Values
 
     def influence(self, value: float) -> Values:
-        """How much each answer moves the point where the curve passes `value`, up to a positive factor."""
+        """Return how much each answer moves the point where the curve passes `value`, up to a positive factor."""
         pull: Values = self.sensitivity[np.argmin(np.abs(self.metric - value))] @ self.design.T
         return -pull[self.at] * self.residuals
 
 
 def fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> Curve:
-    """One entry for each answer. The metric must take at least two values."""
+    """Fit the curve to arrays with one entry for each answer.
+
+    Scores run from -1 to 1. The metric must take at least two values.
+    """
     # The matrices are small, and NumPy's and SciPy's pools of threads slow each other down several times over.
     with _thread_pools.limit(limits=1, user_api="blas"):
         return _fit_curve(metric, scores, items, raters)
@@ -87,7 +94,7 @@ def _fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> C
     residuals = shares - fitted[at]
     by_pair, by_rater = (spread(_clustered(design, at, residuals, clusters)) for clusters in (items, raters))
     by_answer = spread(design.T @ (design * np.bincount(at, residuals**2)[:, None]))
-    # Raters' variance holds the answers' own noise, which the pairs' variance has counted already.
+    # The variance by rater includes the answers' own noise, which the variance by pair has counted already.
     from_raters = np.maximum(by_rater - by_answer, 0)
     variance = by_pair + from_raters + EXPECTED_BEND**2 * spread(penalty)
     pairs, rater_count = len(np.unique(items)), len(np.unique(raters))
@@ -103,7 +110,7 @@ def _fit_curve(metric: Values, scores: Values, items: Codes, raters: Codes) -> C
 
 
 def _knots(positions: Values, pace: Values) -> Values:
-    """Evenly spaced in `pace`, which rises along the positions."""
+    """Return spline knots that are evenly spaced in `pace`, which rises along the positions."""
     segments = min(
         MOST_SEGMENTS, max(1, len(positions) - DEGREE), max(FEWEST_SEGMENTS, round(len(positions) ** 0.5 * 0.8))
     )
@@ -112,7 +119,10 @@ def _knots(positions: Values, pace: Values) -> Values:
 
 
 def _design(positions: Values, knots: Values) -> Values:
-    """A constant, then rising ramps, each scaled so that its coefficient is the curve's slope near its knot."""
+    """Return the (positions, coefficients) design matrix: a constant, then rising ramps.
+
+    Each ramp is scaled so that its coefficient is the curve's slope near its knot.
+    """
     basis = BSpline.design_matrix(positions, knots, DEGREE).toarray()
     ramps = np.cumsum(basis[:, ::-1], axis=1)[:, ::-1]
     widths = (knots[DEGREE + 1 : -1] - knots[1 : -DEGREE - 1]) / DEGREE
@@ -127,7 +137,7 @@ def _penalty(size: int, bend: float) -> Values:
 
 
 def _fit(design: Values, answers: Values, shares: Values, penalty: Values) -> Values:
-    """Penalised quasi-binomial likelihood, by Newton steps that keep every slope at or above zero."""
+    """Maximise the penalised quasi-binomial likelihood, by Newton steps that keep every slope at or above zero."""
 
     def loss(slopes: Values) -> float:
         logits = design @ slopes
@@ -151,7 +161,7 @@ def _fit(design: Values, answers: Values, shares: Values, penalty: Values) -> Va
 
 
 def _clustered(design: Values, at: Codes, residuals: Values, clusters: Codes) -> Values:
-    """The variance of the likelihood's gradient, if whole clusters are sampled."""
+    """Return the variance of the likelihood's gradient when whole clusters are sampled."""
     _, codes = np.unique(clusters, return_inverse=True)
     count = codes.max() + 1
     totals: Values = np.asarray(sparse.csr_array((residuals, (codes, at)), shape=(count, len(design))) @ design)

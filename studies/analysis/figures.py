@@ -1,4 +1,4 @@
-"""Report figures. One drawing serves the page, the PDF and every download."""
+"""This module draws the figures of a study's report. One drawing serves the page, the PDF and every download."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ from studies.analysis.report import AgreementBin, Findings
 from studies.analysis.scale import Scale
 
 SIMULATED_BANNER = "SIMULATED RATERS: no person gave these answers"
-MOST_ACROSS = 3  # panels
+MOST_ACROSS = 3  # panels in one row
 
 
 @dataclass(frozen=True)
 class Canvas:
-    """What a report's figures have in common."""
+    """A canvas holds what a report's figures share: the metric, its axis, and whether the raters are simulated."""
 
     metric: str
     scale: Scale
@@ -48,7 +48,7 @@ class Canvas:
             axes.xaxis.set_minor_locator(NullLocator())
             axes.tick_params(labelleft=at % across == 0, labelsize=10 if alone else 8)
             for axis in (axes.xaxis, axes.yaxis):
-                axis.set_label_coords(0, 0)  # they are blank, and placing them would measure every tick
+                axis.set_label_coords(0, 0)  # the labels are blank, and automatic placement measures every tick
             axes.set_title(
                 title if len(title) < 100 // across else title[: 97 // across] + "…", size=9.5, weight="bold"
             )
@@ -59,6 +59,7 @@ class Canvas:
         return figure, panels
 
     def mark(self, figure: Figure) -> None:
+        """Add the warning banner to a figure if the raters are simulated."""
         if self.simulated:
             top = 1 - 0.08 / figure.get_figheight()
             figure.text(0.53, top, SIMULATED_BANNER, color=MARK, weight="bold", ha="center", va="top")
@@ -190,7 +191,7 @@ def _counts(axes: Axes, counts: Sequence[tuple[float, int]], height: float, *, s
     (start, stop), is_log, last = axes.get_xlim(), axes.get_xscale() == "log", -1.0
     for value, count in counts:
         position = float(Scale(start, stop, is_log).position(value))
-        if position - last < (0.07 if small else 0.04):  # it would run into its neighbour
+        if position - last < (0.07 if small else 0.04):  # the count would overlap its neighbour
             continue
         last = position
         text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count)

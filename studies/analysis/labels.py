@@ -1,4 +1,4 @@
-"""What labels mean: which spellings are one, their order, and their scores."""
+"""This module gives the labels of ratings their order and their scores, however they are spelled."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ WORD_SCORES = {
 
 
 def natural_order(categories: Sequence[str]) -> list[int] | None:
-    """Positions from lowest to highest, where the labels are numbers or run from no to yes."""
+    """Return the categories' positions from lowest to highest.
+
+    The result is None unless the categories are all numbers, or all words that run from no to yes.
+    """
     for ranks in (
         [WORD_SCORES.get(label_key(each)) for each in categories],
         [parse_number(each) for each in categories],
@@ -28,7 +31,10 @@ def natural_order(categories: Sequence[str]) -> list[int] | None:
 
 
 def category_scores(categories: Sequence[str], *, ordered: bool = False) -> Values:
-    """Yes is 1, Not sure 0 and No -1. `ordered` categories with other names are spread evenly from -1 to 1."""
+    """Return each category's score: 1 for Yes, 0 for Not sure and -1 for No.
+
+    `ordered` categories with other names are spread evenly from -1 to 1. Any other labels are refused.
+    """
     keys = [label_key(category) for category in categories]
     if all(key in WORD_SCORES for key in keys):
         return np.array([WORD_SCORES[key] for key in keys])

@@ -1,4 +1,4 @@
-"""Bringing ratings in other layouts into the long one: wide tables, MTurk batch results and Label Studio exports."""
+"""This module converts wide tables, MTurk batch results and Label Studio exports to the long layout of ratings."""
 
 import json
 import re
@@ -24,7 +24,7 @@ TICKED, UNTICKED = ("true", "on", "1"), ("false", "off", "0", "")
 def split_columns(
     table: Table, item: str, warnings: list[str], *, besides: int | None = None
 ) -> tuple[int | None, list[int]]:
-    """Of a wide or a count table: the column that names items, if any, and the columns of answers."""
+    """Return the column that names the items, if any, and the answer columns of a wide table or a table of counts."""
     header = table.header
     names = table.require(item) if item else table.find(*ITEM_TITLES, "id", "unit", "image", "file")
     if names is None:
@@ -39,7 +39,10 @@ def split_columns(
 
 
 def from_wide(table: Table, item: str, metric: str, warnings: list[str], *, certain: bool) -> Table:
-    """One row for each item and one column for each rater."""
+    """Convert a table with one row for each item and one column for each rater to the long layout.
+
+    A table of numbers alone could hold counts, so it is refused unless the layout is `certain`.
+    """
     measured = table.require(metric) if metric else None
     rows, (names, columns) = list(table.rows), split_columns(table, item, warnings, besides=measured)
     spellings = {at: {cells[at] for _, cells in rows} for at in columns}
@@ -75,7 +78,10 @@ def is_mturk(table: Table) -> bool:
 
 
 def from_mturk(table: Table, item: str, label: str, warnings: list[str]) -> Table:
-    """Each HIT is an item, and its inputs become columns. An answer is one column, or a column for each option."""
+    """Convert MTurk batch results to the long layout.
+
+    Each HIT is an item, and its inputs become columns. The answer is in one column, or in a column for each option.
+    """
     inputs = {at: title[6:] for at, title in enumerate(table.header) if title.lower().startswith("input.")}
     answers = {at: title[7:] for at, title in enumerate(table.header) if title.lower().startswith("answer.")}
     fields: dict[str, list[int]] = {}
@@ -121,7 +127,10 @@ def looks_like_json(data: bytes) -> bool:
 
 
 def from_label_studio(name: str, data: bytes, item: str, label: str, warnings: list[str]) -> Table:
-    """Its full JSON export, or JSON-MIN. A "row" in a message is the task's place in the file."""
+    """Convert a Label Studio export, full JSON or JSON-MIN, to the long layout.
+
+    A "row" in an error message is the task's position in the file.
+    """
     try:
         tasks = json.loads(decode_text(data))
         tasks = [tasks] if isinstance(tasks, dict) else tasks
@@ -182,13 +191,13 @@ def _annotations(row: int, task: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _user(user: Any) -> str:
-    """By number, so that e-mail addresses stay out of reports."""
+    """Identify an annotator by id where there is one, so that e-mail addresses stay out of reports."""
     known = user.get("id", user.get("email")) if isinstance(user, dict) else user
     return "" if known is None else str(known)
 
 
 def _from_task_answers(table: Table, row: int, text: str) -> str:
-    """Crowd forms put everything into one cell, as JSON."""
+    """Extract the answer from the one JSON cell in which MTurk's crowd forms put everything."""
     try:
         [[value]] = [list(each.values()) for each in json.loads(text)]
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""The one shape that every analysis takes: a long table of item, rater and label."""
+"""This module defines the input of every analysis: a long table of item, rater and label."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ Counts = NDArray[np.int64]  # (items, categories)
 
 @dataclass(frozen=True)
 class Factor:
-    """A column of names, as each row's place in `names`."""
+    """A factor is a column of names, stored as each row's index into `names`."""
 
     codes: Codes
     names: Sequence[str]
@@ -25,7 +25,10 @@ class Factor:
 
 @dataclass(frozen=True)
 class Ratings:
-    """One entry for each rating. Items, raters and labels are numbered from zero, labels in `categories`' order."""
+    """This class holds ratings as arrays with one entry for each rating.
+
+    Items, raters and labels are numbered from zero, and labels follow the order of `categories`.
+    """
 
     items: Codes
     raters: Codes
@@ -45,7 +48,7 @@ class Ratings:
         return np.bincount(self.items * width + self.labels, minlength=items * width).reshape(items, width)
 
     def where(self, keep: Flags | Codes) -> Self:
-        """Items and raters keep their numbers."""
+        """Return the selected ratings. Items and raters keep their numbers."""
         return replace(
             self,
             items=self.items[keep],
@@ -57,19 +60,19 @@ class Ratings:
         )
 
     def measured(self) -> tuple[Self, Values]:
-        """The ratings that have a metric, and its values."""
+        """Return the ratings that have a value of the metric, and those values."""
         if self.metric is None:
             raise ValueError("These ratings have no metric.")
         known = ~np.isnan(self.metric)
         return self if known.all() else self.where(known), self.metric[known]
 
     def item_means(self, values: Values) -> Values:
-        """NaN for an item with no rating."""
+        """(ratings,) values -> (items,) means. An item with no rating gets NaN."""
         sizes = np.bincount(self.items)
         return np.where(sizes > 0, np.bincount(self.items, values) / np.maximum(sizes, 1), np.nan)
 
 
 def numbered(names: Sequence[object]) -> Codes:
-    """Equal names get equal numbers, in order of first appearance."""
+    """Number the names from zero in order of first appearance. Equal names get equal numbers."""
     codes: dict[object, int] = {}
     return np.array([codes.setdefault(name, len(codes)) for name in names], dtype=np.intp)

@@ -1,4 +1,4 @@
-"""Reading ratings, our own or collected elsewhere. Every command and every upload comes through here."""
+"""This module reads files of ratings, our own or collected elsewhere, for every command and every upload."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ MAX_COUNT_CELLS = 200_000_000
 
 @dataclass(frozen=True)
 class Reading:
-    """What a file cannot say for itself. Each field is a flag of the same name on the command line."""
+    """A reading holds the options for reading a ratings file. Each field is a command-line flag of the same name."""
 
     layout: str = ""
     categories: Sequence[str] = ()
@@ -37,7 +37,7 @@ class Reading:
     item: str = ""
     rater: str = ""
     label: str = ""
-    truth: str = ""  # a column of right answers: a label is then yes where it matches, and no where not
+    truth: str = ""  # a column of right answers; a label then becomes yes if it matches, and no if not
     metric: str = ""
     by: Sequence[str] = ()  # columns to split by, besides model and family
 
@@ -54,12 +54,12 @@ class RatingsFile:
     categories: Sequence[str]
     ordered: bool  # whether the categories run from lowest to highest
     warnings: list[str]
-    ratings: Ratings | None = None  # those that count; a table of counts does not say who answered what
-    everyone: Ratings | None = None  # with the answers of excluded raters too
+    ratings: Ratings | None = None  # the counted ratings; None for a table of counts, which names no raters
+    everyone: Ratings | None = None  # the counted ratings and those of excluded raters
     simulated: bool = False
     masks: dict[str, str] = field(default_factory=dict)  # the method, recipe and reference, where the file says them
-    question: str = ""  # likewise
-    counted: Flags | None = None  # for each of everyone's
+    question: str = ""  # the question that was asked, where the file says it
+    counted: Flags | None = None  # whether each rating in `everyone` is counted
 
 
 def read_ratings(path: Path, reading: Reading | None = None, *, whole: bool = False) -> RatingsFile:
@@ -67,7 +67,7 @@ def read_ratings(path: Path, reading: Reading | None = None, *, whole: bool = Fa
 
 
 def parse_ratings(name: str, data: bytes, reading: Reading, *, whole: bool = False) -> RatingsFile:
-    """`whole` also keeps the groups and every numeric column, as a report needs."""
+    """Parse a ratings file in any layout. `whole` also keeps the groups and every numeric column, for a report."""
     warnings: list[str] = []
     if layouts.looks_like_json(data):
         return _gather(
@@ -99,6 +99,7 @@ def _role(table: Table, reading: Reading, role: str) -> int:
 def _gather(
     table: Table, reading: Reading, warnings: list[str], whole: bool, roles: Sequence[int] = (0, 1, 2)
 ) -> RatingsFile:
+    """Build the ratings from a long table. `roles` are its item, rater and label columns."""
     item, rater, label = roles
 
     def column(title: str) -> int:
@@ -186,6 +187,7 @@ def _gather(
 def _labels(
     columns: RatingColumns, at: int, truth: int | None, declared: Sequence[str]
 ) -> tuple[Codes, list[str], bool]:
+    """Return each row's label code, the categories, and whether they are ordered."""
     found = columns.factor(at, label_key)[0]
     keys = [label_key(name) for name in found.names]
     if truth is not None:
@@ -211,12 +213,13 @@ def _labels(
 
 
 def _without_repeats(columns: RatingColumns, ratings: Ratings, counted: Flags, repeats: str) -> Flags:
+    """Return which rows to keep where a rater rated an item more than once, by the rule that `repeats` names."""
     if repeats == "keep":
         return np.ones(len(ratings), dtype=bool)
     keys = (ratings.items * len(ratings.rater_names) + ratings.raters) * 2 + counted
     order = np.arange(len(keys))[:: -1 if repeats == "last" else 1]
     _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
-    kept_row = order[first][group][order]  # for each row, the row that stands for its rater and item
+    kept_row = order[first][group][order]  # for each row, the row that is kept for its rater and item
 
     def clash(at: int) -> str:
         rater, item = ratings.rater_names[ratings.raters[at]], ratings.item_names[ratings.items[at]]

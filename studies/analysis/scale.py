@@ -1,4 +1,4 @@
-"""The axis along which a metric is binned, fitted and drawn."""
+"""This module defines the axis along which a metric is binned, fitted and drawn."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -28,7 +28,10 @@ class Scale:
 
     @classmethod
     def of(cls, values: Values, metric: str = "") -> Self:
-        """Logarithmic where the values span two orders of magnitude and crowd at the low end, as SARS terms do."""
+        """Choose a scale for the values. With no values, or for a metric that is a share, it runs from 0 to 1.
+
+        It is logarithmic where the values span two orders of magnitude and crowd at the low end, as SARS terms do.
+        """
         if not len(values):
             return cls(0, 1)
         low, high = float(values.min()), float(values.max())
@@ -38,11 +41,11 @@ class Scale:
 
     def between(self, low: float | None, high: float | None) -> Self:
         if self.log:
-            return self  # its ends are those of the values already
+            return self  # a logarithmic scale already ends at the lowest and highest values
         return replace(self, low=self.low if low is None else low, high=self.high if high is None else high)
 
     def position(self, values: ArrayLike) -> Values:
-        """From 0 at the low end to 1 at the high end."""
+        """Map values to positions, from 0 at the low end to 1 at the high end. A scale of no width gives 0."""
         low, high, at = (self._straight(each) for each in (self.low, self.high, values))
         return np.asarray((at - low) / (high - low) if high > low else at * 0)
 
@@ -55,7 +58,7 @@ class Scale:
         return self.value(np.arange(bins + 1) / bins)
 
     def bin_of(self, values: ArrayLike, bins: int) -> Codes:
-        """A bin holds its lower edge, and the last its upper one too."""
+        """Return each value's bin, from 0 to bins - 1. A bin includes its lower edge, and the last both edges."""
         return np.clip(self.position(values) * bins + 1e-9, 0, bins - 1).astype(np.intp)
 
     def _straight(self, values: ArrayLike) -> Values:

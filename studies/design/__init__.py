@@ -1,1 +1,1 @@
-"""Planning a study, without Django: its design, sampling, blocks, checks and simulated raters."""
+"""This package plans a study, without Django: its design, sampling, blocks, checks and simulated raters."""

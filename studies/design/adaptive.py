@@ -1,4 +1,4 @@
-"""Spending answers where a threshold is uncertain, a round at a time."""
+"""This module plans an adaptive study round by round, asking for answers where the threshold is uncertain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,18 +13,18 @@ from studies.analysis.scale import Scale
 from studies.design.spec import Design
 
 SCORES = np.array([-1.0, 0.0, 1.0])
-# Some pairs of every round come from the whole range. They give raters both answers to use, and repeats to be clear on.
+# This share of each round comes from the whole range, so that raters use both answers and have clear pairs to repeat.
 SPREAD_SHARE = 0.15
-LEAST_SPREAD = 0.03  # of the metric's range
+LEAST_SPREAD = 0.03  # the least spread of pairs around the threshold, as a share of the metric's range
 REUSE = 0.02  # a pair's chance of being chosen falls by this factor with each answer that it has
-FEWEST_RATERS = 8  # fewer say too little about how raters differ for the interval to be trusted
+FEWEST_RATERS = 8  # with fewer, too little is known about how raters differ to trust the interval
 
 
 @dataclass(frozen=True)
 class Round:
     estimate: Estimate
-    pairs: list[int] = field(default_factory=list)  # each gets one more answer
-    stop: str = ""  # why there are none
+    pairs: list[int] = field(default_factory=list)  # the pairs that each get one more answer
+    stop: str = ""  # why the study stops, if `pairs` is empty
 
 
 def next_round(
@@ -36,7 +36,10 @@ def next_round(
     *,
     unusable: Sequence[int] = (),
 ) -> Round:
-    """`values` and `places` give each pair in the pool its metric, and the answers asked for on it so far."""
+    """Choose the pairs of the next round, or give the reason to stop.
+
+    For each pair in the pool, `values` holds its metric and `places` the number of its answer slots so far.
+    """
     plan, level = design.adaptive, SCORE_LEVELS[design.adaptive.threshold]
     found = calibrate(ratings, SCORES, levels=[plan.threshold])
     estimate, curve = found.thresholds[plan.threshold], found.curve
@@ -60,7 +63,7 @@ def next_round(
         centre = scale.position(curve.metric[np.argmin(np.abs(curve.score - level))])
         spread = max(LEAST_SPREAD, float(np.ptp(scale.position(estimate.ci))) / 2 if estimate.ci else 0.1)
         near = reuse_penalty - ((positions - centre) / spread) ** 2 / 2
-    # Adding Gumbel noise to log weights and taking the largest draws without replacement.
+    # Taking the largest log weights after adding Gumbel noise is weighted sampling without replacement.
     first = np.argsort(-(anywhere + rng.gumbel(size=len(open_pairs))))[: round(size * SPREAD_SHARE)]
     keys = near + rng.gumbel(size=len(open_pairs))
     keys[first] = np.inf

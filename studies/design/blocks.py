@@ -1,4 +1,4 @@
-"""Laying out what one rater sees: practice, and blocks of pairs with hidden checks among them."""
+"""This module plans one rater's trials: practice, and blocks of pairs with hidden checks among them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ REPEAT_GAP = 5  # trials between a pair and its repeat, where the block is long 
 class PlannedTrial:
     kind: Kind
     pair: int | None = None  # position among the block's pairs, for a pair and for a repeat
-    swapped: bool = False  # for the other kinds
+    swapped: bool = False  # whether the sides are swapped, for a trial with a known answer
     expected: Response | None = None
 
 
 def checks_in_block(design: Design, pairs: int) -> dict[Kind, int]:
-    """A short block gets its share of each kind, rounded up."""
+    """Count the checks of each kind in a block of so many pairs. A short block gets its share, rounded up."""
     checks = design.checks
     known = {Kind.IDENTICAL: checks.identical, Kind.DISJOINT: checks.disjoint}
     if design.question.picks_a_side:
@@ -40,7 +40,10 @@ def pairs_to_repeat(design: Design, likeness: Sequence[float], rng: np.random.Ge
 
 
 def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator) -> list[PlannedTrial]:
-    """`likeness` has one entry for each of the block's pairs. Checks are spread from its start to its end."""
+    """Order a block's trials, with the checks spread from its start to its end.
+
+    `likeness` has one entry for each of the block's pairs.
+    """
     repeated = pairs_to_repeat(design, likeness, rng)
     counts = checks_in_block(design, len(likeness))
     known = plan_known_answer_trials(
@@ -50,11 +53,11 @@ def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator)
     trials: dict[int, PlannedTrial] = {}
 
     def put(trial: PlannedTrial, start: float, stop: float) -> None:
-        """At a free position in the range, or else the nearest one."""
+        """Put the trial at a random position in the range, or at the nearest one that is free."""
         wanted = rng.uniform(start, stop) - 0.5
         trials[min((at for at in range(total) if at not in trials), key=lambda at: abs(at - wanted))] = trial
 
-    # Originals go through the first half in step with their repeats in the second.
+    # Repeated pairs are spread over the first half, and their repeats over the second half in the same order.
     gap = min(REPEAT_GAP, (total - 2 * len(repeated)) // 2)
     half = (total - gap) // 2
     for index, pair in enumerate(repeated):
@@ -68,14 +71,17 @@ def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator)
 
 
 def plan_practice(design: Design, rng: np.random.Generator) -> list[PlannedTrial]:
-    """Made so that the answer is certain. Real pairs would teach raters the very threshold that they are to find."""
+    """Plan practice trials that are constructed to have a certain answer.
+
+    Real pairs would teach raters the very threshold that the study is to find.
+    """
     count = design.task.practice_trials
     halves = {Kind.ALIKE: count - count // 2, Kind.DISJOINT: count // 2}
     return plan_known_answer_trials(design, {Kind.OBVIOUS: count} if design.question.picks_a_side else halves, rng)
 
 
 def plan_known_answer_trials(design: Design, counts: dict[Kind, int], rng: np.random.Generator) -> list[PlannedTrial]:
-    """Each kind is spread through the list, with its sides and answers balanced."""
+    """Plan so many trials of each kind, spread evenly through the list, with sides and answers balanced."""
     question, positioned = design.question, []
     for kind, count in counts.items():
         sides = (rng.permutation(count) + rng.integers(2)) % 2

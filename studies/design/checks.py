@@ -1,4 +1,4 @@
-"""What the hidden checks make of a rater."""
+"""This module scores a rater's hidden checks, and defines the rule that excludes raters by them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,13 +11,15 @@ FAST_SHARE = 0.1
 
 
 class Kind(StrEnum):
+    """A kind says what a trial shows: a real pair, one of the hidden checks, or a practice pair."""
+
     PAIR = "pair"
-    IDENTICAL = "identical"  # one picture on both sides: Yes
-    DISJOINT = "disjoint"  # two regions that share nothing, or two unrelated images: No
-    REPEAT = "repeat"  # an earlier pair with its sides swapped: the earlier answer
+    IDENTICAL = "identical"  # one picture on both sides; the answer is Yes
+    DISJOINT = "disjoint"  # two regions that share nothing, or two unrelated images; the answer is No
+    REPEAT = "repeat"  # an earlier pair with its sides swapped; the answer is the earlier one
     INSTRUCTED = "instructed"  # a line of text names the answer
     OBVIOUS = "obvious"  # where raters pick a side, a blatant change stands in for identical and disjoint
-    ALIKE = "alike"  # for practice: one picture, and a slightly changed copy of it
+    ALIKE = "alike"  # one picture and a slightly changed copy of it, used in practice
 
 
 CHECKS = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS, Kind.REPEAT, Kind.INSTRUCTED)
@@ -37,16 +39,18 @@ class CheckScore:
         return self.passed / self.seen if self.seen else None
 
     def is_under(self, mark: int, *, to_come: int = 0) -> bool:
-        """Against a mark in percent. Checks still `to_come` are taken as passed."""
+        """Tell whether the share passed is under `mark` percent, even if all checks still `to_come` are passed."""
         return 100 * (self.passed + to_come) < mark * (self.seen + to_come)
 
 
 @dataclass(frozen=True)
 class ExclusionRule:
-    mark: int  # percent of all checks
-    kind_mark: int = 0  # percent of each kind with a known answer, which no single answer can reach in all of them
-    waits: bool = True  # between blocks, whether checks of later blocks may still save the rater
-    slips: int = 0  # so many failures never break `mark`, however few the checks
+    """An exclusion rule holds the pass marks that a rater's checks must reach."""
+
+    mark: int  # the percentage of all checks to pass
+    kind_mark: int = 0  # the percentage to pass in each known-answer kind; no constant answer reaches it in all
+    waits: bool = True  # whether, between blocks, the checks of later blocks may still save the rater
+    slips: int = 0  # the number of failures that `mark` always allows, however few the checks
 
     @classmethod
     def of(cls, checks: Checks) -> Self:
@@ -66,7 +70,7 @@ class ExclusionRule:
 
 @dataclass(frozen=True)
 class Conduct:
-    """A running count of how one rater has answered, practice aside."""
+    """A rater's conduct is a running count of how they have answered, apart from practice."""
 
     scores: Mapping[Kind, CheckScore] = field(default_factory=dict)
     answers: int = 0
@@ -77,6 +81,7 @@ class Conduct:
     longest_run: int = 0
 
     def after(self, kind: Kind, response: str, *, passed: bool | None, fast: bool) -> Self:
+        """Return the conduct with one more answer counted. `passed` is None for a trial that is not scored."""
         scores = dict(self.scores)
         if passed is not None:
             scores[kind] = scores.get(kind, CheckScore()) + CheckScore(int(passed), 1)
@@ -97,7 +102,7 @@ class Conduct:
         return sum(self.scores.values(), CheckScore())
 
     def flags(self, checks: Checks) -> list[str]:
-        """Reasons for a second look. They exclude nobody."""
+        """Return the reasons to take a second look at this rater. A flag excludes nobody."""
         found = []
         if self.fast > 1 and self.fast > FAST_SHARE * self.answers:
             found.append(f"{self.fast} answers under {checks.fast_ms} ms")

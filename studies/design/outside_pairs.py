@@ -1,4 +1,4 @@
-"""Reading pairs that were made elsewhere: a table, and the images that it names."""
+"""This module reads pairs that were made elsewhere, from a table and the images that it names."""
 
 import io
 from collections import defaultdict
@@ -42,7 +42,7 @@ KNOWN = [title for titles in (*FILE_TITLES.values(), *TEXT_TITLES.values()) for 
 class OutsideRow:
     row: int
     texts: dict[str, str]
-    files: dict[str, str]  # by role: first the path in the upload, then where `keep` put it
+    files: dict[str, str]  # each role's file: first its path in the upload, then where `keep` stored it
     numbers: dict[str, float] = field(default_factory=dict)
 
 
@@ -58,7 +58,10 @@ def read_outside_pairs(
     fetch: Callable[[str], bytes],
     report: Callable[[int, int], None] = lambda done, total: None,
 ) -> OutsidePairs:
-    """Each image is read once, made upright and small enough, and handed to `keep` as a PNG."""
+    """Read the table of pairs among `files`, and store the images and masks that it names.
+
+    Each image is read once, turned upright, scaled down if it is large, and handed to `keep` as a PNG.
+    """
     table, paths = _find_table(files)
     found = _rows_of(table, _Paths(paths, PurePosixPath(table.name).parent))
     wanted: dict[str, dict[bool, int]] = defaultdict(dict)
@@ -170,7 +173,10 @@ def _column_name(title: str) -> str:
 
 
 class _Paths:
-    """Finds a file by the end of its path, since uploads lose their folders and tables keep absolute ones."""
+    """This class finds an uploaded file by the end of its path.
+
+    Uploads lose their folders, and tables often hold absolute paths.
+    """
 
     def __init__(self, paths: list[str], beside: PurePosixPath) -> None:
         self._beside, self._exact = beside, set(paths)
@@ -216,7 +222,11 @@ def _image_in(data: bytes) -> Pixels:
 
 
 def _mask_in(data: bytes) -> Mask:
-    """Inside is what is opaque, or else brighter than half of the brightest value: JPEG and soft masks work too."""
+    """Decode a mask file, which may be a JPEG or have soft edges, to bool (H, W).
+
+    A pixel is inside if its value is over half of the largest. The value is the opacity where that varies, and
+    otherwise the brightness.
+    """
     shown = decode_image(data)
     stored = Image.open(io.BytesIO(data), formats=FORMATS)
     alpha = stored.convert("RGBA").getchannel("A") if stored.has_transparency_data else None

@@ -1,4 +1,4 @@
-"""Designs to start from."""
+"""This module holds the preset designs that a study can start from."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +28,7 @@ PRESETS = {
     "adaptive": Preset(
         "Adaptive",
         "A pilot, then short blocks near the threshold until its interval is narrow enough.",
-        # Once answers are well placed, the number of raters limits the interval, so each gives few.
+        # Once answers fall near the threshold, the number of raters limits the interval, so each rater gives few.
         {
             "sample": {"pairs": 10_000},
             "task": {"block_size": 25},
@@ -54,7 +54,7 @@ PRESETS = {
     "which-altered": Preset(
         "Which was altered?",
         "Finds where people begin to see a mutation or an attack.",
-        # Nobody can repeat a guess, and even the strongest attack may leave raters guessing.
+        # There are no repeats: nobody can repeat a guess, and even the strongest attack may leave raters guessing.
         {"task": {"question": "which_altered"}, "checks": {"repeat": 0}, "adaptive": {"threshold": "noticed"}},
     ),
 }

@@ -1,11 +1,11 @@
-"""What raters can be asked."""
+"""This module defines the questions that raters can be asked."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Response(StrEnum):
-    """The button that was pressed."""
+    """A response is the button that a rater pressed."""
 
     YES = "yes"
     NO = "no"
@@ -15,7 +15,7 @@ class Response(StrEnum):
 
 
 class Choice(StrEnum):
-    """What a response says about the pair, whichever side each image was on."""
+    """A choice is what a response says about the pair, whichever side each image was on."""
 
     NO = "no"
     NOT_SURE = "not_sure"
@@ -26,8 +26,8 @@ class Choice(StrEnum):
 class Question:
     name: str
     title: str
-    metric: str  # what answers are set against, unless the design names another column
-    slots: tuple[str, ...]
+    metric: str  # the metric that answers are fitted against, unless the design names another
+    slots: tuple[str, ...]  # the names of the pictures that a trial shows
     responses: tuple[Response, ...]
     rising: bool  # whether Yes is expected to grow with that metric
     levels: dict[str, str]  # what each calibrated threshold means
@@ -41,7 +41,10 @@ class Question:
         return Response.LEFT in self.responses
 
     def choice_of(self, response: Response, *, swapped: bool) -> Choice:
-        """`swapped` puts the mutated image on the left. Picking the altered image is a Yes."""
+        """Return the choice that a response stands for. Picking the altered image is a Yes.
+
+        `swapped` means that the mutated image was on the left.
+        """
         if response in (Response.LEFT, Response.RIGHT):
             return Choice.YES if (response == Response.LEFT) == swapped else Choice.NO
         return Choice(response)
@@ -50,7 +53,7 @@ class Question:
         return next(each for each in self.responses if self.choice_of(each, swapped=swapped) == choice)
 
     def clarity(self, likeness: float) -> float:
-        """How unlikely an attentive rater is to waver. Only IoU is clear at both of its ends."""
+        """Rate how unlikely an attentive rater is to waver on a pair. Only IoU is clear at both of its ends."""
         return abs(likeness - 0.5) if self.shows_decisions else likeness
 
 
@@ -76,7 +79,7 @@ QUESTIONS = {
             rising=False,
             levels={"different": "Another object", "neutral": "Undecided", "same": "Still the same object"},
         ),
-        # At a score of 0 raters are guessing, so only the upper level means something.
+        # At a score of 0 raters are guessing, so only the levels above 0 mean something.
         Question(
             "which_altered",
             "Which of two images was altered?",

@@ -1,4 +1,4 @@
-"""Whole studies played through in memory, for the planner and the benchmark. Only attentive answers are kept."""
+"""This module simulates whole studies in memory, for the planner and the benchmark. Only attentive answers count."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ class Rehearsed:
 
 
 def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.random.Generator) -> Rehearsed:
-    """`values` is the sample's metric, with an adaptive design's pilot first. Every rater does all their blocks."""
+    """Simulate one study, and estimate the threshold `level`. Every rater does all their blocks.
+
+    `values` holds the metric of each sampled pair, with the pilot's pairs first if the design is adaptive.
+    """
     looks, task = crowd.looks(likeness_of(values, design), rng), design.task
     answer_slots = np.zeros(len(values), dtype=np.intp)
     items: list[Codes] = []
@@ -33,7 +36,7 @@ def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.r
     labels: list[Codes] = []
     simulated_raters: list[SimulatedRater] = []
     pairs_per_rater = task.block_size * task.blocks_per_rater
-    spare = 0  # what the latest rater may still do, of pairs that they have not met
+    spare = 0  # how many more pairs the latest rater may take, provided that they have not seen them
 
     def rate(pairs: Codes) -> None:
         nonlocal spare
@@ -67,7 +70,10 @@ def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.r
 def is_excluded(
     design: Design, likeness: Values, rater: SimulatedRater, crowd: Crowd, rng: np.random.Generator
 ) -> bool:
-    """Whether the rule excludes a rater who does every block that they may, each drawn from these pairs."""
+    """Simulate a rater who does every block that they may, and tell whether the exclusion rule excludes them.
+
+    Each block's pairs are drawn at random from `likeness`.
+    """
     question, task, rule = design.question, design.task, ExclusionRule.of(design.checks)
     size = min(task.block_size, len(likeness))
     counts = checks_in_block(design, size)

@@ -1,4 +1,4 @@
-"""Simulated raters. They are a model of people that looks at one number; their answers say nothing about images."""
+"""This module simulates raters. They respond to one number for each pair, so they say nothing about images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,21 +13,22 @@ from studies.design.checks import Kind
 from studies.design.questions import Choice, Question, Response
 
 NEUTRAL_LIKENESS = 0.45
-CHOICES = tuple(Choice)  # an answer's code is its place here, and its score is the code less one
+CHOICES = tuple(Choice)  # an answer's code is its index here, and its score is the code minus one
 LOOKS = {Kind.IDENTICAL: 1.0, Kind.OBVIOUS: 1.0, Kind.ALIKE: 0.85, Kind.DISJOINT: 0.0}
 
 
 @dataclass(frozen=True)
 class SimulatedRater:
-    """Sees a pair's likeness through noise, and compares it with a boundary of their own."""
+    """A simulated rater sees a pair's likeness through noise, and compares it with a boundary of their own."""
 
     boundary: float = NEUTRAL_LIKENESS
     noise: float = 0.06
-    doubt: float = 0.02  # this near to the boundary, the answer is Not sure
+    doubt: float = 0.02  # the distance from the boundary within which the answer is Not sure
     slips: float = 0.01  # share of answers given without looking
-    habit: tuple[float, float, float] = (1 / 3, 1 / 3, 1 / 3)  # chance of each button in a slip, in their order
+    habit: tuple[float, float, float] = (1 / 3, 1 / 3, 1 / 3)  # the chance of each button in a slip, in button order
 
     def answers(self, question: Question, looks: ArrayLike, swapped: ArrayLike, rng: np.random.Generator) -> Codes:
+        """Answer pairs whose apparent likeness is `looks`. Return indices into CHOICES, in the same shape."""
         lead = np.asarray(looks) + rng.normal(0, self.noise, np.shape(looks)) - self.boundary
         codes = np.where(np.abs(lead) < self.doubt, 1, 2 * (lead > 0))
         if question.picks_a_side:  # whoever does not see the change guesses
@@ -42,29 +43,31 @@ class SimulatedRater:
         return np.where(rng.random(codes.shape) < self.slips, habitual, codes)
 
     def obeys(self, question: Question, instruction: Response, rng: np.random.Generator) -> Response:
+        """Return the button pressed on an instructed check: the named one, unless the rater slips."""
         return question.responses[rng.choice(3, p=self.habit)] if rng.random() < self.slips else instruction
 
 
 @dataclass(frozen=True)
 class Crowd:
-    """Where attentive raters come from. Each pair of numbers is a range that raters are spread evenly over."""
+    """A crowd is a population of attentive raters. Each pair of numbers is a range that they are spread evenly over."""
 
     boundary: float = NEUTRAL_LIKENESS
     disagreement: float = 0.025  # standard deviation of the raters' boundaries
     noise: tuple[float, float] = (0.04, 0.08)
     doubt: float = 0.02
     slips: tuple[float, float] = (0.0, 0.02)
-    quirk: float = 0.05  # how far a pair's looks lie from its likeness, for all raters alike
+    quirk: float = 0.05  # standard deviation of a pair's apparent likeness around its true one, shared by all raters
 
     def rater(self, rng: np.random.Generator) -> SimulatedRater:
         boundary = rng.normal(self.boundary, self.disagreement)
         return SimulatedRater(boundary, rng.uniform(*self.noise), self.doubt, rng.uniform(*self.slips))
 
     def looks(self, likeness: Sequence[float] | Values, rng: np.random.Generator) -> Values:
+        """Draw each pair's apparent likeness, which is the same for all raters."""
         return np.asarray(rng.normal(np.asarray(likeness, dtype=float), self.quirk))
 
     def threshold(self, level: float) -> float:
-        """The likeness at which this crowd's mean score on a yes-or-no question is `level`."""
+        """Return the likeness at which this crowd's mean score on a yes-or-no question is `level`."""
         spread = np.sqrt(np.linspace(*self.noise, 201) ** 2 + self.disagreement**2 + self.quirk**2)
 
         def score(likeness: float) -> float:

@@ -1,4 +1,4 @@
-"""A study's design. This one definition gives the form, the YAML file and what is stored."""
+"""This module defines a study's design. The form, the YAML file and the stored data all come from this definition."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ Path = tuple[str, ...]
 
 
 class DesignError(InputError):
-    """`path` leads to the setting at fault, so that a form or a file can point at it."""
+    """A design error reports an invalid setting. `path` leads to it, so that a form or a file can point at it."""
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(cause)
@@ -38,7 +38,7 @@ def setting(
     later: bool = False,
     **limits: Any,
 ) -> Any:
-    """`later` marks what may still change once the study has been opened."""
+    """Define one setting of a design. `later` marks a setting that may still change once the study is open."""
     extra: dict[str, Any] = {"choices": dict(choices or {}), "later": later}
     return Field(default, title=title, description=hint, json_schema_extra=extra, **limits)
 
@@ -228,7 +228,7 @@ class Design(Section):
     adaptive: Adaptive = Field(default=Adaptive(), title="Adaptive design")
     recruiting: Recruiting = Field(default=Recruiting(), title="Recruiting")
     pay: Pay = Field(default=Pay(), title="Time and pay")
-    wording: dict[str, str] = {}  # only what differs from the built-in wording
+    wording: dict[str, str] = {}  # only the texts that differ from the built-in wording
 
     @field_validator("wording")
     @classmethod
@@ -255,7 +255,7 @@ class Design(Section):
 
     @classmethod
     def of(cls, *layers: Mapping[str, Any]) -> Self:
-        """Each layer's settings replace those of the layers before it."""
+        """Build and validate a design from layers of settings. Each layer overrides the layers before it."""
         merged: dict[str, Any] = {}
         for layer in layers:
             for name, section in layer.items():
@@ -272,7 +272,7 @@ class Design(Section):
         return self.model_dump(mode="json")
 
     def settings(self) -> Iterator[tuple[Path, FieldInfo, Any]]:
-        """All but the wording: each one's path, definition and value."""
+        """Yield the path, definition and value of every setting except the wording."""
         for name, section in self:
             if isinstance(section, Section):
                 yield from (((name, key), type(section).model_fields[key], value) for key, value in section)
@@ -286,7 +286,7 @@ class Design(Section):
         return self.sample.metric or self.question.metric
 
     def planned_pairs(self, sampled: int) -> int:
-        """Those that get all their raters whatever the answers are."""
+        """Count the pairs that get all their raters whatever the answers are: the pilot, or else all sampled."""
         return min(sampled, self.adaptive.pilot_pairs) if self.adaptive.enabled else sampled
 
 

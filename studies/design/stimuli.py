@@ -1,4 +1,4 @@
-"""Drawing the pictures of a trial."""
+"""This module draws the pictures of a trial."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,13 +11,16 @@ from oracle.core.imaging.overlays import decision_only, enlarged
 from studies.design.checks import Kind
 from studies.design.spec import Design
 
-LEAST_AREA = 0.04  # a check has to show enough to be fair
-GAP = 0.16  # between two disjoint regions, as a share of the side
+LEAST_AREA = 0.04  # the least share of the image that a check must show to be fair
+GAP = 0.16  # the distance between two disjoint regions, as a share of the side
 
 
 @dataclass(frozen=True)
 class Material:
-    """A pair's PNG files, fetched by name: a pair made elsewhere may have drawn decisions in place of masks."""
+    """This class fetches a pair's PNG files by name and decodes them.
+
+    A pair that was made elsewhere may have finished pictures of its decisions in place of masks.
+    """
 
     read: Callable[[str], bytes | None]
     _decoded: dict[bool, Pixels] = field(default_factory=dict)
@@ -35,7 +38,10 @@ class Material:
 
 
 def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger: Material | None, seed: int) -> Pixels:
-    """One of the two pictures that are compared. `stranger` shows something else, where the study has such a pair."""
+    """Draw one of the two pictures that a trial compares.
+
+    `stranger` is a pair that shows another object, for a disjoint check. Without one, noise is shown.
+    """
     rng = np.random.default_rng(seed)
     if design.question.shows_decisions:
         if kind in (Kind.PAIR, Kind.REPEAT):
@@ -53,7 +59,11 @@ def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger:
 
 
 def disjoint_regions(mask: Mask, rng: np.random.Generator) -> tuple[Mask, Mask]:
-    """The mask's fullest half, and its mirror image through the centre: alike in size and grain, and far apart."""
+    """Return two regions of like size and texture that lie far apart.
+
+    They are the mask's fullest half and its reflection through the centre. Random blobs replace a mask that is too
+    small.
+    """
     down, across = (np.indices(mask.shape) + 0.5) / np.array(mask.shape)[:, None, None] - 0.5
     halves = [side * axis > GAP / 2 for axis in (across, down) for side in (1, -1)]
     region: Mask = max((mask & half for half in halves), key=np.count_nonzero)
@@ -74,7 +84,7 @@ def _decision(pair: Material, *, mutated: bool, on_original: bool) -> Pixels:
 def _synthetic_decision(
     kind: Kind, pair: Material, second: bool, *, recoloured: bool, rng: np.random.Generator
 ) -> Pixels:
-    """For checks and practice. They use the original alone, so that they give nothing of the pair away."""
+    """Draw a decision for a check or for practice. It uses the original alone, so it reveals nothing of the pair."""
     original, mask = pair.photograph(mutated=False), pair.mask("mask")
     if kind != Kind.DISJOINT and (decision := pair.image("decision")) is not None and mask is None:
         return enlarged(_paler(decision) if kind == Kind.ALIKE and second else decision)

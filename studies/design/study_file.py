@@ -1,4 +1,4 @@
-"""A study as a YAML file: its name, where its pairs come from, and its design."""
+"""This module reads and writes a study as a YAML file: its name, where its pairs come from, and its design."""
 
 import re
 from dataclasses import dataclass, field
@@ -21,13 +21,13 @@ NOTHING = ("", "~", "null", "Null", "NULL")
 @dataclass(frozen=True)
 class StudyFile:
     name: str
-    runs: tuple[str, ...]  # each by its name or its number
+    runs: tuple[str, ...]  # the name or number of each run
     pair_sets: tuple[str, ...]
     design: Design
 
 
 def write_study_file(study: StudyFile, texts: dict[str, str] | None = None) -> str:
-    """With every text written out, ready to translate."""
+    """Return the study as YAML, with every text written out so that it can be translated."""
     design = study.design
     head = {"format_version": FORMAT_VERSION, "name": study.name, "runs": study.runs, "pair_sets": study.pair_sets}
     whole = head | design.as_json() | {"wording": texts or wording_for(design.task.question, design.wording)}
@@ -70,7 +70,7 @@ def _study_in(given: dict[str, Any]) -> StudyFile:
 
 
 def _as_meant(value: Any, kind: Any, key: str) -> Any:
-    """Every value arrives as text, so that `no` stays a word and `007` a code."""
+    """Convert a YAML value to its setting's type. Values arrive as text, so that `no` stays a word and `007` a code."""
     if get_origin(kind) is tuple:
         if isinstance(value, str):
             return [value] if key == "closing_questions" else value.split(",")

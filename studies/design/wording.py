@@ -1,4 +1,4 @@
-"""The texts that raters see, and turning their Markdown into safe HTML."""
+"""This module loads and checks the texts that raters see, and turns their Markdown into safe HTML."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from studies.design.questions import QUESTIONS
 
 LONGEST_TEXT = 50_000
 RIGHT_TO_LEFT = frozenset({"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"})
-# Without these the text would hide what the rater has to know.
+# These texts must keep their placeholder, or they would hide what the rater has to know.
 NEEDED_BLANKS = {"instructed": "{answer}", "wrong_answer": "{answer}"}
 
 # Images are off because they would have to be fetched from another site.
@@ -33,7 +33,10 @@ def wording_for(question: str, changes: Mapping[str, str]) -> dict[str, str]:
 
 
 def changes_in(texts: Mapping[str, str]) -> dict[str, str]:
-    """A built-in text is no change even if it is another question's, so that changing the question changes it too."""
+    """Return the texts that differ from the built-in ones.
+
+    Another question's built-in text does not count as a change, so that changing the question changes that text too.
+    """
     built_in = [wording_for(question, {}) for question in QUESTIONS]
     tidy = {name: "\n".join(text.splitlines()).strip() for name, text in texts.items()}
     return {name: text for name, text in tidy.items() if text and all(text != each[name] for each in built_in)}
@@ -61,13 +64,16 @@ def direction_of(language: str) -> str:
 
 
 def filled(text: str, blanks: Mapping[str, object]) -> str:
-    """Braces around anything else stay as they are."""
+    """Fill in the `{name}` placeholders that `blanks` has. Braces around anything else stay as they are."""
     return re.sub(r"\{(\w+)\}", lambda blank: str(blanks.get(blank[1], blank[0])), text)
 
 
 @lru_cache(maxsize=512)
 def as_html(text: str, *, inline: bool = False) -> str:
-    """HTML in the text is shown as text. Links open in a new tab, so that the study stays open."""
+    """Render Markdown as safe HTML.
+
+    HTML in the text is shown as text. Links open in a new tab, so that the study stays open.
+    """
     html = _markdown.renderInline(text) if inline else _markdown.render(text)
     return nh3.clean(
         html, url_schemes={"http", "https", "mailto"}, set_tag_attribute_values={"a": {"target": "_blank"}}
@@ -75,5 +81,5 @@ def as_html(text: str, *, inline: bool = False) -> str:
 
 
 def as_text(text: str) -> str:
-    """Without its Markdown."""
+    """Return the text without its Markdown, on one line."""
     return " ".join(unescape(nh3.clean(as_html(text, inline=True), tags=set())).split())

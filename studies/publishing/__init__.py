@@ -1,1 +1,1 @@
-"""From tables of answers to reports and files. It needs no database, so commands use it too."""
+"""This package turns tables of answers into reports and files. It needs no database, so commands use it too."""

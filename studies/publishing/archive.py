@@ -1,4 +1,4 @@
-"""The one archive that holds a whole report, and recomputing its every number from the tables in it."""
+"""This module writes a whole report as one zip archive, and recomputes every number from the tables in it."""
 
 import io
 import json
@@ -34,7 +34,7 @@ class Recomputed:
 
 
 class _Sink(io.RawIOBase):
-    """Takes what the zip writer writes, until it is handed on."""
+    """A sink buffers the zip writer's output until it is drained, so that the archive can be streamed."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
@@ -52,12 +52,16 @@ class _Sink(io.RawIOBase):
 
 
 def as_archive(report_data: ReportData, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
-    """`tables` are those that the report was computed from, which people who are still rating would change."""
+    """Stream the zip archive of a report.
+
+    `tables` are the CSV files that the report was computed from. They are not written again, because people who are
+    still rating would change them.
+    """
     return _zipped(_members(report_data, tables, publication))
 
 
 def recompute(path: Path) -> Recomputed:
-    """From the archive, or from the folder that it was unpacked into."""
+    """Recompute a report from its archive, or from the unpacked folder, and list the numbers that differ."""
     files = _read(path, [MANIFEST, "report.json", *(f"data/{name}.csv" for name in (ANSWERS, CHECKS, COMPARED))])
     try:
         manifest, stated = json.loads(files[MANIFEST]), json.loads(files["report.json"])
@@ -136,6 +140,7 @@ def _read(path: Path, names: list[str]) -> dict[str, bytes]:
 
 
 def _leaves(value: Any, key_path: str = "") -> Iterator[tuple[str, float | None]]:
+    """Yield every value in a JSON document that is not text, with its dotted path."""
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(each, f"{key_path}.{key}".lstrip("."))

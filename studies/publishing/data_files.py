@@ -1,4 +1,4 @@
-"""A data set's tables as JSON and as a workbook, each with the codebook."""
+"""This module writes the tables of report data as JSON and as a workbook, each with the codebook."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def as_json(report_data: ReportData) -> Iterator[bytes]:
 
 
 def as_workbook(report_data: ReportData) -> Iterator[bytes]:
-    """Rows go to a temporary file as they come, so memory stays flat."""
+    """Stream the tables as an xlsx workbook. Rows go to a temporary file as they come, so memory use stays flat."""
     from openpyxl import Workbook  # slow to import
     from openpyxl.cell import WriteOnlyCell
 
@@ -44,7 +44,7 @@ def as_workbook(report_data: ReportData) -> Iterator[bytes]:
         if not text.startswith(("=", "#")):
             return text
         literal = WriteOnlyCell(sheet, text)
-        literal.data_type = "s"  # it would be taken for a formula or an error
+        literal.data_type = "s"  # otherwise the text would be taken for a formula or an error value
         return literal
 
     def new_sheet(name: str, table: DataTable) -> Any:

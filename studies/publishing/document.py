@@ -1,4 +1,4 @@
-"""Laying a report's numbers out as sections, tables and figures."""
+"""This module lays out a report's numbers as sections, tables and figures."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Every file that a data set can be exported as, by name."""
+"""This module exports report data as any of its files, by file name."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ USUAL = {
 
 @dataclass
 class Exporter:
-    """However many files are asked for, the answers are read and the report is computed once at most."""
+    """An exporter makes the files of one report. It reads the answers and computes the report at most once."""
 
     report_data: ReportData
 
@@ -48,7 +48,10 @@ class Exporter:
         return Publication.of(self.report_data.about, self.tables)
 
     def export(self, name: str) -> Iterable[bytes]:
-        """One of `USUAL`, report.json, any table as CSV, or any figure. A refusal comes before the first byte."""
+        """Return the bytes of the named file: one of `USUAL`, report.json, any table as CSV, or any figure.
+
+        Any refusal is raised before the first byte is produced.
+        """
         report_data, (stem, _, kind) = self.report_data, name.rpartition(".")
         if kind == "csv":
             tables = report_data.tables | {"codebook": report_data.codebook}

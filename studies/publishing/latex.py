@@ -1,11 +1,11 @@
-"""A report's tables as LaTeX. They need the packages booktabs, graphicx and longtable."""
+"""This module writes a report's tables as LaTeX. They need the packages booktabs, graphicx and longtable."""
 
 import re
 
 from oracle.core.reporting.document import Document, ReportTable
 from studies.publishing.prose import SIMULATED_NOTICE
 
-LONGEST_FLOAT = 35  # rows
+LONGEST_FLOAT = 35  # a table with more rows becomes a longtable
 SPECIAL = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -14,7 +14,7 @@ SPECIAL = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    # After a line's end, LaTeX would take these for its options.
+    # After a line break, LaTeX would take these two for the break's options.
     "[": "{[}",
     "*": "{*}",
     "−": "$-$",
@@ -31,7 +31,7 @@ def escape(text: str) -> str:
 
 
 def _joins(found: re.Match[str]) -> bool:
-    """Whether TeX would make one sign of this character and the next."""
+    """Tell whether TeX would join this character and the next into a ligature."""
     return found.string[found.start() : found.end() + 1] in ("--", "!`", "?`")
 
 

@@ -1,4 +1,4 @@
-"""Making a tidy, pseudonymous data set of ratings that were collected elsewhere."""
+"""This module turns ratings that were collected elsewhere into tidy, pseudonymous report data."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,10 @@ ANALYSED = ("swapped", "weight", "response_ms")
 
 
 def explanation_for(found: RatingsFile, given: dict[str, str | None]) -> dict[str, str] | None:
-    """From the file's own columns or from what the user says, which may not contradict them."""
+    """Return how the masks were made, from the file's columns and what the user gives, or None if unknown.
+
+    The user's values may not contradict the file's.
+    """
     stated = {name: value for name, value in given.items() if value}
     for name, value in stated.items():
         if found.masks.get(name, value) != value:
@@ -63,14 +66,17 @@ def describe(
 
 
 def against(about: About, metric: str) -> About:
-    """Where a file does not say what was asked, answers that are set against IoU are taken to compare decisions."""
+    """Return `about` with the metric to fit against, and the names of the thresholds.
+
+    If the file does not say what was asked and the metric is IoU, the answers are taken to compare decisions.
+    """
     question = QUESTIONS.get(about.question or ("same_decision" if metric == "iou" else ""))
     levels = question.levels if question else ACCURACY_LEVELS if about.question == "accuracy" else PLAIN_LEVELS
     return replace(about, metric=metric, levels=levels)
 
 
 def metrics_in(about: About, found: RatingsFile) -> list[str]:
-    """The columns that the answers could be set against."""
+    """Return the numeric columns that could serve as the metric. There are none if the labels have no scores."""
     try:
         category_scores(found.categories, ordered=bool(about.categories))
     except InputError:
@@ -109,7 +115,7 @@ def as_report_data(about: About, found: RatingsFile) -> ReportData:
 
 
 def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:
-    """Each pseudonym with the name that it stands for, in the raters' order. Our own pseudonyms are kept."""
+    """Map each pseudonym to the name that it stands for, in the raters' order. Our own pseudonyms are kept."""
     names = ratings.rater_names
     if all(re.fullmatch(r"(R|SIM)\d{3,}", name) for name in names):
         return dict(zip(names, names, strict=True))
@@ -130,7 +136,10 @@ def _kept_numbers(about: About, ratings: Ratings) -> dict[str, Values]:
 
 
 def _describes_raters(values: Values, ratings: Ratings) -> bool:
-    """Such as a student number or an age, which could undo the pseudonyms."""
+    """Tell whether a column is constant for each rater but differs between raters.
+
+    Such a column, a student number or an age for example, could undo the pseudonyms.
+    """
     known = ~np.isnan(values)
     own = np.full(len(ratings.rater_names), np.nan)
     own[ratings.raters[known]] = values[known]

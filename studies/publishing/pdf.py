@@ -1,4 +1,4 @@
-"""A report as a PDF."""
+"""This module writes a report as a PDF."""
 
 import io
 from functools import cache
@@ -22,7 +22,7 @@ from studies.analysis.figures import SIMULATED_BANNER
 
 MARGIN = 56
 WIDTH = A4[0] - 2 * MARGIN - 12
-REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"  # they come with matplotlib, and match the figures
+REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"  # these fonts come with matplotlib, and match the figures
 LONGEST_CELL = 200
 
 BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=9, leading=13.5, textColor=HexColor(INK), spaceAfter=7)
@@ -77,13 +77,13 @@ def as_pdf(document: Document) -> bytes:
 
 @cache
 def _set_up() -> None:
-    rl_config.useA85 = False  # coding the figures as text takes seconds
+    rl_config.useA85 = False  # encoding the figures as ASCII85 takes seconds
     for name in (REGULAR, BOLD):
         pdfmetrics.registerFont(TTFont(name, str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf"))))
 
 
 def _text(text: str, style: ParagraphStyle) -> platypus.Paragraph:
-    """A paragraph reads markup, and could be made to load files by it."""
+    """Make a paragraph of escaped text. ReportLab reads markup in a paragraph, which could make it load files."""
     return platypus.Paragraph(escape(text), style)
 
 
@@ -100,7 +100,7 @@ def _table(table: ReportTable) -> list[Any]:
 
     columns = list(zip(*rows, strict=True))
     whole = [max(map(width, column)) for column in columns]
-    # Where it is tight, only columns with long entries give way, and an interval moves under its value.
+    # If the table is too wide, only columns with long entries shrink, and an interval wraps under its value.
     least = [
         max(width(part) for cell in column for part in cell.replace(" (", "\n(").split("\n")) for column in columns
     ]

@@ -1,4 +1,4 @@
-"""The finding in plain words, what limits it, and the methods paragraph."""
+"""This module writes a report's prose: the finding in plain words, the cautions and the methods paragraph."""
 
 from importlib.metadata import version
 
@@ -11,7 +11,7 @@ from studies.analysis.scale import metric_title
 from studies.publishing.report_data import About
 
 SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
-# A rater is named for giving one answer only where there are many, and where the crowd as a whole does not.
+# Raters who nearly always give one answer cause a caution only if they gave many, and the crowd's answers are mixed.
 ENOUGH_ANSWERS, ONE_NOTE, MIXED = 50, 0.98, 0.85
 
 
@@ -101,6 +101,7 @@ def methods(about: About, report: Report) -> str:
 
 
 def _stated(estimate: Estimate, form: Form = in_digits) -> str:
+    """Format an estimate for a sentence, with its 95% interval if it has one."""
     interval = f" (95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])})" if estimate.ci else ""
     return form(estimate.value or 0) + interval
 

@@ -1,4 +1,7 @@
-"""What a report is made from: a description, and tidy tables. It is always computed from the tables as written."""
+"""This module defines report data: the description and the tidy tables that a report is made from.
+
+A report is always computed from the tables as they are written to CSV.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,21 +19,21 @@ LINES_AT_A_TIME = 500
 
 @dataclass(frozen=True)
 class About:
-    """All that a report needs besides its tables. An archive keeps it as JSON."""
+    """This record holds all that a report needs besides its tables. An archive keeps it as JSON."""
 
     name: str
     simulated: bool
-    metric: str = ""  # blank where there is no curve
+    metric: str = ""  # the column that scores are fitted against; blank where there is no curve
     question: str = ""
     levels: dict[str, str] = field(default_factory=dict)  # what each threshold means
     ends: Sequence[str] = ("No", "Yes")
-    categories: Sequence[str] = ()  # in order; empty where they have none
+    categories: Sequence[str] = ()  # the categories in order; empty where they have no order
     layout: str = "long"
     by: Sequence[str] = ()
     compare: str = ""  # a column with two conditions
-    conditions: Sequence[str] = ()  # the names of these answers and of those in the table `compared`
+    conditions: Sequence[str] = ()  # the names of the conditions in the tables `answers` and `compared`
     explanation: dict[str, str] | None = None
-    needed: int | None = None  # answers that the study asks for
+    needed: int | None = None  # the number of answers that the study asks for
     facts: dict[str, str] = field(default_factory=dict)
     methods: str = ""  # how the answers were collected
     warnings: Sequence[str] = ()
@@ -38,7 +41,7 @@ class About:
 
 @dataclass(frozen=True)
 class DataTable:
-    columns: Mapping[str, str]  # each with its entry in the codebook
+    columns: Mapping[str, str]  # each column's title and its entry in the codebook
     rows: Callable[[], Iterable[Sequence[object]]]
 
     def csv(self) -> Iterator[bytes]:
@@ -58,12 +61,12 @@ class ReportData:
         return DataTable(dict.fromkeys(("table", "column", "meaning"), ""), lambda: rows)
 
     def written(self) -> dict[str, bytes]:
-        """The tables that a report rests on, as CSV."""
+        """Return the tables that a report is computed from, as CSV."""
         return {name: b"".join(self.tables[name].csv()) for name in (ANSWERS, CHECKS, COMPARED) if name in self.tables}
 
 
 def batched(lines: Iterable[str]) -> Iterator[bytes]:
-    """A server sends each part by itself, and a line at a time is slow."""
+    """Join lines into larger chunks of bytes. A server sends each chunk by itself, and a line at a time is slow."""
     waiting: list[str] = []
     for line in lines:
         waiting.append(line)
@@ -81,7 +84,7 @@ def analyse(about: About, tables: Mapping[str, bytes]) -> Report:
     if about.conditions and found.ratings is not None:
         other = parse_ratings(f"{COMPARED}.csv", tables[COMPARED], reading).ratings
         if other is not None:
-            # Two studies number their raters alike, and they are taken to be different people.
+            # Two studies use the same pseudonyms, but their raters are taken to be different people.
             other = replace(other, rater_names=[f"other {name}" for name in other.rater_names])
             conditions = [Condition(about.conditions[0], found.ratings), Condition(about.conditions[1], other)]
     elif about.compare and found.ratings is not None:

@@ -1,4 +1,4 @@
-"""Decoding image files as a viewer shows them, and encoding results."""
+"""This module decodes image files as an image viewer would show them, and encodes results."""
 
 import io
 from dataclasses import dataclass
@@ -13,29 +13,30 @@ from oracle.core.readers.limits import MAX_PIXELS
 Pixels = NDArray[np.uint8]  # (H, W, C), with C = 1 or 3
 Mask = NDArray[np.bool_]  # (H, W)
 
-# Named one by one, because Pillow hands some other formats (EPS) to an outside interpreter.
+# Only these formats are opened, because Pillow hands some others (EPS) to an external interpreter.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "lanczos")
 
-# Pillow's own ceiling lies under what today's phones shoot.
+# Pillow's default limit is smaller than the photographs of some phones.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
 @dataclass(frozen=True)
 class Framing:
-    """How a photograph becomes a model's input: scale it, then keep the central `crop` share."""
+    """A framing turns a photograph into a model's input: it scales the image and keeps the central `crop` share."""
 
     height: int = 224
     width: int = 224
     channels: int = 3
     crop: float = 1.0
     interpolation: str = "bilinear"
-    squash: bool = False  # scale each side on its own, giving up the aspect ratio
+    squash: bool = False  # whether each side is scaled on its own, which changes the aspect ratio
 
     def __post_init__(self) -> None:
         require_choice("interpolation", self.interpolation, INTERPOLATIONS)
 
     def frame(self, data: bytes) -> Pixels:
+        """Decode an image file, and scale and crop it to uint8 (height, width, channels)."""
         outer_width, outer_height = int(self.width / self.crop), int(self.height / self.crop)
         image = decode_image(data, needed_side=4 * max(outer_width, outer_height))
         if not self.squash:
@@ -44,7 +45,7 @@ class Framing:
             outer_height = max(outer_height, int(image.height * scale))
         left, top = round((outer_width - self.width) / 2), round((outer_height - self.height) / 2)
         across, down = image.width / outer_width, image.height / outer_height
-        # Resampling only the kept box spares a thin panorama from being scaled up whole.
+        # Resample only the kept box, so that a thin panorama is not scaled up whole.
         box = (
             left * across,
             top * down,
@@ -56,9 +57,10 @@ class Framing:
 
 
 def decode_image(data: bytes, *, needed_side: int | None = None) -> Image.Image:
-    """The first frame, upright, in 8-bit sRGB or grey, on white where it is transparent.
+    """Decode the first frame of an image file: upright, in 8-bit sRGB or grey, and white where it is transparent.
 
-    A JPEG may come back smaller, but never under `needed_side`: that is many times faster on camera files.
+    Given `needed_side`, a JPEG may be decoded at a reduced size, though never under that side. This is many times
+    faster on camera files.
     """
     try:
         image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
@@ -103,7 +105,7 @@ def _as_shown(image: Image.Image) -> Image.Image:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey images down; Pillow's own conversion clips them to white."""
+    """Scale a 16-bit or floating-point grey image to 8 bits. Pillow's own conversion would clip it to white."""
     values = np.nan_to_num(np.asarray(image, dtype=np.float32))
     white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else max(255, values.max())
     grey = np.clip(np.rint(values * (255 / white)), 0, 255).astype(np.uint8)
@@ -139,7 +141,7 @@ def decode_pixels(data: bytes) -> Pixels:
 
 
 def decode_mask(data: bytes) -> Mask:
-    """Any non-zero pixel is inside, so masks saved as 0 and 1 read like those saved as 0 and 255."""
+    """Decode a mask file to bool (H, W). Any non-zero pixel is inside, so masks of 0/1 and of 0/255 read alike."""
     return np.asarray(decode_image(data).convert("L")) > 0
 
 

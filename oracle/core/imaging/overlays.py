@@ -1,4 +1,4 @@
-"""Drawing decisions on their images."""
+"""This module draws decisions (the masks of what a model relied on) on their images."""
 
 import io
 from collections.abc import Callable
@@ -21,19 +21,19 @@ MISSING_COLOUR, NEW_COLOUR, SHARED_COLOUR = (255, 133, 27), (38, 165, 255), (255
 
 @dataclass(frozen=True)
 class PairPictures:
-    """The pictures of one pair, from its PNG files. The two images are fetched only when they are needed."""
+    """This class draws the views of one pair from its PNG files. The two images are fetched only when needed."""
 
     original: Callable[[], bytes]
     mutated: Callable[[], bytes]
     mask: bytes
     mutated_mask: bytes
-    drawn_mask: bytes | None
+    drawn_mask: bytes | None  # the mutated mask in the mutated image's frame, where that differs
 
     def image(self, *, mutated: bool) -> Pixels:
         return decode_pixels(self.mutated() if mutated else self.original())
 
     def decision(self, *, mutated: bool) -> tuple[Pixels, Mask]:
-        """An image, and its mask in that image's own frame."""
+        """Return the original or the mutated image, and its mask in that image's own frame."""
         mask = (self.drawn_mask or self.mutated_mask) if mutated else self.mask
         return self.image(mutated=mutated), decode_mask(mask)
 
@@ -47,20 +47,20 @@ class PairPictures:
 
 
 def enlarged(pixels: Pixels) -> Pixels:
-    """In colour and, for a small image, scaled up by whole pixels so that a browser does not smear it."""
+    """Return the image as RGB, scaled up by a whole factor if it is small, so that a browser does not blur it."""
     factor = -(-SMALLEST_SIDE // max(pixels.shape[:2]))
     coloured = pixels if pixels.shape[2] == 3 else pixels.repeat(3, 2)
     return coloured if factor == 1 else coloured.repeat(factor, 0).repeat(factor, 1)
 
 
 def decision_only(pixels: Pixels, mask: Mask) -> Pixels:
-    """What raters see: the decision, and plain grey for the rest."""
+    """Draw what raters see: the pixels inside the mask, and plain grey elsewhere."""
     inside = np.stack([mask] * pixels.shape[2], axis=2)  # broadcasting over three channels is several times slower
     return enlarged(np.where(inside, pixels, np.uint8(HIDDEN_GREY)))
 
 
 def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pixels:
-    """The decision at full brightness inside an outline, and the rest dimmed."""
+    """Draw the pixels inside the mask at full brightness with an outline, and dim the rest."""
     image, inside = enlarged(pixels), enlarged(mask[..., None].astype(np.uint8))[..., 0] > 0
     picture = np.where(inside[..., None], image, _dimmed(image))
     picture[ndimage.binary_dilation(inside) & ~inside] = colour
@@ -68,7 +68,10 @@ def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pix
 
 
 def difference(pixels: Pixels, mask: Mask, mutated_mask: Mask) -> Pixels:
-    """On the original: what both decisions hold, what only one holds, and a box on each missing or new concept."""
+    """Draw both masks on the dimmed original, with a box around each missing or new concept.
+
+    Three colours mark what the masks share, what only `mask` holds and what only `mutated_mask` holds.
+    """
     picture = np.array(np.broadcast_to(_dimmed(pixels), (*mask.shape, 3)))
     picture[mask] = MISSING_COLOUR
     picture[mutated_mask] = NEW_COLOUR
@@ -84,7 +87,7 @@ def difference(pixels: Pixels, mask: Mask, mutated_mask: Mask) -> Pixels:
 
 
 def encode_jpeg(pixels: Pixels) -> bytes:
-    """For looking at only. Without chroma subsampling, thin coloured outlines stay sharp."""
+    """Encode a picture that is for display only. Chroma subsampling is off, so thin coloured outlines stay sharp."""
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=90, subsampling=0)
     return buffer.getvalue()

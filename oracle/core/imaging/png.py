@@ -1,4 +1,7 @@
-"""PNG files for raters: made for each request, so twice as fast as Pillow makes them, and with no metadata."""
+"""This module writes PNG files for raters, with no metadata.
+
+They are made on each request, so the encoder is written for speed: it is twice as fast as Pillow's.
+"""
 
 import struct
 import zlib
@@ -12,7 +15,10 @@ EIGHT_BIT_RGB, FILTER_UP = bytes([8, 2, 0, 0, 0]), 2
 
 
 def quick_png(pixels: Pixels) -> bytes:
-    """(H, W, 3). Pillow's time goes into choosing a filter for each row; one filter for all does as well."""
+    """Encode uint8 (H, W, 3) pixels as a PNG.
+
+    Every row uses the Up filter. Pillow spends its time choosing a filter for each row, and compresses no better.
+    """
     height, width, _ = pixels.shape
     rows, lines = pixels.reshape(height, -1), np.full((height, 1 + 3 * width), FILTER_UP, np.uint8)
     lines[0, 1:], lines[1:, 1:] = rows[0], rows[1:] - rows[:-1]
@@ -28,7 +34,7 @@ def quick_png(pixels: Pixels) -> bytes:
 
 
 def is_bare_png(data: bytes, smallest_side: int) -> bool:
-    """Whether it is an undamaged colour image of at least that size, and holds nothing but its pixels."""
+    """Tell whether `data` is an undamaged 8-bit RGB PNG with no metadata, and a side of at least `smallest_side`."""
     if (
         not data.startswith(SIGNATURE)
         or data[24:29] != EIGHT_BIT_RGB

@@ -1,4 +1,4 @@
-"""Walking folders, zips and tars as one flat run of files. Nothing is unpacked onto the disk."""
+"""This module reads folders, zips and tars as one flat sequence of files. Nothing is unpacked to disk."""
 
 import io
 import lzma
@@ -22,7 +22,7 @@ READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarE
 
 @dataclass(frozen=True)
 class Member:
-    """One file. A member of a tar can be read only until the walk moves on."""
+    """A member is one file, on disk or in an archive. A tar's member can be read only until the next is yielded."""
 
     name: str
     size: int
@@ -48,7 +48,7 @@ class Skipped:
 
 
 def files_at(path: Path) -> list[Member]:
-    """The file at `path`, or every file under it, in order of name."""
+    """Return the file at `path`, or every file under that folder, sorted by name."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if not path.is_dir():
@@ -64,7 +64,10 @@ def files_at(path: Path) -> list[Member]:
 
 
 def unpack(files: list[Member], on_total: Callable[[int], None] = lambda count: None) -> Iterator[Member | Skipped]:
-    """Each visible file, with archives replaced by what they hold. `on_total` learns how many files to expect."""
+    """Yield each file that is not hidden, with archives replaced by their contents.
+
+    `on_total` is called with the number of files to expect, and again whenever that number changes.
+    """
     files = [file for file in files if not is_hidden(file.name)] if len(files) > 1 else files
     expected = len(files)
     on_total(expected)
@@ -108,7 +111,7 @@ def _zip_members(name: str, stream: IO[bytes], expect: Callable[[int], None]) ->
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
-    """macOS writes UTF-8 names without setting the flag that says so."""
+    """Return an entry's name, as UTF-8 where possible: macOS writes UTF-8 names without the flag that says so."""
     if entry.flag_bits & 0x800:
         return entry.filename
     try:

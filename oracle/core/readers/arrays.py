@@ -1,4 +1,4 @@
-"""Small-image sets that keep many images in one file: IDX, CSV, CIFAR batches and npz."""
+"""This module reads formats that keep many small images in one file: IDX, CSV, CIFAR batches and npz."""
 
 import gzip
 import io
@@ -27,9 +27,11 @@ FEWEST_PIXEL_COLUMNS = 64
 
 @dataclass(frozen=True)
 class Stack:
+    """A stack is an array of images of one size, with their labels if the file has them."""
+
     pixels: NDArray[np.uint8]  # (N, H, W, C)
     labels: Sequence[str] | None = None
-    part: str = ""  # tells apart the stacks of one file
+    part: str = ""  # the array's name, where one file holds several stacks
 
 
 def gunzip(name: str, data: bytes) -> bytes:
@@ -83,7 +85,7 @@ def read_cifar_names(name: str, data: bytes) -> list[str]:
 
 
 class _PickledDtype:
-    """Stands in for numpy.dtype, whose real `__setstate__` lets a pickle pass raw bytes off as objects."""
+    """This class stands in for numpy.dtype, whose `__setstate__` lets a pickle pass raw bytes off as objects."""
 
     def __init__(self, code: object, *options: object) -> None:
         if not re.fullmatch(r"[iuf][1248]", _text(code)):
@@ -108,7 +110,7 @@ def _from_buffer(raw: bytes, dtype: _PickledDtype, shape: tuple[int, ...], order
 
 
 class _BatchUnpickler(pickle.Unpickler):
-    """Builds plain containers and numeric arrays. No code that a pickle names is ever imported or called."""
+    """This unpickler builds only plain containers and numeric arrays. It never imports or calls what a pickle names."""
 
     STAND_INS: dict[tuple[str, str], Callable[..., object]] = {
         ("numpy", "ndarray"): _PickledArray,
@@ -123,7 +125,7 @@ class _BatchUnpickler(pickle.Unpickler):
         found = self.STAND_INS.get((module.replace("._core", ".core"), name))
         if found is None:
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
-        # A fresh wrapper, so that a pickle cannot set attributes on anything shared.
+        # Return a fresh wrapper, so that a pickle cannot set attributes on anything shared.
         return lambda *arguments: found(*arguments)
 
 
@@ -136,7 +138,7 @@ def unpickle_batch(data: bytes) -> dict[str, Any]:
 
 
 def read_npz(name: str, data: bytes) -> list[Stack]:
-    """Each array of images, with the labels that go by the matching name (x_test and y_test, say)."""
+    """Read each array of images in an npz file, with the labels of the matching name (x_test and y_test, say)."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_size(name, sum(entry.file_size for entry in archive.infolist()))
@@ -164,7 +166,7 @@ def read_npz(name: str, data: bytes) -> list[Stack]:
 
 
 def read_pixel_table(name: str, data: bytes) -> Stack | None:
-    """One image a row, as MNIST is passed around, or None for a table with too few columns for that."""
+    """Read a table with one image in each row, as MNIST is often shared. Return None if it has too few columns."""
     table = read_table(name, data)
     if len(table.header) < FEWEST_PIXEL_COLUMNS:
         return None
@@ -180,7 +182,7 @@ def read_pixel_table(name: str, data: bytes) -> Stack | None:
         return stack_of(values, [cells[label] for _, cells in rows])
     if _is_image_shape(values.shape):
         return stack_of(values, None)
-    # Without a title the label is first or last. The other end is a corner pixel, nearly always blank.
+    # An untitled label column is the first or the last. The other of the two is a corner pixel, nearly always blank.
     first, last = (len(np.unique(values[:, end])) for end in (0, -1))
     if first == last > 1 or min(first, last) > 20:
         raise InputError("it is unclear whether the first or the last column is the label; add a header with 'label'")
@@ -204,7 +206,7 @@ def _numbers(table: Table, row: int, cells: list[str], columns: list[int]) -> ND
 
 
 def stack_of(array: NDArray[Any], labels: Sequence[Any] | NDArray[Any] | None, part: str = "") -> Stack:
-    """Images from (N, pixels), (N, H, W), (N, H, W, C) or (N, C, H, W), holding 0 to 255 or 0 to 1."""
+    """Convert (N, pixels), (N, H, W), (N, H, W, C) or (N, C, H, W), from 0 to 255 or 0 to 1, to a uint8 stack."""
     if array.dtype.kind not in "biuf" or not _is_image_shape(array.shape):
         raise InputError(f"an array of shape {array.shape} is not a set of images")
     if labels is not None and len(labels) != len(array):

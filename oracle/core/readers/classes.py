@@ -1,4 +1,4 @@
-"""A classifier's classes, and the labelled inputs that it learns from."""
+"""This module derives a classifier's classes from labels, and matches, splits and samples labelled inputs."""
 
 import math
 import re
@@ -18,7 +18,7 @@ FEWEST_IMAGES = 20
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """What makes two spellings one label: `Not sure` and `not_sure`, or `1` and `1.0`."""
+    """Return a key that all spellings of a label share, such as `Not sure` and `not_sure`, or `1` and `1.0`."""
     number = parse_number(label)
     return (
         repr(number + 0.0)
@@ -28,7 +28,7 @@ def label_key(label: str) -> str:
 
 
 def class_order(labels: Sequence[str]) -> tuple[str, ...]:
-    """Numbers in numeric order, so that digit 7 is class 7; names alphabetically."""
+    """Sort the distinct labels: numbers first and by value, so that digit 7 is class 7, then names alphabetically."""
     return tuple(sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else math.inf, name)))
 
 
@@ -44,14 +44,20 @@ def classes_to_learn(labels: Sequence[str]) -> tuple[str, ...]:
 
 
 def split(labels: Sequence[str], seed: int, share: float = HELD_OUT) -> tuple[list[int], list[int]]:
-    """The positions of the labelled inputs: a share to hold out, and the rest. A larger share holds a smaller one."""
+    """Split the positions of the labelled inputs at random, and return the held-out share and the rest.
+
+    With the same seed, a larger held-out share contains every smaller one.
+    """
     order = np.random.default_rng(seed).permutation([at for at, label in enumerate(labels) if label]).tolist()
     held_out = max(1, round(share * len(order)))
     return order[:held_out], order[held_out:]
 
 
 def match_labels(labels: Sequence[str], classes: Sequence[str], count: int) -> tuple[NDArray[np.intp], list[str]]:
-    """As a model of `count` classes numbers them, by name or else by number, with -1 and a warning for the unknown."""
+    """Return each label's class number in a model of `count` classes, and a list of warnings.
+
+    A label is matched by class name, or else by number. An unknown label gets -1, and causes a warning.
+    """
     known = {_plain(str(number)): number for number in range(count)}
     known |= {_plain(name.partition(",")[0]): number for number, name in enumerate(classes)}
     known |= {_plain(name): number for number, name in enumerate(classes)}
@@ -68,7 +74,7 @@ def match_labels(labels: Sequence[str], classes: Sequence[str], count: int) -> t
 
 
 def spread_over_groups(pool: Sequence[int], groups: Sequence[object], most: int, seed: int) -> list[int]:
-    """Up to `most` positions from `pool`, taken from each group in turn."""
+    """Choose up to `most` positions from `pool` at random, taking one from each group in rotation."""
     seen: dict[object, int] = {}
     order: list[tuple[int, int, int]] = []
     for at in np.random.default_rng(seed).permutation(sorted(pool)).tolist():

@@ -1,4 +1,4 @@
-"""Finding every image in a user's files. What cannot be read is named and skipped; the rest is kept."""
+"""This module finds every image in a user's files. A file that cannot be read is named and skipped."""
 
 import hashlib
 import re
@@ -17,7 +17,7 @@ TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 CIFAR_NAME_FILES = ("batches.meta", "batches.meta.txt", "meta", "fine_label_names.txt")
 NOTES = re.compile(r"(readme|licen[cs]e|source|copying)(\.(md|txt|html|rst))?", re.IGNORECASE)
 
-# Stores an image's bytes, given their digest and the plain file they came from, if any; says where.
+# A keeper takes an image's bytes, their digest and the file they came from (if any), stores them and returns where.
 Keeper = Callable[[bytes, str, Member | None], str]
 
 
@@ -43,7 +43,10 @@ class Collection:
 def collect(
     files: list[Member], keep: Keeper, on_progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Collection:
-    """Images come back in order of name, so a folder and a zip of it give the same set."""
+    """Read every image in `files`, and store each with `keep`.
+
+    The entries are sorted by name, so a folder and a zip of it give the same set.
+    """
     collector = _Collector(keep, on_progress)
     for member in unpack(files, collector.expect_files):
         collector.take(member)

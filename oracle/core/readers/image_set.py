@@ -1,4 +1,4 @@
-"""A user's images, ready to be read one by one in any order without holding them in memory."""
+"""This module opens a user's images for reading one by one, in any order, without holding them in memory."""
 
 import tempfile
 import threading
@@ -26,7 +26,10 @@ class ImageSet:
         return self.read(self.entries[position])
 
     def native_side(self) -> int | None:
-        """Of small square images, which a network is likely to take as they are."""
+        """Return the first image's side if it is small and square, or else None.
+
+        A network is likely to take such images at their own size.
+        """
         width, height = decode_image(self.read_at(0)).size
         return width if SMALLEST_SIDE <= width == height <= LARGEST_NATIVE_SIDE else None
 
@@ -41,7 +44,7 @@ def open_images(path: Path, on_progress: Callable[[int, int], None] = lambda don
 
 
 class _Spool:
-    """Plain files are read where they are; images out of archives and arrays go into one temporary file."""
+    """A spool keeps images from archives and arrays in one temporary file. Plain files are read where they are."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""True labels, from wherever a data set keeps them."""
+"""This module finds the true labels of images in tables, class folders, IDX label files and CIFAR name files."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ LABEL_TITLES = ("label", "class", "class_name", "category", "name", "class_index
 
 @dataclass
 class LabelBook:
-    """Gathers labels while files go by in any order, and matches them to images at the end."""
+    """A label book gathers labels as files are read in any order, and matches them to images at the end."""
 
     by_file: dict[str, str] = field(default_factory=dict)
     idx_labels: dict[str, Sequence[int]] = field(default_factory=dict)
@@ -34,7 +34,11 @@ class LabelBook:
         self.by_file |= {key: spelling.setdefault(label.casefold(), label) for key, label in found.items()}
 
     def for_files(self, names: Sequence[str]) -> list[str]:
-        """From a table, by path or else by an unambiguous file name; without a table, from class folders."""
+        """Return the label of each image file, or "" where it has none.
+
+        A table's labels are matched by path, or else by an unambiguous file name. Without a table, the labels are the
+        names of class folders.
+        """
         if not self.by_file:
             folders = [PurePosixPath(name).parent.name for name in names]
             return folders if len(set(folders) - {""}) > 1 else [""] * len(names)
@@ -53,6 +57,7 @@ class LabelBook:
         return [label_of(path) for path in paths]
 
     def for_stack(self, name: str, own: Sequence[str] | None, count: int) -> Sequence[str]:
+        """Return a stack's `own` labels, or else those of its IDX label file. Known class names replace numbers."""
         if own is None:
             idx_labels = self.idx_labels.get(idx_key(name))
             if idx_labels is None:
@@ -65,7 +70,7 @@ class LabelBook:
 
 
 def idx_key(name: str) -> str:
-    """What the images' and the labels' file names have in common."""
+    """Return the part of the name that an IDX image file shares with its label file."""
     path = PurePosixPath(name.lower())
     return str(path.with_name(path.name.replace("labels", "images").split("idx")[0].rstrip("-._") or "idx"))
 

@@ -1,4 +1,4 @@
-"""Limits on what is read. They stop bombs and accidents; real data sets sit well under them."""
+"""These limits on input stop decompression bombs and accidents. Real data sets sit well under them."""
 
 MAX_PIXELS = 250_000_000
 MAX_IMAGES = 200_000

@@ -1,4 +1,4 @@
-"""The photographs, textures and digits inside scikit-image and scikit-learn, read from the installed packages."""
+"""This module reads sample photographs, textures and digits from the installed scikit-image and scikit-learn."""
 
 import io
 from importlib.util import find_spec
@@ -11,21 +11,21 @@ from oracle.core.imaging.images import decode_image
 from oracle.core.mutations import BUILT_IN_STYLES
 
 PHOTOGRAPHS = ("chelsea", "coffee", "camera", "rocket", "astronaut", "china", "flower")
-# Squares, as a share of the shorter side and their position across and down the room that is left.
+# Each crop is a square: its side as a share of the shorter side, then its x and y as shares of the space left over.
 CROPS = ((1.0, 0.5, 0.5), (0.85, 0.15, 0.2), (0.85, 0.85, 0.8), (0.65, 0.5, 0.4))
 FOLDERS = {"skimage": "data", "sklearn": "datasets/images"}
 
 
 def sample_image(name: str) -> bytes:
     for package, folder in FOLDERS.items():
-        spec = find_spec(package)  # finds it without the seconds that importing it takes
+        spec = find_spec(package)  # importing the package would take seconds
         for path in Path(spec.origin).parent.joinpath(folder).glob(f"{name}.*") if spec and spec.origin else ():
             return path.read_bytes()
     raise InputError(f"The sample image {name!r} is missing. Reinstall scikit-image and scikit-learn.")
 
 
 def sample_crops() -> dict[str, bytes]:
-    """Several JPEG crops of each photograph, by file name."""
+    """Return several JPEG crops of each sample photograph, keyed by file name."""
     files = {}
     for name in PHOTOGRAPHS:
         image = decode_image(sample_image(name))
@@ -43,7 +43,7 @@ def built_in_styles() -> dict[str, bytes]:
 
 
 def sample_digits() -> bytes:
-    """The 1,797 handwritten digits of 8 x 8 that scikit-learn carries, by Alpaydin and Kaynak, as an npz file."""
+    """Return scikit-learn's 1,797 handwritten digits of 8 x 8, by Alpaydin and Kaynak, as an npz file."""
     spec = find_spec("sklearn")
     if not spec or not spec.origin:
         raise InputError("The sample digits are missing. Reinstall scikit-learn.")

@@ -1,4 +1,4 @@
-"""The one reader for tables: CSV, TSV and xlsx, as people really save them."""
+"""This module is the one reader of tables. It reads CSV, TSV and xlsx as people really save them."""
 
 import codecs
 import csv
@@ -17,27 +17,27 @@ from oracle.core.readers.archives import files_at
 from oracle.core.readers.limits import MAX_FILE_BYTES, gigabytes
 
 DELIMITERS = ",;\t|"
-END_MARK = "\uffff"  # not a character, so no text holds it
+END_MARK = "\uffff"  # a Unicode noncharacter, so no text contains it
 HEADER_SEARCH_ROWS = 30
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
-# Thousands are told from decimals only where there is no doubt: 1,250.5 and 1 250, but not 1,250.
+# This matches a thousands separator only where it cannot be a decimal mark: 1,250.5 and 1 250, but not 1,250.
 GROUPED = re.compile(r"[-+]?\d{1,3}([,. '\u00a0\u202f])\d{3}(?:(?:\1\d{3})*(?!\1)[.,]\d+|(?:\1\d{3})+|(?<![.,]\d{3}))")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-Row = tuple[int, list[str]]  # its number in the file, counting from 1, and its cells
+Row = tuple[int, list[str]]  # the row's number in the file, counting from 1, and its cells
 
 
 @dataclass(frozen=True)
 class Table:
-    """A header and its rows. The rows stream, so they can be read once."""
+    """A table is the header and the rows of a file. The rows are streamed, so they can be read only once."""
 
     name: str
     header: list[str]
     rows: Iterator[Row]
 
     def find(self, *names: str) -> int | None:
-        """The column with the first of `names` that is there, whatever its case, spaces or underscores."""
+        """Return the column of the first of `names` that exists, or None. Case, spaces and underscores are ignored."""
         keys = [column_key(title) for title in self.header]
         for key in map(column_key, names):
             if keys.count(key) > 1:
@@ -57,7 +57,7 @@ class Table:
         return InputError(f"{self.name}, row {row}: {cause}")
 
     def number(self, row: int, column: int, text: str) -> float | None:
-        """The number in a cell, or None where the cell says that there is none."""
+        """Parse a cell as a number. Return None if it is blank or marks a missing value, such as NA."""
         if text.lower() in MISSING:
             return None
         value = parse_number(text)
@@ -77,7 +77,7 @@ def read_file(path: Path) -> bytes:
 
 
 def read_table(name: str, data: bytes, *, known: Collection[str] = ()) -> Table:
-    """`known` column names help to tell the header from a title above it."""
+    """Read a CSV, TSV or xlsx file. `known` column names help to tell the header from a title above it."""
     keys = {column_key(title) for title in known}
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old-style or protected Excel file. Save it as .xlsx or CSV.")
@@ -98,7 +98,7 @@ def column_key(title: str) -> str:
 
 
 def parse_number(text: str) -> float | None:
-    """A finite number with a decimal point or comma, a real minus sign or a percent sign; otherwise None."""
+    """Parse a finite number, or return None. A decimal comma, a Unicode minus and a percent sign are accepted."""
     plain = text.replace("\u2212", "-").removeprefix("'")
     if grouped := GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "")
@@ -118,6 +118,7 @@ def as_text_cell(value: object) -> object:
 
 
 def from_text_cell(text: str) -> str:
+    """Remove the apostrophe that `as_text_cell` puts before text that looks like a formula."""
     return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
 
 
@@ -144,7 +145,7 @@ def _text_rows(name: str, data: bytes, keys: set[str]) -> Iterator[Row]:
         raise InputError(f"{name} is not a text table. Save it as CSV (UTF-8) or .xlsx.")
     declared = re.match(r'"?sep=(.)"?\s*$', text[:12].splitlines()[0]) if text else None
     delimiter = declared[1] if declared else max(DELIMITERS, key=lambda mark: _fit(text[:100_000], mark, keys))
-    # An open quotation swallows the end mark. Strict parsing would notice too, but it refuses stray spaces.
+    # The end mark reveals an unclosed quote, which swallows it. Strict parsing would too, but refuses stray spaces.
     reader = csv.reader(io.StringIO(f"{text}\n{END_MARK}", newline=""), delimiter=delimiter, skipinitialspace=True)
     start = 1
     try:
@@ -161,7 +162,7 @@ def _text_rows(name: str, data: bytes, keys: set[str]) -> Iterator[Row]:
 
 
 def _fit(sample: str, delimiter: str, keys: set[str]) -> tuple[int, int, int]:
-    """How well a delimiter explains the first rows. csv.Sniffer fails on ragged and one-column files."""
+    """Score how well a delimiter splits the first rows. csv.Sniffer fails on ragged and one-column files."""
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = [cells for _, cells in islice(_filled(enumerate(reader)), HEADER_SEARCH_ROWS)]
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
@@ -205,7 +206,10 @@ def _known_count(cells: list[str], keys: set[str]) -> int:
 
 
 def _header_position(top: list[list[str]], keys: set[str]) -> int:
-    """The first row that is not a title: it has the most known names, or else about as many cells as the rest."""
+    """Find the header among the top rows, skipping any title above it.
+
+    The header is the first row with the most known names, or else the first with about as many cells as the widest.
+    """
     named = [_known_count(cells, keys) for cells in top]
     if max(named) > 1:
         return named.index(max(named))

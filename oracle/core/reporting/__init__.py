@@ -1,1 +1,1 @@
-"""This package describes a report as tables and charts, apart from the format that it is written in."""
+"""This package describes a report as tables and charts, independently of the format that it is written in."""

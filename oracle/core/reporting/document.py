@@ -1,4 +1,4 @@
-"""What a report is laid out from. The page, the HTML file, the PDF and LaTeX all show these same parts."""
+"""This module defines the parts of a report. The page, the HTML file, the PDF and LaTeX all show the same parts."""
 
 import base64
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from oracle.core.estimate import Estimate, in_digits
 from oracle.core.reporting.drawing import MEDIA_TYPES, render
 
-Form = Callable[[float], str]
+Form = Callable[[float], str]  # formats a number
 NONE = "–"
 
 
@@ -39,14 +39,14 @@ def with_interval(estimate: Estimate, form: Form = in_digits) -> str:
 
 @dataclass
 class ReportTable:
-    """Every cell is plain text. The first column names the row, and the others are set to the right."""
+    """A report table holds cells of plain text. The first column names the row, and the others are right-aligned."""
 
     name: str
     title: str
     columns: list[str]
     note: str = ""
     rows: list[list[str]] = field(default_factory=list)
-    folded: bool = False  # on a page, it opens on a click
+    folded: bool = False  # whether a page shows it collapsed until it is clicked
     _reasons: dict[str, int] = field(default_factory=dict)
 
     def add(self, *cells: object) -> None:
@@ -59,7 +59,7 @@ class ReportTable:
         self.columns, *self.rows = ([row[at] for at in filled] for row in (self.columns, *self.rows))
 
     def cell(self, estimate: Estimate, form: Form = three_places) -> str:
-        """Why a value is missing or limited goes into a numbered note."""
+        """Format an estimate with its interval. The reason why it is missing or limited becomes a numbered note."""
         mark = f" [{self._reasons.setdefault(estimate.reason, len(self._reasons) + 1)}]" if estimate.reason else ""
         return with_interval(estimate, form) + mark
 
@@ -120,7 +120,7 @@ class Document:
         return [part for section in self.sections for part in section.parts if isinstance(part, ReportTable)]
 
     def for_a_page(self) -> dict[str, Any]:
-        """Plain data, with the figures drawn."""
+        """Return the document as context for a template, with each chart rendered as an SVG data URL."""
 
         def shown(part: str | ReportTable | Chart) -> dict[str, Any]:
             if isinstance(part, Chart):

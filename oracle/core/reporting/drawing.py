@@ -1,4 +1,4 @@
-"""The look of every figure, and turning one into a file."""
+"""This module sets the style of every figure, and renders a figure as SVG, PNG or PDF."""
 
 import io
 import threading
@@ -17,7 +17,7 @@ STYLE = {
     "text.parse_math": False,  # names come from users
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titley": 1.0,  # a fixed place, as finding one takes longer than the drawing
+    "axes.titley": 1.0,  # automatic title placement takes longer than the drawing itself
     "legend.frameon": False,
 }
 WIDTH = 8.0  # inches

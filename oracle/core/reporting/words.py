@@ -1,7 +1,7 @@
-"""Numbers in sentences."""
+"""This module writes numbers in sentences."""
 
 
 def counted(count: int, noun: str) -> str:
-    """`noun` marks where its plural ending goes, as in "pair{s}"."""
+    """Return a count with its noun, as in "3 pairs". `noun` marks where its plural ending goes: "pair{s}"."""
     ending = "" if count == 1 else "s"
     return f"{count:,} {noun.format(s=ending)}"

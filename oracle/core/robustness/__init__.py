@@ -1,1 +1,1 @@
-"""Scoring attacks by SARS, and reporting on them. The attacks themselves are in the engine."""
+"""This package scores attacks by SARS and reports on them. The attacks themselves are in the engine."""

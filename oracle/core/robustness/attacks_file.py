@@ -1,4 +1,4 @@
-"""Attacks that other tools made, from an npz file."""
+"""This module reads attacks that other tools made from an npz file."""
 
 import io
 import zipfile
@@ -18,7 +18,11 @@ CELLS_AT_A_TIME = 4_000_000
 
 
 def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[AttackResults, list[str]]:
-    """Without the model, success can only be checked for sense. An attack past `epsilon` counts as failed."""
+    """Read an npz file of attacks, and return the attack results and a list of warnings.
+
+    There is no model to verify a claimed success, so it is only checked for plausibility. An attack that goes past
+    `epsilon` counts as failed.
+    """
     arrays = _arrays(name, data)
     original = arrays["original"]
     if original.ndim < 2 or not original.size or arrays["adversarial"].shape != original.shape:
@@ -104,6 +108,7 @@ def _arrays(name: str, data: bytes) -> dict[str, Any]:
 
 
 def _ranges(name: str, arrays: dict[str, Any], original: Any, changed: Any, warnings: list[str]) -> Values:
+    """Return each feature's range, from the file or else inferred from the values. A range of 0 becomes 1."""
     features = original.shape[1]
     if "ranges" in arrays:
         ranges = arrays["ranges"].astype(float).ravel()
@@ -123,7 +128,7 @@ def _ranges(name: str, arrays: dict[str, Any], original: Any, changed: Any, warn
 
 
 def _without_rounding(original: Any, changed: Any) -> Any:
-    """A value that only went through a coarser type has not changed, and must not count towards L0."""
+    """Restore the original values that were only rounded to a coarser type, so that they do not count towards L0."""
     if original.dtype.kind != "f" or changed.dtype.kind != "f":
         return changed
     coarse = min(original.dtype, changed.dtype, np.dtype(np.float32))

@@ -1,4 +1,4 @@
-"""What is kept of each attack: enough to compute our reading of SARS, and other readings too."""
+"""This module records enough about each attack to compute our definition of SARS, and other definitions too."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike
 from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.readers.tables import csv_lines
 
-SLACK = 1e-5  # of a range: what single precision may add
+SLACK = 1e-5  # the error that single precision may add, as a share of a feature's range
 
 
 @dataclass(frozen=True)
 class Attempts:
-    """One entry for each attack. `l1` and `l2` are in units of each feature's range; `distance` is in its own."""
+    """This class holds the measurements of many attacks, as arrays with one entry for each attack.
+
+    `l1` and `l2` are in units of each feature's range. `distance` is the L2 distance in the features' own units.
+    """
 
     input: Codes
     success: Flags
@@ -27,7 +30,7 @@ class Attempts:
 
     @classmethod
     def measure(cls, inputs: Codes, change: Values, ranges: ArrayLike, dp: Values, success: Flags) -> Self:
-        """`change` is (attacks, features), in units of each feature's range."""
+        """Measure attacks from their `change`, which is (attacks, features) in units of each feature's range."""
         lengths = (np.linalg.norm(each, axis=1) for each in (change, change * np.asarray(ranges)))
         return cls(inputs, success, (change != 0).mean(1), np.abs(change).sum(1), next(lengths), dp, next(lengths))
 
@@ -47,18 +50,18 @@ class Attempts:
 
     @property
     def terms(self) -> Values:
-        """L0 * L2 / dP, and NaN for an attack that failed or did not lower the probability."""
+        """Return each attack's SARS term L0 * L2 / dP, or NaN where it failed or did not lower the probability."""
         return np.where(self.success & (self.dp > 0), self.l0 * self.l2 / np.where(self.dp > 0, self.dp, 1), np.nan)
 
 
 @dataclass(frozen=True)
 class AttackResults:
-    """Inputs, and the attacks on those that the model gets right."""
+    """Attack results list every input, and the attacks on those that the model classifies correctly."""
 
     names: Sequence[str]
     groups: Sequence[str]
-    right: Flags
-    attempts: Attempts  # its `input` is a position here
+    right: Flags  # whether the model classifies each input correctly
+    attempts: Attempts  # `attempts.input` indexes the three fields above
     has_labels: bool = True
 
     def csv(self) -> Iterator[str]:
@@ -72,7 +75,11 @@ class AttackResults:
 
 
 def within_limits(original: Values, changed: Values, movable: Flags, epsilon: float, *, by_rms: bool) -> Flags:
-    """Whether each row keeps to its bounds, its budget and the features that may move. Values run from 0 to 1."""
+    """Tell for each row whether the attack stays in bounds and in budget, and changes only movable features.
+
+    `original` and `changed` are (attacks, features), from 0 to 1. The budget limits the largest change, or with
+    `by_rms` the root mean square over the movable features.
+    """
     change = changed - original
     size = np.linalg.norm(change, axis=1) / np.sqrt(max(movable.sum(), 1)) if by_rms else np.abs(change).max(1)
     in_bounds = ((changed >= 0) & (changed <= 1)).all(1)

@@ -1,4 +1,4 @@
-"""Tables of numeric features, with a label and perhaps a group for each row."""
+"""This module reads tables of numeric features, in which each row has a label and may have a group."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,14 +30,18 @@ class Features:
 
     @property
     def ranges(self) -> Values:
-        """A feature that never varies gets 1, and cannot move."""
+        """Return high - low for each feature. A constant feature gets 1, and is never movable."""
         return np.where(self.high > self.low, self.high - self.low, 1)
 
 
 def read_features(
     file: NamedFile, *, label: str = "", group: str = "", ranges: NamedFile | None = None, fixed: Sequence[str] = ()
 ) -> Features:
-    """`ranges` has the columns feature, low and high, and perhaps fixed. Without it a range is what the table shows."""
+    """Read a table of features, with the range of each and whether an attack may change it.
+
+    The file `ranges` has the columns feature, low and high, and optionally fixed. Without it, a feature's range runs
+    from its lowest to its highest value in the table.
+    """
     table = read_table(*file, known=(*LABEL_TITLES, *filter(None, (label, group))))
     labelled = table.require(*([label] if label else LABEL_TITLES))
     grouped, named = table.require(group) if group else table.find("group"), table.find(*NAME_TITLES)
@@ -120,7 +124,7 @@ def _feature_index(name: str, titles: list[str]) -> int:
 
 
 def _one_spelling(texts: list[str]) -> list[str]:
-    """`1.0` is `1`, and `Benign` is `benign` if that came first."""
+    """Give each label one spelling: `1.0` becomes `1`, and `Benign` becomes `benign` if that came first."""
     first: dict[str, str] = {}
     plain = [text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text or "(blank)" for text in texts]
     return [first.setdefault(text.casefold(), text) for text in plain]

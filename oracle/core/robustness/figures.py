@@ -1,4 +1,4 @@
-"""Figures of a robustness report, drawn from its JSON."""
+"""This module draws the figures of a robustness report from its JSON."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from oracle.core.reporting.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
 
-Scores = Mapping[str, Any]  # a group's, as JSON
+Scores = Mapping[str, Any]  # one group's scores, as JSON
 Series = tuple[str, Sequence[float | None], Sequence[Sequence[float] | None]]  # title, values, intervals
 
 
@@ -19,7 +19,7 @@ def series(title: str, groups: Sequence[Scores], measure: str) -> Series:
 
 
 def bars(names: Sequence[str], many: Sequence[Series], ylabel: str, *, percent: bool = False) -> Figure:
-    """A missing value is marked, so that it cannot be taken for zero."""
+    """Draw grouped bars with their intervals. A missing value is labelled, so that it is not mistaken for zero."""
     figure, axes = _axes(ylabel)
     width = 0.8 / len(many)
     for index, ((title, values, intervals), colour) in enumerate(zip(many, (ACCENT, MARK, THIRD), strict=False)):
@@ -50,7 +50,7 @@ def bars(names: Sequence[str], many: Sequence[Series], ylabel: str, *, percent: 
 
 
 def scaled(title: str, values: Sequence[float | None]) -> Series:
-    """From 0 for the lowest group to 1 for the highest."""
+    """Scale values from 0 for the lowest group to 1 for the highest. If all are equal, all become None."""
     known = [value for value in values if value is not None]
     low, span = min(known, default=0), float(np.ptp(known)) if known else 0
     return (

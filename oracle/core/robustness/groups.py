@@ -1,4 +1,4 @@
-"""Groups of images other than their classes."""
+"""This module assigns images to groups other than their classes."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from oracle.core.robustness.features import NamedFile
 
 
 def image_groups(file: NamedFile, column: str, names: Sequence[str]) -> list[str]:
-    """From a table with a row for each image file."""
+    """Return each named image's group, read from a table with one row for each image file."""
     book = LabelBook()
     book.add_table(file[0].replace("\\", "/").rpartition("/")[2], file[1], [column or "group"])
     groups = book.for_files(names) if book.by_file else []

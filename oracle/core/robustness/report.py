@@ -1,4 +1,4 @@
-"""Laying out an evaluation, and a hardening, from their JSON."""
+"""This module lays out the reports of an evaluation and of a hardening from their JSON."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -181,6 +181,7 @@ def _change_headline(title: str, change: Scores, measure: str) -> Headline:
 
 
 def _moved(subject: str, change: Scores, measure: str) -> str:
+    """Describe in a clause how a measure changed with hardening, and say so if the change is not clear."""
     old, new, found = change["before"][measure], change["after"][measure], _stored(change["change"][measure])
     if found.value is None:
         return f"{subject} cannot be compared ({found.reason})"
@@ -197,6 +198,7 @@ def _gain(change: Scores, measure: str) -> float | None:
 
 
 def _certainty(weakest: Mapping[str, Any]) -> str:
+    """Say in a sentence whether the weakest group is clearly weaker than the next."""
     if weakest.get("is_clear") is None:
         lack = "No group can be named" if weakest["group"] is None else "It cannot be tested against the next"
         return f"{lack}: {weakest['reason']}."

@@ -1,4 +1,4 @@
-"""Evaluations and hardenings as the JSON that is printed, stored and drawn."""
+"""This module builds the JSON of evaluations and hardenings, which is printed, stored and drawn."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def evaluation_of(
 
 
 def before_and_after(before: AttackResults, after: AttackResults, chosen: Sequence[str], seed: int) -> Result:
-    """The two trials are of the same inputs."""
+    """Compare the attack results before and after hardening the `chosen` groups. Both must cover the same inputs."""
 
     def change(old: Score, new: Score) -> Result:
         return {

@@ -1,4 +1,4 @@
-"""SARS, ARS, attack success and recall for each group, with bootstrap intervals over inputs."""
+"""This module computes SARS, ARS, attack success and recall by group, with bootstrap intervals over inputs."""
 
 import zlib
 from collections import defaultdict
@@ -22,7 +22,7 @@ NO_SUCCESS = "no attack succeeded"
 class Score:
     counts: dict[str, int]
     estimates: dict[str, Estimate]
-    resampled: dict[str, Values]  # NaN where a resample has no such value
+    resampled: dict[str, Values]  # each measure in every resample, and NaN where it is undefined
 
     def as_json(self) -> dict[str, Any]:
         reasons = {name: each.reason for name, each in self.estimates.items() if each.reason}
@@ -35,7 +35,10 @@ class Score:
 
 
 def score_groups(trial: AttackResults, seed: int, *, also: tuple[str, ...] = ()) -> tuple[Score, dict[str, Score]]:
-    """Overall, and for each group from the weakest up. `also` names groups that may have no input."""
+    """Return the overall score, and each group's score with the weakest first.
+
+    `also` names groups to include even if they have no input.
+    """
     members: dict[str, list[int]] = defaultdict(list, {name: [] for name in also})
     for at, name in enumerate(trial.groups):
         members[name].append(at)
@@ -51,7 +54,7 @@ def score_groups(trial: AttackResults, seed: int, *, also: tuple[str, ...] = ())
 
 
 def weakest_of(groups: dict[str, Score]) -> dict[str, Any]:
-    """Whether the weakest group really differs from the next: by the interval of the ratio of their SARS."""
+    """Name the weakest group, and test whether it differs from the next by the interval of their SARS ratio."""
     attacked = [name for name, found in groups.items() if found.counts["attacks"]]
     if not attacked or groups[attacked[0]].estimates["sars"].value is None:
         reasons = dict.fromkeys(groups[name].estimates["sars"].reason for name in attacked)
@@ -60,14 +63,17 @@ def weakest_of(groups: dict[str, Score]) -> dict[str, Any]:
         return {"group": attacked[0], "next": None, "is_clear": None, "reason": "no other group was attacked"}
     first, second = (groups[name] for name in attacked[:2])
     ratio = compare(first, second, "sars")
-    if second.estimates["success_rate"].value == 0:  # it is then infinite, in every resample too
+    if second.estimates["success_rate"].value == 0:  # its SARS is then infinite, in every resample too
         ratio = Estimate.undefined(f"no attack on {attacked[1]} succeeded")
     found = {"group": attacked[0], "next": attacked[1], "ratio": ratio.as_json()}
     return found | ({"is_clear": ratio.ci[0] > 1} if ratio.ci else {"is_clear": None, "reason": ratio.reason})
 
 
 def compare(before: Score, after: Score, measure: str) -> Estimate:
-    """The difference of a rate, or the ratio of anything else. Scores of the same inputs are resampled alike."""
+    """Estimate the change in a measure: `after - before` for a rate, and `after / before` for anything else.
+
+    Scores of the same inputs share their resamples, so their comparison is paired.
+    """
     first, second = before.estimates[measure], after.estimates[measure]
     if first.value is None or second.value is None:
         return Estimate.undefined(first.reason if first.value is None else second.reason)
@@ -76,7 +82,7 @@ def compare(before: Score, after: Score, measure: str) -> Estimate:
         return Estimate(value, None, first.reason or second.reason)
     old, new = before.resampled[measure], after.resampled[measure]
     if measure in RATES and not np.nanmax(np.abs(new - old)):
-        # Nothing changed in this sample, which bounds how many inputs could change in another.
+        # No input changed in this sample, so the interval is the exact binomial bound for 0 changes in n inputs.
         reach = 1 - 0.025 ** (1 / before.counts["inputs"])
         return Estimate(0.0, (-reach, reach))
     if measure in RATES:
@@ -100,7 +106,7 @@ def _score(results: AttackResults, inputs: list[int], seed: list[int]) -> Score:
     if not count:
         return Score(counts, dict.fromkeys(MEASURES, Estimate.undefined("the group has no input")), {})
     rng, batch = np.random.default_rng(seed), max(1, CELLS_AT_A_TIME // max(count, len(selected.input)))
-    # Drawn a row at a time, so that two trials of the same inputs get the same resamples whatever their batches.
+    # Draw one resample at a time, so that attack results on the same inputs share resamples whatever the batch size.
     parts = [
         _measures(
             np.array([np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(size)]),
@@ -133,7 +139,7 @@ def _score(results: AttackResults, inputs: list[int], seed: list[int]) -> Score:
 
 
 def _measures(weights: Any, right: Flags, attempts: Attempts) -> dict[str, Values]:
-    """`weights` is (resamples, inputs): how often each input was drawn."""
+    """Compute every measure for each resample. `weights` is (resamples, inputs): how often each input was drawn."""
     terms, count = attempts.terms, len(right)
     scored = ~np.isnan(terms)
 
@@ -162,7 +168,7 @@ def _measures(weights: Any, right: Flags, attempts: Attempts) -> dict[str, Value
 
 
 def _ars(weights: Any, attempts: Attempts) -> Values:
-    """The mean of the smallest half of the distances, with failures at infinity."""
+    """Return each resample's ARS: the mean of the smallest half of the distances, with failures at infinity."""
     half = np.ceil(weights[:, attempts.input].sum(1) / 2)
     successes = attempts.where(attempts.success)
     order = np.argsort(successes.distance)

@@ -1,1 +1,1 @@
-"""One-pixel attacks: decision trees, the two searches, and the rates of what they find."""
+"""This package holds one-pixel attacks: decision trees, the evolutionary and exact searches, and their rates."""

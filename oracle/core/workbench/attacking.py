@@ -1,4 +1,4 @@
-"""Attacking one image of any kind of model, and checking the result on the image itself."""
+"""This module attacks one image on any kind of model, and verifies the result by classifying the changed image."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,12 +19,20 @@ from oracle.core.workbench.trees import Judge, Tree
 
 @dataclass(frozen=True)
 class Look:
+    """A look is a model's output for n images."""
+
     probabilities: Values  # (n, classes)
     features: Values  # (n, features): a tree's inputs, or a network's class scores
-    leaves: Codes | None = None
+    leaves: Codes | None = None  # (n,): the leaf that each image reaches, for a tree
 
 
 class Victim(Protocol):
+    """A victim is a model under attack: a decision tree or a network.
+
+    `look` classifies images. `judge` returns a function that gives one image's class probabilities after each of many
+    changes. `mask` gives the model's decision on an image, if it has one.
+    """
+
     @property
     def framing(self) -> Framing: ...
 
@@ -69,9 +77,9 @@ class AttackOutcome:
     success: bool
     path: list[Best]
     attacked: Pixels
-    look: Look  # at the attacked image
+    look: Look  # the model's output for the attacked image
     sars: SarsComponents
-    weak_pixels: int | None  # none where there was no exact search
+    weak_pixels: int | None  # how many pixels can reach the goal, or None without an exact search
 
     @property
     def first_success(self) -> int | None:
@@ -79,6 +87,7 @@ class AttackOutcome:
 
 
 def changed(image: Pixels, pixels: Sequence[Sequence[int]]) -> Pixels:
+    """Return a copy of the image with the given pixels set. Each is x, y and its colour values."""
     return np.asarray(with_changes(image, *as_change(np.array([pixels]), image.shape[1]))[0])
 
 
@@ -90,7 +99,10 @@ def attack_image(
     turns: Sequence[int] | None = None,
     on_step: Callable[[list[Best]], None] = lambda path: None,
 ) -> Iterator[AttackOutcome]:
-    """Each attack has a seed of its own, so it is the same whatever else is attacked with it."""
+    """Yield the outcome of each attack on one image. `turns` selects attacks by number, and defaults to all.
+
+    Each attack has its own seed, so its outcome does not depend on what else is attacked.
+    """
     probabilities = victim.look(image[None]).probabilities[0]
     goal, predict, weak_pixels = Goal(int(probabilities.argmax()), settings.target), victim.judge(image), None
     if settings.exact and settings.pixels == 1 and isinstance(victim, TreeVictim) and victim.tree.is_linear:

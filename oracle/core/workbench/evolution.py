@@ -1,4 +1,4 @@
-"""The one-pixel attack by differential evolution: rand/1, mutation 0.5 to 1, recombination 1."""
+"""This module runs the one-pixel attack by differential evolution: rand/1, mutation 0.5 to 1, recombination 1."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ MUTATION = (0.5, 1.0)
 
 @dataclass(frozen=True)
 class Goal:
+    """A goal says when an attack succeeds: when the label becomes `target` or, with no target, changes at all."""
+
     before: int  # the model's label for the untouched image, whether or not it is right
     target: int | None = None
 
@@ -22,30 +24,33 @@ class Goal:
         return np.asarray(labels != self.before if self.target is None else labels == self.target)
 
     def cost(self, probabilities: Values) -> Values:
-        """Any success beats any failure: among several classes, the lowest probability need not change the label."""
+        """(n, classes) probabilities -> (n,) costs to minimise: 0 to 1 for a failure, and -2 to -1 for a success.
+
+        Any success beats any failure, because among several classes the lowest probability need not change the label.
+        """
         closeness = probabilities[:, self.before] if self.target is None else 1 - probabilities[:, self.target]
         return np.asarray(closeness - 2 * self.is_met(probabilities.argmax(1)))
 
 
 @dataclass(frozen=True)
 class Best:
-    """The best change after one iteration."""
+    """This record holds the best change found up to one iteration."""
 
     pixels: list[list[int]]  # each is x, y and its colour values
     label: int
-    probability: float  # of the label before
+    probability: float  # the probability of the original label
     success: bool
 
 
 def as_change(pixels: Codes, width: int) -> tuple[Codes, Codes]:
-    """(n, k, 2 + C) -> places and colours."""
+    """(n, k, 2 + C) rows of x, y and colour -> (n, k) pixel indices, counted row by row, and (n, k, C) colours."""
     return pixels[..., 1] * width + pixels[..., 0], pixels[..., 2:]
 
 
 def evolve(
     judge: Judge, shape: tuple[int, ...], goal: Goal, settings: SearchSettings, rng: np.random.Generator
 ) -> Iterator[Best]:
-    """Yields for the first population, which is iteration 0, and after each iteration."""
+    """Yield the best change in the first population, which is iteration 0, and again after each iteration."""
     low, high = settings.box(shape)
     count, span = settings.population, high + 1.0 - low
     size, members = (count, settings.pixels, len(low)), np.arange(count)
@@ -60,15 +65,15 @@ def evolve(
     at, winners = 0, members
     for iteration in range(settings.iterations + 1):
         if iteration:
-            order = rng.permutation(count)  # three steps along it are three other members
+            order = rng.permutation(count)  # a member's three predecessors in it are three distinct others
             first, second, third = (genes[order[members - step]] for step in (1, 2, 3))
             trial = np.empty(size)
             trial[order] = first + rng.uniform(*MUTATION) * (second - third)
-            # A place wraps round. A colour stops at its bound, where a change has the most effect.
+            # A position wraps round. A colour stops at its bound, where a change has the most effect.
             trial[..., :2] -= np.floor(trial[..., :2])
             np.clip(trial, 0, 1, out=trial)
             pixels, probabilities, tried = scored(trial)
-            winners = np.flatnonzero(tried <= costs)  # with ties, or nothing would move on a tree's flat fitness
+            winners = np.flatnonzero(tried <= costs)  # ties win, or the search would stall on a tree's flat fitness
             genes[winners], costs[winners] = trial[winners], tried[winners]
         leaders = winners[costs[winners] == costs.min()]
         if len(leaders):

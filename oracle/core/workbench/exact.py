@@ -1,8 +1,8 @@
-"""Every one-pixel change of an image, for a tree on linear features.
+"""This module searches every one-pixel change of an image exactly, for a tree on linear features.
 
-A pixel's colours form a box, which each test of the tree cuts along a plane. The boxes go down the tree, shrunk to
-what can still pass. In grey that is exact. In colour a box that reaches a wanted leaf may hold no colour that does, so
-it is halved until one of its colours is seen to succeed, or nothing is left of it.
+A pixel's possible colours form a box, which each test of the tree cuts along a plane. Each box goes down the tree, and
+shrinks to the colours that can still pass. For grey images that is exact. For colour images, a box that reaches a
+wanted leaf may hold no colour that does, so it is halved until one of its colours succeeds or nothing is left of it.
 """
 
 from dataclasses import dataclass
@@ -19,15 +19,18 @@ from oracle.core.workbench.features import Gradients
 from oracle.core.workbench.settings import SearchSettings
 from oracle.core.workbench.trees import Tree
 
-SLACK = 1e-11  # relative. Rounding may keep a box too large, but never too small.
+SLACK = 1e-11  # a relative tolerance, so that rounding may leave a box too large but never too small
 BOXES_AT_A_TIME = 4_096
 
 
 @dataclass(frozen=True)
 class Weakness:
-    """For each pixel that can reach the goal: a colour that does. In grey it is the nearest such."""
+    """A weakness lists each pixel that can reach the goal, with a colour that does so.
 
-    places: Codes
+    For a grey image, that colour is the nearest one to the original.
+    """
+
+    places: Codes  # (n,) pixel indices, counted row by row
     colours: Codes  # (n, C)
     sizes: Codes  # the largest change of a channel
 
@@ -36,7 +39,7 @@ class Weakness:
         return not len(self.places)
 
     def smallest(self, width: int) -> list[int] | None:
-        """As x, y and the colour."""
+        """Return the smallest successful change as x, y and the colour, or None if the image is safe."""
         if self.is_safe:
             return None
         at = int(self.sizes.argmin())
@@ -62,7 +65,10 @@ class _Boxes:
 
 
 def search_exactly(tree: Tree, image: Pixels, goal: Goal, settings: SearchSettings) -> Weakness:
-    """Within the settings' bounds. With no place in the result, the image is proved safe from one pixel."""
+    """Find every pixel that can reach the goal within the settings' bounds.
+
+    An empty result proves that no one-pixel change within those bounds succeeds.
+    """
     return _Search(tree, image, goal).run(*settings.box(image.shape))
 
 
@@ -81,7 +87,7 @@ class _Search:
         places = (rows[:, None] * self.image.shape[1] + columns).ravel()
         whole = _Boxes(places, np.zeros_like(places), low[2:] - self.own[places], high[2:] - self.own[places])
         waiting = [self._at_wanted_leaves(whole)]
-        self._try_colours(waiting[0])  # all of them, so that each pixel gets the nearest of its leaves' colours
+        self._try_colours(waiting[0])  # try every box, so that each pixel gets its nearest colour over all leaves
         while waiting:
             boxes = waiting.pop()
             boxes = boxes[(self.sizes[boxes.place] > 255) & (boxes.low < boxes.high).any(1)]
@@ -94,6 +100,7 @@ class _Search:
         return Weakness(found, self.own[found] + self.steps[found], self.sizes[found])
 
     def _at_wanted_leaves(self, boxes: _Boxes) -> _Boxes:
+        """Send the boxes down the tree, and return the parts that reach a leaf which meets the goal."""
         arrived = []
         while True:
             ended = self.tree.is_leaf[boxes.node]
@@ -106,6 +113,7 @@ class _Search:
             boxes = boxes[alive]
 
     def _fitted_to_their_paths(self, boxes: _Boxes) -> _Boxes:
+        """Shrink each box by every test from its leaf up to the root, and drop those that become empty."""
         fitted, above = [boxes[:0]], boxes.node
         while len(boxes):
             fitted.append(boxes[above == 0])
@@ -114,7 +122,10 @@ class _Search:
         return _Boxes.joined(*fitted)
 
     def _shrunk(self, boxes: _Boxes, entering: Codes) -> tuple[_Boxes, Any]:
-        """To the colours that may pass the test which leads into each of `entering`, and whether any may."""
+        """Shrink each box to the colours that may pass the test leading into its node in `entering`.
+
+        Return the boxes, and for each whether any colour may pass.
+        """
         tree, parent = self.tree, self.tree.parents[entering]
         feature, sign = tree.feature[parent], np.where(tree.children[parent, 0] == entering, 1.0, -1.0)
         slopes = self.features.slopes(boxes.place, feature) * sign[:, None]
@@ -129,7 +140,7 @@ class _Search:
         return _Boxes(boxes.place, boxes.node, low, high), room >= 0
 
     def _try_colours(self, all_boxes: _Boxes) -> None:
-        """Puts each box's corners, its middle and its colour nearest to the original through the tree itself."""
+        """Classify each box's corners, middle and colour nearest to the original, and record the successes."""
         for start in range(0, len(all_boxes), BOXES_AT_A_TIME):
             boxes = all_boxes[start : start + BOXES_AT_A_TIME]
             corners = [np.where(ends, boxes.high, boxes.low) for ends in product((0, 1), repeat=boxes.low.shape[1])]

@@ -1,4 +1,4 @@
-"""The same attacks on several models, followed over the iterations by model, by class and by image."""
+"""This module runs the same attacks on several models, and follows them over iterations by model, class and image."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -22,6 +22,8 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True)
 class Subject:
+    """A subject is one image file that an experiment attacks."""
+
     position: int
     name: str
     label: str
@@ -30,6 +32,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Tested:
+    """This record holds one model's labels for every image, attack and iteration of an experiment."""
+
     title: str
     classes: Sequence[str]
     truth: Codes  # (images,)
@@ -38,7 +42,7 @@ class Tested:
     weak_pixels: Codes | None
 
     def at(self, iteration: int) -> tuple[Codes, Codes, Codes, Codes]:
-        """Truth, before, after and the image, for each attack."""
+        """Return each attack's true label, label before, label after `iteration`, and image index."""
         images = np.repeat(np.arange(len(self.truth)), self.labels.shape[1])
         return self.truth[images], self.before[images], self.labels[:, :, iteration].ravel(), images
 
@@ -84,7 +88,10 @@ def summarise(models: Sequence[Tested], subjects: Sequence[Subject], settings: S
 
 
 def cochran_q(hits: Any) -> float | None:
-    """(images, models) of yes or no -> p, for the models having one rate. None where they never disagree."""
+    """Return the p-value of Cochran's Q test that all models have the same rate.
+
+    `hits` is bool (images, models). The result is None if the models never disagree.
+    """
     models, by_image, by_model = hits.shape[1], hits.sum(1), hits.sum(0)
     disagreement = (by_image * (models - by_image)).sum()
     if not disagreement:
@@ -93,7 +100,11 @@ def cochran_q(hits: Any) -> float | None:
 
 
 def classes_differ(hits: Any, groups: Codes, rng: np.random.Generator) -> float | None:
-    """p, for the classes having one rate: Pearson's chi-squared against shuffles, as most counts are small."""
+    """Return the p-value of a test that all classes have the same rate.
+
+    `hits` and `groups` are (images,). Pearson's chi-squared is compared with permutations, because most counts are
+    small. The result is None with only one class, or if all images have the same outcome.
+    """
     sizes = np.bincount(groups)
     if len(sizes) < 2 or hits.all() or not hits.any():
         return None

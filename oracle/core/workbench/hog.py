@@ -1,4 +1,4 @@
-"""Histograms of oriented gradients for a whole population at once. scikit-image's take one image at a time."""
+"""This module computes histograms of oriented gradients for a whole batch. scikit-image takes one image at a time."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,13 @@ COUNT = (CELLS - 1) ** 2 * 4 * ORIENTATIONS
 EPSILON, CLIP = 1e-5, 0.2
 
 _steps = np.arange(-255, 256, dtype=float)
-# A gradient of 8-bit pixels is one of 511 x 511, so its length and its bin are looked up.
+# 8-bit pixels allow only 511 x 511 gradients, so their lengths and bins are looked up in tables.
 _LENGTHS = np.hypot(_steps[:, None], _steps).ravel()
 _BINS = (np.rad2deg(np.arctan2(_steps[:, None], _steps)) % 180 // (180 / ORIENTATIONS)).astype(np.int8).ravel()
 
 
 def hog(images: NDArray[np.uint8]) -> Values:
-    """(N, H, W, C) -> (N, 324), under L2-Hys. In colour, each pixel takes its strongest channel."""
+    """uint8 (N, H, W, C) -> (N, 324) features, normalised by L2-Hys. Each pixel uses its strongest channel."""
     count, height, width, channels = images.shape
     pixels = images.astype(np.int32)
     gradients = np.full(images.shape, 255 * 511 + 255, dtype=np.int32)
@@ -38,7 +38,7 @@ def hog(images: NDArray[np.uint8]) -> Values:
 
 
 def title_of(feature: int) -> str:
-    """The block, the cell in it, and the middle of the bin."""
+    """Name a feature by its block, its cell in the block and the middle angle of its bin, as in "H1a 10°"."""
     block, rest = divmod(feature, 4 * ORIENTATIONS)
     cell, orientation = divmod(rest, ORIENTATIONS)
     return f"H{block + 1}{'abcd'[cell]} {(2 * orientation + 1) * 90 // ORIENTATIONS}°"

@@ -1,4 +1,4 @@
-"""Laying out an experiment from its JSON."""
+"""This module lays out the report of an experiment from its JSON."""
 
 from collections.abc import Sequence
 from functools import partial
