@@ -48,16 +48,16 @@ class Weakness:
 
 @dataclass(frozen=True)
 class _Boxes:
-    place: Codes
+    pixel: Codes  # (n,) pixel indices
     node: Codes
     low: Codes  # (n, C), as steps from the pixel's own colour
     high: Codes
 
     def __getitem__(self, chosen: Any) -> Self:
-        return type(self)(self.place[chosen], self.node[chosen], self.low[chosen], self.high[chosen])
+        return type(self)(self.pixel[chosen], self.node[chosen], self.low[chosen], self.high[chosen])
 
     def __len__(self) -> int:
-        return len(self.place)
+        return len(self.pixel)
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
@@ -84,13 +84,13 @@ class _Search:
 
     def run(self, low: Codes, high: Codes) -> Weakness:
         rows, columns = np.arange(low[1], high[1] + 1), np.arange(low[0], high[0] + 1)
-        places = (rows[:, None] * self.image.shape[1] + columns).ravel()
-        whole = _Boxes(places, np.zeros_like(places), low[2:] - self.own[places], high[2:] - self.own[places])
+        pixels = (rows[:, None] * self.image.shape[1] + columns).ravel()
+        whole = _Boxes(pixels, np.zeros_like(pixels), low[2:] - self.own[pixels], high[2:] - self.own[pixels])
         waiting = [self._at_wanted_leaves(whole)]
         self._try_colours(waiting[0])  # try every box, so that each pixel gets its nearest colour over all leaves
         while waiting:
             boxes = waiting.pop()
-            boxes = boxes[(self.sizes[boxes.place] > 255) & (boxes.low < boxes.high).any(1)]
+            boxes = boxes[(self.sizes[boxes.pixel] > 255) & (boxes.low < boxes.high).any(1)]
             if len(boxes) > BOXES_AT_A_TIME:
                 waiting += [boxes[: len(boxes) // 2], boxes[len(boxes) // 2 :]]
             elif len(boxes):
@@ -109,7 +109,7 @@ class _Search:
                 return _Boxes.joined(*arrived)
             boxes = boxes[np.repeat(np.flatnonzero(~ended), 2)]
             children = self.tree.children[boxes.node, np.arange(len(boxes)) % 2]
-            boxes, alive = self._shrunk(_Boxes(boxes.place, children, boxes.low, boxes.high), children)
+            boxes, alive = self._shrunk(_Boxes(boxes.pixel, children, boxes.low, boxes.high), children)
             boxes = boxes[alive]
 
     def _fitted_to_their_paths(self, boxes: _Boxes) -> _Boxes:
@@ -128,7 +128,7 @@ class _Search:
         """
         tree, parent = self.tree, self.tree.parents[entering]
         feature, sign = tree.feature[parent], np.where(tree.children[parent, 0] == entering, 1.0, -1.0)
-        slopes = self.features.slopes(boxes.place, feature) * sign[:, None]
+        slopes = self.features.slopes(boxes.pixel, feature) * sign[:, None]
         start, threshold = self.before[feature], tree.threshold[parent]
         least = np.where(slopes > 0, boxes.low, boxes.high) * slopes
         room = sign * (threshold - start) - least.sum(1)
@@ -137,7 +137,7 @@ class _Search:
             reach = np.fmin(np.maximum(room, 0)[:, None] / np.abs(slopes), 255).astype(np.intp)
         high = np.where(slopes > 0, np.minimum(boxes.high, boxes.low + reach), boxes.high)
         low = np.where(slopes < 0, np.maximum(boxes.low, boxes.high - reach), boxes.low)
-        return _Boxes(boxes.place, boxes.node, low, high), room >= 0
+        return _Boxes(boxes.pixel, boxes.node, low, high), room >= 0
 
     def _try_colours(self, all_boxes: _Boxes) -> None:
         """Classify each box's corners, middle and colour nearest to the original, and record the successes."""
@@ -145,19 +145,19 @@ class _Search:
             boxes = all_boxes[start : start + BOXES_AT_A_TIME]
             corners = [np.where(ends, boxes.high, boxes.low) for ends in product((0, 1), repeat=boxes.low.shape[1])]
             steps = np.concatenate([np.clip(0, boxes.low, boxes.high), (boxes.low + boxes.high) // 2, *corners])
-            places = np.tile(boxes.place, len(corners) + 2)
-            met = self.wanted[self._leaves(places, steps)]
-            places, steps = places[met], steps[met]
+            pixels = np.tile(boxes.pixel, len(corners) + 2)
+            met = self.wanted[self._leaves(pixels, steps)]
+            pixels, steps = pixels[met], steps[met]
             sizes = np.abs(steps).max(1)
-            np.minimum.at(self.sizes, places, sizes)
-            smallest = sizes == self.sizes[places]
-            self.steps[places[smallest]] = steps[smallest]
+            np.minimum.at(self.sizes, pixels, sizes)
+            smallest = sizes == self.sizes[pixels]
+            self.steps[pixels[smallest]] = steps[smallest]
 
-    def _leaves(self, places: Codes, steps: Codes) -> Codes:
-        tree, nodes = self.tree, np.zeros_like(places)
+    def _leaves(self, pixels: Codes, steps: Codes) -> Codes:
+        tree, nodes = self.tree, np.zeros_like(pixels)
         for _ in range(tree.depth):
             feature = tree.feature[nodes]
-            values = self.before[feature] + (self.features.slopes(places, feature) * steps).sum(1)
+            values = self.before[feature] + (self.features.slopes(pixels, feature) * steps).sum(1)
             nodes = tree.children[nodes, (values > tree.threshold[nodes]).astype(np.intp)]
         return nodes
 
@@ -166,6 +166,6 @@ def _halved(boxes: _Boxes) -> _Boxes:
     widest = (boxes.high - boxes.low).argmax(1)[:, None] == np.arange(boxes.low.shape[1])
     middle = (boxes.low + boxes.high) // 2
     return _Boxes.joined(
-        _Boxes(boxes.place, boxes.node, boxes.low, np.where(widest, middle, boxes.high)),
-        _Boxes(boxes.place, boxes.node, np.where(widest, middle + 1, boxes.low), boxes.high),
+        _Boxes(boxes.pixel, boxes.node, boxes.low, np.where(widest, middle, boxes.high)),
+        _Boxes(boxes.pixel, boxes.node, np.where(widest, middle + 1, boxes.low), boxes.high),
     )
