@@ -9,9 +9,9 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         from evalsite.celery import app
-        from evalsite.teams import accounts  # noqa: F401  # it listens for sign-ins
+        from evalsite.teams import accounts  # noqa: F401  # importing it connects the sign-in signals
 
-        app.set_default()  # Celery's current app is otherwise known to this thread alone
+        app.set_default()  # without this, only this thread would know Celery's current app
         pre_migrate.connect(_before_migrating, self)
 
 

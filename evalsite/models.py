@@ -1,4 +1,4 @@
-"""The site itself, and the two kinds of secret that let someone into a project. Only their hashes are kept."""
+"""These models hold the site's key, API tokens and team invitations. Tokens and invitations are stored as hashes."""
 
 import uuid
 
@@ -13,21 +13,21 @@ def new_site_key() -> str:
 
 
 class Site(models.Model):
-    """One row, which ties the database to its files."""
+    """The single row of this table holds the key that ties the database to its stored files."""
 
     key = models.CharField(max_length=32, default=new_site_key)
-    is_marked = models.BooleanField(default=False)  # the key has been written among the files
+    is_marked = models.BooleanField(default=False)  # whether the key has been written to file storage
 
 
 class ApiToken(models.Model):
-    """It acts as its member, in that one project, and goes when they leave it."""
+    """An API token acts as one member in one project, and is deleted when the member leaves that project."""
 
     project_path = "membership__project"
 
     membership = models.ForeignKey(Membership, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=120)
     digest = models.CharField(max_length=64, unique=True)
-    ending = models.CharField(max_length=4)  # to tell tokens apart by
+    ending = models.CharField(max_length=4)  # the secret's last characters, shown to tell tokens apart
     created_at = models.DateTimeField(auto_now_add=True)
     used_on = models.DateField(null=True)
 

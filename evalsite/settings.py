@@ -1,4 +1,4 @@
-"""Every setting that users may change is an environment variable that starts with SIGHTJURY_."""
+"""This module holds Django's settings. Each one that users may change is read from a SIGHTJURY_ variable."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -127,7 +127,7 @@ LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign-in"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
-# One name from one address, and for a while only: a stranger must not be able to lock out an account or a campus.
+# Lock out one name at one address, and only for a while, so that a stranger cannot lock out an account or a campus.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 8, timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
@@ -167,7 +167,7 @@ SPECTACULAR_SETTINGS = {
 
 CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = backends.broker(BROKER_URL, DATA_DIR)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for its broker for as long as it takes
-CELERY_BROKER_HEARTBEAT = 0  # a solo worker sends none while it works
+CELERY_BROKER_HEARTBEAT = 0  # a solo worker cannot send heartbeats while it works
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
@@ -190,7 +190,7 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         **{name: {"level": LOG_LEVEL} for name in ("sightjury", "evalsite", "oracle", "studies")},
-        # axes would log what was typed as a name, which is now and then a password.
+        # axes would log whatever was typed as the user name, which is sometimes a password.
         **{name: {"handlers": [], "level": "ERROR"} for name in ("django", "huggingface_hub", "axes")},
     },
 }

@@ -9,8 +9,8 @@ from evalsite.http.uploads import allow_many_open_files
 
 datadir.prepare()
 allow_many_open_files()
-# A thread that holds the database's write lock needs Python's lock again after each statement. By default it would
-# wait five milliseconds for that whenever another thread is drawing a report.
+# A thread that holds the database's write lock must take the GIL again after each statement. By default it would wait
+# five milliseconds for the GIL whenever another thread is drawing a report.
 sys.setswitchinterval(0.0002)
 application = get_wsgi_application()
-import_module(settings.ROOT_URLCONF)  # now, and not while the first rater waits
+import_module(settings.ROOT_URLCONF)  # load the views at start-up, so that the first rater does not wait for them

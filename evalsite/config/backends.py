@@ -1,4 +1,4 @@
-"""From the SIGHTJURY_ variables to Django's and Celery's settings for the database, the broker and the files."""
+"""This module turns SIGHTJURY_ variables into the settings for the database, the broker and file storage."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -42,7 +42,10 @@ def database(url: str, folder: Path) -> dict[str, Any]:
 
 
 def broker(url: str, folder: Path) -> tuple[str, str | None, dict[str, Any]]:
-    """Its address, its transport and that one's options. Sending never waits long, since a lost message is harmless."""
+    """Return the broker's URL, its transport and the transport's options.
+
+    Sending never waits long, since a lost message is harmless.
+    """
     scheme = split_url("SIGHTJURY_BROKER_URL", url).scheme
     if not url:
         folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder / "broker"))
@@ -56,10 +59,11 @@ def broker(url: str, folder: Path) -> tuple[str, str | None, dict[str, Any]]:
 
 
 def files(bucket: str, *, endpoint: str, region: str, access_key: str, secret_key: str) -> dict[str, Any]:
+    """Return the storage backend: the S3 bucket `NAME` or `NAME/PREFIX`, or the local disk if `bucket` is blank."""
     if not bucket:
         return {"BACKEND": "oracle.platform.storage.AtomicStorage"}
     _require("storages", "s3")
-    if not (access_key and secret_key):  # or boto would ask the network for some
+    if not (access_key and secret_key):  # without keys, boto would look for credentials on the network
         raise InputError("SIGHTJURY_S3_BUCKET needs SIGHTJURY_S3_ACCESS_KEY and SIGHTJURY_S3_SECRET_KEY too.")
     name, _, prefix = bucket.partition("/")
     options = {"bucket_name": name, "location": prefix.strip("/"), "access_key": access_key, "secret_key": secret_key}

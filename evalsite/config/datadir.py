@@ -1,4 +1,4 @@
-"""The one folder that holds an installation's database, files and secret."""
+"""This module manages the data directory, which holds an installation's database, files and secret key."""
 
 import os
 import secrets
@@ -29,7 +29,10 @@ def write_secret(folder: Path, secret: str) -> None:
 
 
 def prepare(folder: Path | None = None) -> Path:
-    """Makes the folder if it is new, and points this process and its children at it. Call it before Django starts."""
+    """Create the data directory if it is new, and point this process and its children at it.
+
+    Call this before Django starts.
+    """
     if folder:
         os.environ[VARIABLE] = str(folder)
     folder = current()

@@ -1,4 +1,4 @@
-"""Reading the SIGHTJURY_ variables, with an error that names the one at fault. A blank one counts as unset."""
+"""This module reads the SIGHTJURY_ variables. A blank one counts as unset, and an error names the one at fault."""
 
 import os
 import re
@@ -10,10 +10,12 @@ from urllib.parse import SplitResult, urlsplit
 from oracle.core.errors import InputError
 
 PREFIX = "SIGHTJURY_"
-_known = {"DATA_DIR", "PROJECT", "TOKEN"}  # those of commands and scripts; the settings add theirs as they are read
+# Commands and scripts read these three. `text` adds the name of each setting as it is read.
+_known = {"DATA_DIR", "PROJECT", "TOKEN"}
 
 
 def unknown() -> list[str]:
+    """Return the names of the SIGHTJURY_ variables that are set but that nothing reads."""
     return sorted(name for name in os.environ if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _known)
 
 
@@ -23,7 +25,7 @@ def text(name: str, default: str = "") -> str:
 
 
 def address_or_none(name: str, default: str) -> str:
-    """Here a blank one turns the default off."""
+    """Read an address that can be turned off: an unset variable gives the default, and a blank one gives ""."""
     return text(name, "" if PREFIX + name in os.environ else default)
 
 
@@ -36,7 +38,7 @@ def is_on(name: str) -> bool:
 
 
 def device(name: str) -> str:
-    """Whether it is there is known only to a worker."""
+    """Read a device name and check its form. Only a worker can tell whether the device exists."""
     if not re.fullmatch(r"auto|(cpu|cuda|mps|xpu)(:\d+)?", found := text(name, "auto").lower()):
         raise _wrong(name, "auto, cpu, cuda or cuda:NUMBER")
     return found
@@ -54,7 +56,7 @@ def require_site_address(what: str, url: str) -> str:
 
 
 def split_url(what: str, url: str) -> SplitResult:
-    """The error quotes none of it, as it may hold a password."""
+    """Split a URL into its parts. The error for an invalid URL does not quote it, since it may hold a password."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.port != 0 and "@" not in parts.path + parts.fragment:

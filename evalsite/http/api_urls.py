@@ -1,3 +1,5 @@
+"""This module routes the API's resources, its schema and its documentation page."""
+
 from typing import Any
 
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
@@ -38,7 +40,7 @@ RESOURCES = {
 
 class _Router(SimpleRouter):
     def get_routes(self, viewset: Any) -> list[Any]:
-        """A file's address ends in its name."""
+        """Return the viewset's routes, with no trailing slash on those that end in a file name."""
         routes = super().get_routes(viewset)
         return [
             each._replace(url=each.url.replace("{trailing_slash}", "")) if "." in each.url else each for each in routes
@@ -49,7 +51,8 @@ router = _Router(use_regex_path=False)
 for prefix, resource in RESOURCES.items():
     router.register(prefix, resource, f"api-{prefix}")
 
-_open_to_accounts: dict[str, Any] = {"authentication_classes": ()}  # the gate has let them in
+# The access middleware has already required an account for these two routes.
+_open_to_accounts: dict[str, Any] = {"authentication_classes": ()}
 urlpatterns = [
     for_accounts(
         "",

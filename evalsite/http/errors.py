@@ -1,4 +1,4 @@
-"""Refusals and failures: a page for a browser, and the API's one error shape for a program."""
+"""This module answers refused and failed requests: with a page for a browser, and with a JSON error for the API."""
 
 import sys
 

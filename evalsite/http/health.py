@@ -1,4 +1,4 @@
-"""The two routes that a load balancer asks, under whatever host name it uses."""
+"""This module answers a load balancer's probes, /health/ and /ready/, under whatever host name they arrive."""
 
 import logging
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def _ask_the_database() -> None:
 def _works(probe: Callable[[], None]) -> bool:
     try:
         probe()
-    except Exception as error:  # each database and each storage has its own
+    except Exception as error:  # each database and storage backend raises its own exception types
         logger.warning("Not ready: %s", error)
         return False
     return True

@@ -1,4 +1,4 @@
-"""The overview."""
+"""This module serves the home page, which lists the project's latest runs and studies."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

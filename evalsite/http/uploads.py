@@ -1,4 +1,4 @@
-"""Limits on the size of requests."""
+"""This module limits the size of requests, and makes room for uploads of many files."""
 
 import sys
 from collections.abc import Callable
@@ -15,7 +15,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def refuse_large_requests(get_response: View) -> View:
-    """By the declared length, before any of the body is read."""
+    """Refuse a request whose declared length is too large, before any of its body is read."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         declared = request.headers.get("Content-Length", "")
@@ -28,7 +28,7 @@ def refuse_large_requests(get_response: View) -> View:
             status, message = 413, "You are not signed in, or were signed out. Sign in, then upload again."
         elif size > MAX_UPLOAD_BYTES:
             status, message = 413, f"The limit for one upload is {gigabytes(MAX_UPLOAD_BYTES)}. Send it in parts."
-        elif 2 * size > spare_bytes():  # it is received, and then stored
+        elif 2 * size > spare_bytes():  # an upload takes the space twice: as received, and as stored
             status, message = 507, DISK_FULL
         else:
             return get_response(request)
@@ -38,7 +38,10 @@ def refuse_large_requests(get_response: View) -> View:
 
 
 def allow_many_open_files() -> None:
-    """Django keeps each file of an upload open, and many systems allow only a few hundred by default."""
+    """Raise this process's limit on open files.
+
+    Django keeps each file of an upload open, and many systems allow only a few hundred by default.
+    """
     if sys.platform != "win32":
         import resource
 

@@ -1,6 +1,6 @@
-"""Kombu's filesystem transport, made safe for readers and writers at once.
+"""This module makes Kombu's filesystem transport safe for concurrent readers and writers.
 
-Its own creates a message's file before writing it, and a worker that reads the empty file dies.
+Kombu's own version creates a message's file before writing it, and a worker that reads the empty file dies.
 """
 
 import logging
@@ -27,7 +27,7 @@ class Channel(filesystem.Channel):
         for message in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
             try:
                 content = message.read_bytes()
-                message.unlink()  # of several readers, only one can do this
+                message.unlink()  # if several workers read the message, only one can delete it
                 return loads(content)
             except OSError:
                 continue

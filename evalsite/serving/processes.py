@@ -1,4 +1,7 @@
-"""The web server and the worker, as `python -m evalsite.processes web HOST PORT COUNT` or `... worker QUEUES`."""
+"""This module is the entry point of the web server and worker processes.
+
+The supervisor runs it as `python -m evalsite.serving.processes web HOST PORT COUNT` or `... worker QUEUES`.
+"""
 
 import os
 import signal
@@ -38,19 +41,22 @@ def work(queues: str) -> None:
     from django.conf import settings
 
     if sys.platform != "win32" and queues != "workbench":
-        _give_way(settings.WORKER_NICENESS)
+        _lower_priority(settings.WORKER_NICENESS)
     django.setup()
     from evalsite.celery import app
 
     # Celery's warning about running as root is about pickled messages, and these are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    # The solo pool, because neither torch nor CUDA survives a fork.
+    # Use the solo pool, because neither torch nor CUDA survives a fork.
     options = f"--queues={queues} --pool=solo --loglevel=WARNING --without-gossip --without-mingle --without-heartbeat"
     app.start(["--quiet", "worker", *options.split()])
 
 
-def _give_way(niceness: int) -> None:
-    """Raters and testers come first. Linux may share the cores out by session, and a worker has one of its own."""
+def _lower_priority(niceness: int) -> None:
+    """Lower this worker's CPU priority, so that raters and workbench testers are served first.
+
+    Linux may share the cores out by session, and a worker has its own session, so that is lowered too.
+    """
     os.nice(niceness)
     if os.getsid(0) == os.getpid():
         with suppress(OSError):
@@ -58,7 +64,10 @@ def _give_way(niceness: int) -> None:
 
 
 def _stop_with_parent() -> None:
-    """The supervisor holds this process's input open, so its end is noticed even after `kill -9`."""
+    """Stop this process when the supervisor ends.
+
+    The supervisor holds this process's standard input open, so its end is noticed even after `kill -9`.
+    """
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 

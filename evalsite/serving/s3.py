@@ -1,4 +1,4 @@
-"""S3-compatible storage, with the few operations that Django's API lacks."""
+"""This module stores files in an S3-compatible bucket, and adds the few operations that Django's storage API lacks."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Running the web server and the workers as child processes, and stopping them together."""
+"""This module runs the web server and the workers as child processes, and stops them together."""
 
 import os
 import signal
@@ -14,7 +14,7 @@ from pathlib import Path
 from oracle.core.errors import InputError
 
 START_SECONDS, STOP_SECONDS = 60, 5
-# Each thread would otherwise keep a heap of its own, and each sum would try to take every core from the raters.
+# Without these, each web thread would keep its own heap, and NumPy would take every core away from the raters.
 WEB_VARIABLES = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
 SHORTEST_LIFE_SECONDS, MOST_QUICK_DEATHS = 5, 3
 
@@ -28,8 +28,8 @@ class _Child:
     started_at: float = field(init=False)
 
     def start(self) -> "_Child":
-        # From the data directory, so that no file in the user's own folder can shadow a module; and in its own
-        # process group, so that Ctrl-C reaches the supervisor alone and the stop is an orderly one.
+        # The child runs in the data directory, so that no file in the user's own folder can shadow a module. It gets
+        # its own process group, so that Ctrl-C reaches only the supervisor, which then stops the children in order.
         command = [sys.executable, "-P", "-m", "evalsite.serving.processes", *self.arguments]
         variables = WEB_VARIABLES | os.environ if self.arguments[0] == "web" else None
         self.process = subprocess.Popen(
@@ -39,9 +39,12 @@ class _Child:
         return self
 
     def kill(self) -> None:
-        """With whatever it started."""
+        """Kill the child and every process that it started."""
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL) if sys.platform != "win32" else self.process.kill()
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
 
 
@@ -50,7 +53,7 @@ class Supervisor:
         self._children = children
 
     def revive(self) -> None:
-        """Starts again whatever has died, unless it keeps dying at once."""
+        """Restart every child that has died. Raise InputError if one keeps dying soon after it starts."""
         for child in self._children:
             if child.process.poll() is None:
                 continue
@@ -74,9 +77,11 @@ class Supervisor:
 def supervised(
     folder: Path, *, address: tuple[str, int] | None, workers: Sequence[str], web_processes: int = 1
 ) -> Iterator[Supervisor]:
-    """Each worker is its queues, with commas between. Yields once the server answers.
+    """Start the web server and the workers, yield once the server accepts connections, and stop them all on exit.
 
-    Ctrl-C, or a signal to stop, ends the program quietly."""
+    Each entry of `workers` is one worker's queues, separated by commas. Without an `address`, no web server starts.
+    Ctrl-C, or a signal to stop, ends the program quietly.
+    """
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup
@@ -85,7 +90,7 @@ def supervised(
     children = [_Child(arguments, folder).start() for arguments in roles + [["worker", queues] for queues in workers]]
     try:
         supervisor, deadline = Supervisor(children), time.monotonic() + START_SECONDS
-        while address and not _answers(*address):
+        while address and not _is_listening(*address):
             if time.monotonic() > deadline:
                 raise InputError(f"The web server did not start within {START_SECONDS} seconds.")
             supervisor.wait(0.1)
@@ -97,12 +102,15 @@ def supervised(
 
 
 def local_workers(count: int) -> list[str]:
-    """The workbench has one of its own, so that a tester never waits behind a long run."""
-    return ["cpu,gpu"] * count + ["workbench"] * bool(count)
+    """Return the queues of `count` general workers and of one workbench worker, or nothing if `count` is 0.
+
+    The workbench has its own worker, so that a tester never waits behind a long run.
+    """
+    return ["cpu,gpu"] * count + (["workbench"] if count else [])
 
 
 def require_free_port(host: str, port: int) -> None:
-    """The web server would share a port with another copy of itself without a word."""
+    """Raise InputError if the port cannot be used. The web server would silently share it with a copy of itself."""
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
@@ -110,7 +118,7 @@ def require_free_port(host: str, port: int) -> None:
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --bind.") from error
 
 
-def _answers(host: str, port: int) -> bool:
+def _is_listening(host: str, port: int) -> bool:
     try:
         socket.create_connection(({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port), timeout=1).close()
     except OSError:
