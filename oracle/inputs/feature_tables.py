@@ -17,7 +17,7 @@ MOST_LISTED = 200
 def create_table(
     *, name: str, files: Sequence["File[bytes]"], label: str, group: str, fixed: Sequence[str], user: User | None
 ) -> FeatureTable:
-    """`files` is the table, and perhaps a second one of ranges."""
+    """Create a feature table and queue its reading. `files` is the table, then optionally a table of ranges."""
     with queue.for_uploads("table", files) as job:
         options = {"label": label, "group": group, "fixed": list(fixed)}
         return FeatureTable.objects.create(name=name, job=job, options=options, created_by=user)

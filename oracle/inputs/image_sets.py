@@ -1,4 +1,4 @@
-"""Image sets: taking an upload, and reading it in a worker."""
+"""This module stores uploaded image sets, reads them in a worker, and gives previews of their images."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""Checking uploaded weights, and training."""
+"""These jobs check uploaded weights, and train models on image sets and feature tables."""
 
 from django.conf import settings
 
@@ -23,7 +23,7 @@ def check_model(lease: Lease) -> None:
     if not model.preprocessing:
         lease.announce("Checking the weights")
         storage.copy(uploads[0]["key"], model.weights)
-        _describe(model, lease)
+        _check_and_save(model, lease)
     storage.delete_uploads(uploads)
 
 
@@ -47,10 +47,11 @@ def store_trained(model: StoredModel, trained: Trained, lease: Lease) -> None:
     storage.save(model.weights, trained.weights)
     model.classes = list(trained.classes)
     model.training |= trained.as_json()
-    _describe(model, lease)
+    _check_and_save(model, lease)
 
 
-def _describe(model: StoredModel, lease: Lease) -> None:
+def _check_and_save(model: StoredModel, lease: Lease) -> None:
+    """Save the model. An image model is loaded first, which checks its weights and finds its preprocessing."""
     if not model.table_id:
         classifier = load_stored(model)
         model.preprocessing, model.is_grey = str(classifier.preprocessing), classifier.framing.channels == 1

@@ -1,4 +1,4 @@
-"""Adding a model: from uploaded weights, or by training."""
+"""This module adds a model to a project, from uploaded weights or by queuing its training."""
 
 from django.contrib.auth.models import User
 from django.core.files import File
@@ -10,7 +10,7 @@ from oracle.platform.jobs import queue
 
 
 def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: User | None) -> StoredModel:
-    """A worker then checks that the weights fit the architecture."""
+    """Store uploaded weights as a model, and queue a check that they fit the architecture."""
     with queue.for_uploads("model-check", [weights]) as job:
         return StoredModel.objects.create(
             name=name,

@@ -9,7 +9,7 @@ from oracle.platform import audit
 
 
 class Named(Owned):
-    """Something that a researcher makes and names."""
+    """This is the base of every object that a researcher creates and names. Each creation goes into the audit log."""
 
     name = models.CharField(max_length=120)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
@@ -35,7 +35,7 @@ class Named(Owned):
 
     @property
     def folder(self) -> str:
-        """Where its files are kept in storage."""
+        """Return the storage folder that holds this object's files."""
         return self.folder_of(self.pk)
 
     @classmethod
@@ -46,5 +46,5 @@ class Named(Owned):
         return list(filter(None, [getattr(self, "job_id", None)]))
 
     def stored_files(self) -> Iterable[str]:
-        """Every file that it counts on."""
+        """Return the storage key of every file that this object needs."""
         return ()

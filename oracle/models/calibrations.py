@@ -6,7 +6,10 @@ from oracle.models.fields import JSONText
 
 
 class SavedCalibration(Named):
-    """A run that uses one keeps its own copy, so deleting this changes no run."""
+    """A saved calibration holds a calibrated threshold that runs can use.
+
+    Each run keeps its own copy, so deleting a calibration changes no run.
+    """
 
     stored = JSONText()
 

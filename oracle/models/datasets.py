@@ -1,3 +1,5 @@
+"""These models hold uploaded data: image sets, their images, and feature tables."""
+
 from collections.abc import Iterable
 
 from django.db import models
@@ -9,10 +11,12 @@ from oracle.models.jobs import Job
 
 
 class Dataset(Named):
+    """A dataset is an uploaded image set."""
+
     job = models.OneToOneField(Job, models.PROTECT, related_name="dataset")
-    size = models.PositiveIntegerField(default=0)  # set once every image is in
+    size = models.PositiveIntegerField(default=0)  # the number of images, or 0 until all are stored
     classes = models.PositiveIntegerField(default=0)
-    skipped = JSONText(default=list)  # of {name, reason}
+    skipped = JSONText(default=list)  # a {name, reason} for each file that was skipped
 
     class Meta(Named.Meta):
         verbose_name = "image set"
@@ -24,7 +28,7 @@ class Dataset(Named):
         return self.images.values_list("file", flat=True)
 
     def sources(self) -> tuple[tuple[str, ...], ...]:
-        """Names, labels and files, by position."""
+        """Return the images' names, labels and storage keys, as three tuples in order of position."""
         return tuple(zip(*self.images.values_list("name", "label", "file"), strict=True))
 
 
@@ -35,7 +39,7 @@ class SourceImage(models.Model):
     position = models.PositiveIntegerField()
     name = models.TextField()
     label = models.TextField(blank=True)
-    file = models.CharField(max_length=200)  # the bytes as they were uploaded
+    file = models.CharField(max_length=200)  # the storage key of the file, unchanged since its upload
 
     class Meta:
         ordering = ["position"]
@@ -43,11 +47,11 @@ class SourceImage(models.Model):
 
 
 class FeatureTable(Named):
-    """Rows of numbers with a label. The uploads are kept as they came."""
+    """A feature table holds labelled rows of numbers. Its uploaded files are kept unchanged."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="table")
     options = JSONText()  # the label and group columns, and the features that may not change
-    summary = JSONText(null=True)  # set once it has been read
+    summary = JSONText(null=True)  # counts, classes, groups, ranges and warnings; null until the table is read
 
     def get_absolute_url(self) -> str:
         return reverse("table", args=[self.pk])

@@ -5,7 +5,7 @@ from django.db import models
 
 
 class JSONText(models.JSONField):
-    """JSON kept as text, so that every database gives it back unchanged. PostgreSQL's jsonb sorts the keys."""
+    """This field stores JSON as text, so that every database returns it unchanged. PostgreSQL's jsonb sorts keys."""
 
     def db_type(self, connection: Any) -> str:
         return "text"

@@ -16,7 +16,7 @@ class Progress:
 
 
 class Job(Owned):
-    """Work for the workers. These rows are the truth; the broker only wakes a worker up."""
+    """A job is a piece of background work. The database holds its state; the broker only wakes a worker up."""
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -28,7 +28,7 @@ class Job(Owned):
     ACTIVE = (State.QUEUED, State.RUNNING)
 
     kind = models.CharField(max_length=20)
-    urgent = models.BooleanField(default=False)  # short, and someone is waiting for it
+    urgent = models.BooleanField(default=False)  # true for short work that someone is waiting for
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.CharField(max_length=80, blank=True)
     error = models.TextField(blank=True)
@@ -53,16 +53,16 @@ class Job(Owned):
 
 
 class Chunk(models.Model):
-    """The part of a job that one worker takes at a time. Doing it twice gives the same result as doing it once."""
+    """A chunk is the part of a job that one worker takes at a time. Running it twice gives the same result as once."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
-    stage = models.PositiveIntegerField(default=0)  # it waits for all of its job's earlier stages
+    stage = models.PositiveIntegerField(default=0)  # a chunk waits for all of its job's earlier stages
     payload = JSONText(default=dict)
     size = models.PositiveIntegerField(default=0)
     done = models.PositiveIntegerField(default=0)
     finished = models.BooleanField(default=False)
-    attempt = models.PositiveIntegerField(default=0)  # only the latest attempt may write
-    losses = models.PositiveSmallIntegerField(default=0)  # leases that ran out
+    attempt = models.PositiveIntegerField(default=0)  # counts the claims; only the latest may write
+    losses = models.PositiveSmallIntegerField(default=0)  # how many of its leases have expired
     leased_until = models.DateTimeField(null=True)
 
     class Meta:
@@ -70,6 +70,7 @@ class Chunk(models.Model):
 
     @staticmethod
     def uploads_of(jobs: models.QuerySet[Job]) -> list[dict[str, Any]]:
+        """Return the records of the uploaded files that these jobs were given."""
         payloads = (
             Chunk.objects.using(jobs.db).filter(job__in=jobs.exclude(kind="run")).values_list("payload", flat=True)
         )

@@ -15,7 +15,10 @@ from oracle.models.stored_models import StoredModel
 
 
 class Evaluation(Named):
-    """Attacks on one model, scored for each group. With no model, they came from another tool."""
+    """An evaluation scores the attacks on one model, for each group of inputs.
+
+    `model` is blank if the attacks were made elsewhere: by another tool, or on a workbench.
+    """
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="evaluation")
     dataset = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="evaluations")
@@ -23,8 +26,8 @@ class Evaluation(Named):
     model = models.CharField(max_length=200, blank=True)
     stored_model = models.ForeignKey(StoredModel, models.PROTECT, null=True, related_name="evaluations")
     stored_settings = JSONText(default=dict)
-    groups = JSONText(default=list)  # for each image, where they are not its class
-    result = models.TextField(blank=True)  # as JSON
+    groups = JSONText(default=list)  # each image's group; empty if the groups are the classes
+    result = models.TextField(blank=True)  # the scores as JSON; blank until they are computed
     has_pairs = models.BooleanField(default=False)
 
     def get_absolute_url(self) -> str:
@@ -39,6 +42,6 @@ class Evaluation(Named):
         return AttackSettings(**self.stored_settings)
 
     def stored_files(self) -> Iterable[str]:
-        return [
-            f"{self.folder}/{name}" for name in ["attacks.csv"] * bool(self.result) + ["pairs.zip"] * self.has_pairs
-        ]
+        attacks = [f"{self.folder}/attacks.csv"] if self.result else []
+        pairs = [f"{self.folder}/pairs.zip"] if self.has_pairs else []
+        return attacks + pairs

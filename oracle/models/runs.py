@@ -21,14 +21,16 @@ from oracle.platform import storage
 
 
 class Run(Named):
+    """A run tests one model with the oracle, and holds the pairs that the test produced."""
+
     job = models.OneToOneField(Job, models.PROTECT, related_name="run")
     dataset = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="runs")  # none for an imported run
     model = models.CharField(max_length=200)
     stored_model = models.ForeignKey(StoredModel, models.PROTECT, null=True, related_name="runs")
     styles = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="styled_runs")
     stored_settings = JSONText(default=dict)
-    facts = JSONText(default=dict)  # RunFacts
-    controls = JSONText(default=list)  # of ControlRecord
+    facts = JSONText(default=dict)  # RunFacts, as a dict
+    controls = JSONText(default=list)  # ControlRecords, as dicts
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
@@ -46,7 +48,7 @@ class Run(Named):
 
 
 class Original(models.Model):
-    """An image as one run's model saw it."""
+    """An original is an unmutated image as one run's model saw it, with the model's prediction."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="originals")
     source = models.PositiveIntegerField()
@@ -62,6 +64,8 @@ class Original(models.Model):
 
 
 class Pair(models.Model):
+    """A pair is an original and one mutation of it, with their decision masks and the oracle's verdict."""
+
     project_path = "run__project"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="pairs")
@@ -83,7 +87,7 @@ class Pair(models.Model):
     l2 = models.FloatField()
     dp = models.FloatField()
     image = models.CharField(max_length=200)
-    # One-bit PNGs of a kilobyte or two, as in PairRecord.
+    # The masks are one-bit PNGs of a kilobyte or two. PairRecord describes each of them.
     mask = models.BinaryField()
     mutated_mask = models.BinaryField()
     drawn_mask = models.BinaryField(null=True)
@@ -121,5 +125,5 @@ class Pair(models.Model):
 
     def pictures(self) -> PairPictures:
         original, mutated = (partial(storage.read, key) for key in (self.original.image, self.image))
-        drawn = bytes(self.drawn_mask) if self.drawn_mask else None
-        return PairPictures(original, mutated, bytes(self.mask), bytes(self.mutated_mask), drawn)
+        drawn_mask = bytes(self.drawn_mask) if self.drawn_mask else None
+        return PairPictures(original, mutated, bytes(self.mask), bytes(self.mutated_mask), drawn_mask)

@@ -14,7 +14,7 @@ from oracle.models.jobs import Job
 
 
 class StoredModel(Named):
-    """Weights that were uploaded, or trained here. It can be used once its job is done."""
+    """A stored model holds weights that were uploaded or trained here. It can be used once its job is done."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="stored_model")
     architecture = models.CharField(max_length=100, blank=True)
@@ -26,10 +26,9 @@ class StoredModel(Named):
     preprocessing = models.TextField(blank=True)
     is_grey = models.BooleanField(default=False)
     trained_on = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="trained_models")
-    training = JSONText(default=dict)  # epochs and seed; then the numbers of images and the accuracy
-    table = models.ForeignKey(
-        FeatureTable, models.PROTECT, null=True, related_name="trained_models"
-    )  # in place of images
+    training = JSONText(default=dict)  # the epochs and seed; training adds the image counts and the accuracy
+    # A model that was trained on a feature table has this in place of `trained_on`.
+    table = models.ForeignKey(FeatureTable, models.PROTECT, null=True, related_name="trained_models")
     hardened_after = models.ForeignKey("oracle.Evaluation", models.PROTECT, null=True, related_name="hardened_models")
     hardening = models.TextField(blank=True)  # the comparison with the old model, as JSON
 
@@ -52,4 +51,4 @@ class StoredModel(Named):
         return ModelSpec(self.architecture, weights, self.size, mean, std, classes)
 
     def stored_files(self) -> Iterable[str]:
-        return [self.weights] * self.job.is_done
+        return [self.weights] if self.job.is_done else []

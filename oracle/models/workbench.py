@@ -15,16 +15,19 @@ from oracle.models.stored_models import StoredModel
 
 
 class Bench(Named):
-    """One model on one image set. The model is a tree of its own, a stored network or a pretrained one."""
+    """A workbench sets up one model on one image set for pixel attacks.
+
+    The model is the workbench's own decision tree, a stored network or a pretrained network.
+    """
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="bench")
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="benches")
     training = JSONText(null=True)  # TreeSettings, for a tree that is trained here
     importing = JSONText(null=True)  # how to read an uploaded tree
     stored_model = models.ForeignKey(StoredModel, models.PROTECT, null=True, related_name="benches")
-    model = models.CharField(max_length=200)  # its title, which for a pretrained one is its name
+    model = models.CharField(max_length=200)  # the model's title; a pretrained network is loaded by this name
     with_training_images = models.BooleanField(default=False)
-    facts = JSONText(null=True)  # set once it is ready
+    facts = JSONText(null=True)  # what preparing found, such as the accuracy; null until it is ready
 
     class Meta(Named.Meta):
         verbose_name = "workbench"
@@ -61,17 +64,19 @@ class Bench(Named):
         return [self.job_id, *self.launches.values_list("job", flat=True)]
 
     def stored_files(self) -> Iterable[str]:
-        return [self.rows_file, *[self.tree_file] * self.is_tree] if self.facts else ()
+        if not self.facts:
+            return ()
+        return [self.rows_file, self.tree_file] if self.is_tree else [self.rows_file]
 
 
 class Launch(Named):
-    """Attacks that were started together, with the same settings, on some of a workbench's images."""
+    """An attack batch holds attacks that were started together, with the same settings, on a workbench's images."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="launch")
     bench = models.ForeignKey(Bench, models.CASCADE, related_name="launches")
     stored_settings = JSONText()
     images = JSONText()  # positions in the image set
-    under_way = JSONText(null=True)  # the path so far of an attack that takes long
+    under_way = JSONText(null=True)  # the image and the search path so far of an attack that is still running
 
     class Meta(Named.Meta):
         verbose_name = "attack"
@@ -85,26 +90,27 @@ class Launch(Named):
 
 
 class PixelAttack(models.Model):
-    """One evolution on one image, and the best change that it found."""
+    """A pixel attack is one evolutionary search on one image, with the best change that it found."""
 
     launch = models.ForeignKey(Launch, models.CASCADE, related_name="attacks", db_index=False)
-    number = models.PositiveIntegerField()  # from 1, in the order of making
+    number = models.PositiveIntegerField()  # from 1, in the order that the attacks ran
     image = models.PositiveIntegerField()  # its position in the image set
+    # These three are class numbers: the true class, and the prediction before and after the attack.
     truth = models.PositiveIntegerField()
     before = models.PositiveIntegerField()
     after = models.PositiveIntegerField()
     success = models.BooleanField()
-    first_success = models.PositiveIntegerField(null=True)  # the iteration
+    first_success = models.PositiveIntegerField(null=True)  # the first iteration that succeeded
     pixels = JSONText()  # each is x, y and its colour values
     path = JSONText()  # for each iteration: the pixels, the label, the old label's probability, and success
-    features = JSONText()  # those that the workbench shows
+    features = JSONText()  # the attacked image's values of the features that the workbench shows
     leaf = models.PositiveIntegerField(null=True)
     l0 = models.FloatField()
     l1 = models.FloatField()
     l2 = models.FloatField()
     dp = models.FloatField()
-    weak_pixels = models.PositiveIntegerField(null=True)  # by the exact search; 0 proves the image safe
-    mask = models.BinaryField(null=True)  # this and the next two are for a network
+    weak_pixels = models.PositiveIntegerField(null=True)  # counted by the exact search; 0 proves the image safe
+    mask = models.BinaryField(null=True)  # this and the next two are set only if the model is a network
     attacked_mask = models.BinaryField(null=True)
     iou = models.FloatField(null=True)
 
@@ -114,7 +120,10 @@ class PixelAttack(models.Model):
 
 
 class Experiment(Named):
-    """The same attacks on several models: a workbench's own and others, or trees that differ in one setting."""
+    """An experiment runs the same attacks on several models.
+
+    The models are those of several workbenches, or trees that differ in one setting.
+    """
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="experiment")
     bench = models.ForeignKey(Bench, models.PROTECT, related_name="experiments")

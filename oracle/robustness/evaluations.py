@@ -1,4 +1,4 @@
-"""Starting evaluations and hardenings, and taking in feature tables."""
+"""This module starts evaluations and hardenings, scores uploaded attacks, and stores an evaluation's results."""
 
 import json
 from collections.abc import Sequence
@@ -31,13 +31,16 @@ def start_evaluation(
     groups: tuple[NamedFile, str] | None = None,
     user: User | None = None,
 ) -> Evaluation:
-    """`groups` is a table that gives each image a group, and its column."""
+    """Create an evaluation and queue its attacks.
+
+    `groups` is a table that gives each image a group, and the name of the column that holds the group.
+    """
     stored = model if isinstance(model, StoredModel) else None
     if isinstance(data, FeatureTable) != bool(stored and stored.table_id):
         raise InputError("A feature table needs a model that was trained on a table, and images need one for images.")
     if groups and isinstance(data, FeatureTable):
         raise InputError("A feature table has its groups in it.")
-    own = (
+    own_groups = (
         image_groups(*groups, list(data.images.values_list("name", flat=True)))
         if groups and isinstance(data, Dataset)
         else []
@@ -50,7 +53,7 @@ def start_evaluation(
         model=str(model),
         stored_model=stored,
         stored_settings=asdict(settings),
-        groups=own,
+        groups=own_groups,
         created_by=user,
         **source,
     )
@@ -65,15 +68,16 @@ def read_attacks_upload(lease: Lease) -> None:
     evaluation, [upload] = Evaluation.objects.get(job=lease.job), lease.chunk.payload["uploads"]
     if not evaluation.result:
         lease.announce("Scoring the attacks")
-        trial, warnings = read_attacks(upload["name"], storage.as_member(upload).read())
-        store_result(evaluation, evaluation_of(trial, 0, warnings=warnings, data=upload["name"]), trial, None, lease)
+        attack_results, warnings = read_attacks(upload["name"], storage.as_member(upload).read())
+        result = evaluation_of(attack_results, 0, warnings=warnings, data=upload["name"])
+        store_result(evaluation, result, attack_results, None, lease)
     storage.delete_uploads([upload])
 
 
 def store_result(
-    evaluation: Evaluation, result: Result, trial: AttackResults, pairs: bytes | None, lease: Lease
+    evaluation: Evaluation, result: Result, attack_results: AttackResults, pairs: bytes | None, lease: Lease
 ) -> None:
-    storage.save(f"{evaluation.folder}/attacks.csv", "".join(trial.csv()).encode())
+    storage.save(f"{evaluation.folder}/attacks.csv", "".join(attack_results.csv()).encode())
     if pairs:
         storage.save(f"{evaluation.folder}/pairs.zip", pairs)
     evaluation.result, evaluation.has_pairs = json.dumps(result, allow_nan=False), bool(pairs)
@@ -97,8 +101,9 @@ def start_hardening(
         raise InputError("Choose at least one group.")
     groups = [require_choice("group", group, evaluation.findings["groups"]) for group in groups]
     job, old = queue.enqueue("hardening", {"groups": groups, "epochs": epochs, "fresh": fresh}), evaluation.stored_model
+    hardened = "hardened with fresh attacks" if fresh else "hardened"
     return StoredModel.objects.create(
-        name=name or f"{evaluation.model[:60]}, hardened{' with fresh attacks' * fresh} on {', '.join(groups)}"[:120],
+        name=name or f"{evaluation.model[:60]}, {hardened} on {', '.join(groups)}"[:120],
         job=job,
         architecture=old.architecture if old else evaluation.model,
         file_name="hardened.safetensors",

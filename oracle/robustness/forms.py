@@ -96,10 +96,12 @@ class HardeningForm(forms.Form):
     def __init__(self, *args: Any, evaluation: Evaluation, **options: Any) -> None:
         super().__init__(*args, **options)
         groups = (evaluation.findings or {}).get("groups", {})
-        beaten = [name for name, scores in groups.items() if scores["successes"]][:MOST_GROUPS_OFFERED]
-        self.can_harden = bool(beaten and evaluation.model and (evaluation.findings or {})["recall_before"] is not None)
-        self.evaluation, self.fields["groups"].initial = evaluation, beaten[:1]
-        offer(self, "groups", {name: name for name in beaten})
+        vulnerable = [name for name, scores in groups.items() if scores["successes"]][:MOST_GROUPS_OFFERED]
+        self.can_harden = bool(
+            vulnerable and evaluation.model and (evaluation.findings or {})["recall_before"] is not None
+        )
+        self.evaluation, self.fields["groups"].initial = evaluation, vulnerable[:1]
+        offer(self, "groups", {name: name for name in vulnerable})
 
     main_field = "groups"
 

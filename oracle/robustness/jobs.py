@@ -1,4 +1,4 @@
-"""A worker's evaluations and hardenings."""
+"""These jobs evaluate a model's robustness and harden a model."""
 
 import json
 

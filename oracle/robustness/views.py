@@ -1,4 +1,4 @@
-"""Pages for evaluations, hardened models and feature tables."""
+"""These pages start, show and delete evaluations, and serve the files of evaluations and hardened models."""
 
 from typing import Any
 
@@ -43,6 +43,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def hardening_context(model: StoredModel) -> dict[str, Any]:
+    """Return the context for the hardening report on a model's page, or nothing if the model was not hardened."""
     return (
         {"document": shown_once(model.name + model.hardening, lambda: document_of(model)), "may_download": True}
         if model.hardening

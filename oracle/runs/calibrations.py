@@ -1,4 +1,4 @@
-"""Saving calibrations, and judging stored runs by them."""
+"""This module saves calibrations, and applies a new threshold to a stored run."""
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -12,20 +12,21 @@ from oracle.platform import audit
 
 
 def save_calibration(threshold: CalibratedThreshold, user: User | None) -> SavedCalibration:
-    """Saving the same one again gives the earlier entry."""
+    """Save a calibrated threshold. If an equal one is already saved, return that entry."""
     return saved_as(threshold) or SavedCalibration.objects.create(
         name=threshold.name, stored=threshold.as_json(), created_by=user
     )
 
 
 def saved_as(threshold: CalibratedThreshold | None) -> SavedCalibration | None:
+    """Return the saved calibration that equals `threshold`, or None."""
     named = SavedCalibration.objects.filter(name=threshold.name) if threshold else ()
     return next((each for each in named if each.threshold == threshold), None)
 
 
 @transaction.atomic
 def judge_run(run: Run, calibration: CalibratedThreshold | None, threshold: float = PAPER_THRESHOLD) -> None:
-    """Gives every pair its verdict afresh. Without a calibration, `threshold` is used as it is."""
+    """Set a run's threshold and update the verdicts of its pairs. `threshold` applies only without a calibration."""
     run.job.refresh_from_db()
     if run.job.is_active:
         raise InputError("Wait until the run has all its pairs, or cancel it, before changing its threshold.")

@@ -1,4 +1,4 @@
-"""A worker's share of an oracle run."""
+"""This module runs the chunks of an oracle run in a worker."""
 
 import time
 from collections.abc import Iterable
@@ -23,11 +23,12 @@ from oracle.runs.start import round_chunks, tasks_of
 
 STORE_EVERY_SECONDS = 1.0
 
-# Loading a model takes seconds, so the last run's is kept for its next chunk.
+# Loading a model takes seconds, so the latest run's runner is kept for that run's next chunk.
 _loaded: dict[object, Runner] = {}
 
 
 def work_on_run(lease: Lease) -> None:
+    """Run one chunk: make its pairs or, for a review chunk, add another round or finish with the mask checks."""
     run = lease.job.run
     if "tasks" in lease.chunk.payload:
         _make_pairs(run, lease)
@@ -42,14 +43,14 @@ def unload() -> None:
 
 
 def _make_pairs(run: Run, lease: Lease) -> None:
-    tasks = _unmade(run, tasks_of(lease.chunk))
+    tasks = _remaining_tasks(run, tasks_of(lease.chunk))
     images = _images(run, (task.source for task in tasks))
-    examiner = _examiner(run, lease)
+    runner = _runner_for(run, lease)
     lease.announce("Making pairs")
     done = lease.chunk.size - sum(len(task.pairs) for task in tasks)
     waiting: list[StoredPair] = []
     stored_at = time.monotonic()
-    for pair in examiner.pairs(tasks, lambda source: storage.read(images[source].file)):
+    for pair in runner.pairs(tasks, lambda source: storage.read(images[source].file)):
         image = images[pair.original.source]
         waiting.append(StoredPair(pair, image.name, image.label))
         done += 1
@@ -59,8 +60,8 @@ def _make_pairs(run: Run, lease: Lease) -> None:
             lease.give_way()
 
 
-def _unmade(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:
-    """What an earlier attempt at the chunk left."""
+def _remaining_tasks(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:
+    """Return the tasks without the pairs that an earlier attempt at this chunk already stored."""
     numbers = tasks[0].pairs[0].number, tasks[-1].pairs[-1].number
     made = set(run.pairs.filter(number__range=numbers).values_list("number", flat=True))
     left = (replace(task, pairs=tuple(pair for pair in task.pairs if pair.number not in made)) for task in tasks)
@@ -68,9 +69,9 @@ def _unmade(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:
 
 
 def _add_round(run: Run, lease: Lease) -> bool:
-    """Whether the run goes on, because its quota is not full and its budget is not spent."""
+    """Queue another round if the run's quota is not full and its budget is not spent. Return whether it goes on."""
     quota = run.settings.quota
-    if lease.job.chunks.filter(stage__gt=lease.chunk.stage).exists():  # an earlier attempt got this far
+    if lease.job.chunks.filter(stage__gt=lease.chunk.stage).exists():  # an earlier attempt added the round
         return True
     if not quota or quota.is_full((pair.same_label, pair.iou) for pair in outcomes_of(run)):
         return False
@@ -82,10 +83,10 @@ def _add_round(run: Run, lease: Lease) -> bool:
 
 def _check_masks(run: Run, lease: Lease) -> None:
     sources = control_sources(_source_count(run), run.pairs.count(), run.settings)
-    images, examiner = _images(run, sources), _examiner(run, lease)
+    images, runner = _images(run, sources), _runner_for(run, lease)
     lease.announce("Checking the masks against the model")
     records = []
-    for record in examiner.controls(sources, lambda source: storage.read(images[source].file)):
+    for record in runner.controls(sources, lambda source: storage.read(images[source].file)):
         records.append(asdict(record))
         lease.report(0, 0)
     with lease.writing():
@@ -100,8 +101,8 @@ def _images(run: Run, sources: Iterable[int]) -> dict[int, SourceImage]:
     return {image.position: image for image in SourceImage.objects.filter(dataset=run.dataset_id, position__in=sources)}
 
 
-def _examiner(run: Run, lease: Lease) -> Runner:
-    key = run.pk, run.created_at, run.settings.threshold  # which may change while a run is cancelled
+def _runner_for(run: Run, lease: Lease) -> Runner:
+    key = run.pk, run.created_at, run.settings.threshold  # the threshold may change while a run is cancelled
     if key not in _loaded:
         unload()
         lease.announce("Loading the model")

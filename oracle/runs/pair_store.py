@@ -1,4 +1,4 @@
-"""Between the oracle's records and the database."""
+"""This module stores the oracle's pair records as database rows and files, and reads the rows back as records."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -11,7 +11,10 @@ from oracle.platform.jobs.leases import Lease
 
 
 def store_pairs(run: Run, found: Sequence[StoredPair], lease: Lease, **progress: int) -> None:
-    """Files first and rows second, so that no row ever points at a missing file. Storing a pair twice is harmless."""
+    """Store pairs and their originals. Storing a pair twice is harmless.
+
+    Files are written before rows, so that no row ever points at a missing file.
+    """
     by_source = {each.pair.original.source: each for each in found}
     known = set(run.originals.filter(source__in=by_source).values_list("source", flat=True))
     originals = [_original_row(run, each) for source, each in by_source.items() if source not in known]
@@ -25,7 +28,7 @@ def store_pairs(run: Run, found: Sequence[StoredPair], lease: Lease, **progress:
 
 
 def stored_pairs(run: Run) -> Iterator[StoredPair]:
-    """Every pair in order, without its images and masks."""
+    """Yield the run's pairs in order of number, without their images and masks."""
     pairs = run.pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask").order_by("number")
     for pair in pairs.iterator(2_000):
         original = pair.original

@@ -1,4 +1,4 @@
-"""Bringing in a run that `sightjury oracle` made elsewhere, as a zip of its folder."""
+"""This module imports a run that `sightjury oracle` made elsewhere, from a zip of its folder."""
 
 import zipfile
 from collections.abc import Callable, Iterator
@@ -46,7 +46,7 @@ def read_upload(lease: Lease) -> None:
         with storage.open_stored(uploads[0]["key"]) as file, _folder_in(file) as read:
             table = read("pairs.csv")
             expected, done = table.count(b"\n"), 0
-            pairs = map(_with_sound_images, read_pairs(table, read, run.settings.threshold))
+            pairs = map(_require_valid_images, read_pairs(table, read, run.settings.threshold))
             while batch := list(islice(pairs, BATCH)):
                 done += len(batch)
                 store_pairs(run, batch, lease, done=done, size=max(expected, done + 1))
@@ -57,7 +57,8 @@ def read_upload(lease: Lease) -> None:
     storage.delete_uploads(uploads)
 
 
-def _with_sound_images(stored: StoredPair) -> StoredPair:
+def _require_valid_images(stored: StoredPair) -> StoredPair:
+    """Return the pair if its images and masks can be decoded and all have one size. Raise InputError otherwise."""
     pair = stored.pair
     files = pair.original.image, pair.image, pair.mask, pair.mutated_mask, pair.drawn_mask or pair.mask
     try:
@@ -71,7 +72,10 @@ def _with_sound_images(stored: StoredPair) -> StoredPair:
 
 @contextmanager
 def _folder_in(file: IO[bytes]) -> Iterator[Callable[[str], bytes]]:
-    """Reads files by their path from the folder that holds pairs.csv, wherever in the zip that is."""
+    """Open a zipped run, and yield a function that reads a file by its path in the run's folder.
+
+    The run's folder is the one that holds pairs.csv, wherever in the zip that is.
+    """
     try:
         archive = zipfile.ZipFile(file)
     except zipfile.BadZipFile as error:

@@ -1,4 +1,4 @@
-"""Starting runs, and splitting them into chunks that any number of workers share."""
+"""This module starts runs, and splits them into chunks that any number of workers can share."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -47,7 +47,10 @@ def start_run(
 
 
 def round_chunks(images: int, settings: RunSettings, number: int) -> list[Chunk]:
-    """A round's pairs, then one chunk that reviews the run so far. Empty where the plan has no such round."""
+    """Return the chunks of round `number`: those that make its pairs, then one that reviews the run so far.
+
+    The list is empty if the plan has no such round.
+    """
     tasks = next(islice(plan_rounds(images, settings), number, None), None)
     if tasks is None:
         return []
@@ -67,7 +70,7 @@ def _as_json(tasks: Sequence[ImageTask]) -> list[Any]:
 
 
 def _grouped(tasks: Sequence[ImageTask]) -> list[list[ImageTask]]:
-    """An image's pairs stay together, so that it is explained once."""
+    """Split tasks into one group for each chunk. An image's pairs stay together, so that it is explained once."""
     total = sum(len(task.pairs) for task in tasks)
     wanted = min(MOST_CHUNK_PAIRS, max(FEWEST_CHUNK_PAIRS, total // CHUNKS_WANTED))
     groups: list[list[ImageTask]] = []

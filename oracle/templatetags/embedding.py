@@ -1,4 +1,4 @@
-"""For reports that are one file."""
+"""This module embeds pictures and static files in reports that are saved as a single HTML file."""
 
 import base64
 from pathlib import Path
@@ -16,5 +16,5 @@ def data_url(data: bytes, media_type: str) -> str:
 
 @register.simple_tag
 def inline(name: str) -> SafeString:
-    """One of our own static files, as it is."""
+    """Return the text of one of the site's own static files, unescaped."""
     return mark_safe(Path(str(finders.find(name))).read_text(encoding="utf-8"))

@@ -1,4 +1,4 @@
-"""How numbers and fields are shown."""
+"""These template filters and tags format numbers, ranges, durations and page links."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def decimal(value: float, places: int = 2) -> str:
 
 @register.filter
 def significant(value: float, digits: int = 3) -> str:
-    """For a metric whose size is not known beforehand."""
+    """Format a number to `digits` significant digits, for a metric whose scale is not known in advance."""
     return in_digits(value, digits) if _is_number(value) else NONE
 
 
@@ -41,7 +41,7 @@ def significant_range(ends: Sequence[float] | None, digits: int = 3) -> str:
 
 @register.filter
 def value_and_range(cell: str) -> list[str]:
-    """A report's "0.5 (0.4 to 0.6)" as its two parts."""
+    """Split a report cell such as "0.5 (0.4 to 0.6)" into its value and its bracketed range."""
     value, bracket, rest = cell.partition(" (")
     return [value, bracket.strip() + rest]
 
@@ -70,17 +70,19 @@ def duration(seconds: float) -> str:
 
 @register.filter
 def minutes(count: float) -> str:
-    """Rounded up, as in the consent text."""
+    """Format a number of minutes, rounded up as in the consent text."""
     return counted(math.ceil(count), "minute{s}")
 
 
 @register.filter
 def plot_x(iou: float) -> str:
+    """Return the x coordinate of an IoU in the histogram."""
     return f"{iou * PLOT_WIDTH:.1f}"
 
 
 @register.filter
 def listed(parameters: Parameters) -> str:
+    """Format a mutation's parameters as a list of names and values, without the seed."""
     shown = {name: value for name, value in parameters.items() if name != "seed"}
     return ", ".join(
         f"{name.replace('_', ' ')} {f'{value:.3g}' if isinstance(value, float) else value}"

@@ -1,1 +1,1 @@
-"""The attack workbench on the site: starting its jobs, and reading what they stored."""
+"""This feature is the attack workbench: it starts pixel attacks and experiments, and shows their results."""

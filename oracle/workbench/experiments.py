@@ -1,4 +1,4 @@
-"""Starting experiments, and reading their results."""
+"""This module starts workbench experiments and reads their results."""
 
 import json
 from collections.abc import Sequence
@@ -29,15 +29,18 @@ def start_experiment(
     settings: SearchSettings,
     user: User | None = None,
 ) -> Experiment:
-    """With neither a sweep nor others, it compares the classes and images of the workbench's own model."""
+    """Create and queue an experiment that sweeps a tree's setting, or compares `bench` with `others`.
+
+    With neither `sweep` nor `others`, the experiment compares the classes and images of the workbench's own model.
+    """
     others = [require_ready(each) for each in dict.fromkeys([bench, *others])][1:]
     values = list(dict.fromkeys(values)) if sweep else []
     if sweep and others:
         raise InputError("Either sweep a setting or compare workbenches, not both at once.")
     if sweep:
         swept_trees(bench, sweep, values)
-    if strangers := [each for each in others if each.dataset_id != bench.dataset_id]:
-        raise InputError(f"{strangers[0]} is on other images, so it cannot be compared.")
+    if mismatched := [each for each in others if each.dataset_id != bench.dataset_id]:
+        raise InputError(f"{mismatched[0]} is on other images, so it cannot be compared.")
     if max(len(values), 1 + len(others)) > MOST_MODELS:
         raise InputError(f"An experiment takes up to {MOST_MODELS} models.")
     require_few_enough(images, settings)
@@ -54,6 +57,7 @@ def start_experiment(
 
 
 def swept_trees(bench: Bench, sweep: str, values: Sequence[int]) -> dict[str, TreeSettings]:
+    """Return the settings of one tree for each value of the swept setting, keyed by the tree's title."""
     title = SWEEPS[require_choice("setting to sweep", sweep, SWEEPS)]
     if not bench.training:
         raise InputError("Only a tree that was trained here has settings to sweep.")

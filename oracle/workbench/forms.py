@@ -1,4 +1,4 @@
-"""Forms for making a workbench, attacking on it, and experimenting."""
+"""These forms create a workbench, and start attack batches and experiments on it."""
 
 from typing import Any
 
@@ -141,6 +141,8 @@ class SearchForm(forms.Form):
 
 
 class AimForm(forms.Form):
+    """This form holds an attack's target class, and the bounds on the positions and colours that it may try."""
+
     target = forms.IntegerField(
         required=False, min_value=0, help_text="A class number. Without one, any other label is a success."
     )
@@ -156,6 +158,8 @@ class AimForm(forms.Form):
 
 
 class LaunchForm(SearchForm, AimForm):
+    """This form starts an attack batch on chosen images, on a random sample, or on both."""
+
     images = NumbersField(required=False, help_text="Positions in the image set.")
     count = forms.IntegerField(
         required=False, min_value=1, max_value=MOST_ATTACKS, help_text="Or so many at random, spread over the classes."
@@ -164,8 +168,8 @@ class LaunchForm(SearchForm, AimForm):
 
     def save(self, user: User | None) -> Launch:
         given = self.cleaned_data
-        drawn = random_images(self.bench, given["count"], given["among"], given["seed"]) if given["count"] else []
-        return start_batch(self.bench, [*given["images"], *drawn], self.search(**self.aim()), user)
+        sampled = random_images(self.bench, given["count"], given["among"], given["seed"]) if given["count"] else []
+        return start_batch(self.bench, [*given["images"], *sampled], self.search(**self.aim()), user)
 
 
 class ExperimentForm(SearchForm):

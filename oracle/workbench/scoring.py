@@ -1,4 +1,4 @@
-"""Scoring a workbench's attacks by SARS, as an evaluation with a group for each class."""
+"""This module scores an attack batch by SARS, as an evaluation with one group for each class."""
 
 import numpy as np
 from django.contrib.auth.models import User
@@ -17,37 +17,39 @@ from oracle.workbench.benches import rows_of
 
 
 @transaction.atomic
-def start_scoring(launch: Launch, user: User | None) -> Evaluation:
-    require_settled(launch)
-    if not launch.attacks.filter(truth=F("before")).exists():
+def start_scoring(batch: Launch, user: User | None) -> Evaluation:
+    require_settled(batch)
+    if not batch.attacks.filter(truth=F("before")).exists():
         raise InputError("SARS counts only images that the model gets right, and none of these is one.")
-    job = queue.enqueue("launch-score", {"launch": launch.pk}, urgent=True)
-    return Evaluation.objects.create(name=f"Pixel attacks: {launch.bench}"[:120], job=job, created_by=user)
+    job = queue.enqueue("launch-score", {"launch": batch.pk}, urgent=True)
+    return Evaluation.objects.create(name=f"Pixel attacks: {batch.bench}"[:120], job=job, created_by=user)
 
 
 def batch_for(lease: Lease) -> Launch:
-    if launch := Launch.objects.filter(pk=lease.chunk.payload["launch"]).first():
-        return launch
+    """Return the attack batch that the leased job works on. Raise InputError if it has been deleted."""
+    if batch := Launch.objects.filter(pk=lease.chunk.payload["launch"]).first():
+        return batch
     raise InputError("The attacks have been deleted.")
 
 
 def score(lease: Lease) -> None:
-    launch = batch_for(lease)
-    rows = rows_of(launch.bench)
-    attacked = set(launch.attacks.values_list("image", flat=True))
+    batch = batch_for(lease)
+    rows = rows_of(batch.bench)
+    attacked = set(batch.attacks.values_list("image", flat=True))
     inputs = [at for at, position in enumerate(rows["image"]) if position in attacked]
-    places = {rows["image"][at]: place for place, at in enumerate(inputs)}
-    counted = launch.attacks.filter(truth=F("before")).values_list("image", "success", "l0", "l1", "l2", "dp")
+    index_of = {rows["image"][at]: index for index, at in enumerate(inputs)}
+    counted = batch.attacks.filter(truth=F("before")).values_list("image", "success", "l0", "l1", "l2", "dp")
     images, success, l0, l1, l2, dp = (np.array(column) for column in zip(*counted, strict=True))
-    trial = AttackResults(
+    attack_results = AttackResults(
         [rows["name"][at] for at in inputs],
         [rows["classes"][rows["truth"][at]] for at in inputs],
         np.array([rows["truth"][at] == rows["predicted"][at] for at in inputs]),
-        Attempts(np.array([places[image] for image in images]), success, l0, l1, l2, dp, l2),
-        has_labels=launch.bench.fact("accuracy") is not None,
+        Attempts(np.array([index_of[image] for image in images]), success, l0, l1, l2, dp, l2),
+        has_labels=batch.bench.fact("accuracy") is not None,
     )
-    wrong = launch.attacks.count() - len(images)
+    wrong = batch.attacks.count() - len(images)
     uncounted = f"Attacks on images that the model gets wrong have no SARS, and are left out: {wrong:,} of them."
-    about = {"data": launch.bench.name, "search": launch.name}
-    result = evaluation_of(trial, launch.settings.seed, warnings=[uncounted] * bool(wrong), also=(), **about)
-    store_result(Evaluation.objects.get(job=lease.job), result, trial, None, lease)
+    warnings = [uncounted] if wrong else []
+    about = {"data": batch.bench.name, "search": batch.name}
+    result = evaluation_of(attack_results, batch.settings.seed, warnings=warnings, also=(), **about)
+    store_result(Evaluation.objects.get(job=lease.job), result, attack_results, None, lease)

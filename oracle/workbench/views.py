@@ -1,4 +1,4 @@
-"""Pages of the attack workbench. The workbench itself is one page, which works through the API."""
+"""These pages show workbenches and experiments. A workbench is a single page that works through the API."""
 
 from dataclasses import asdict
 

@@ -1,3 +1,5 @@
+"""These forms add a model, from uploaded weights or by training."""
+
 from typing import Any
 
 from django import forms

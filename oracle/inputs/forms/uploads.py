@@ -1,3 +1,5 @@
+"""These forms upload image sets and feature tables."""
+
 from pathlib import PurePath
 
 from django import forms
@@ -14,7 +16,7 @@ class DatasetForm(forms.Form):
     uploads = ManyFilesField(
         label="Photographs, or an archive of them",
         widget=ManyFilesInput({**UPLOAD_LIMITS}),
-        allow_empty_file=True,  # it is named and skipped later, like any unreadable file
+        allow_empty_file=True,  # an empty file is skipped and listed later, like any unreadable file
         error_messages={"required": "Choose at least one file."},
         help_text=(
             f"Up to {MAX_UPLOAD_FILES:,} files and {gigabytes(MAX_UPLOAD_BYTES)} at once. "

@@ -16,9 +16,8 @@ class CalibrationField(forms.ModelChoiceField[SavedCalibration]):
 
     def label_from_instance(self, obj: SavedCalibration) -> str:
         found = obj.threshold
-        return (
-            f"{obj.name}: {found.value:.3f}, {found.explanation.recipe} recipe{', simulated raters' * found.simulated}"
-        )
+        simulated = ", simulated raters" if found.simulated else ""
+        return f"{obj.name}: {found.value:.3f}, {found.explanation.recipe} recipe{simulated}"
 
 
 class ThresholdForm(forms.Form):

@@ -1,3 +1,5 @@
+"""This form filters and orders the pairs in a run's gallery."""
+
 from typing import Any
 
 from django import forms
@@ -39,7 +41,7 @@ class GalleryForm(forms.Form):
         self.fields["mutation"] = forms.ChoiceField(required=False, choices=choices)
 
     def pairs(self) -> QuerySet[Pair]:
-        """A filter that is not valid is left out; the form shows why."""
+        """Return the run's pairs, filtered and ordered. An invalid filter is ignored, and the form shows its error."""
         self.is_valid()
         chosen, pairs = self.cleaned_data, self._run.pairs.all()
         if verdict := chosen.get("verdict"):

@@ -114,7 +114,7 @@ class RunForm(forms.Form):
 
     @staticmethod
     def initial_like(run: Run) -> dict[str, Any]:
-        """The settings that give the same pairs."""
+        """Return the initial values that would make the same pairs as `run`."""
         settings, quota = run.settings, run.settings.quota
         model = f"{STORED}{run.stored_model_id}" if run.stored_model_id else run.model
         is_other = not run.stored_model_id and model not in PRETRAINED

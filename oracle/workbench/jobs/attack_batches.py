@@ -1,4 +1,4 @@
-"""Making a launch's attacks, and storing them as they come."""
+"""This job runs the attacks of an attack batch, and stores them as they finish."""
 
 import time
 from dataclasses import asdict, dataclass, field
@@ -17,16 +17,16 @@ STORE_EVERY_SECONDS = 0.2
 
 
 def attack_images(lease: Lease) -> None:
-    """It goes on after the last attack that was stored."""
-    launch = Launch.objects.select_related("bench").get(job=lease.job)
-    bench, settings = launch.bench, launch.settings
-    victim, rows, store = victim_of(bench), rows_of(bench), _Store(launch, lease, launch.attacks.count())
+    """Run a batch's attacks. A job that is resumed continues after the last attack that was stored."""
+    batch = Launch.objects.select_related("bench").get(job=lease.job)
+    bench, settings = batch.bench, batch.settings
+    victim, rows, store = victim_of(bench), rows_of(bench), _Store(batch, lease, batch.attacks.count())
     truth = dict(zip(rows["image"], rows["truth"], strict=True))
-    first, first_turn = divmod(store.done, settings.attacks)
-    for store.image in launch.images[first:]:
+    first, first_repeat = divmod(store.done, settings.attacks)
+    for store.image in batch.images[first:]:
         image = image_of(bench, store.image)
-        turns, first_turn, mask = range(first_turn, settings.attacks), 0, None
-        for outcome in attack_image(victim, image, store.image, settings, turns, store.follow):
+        repeats, first_repeat, mask = range(first_repeat, settings.attacks), 0, None
+        for outcome in attack_image(victim, image, store.image, settings, repeats, store.follow):
             mask = victim.mask(image) if mask is None else mask
             store.add(outcome, truth[store.image], mask, victim.mask(outcome.attacked))
     store.flush(None)
@@ -34,6 +34,8 @@ def attack_images(lease: Lease) -> None:
 
 @dataclass
 class _Store:
+    """A store buffers finished attacks, and writes them to the database with the batch's progress."""
+
     launch: Launch
     lease: Lease
     done: int
@@ -42,6 +44,7 @@ class _Store:
     stored_at: float = field(default_factory=time.monotonic)
 
     def follow(self, path: list[Best]) -> None:
+        """Write the buffer and the running attack's path if a write is due, then let urgent jobs run."""
         if time.monotonic() - self.stored_at > STORE_EVERY_SECONDS:
             self.flush({"image": self.image, "path": _as_json(path)})
             self.lease.serve_others()

@@ -1,4 +1,7 @@
-"""Preparing a workbench, and keeping its model loaded. torch and scikit-learn are imported only where needed."""
+"""These jobs prepare a workbench and keep its model loaded.
+
+torch and scikit-learn are imported only in the functions that need them.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -25,15 +28,16 @@ _loaded: dict[object, Victim] = {}
 
 
 def prepare(lease: Lease) -> None:
+    """Train or import the workbench's tree, if it has one, then classify the images and store the results."""
     bench, uploads = Bench.objects.get(job=lease.job), lease.chunk.payload["uploads"]
     if not bench.facts:
         names, labels, files = bench.dataset.sources()
         options = bench.importing or {}
         imported = _read_upload(bench, storage.as_member(uploads[0]).read()) if options else None
         if bench.training:
-            lessons = training_set_for(bench, lease)
+            training_set = training_set_for(bench, lease)
             lease.announce("Training the tree")
-            storage.save(bench.tree_file, lessons.train(bench.tree_settings).as_file())
+            storage.save(bench.tree_file, training_set.train(bench.tree_settings).as_file())
         elif imported:
             storage.save(bench.tree_file, imported.as_tree(**options).as_file())
         lease.announce("Classifying the images")
@@ -42,7 +46,7 @@ def prepare(lease: Lease) -> None:
         found = survey(victim_of(bench), names, labels, pool, lambda at: storage.read(files[at]), progress_of(lease))
         if imported and found.facts["accuracy"]:
             images = {at: storage.read(files[at]) for at in found.rows["image"][:: 1 + len(found.rows["image"]) // 300]}
-            found.facts["warnings"] += _doubts_about_the_scale(options, imported, labels, images)
+            found.facts["warnings"] += _scale_warnings(options, imported, labels, images)
         storage.save(bench.rows_file, json.dumps(found.rows, separators=(",", ":"), allow_nan=False).encode())
         with lease.writing():
             Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": held_out is not None})
@@ -55,6 +59,7 @@ def warm_up(lease: Lease) -> None:
 
 
 def victim_of(bench: Bench) -> Victim:
+    """Return the workbench's model, ready to attack. The `MODELS_KEPT` most recently used models stay loaded."""
     key = bench.pk, bench.created_at
     victim = _loaded.pop(key, None) or _load(bench)
     _loaded[key] = victim
@@ -72,6 +77,8 @@ def training_set_for(bench: Bench, lease: Lease) -> "TrainingSet":
 
 
 def progress_of(lease: Lease) -> Callable[[int, int], None]:
+    """Return a callback that reports progress and lets urgent jobs run."""
+
     def report(done: int, total: int) -> None:
         lease.report(done, total)
         lease.serve_others()
@@ -86,7 +93,7 @@ def _read_upload(bench: Bench, data: bytes) -> "SavedTree":
 
 
 def _held_out(bench: Bench, labels: Sequence[str]) -> list[int] | None:
-    """None where the model's training images are not known."""
+    """Return the positions of the images that the model was not trained on, or None if they are not known."""
     if bench.training:
         from oracle.engine.trees.training import tree_split
 
@@ -96,10 +103,13 @@ def _held_out(bench: Bench, labels: Sequence[str]) -> list[int] | None:
     return cast("NetworkVictim", victim_of(bench)).held_out(labels)
 
 
-def _doubts_about_the_scale(
+def _scale_warnings(
     options: dict[str, Any], saved: "SavedTree", labels: Sequence[str], images: dict[int, bytes]
 ) -> list[str]:
-    """A file does not say how its pixels were scaled, and a wrong guess makes a tree look safe."""
+    """Return a warning if another pixel scale would make an imported tree clearly more accurate.
+
+    A tree's file does not say how its pixels were scaled, and a wrong guess makes the tree look safe.
+    """
 
     def accuracy(white: float) -> float:
         rescaled: dict[str, Any] = options | {"white": white}
@@ -109,7 +119,7 @@ def _doubts_about_the_scale(
     found = {white: accuracy(white) for white in WHITES}
     best, own = max(found, key=found.__getitem__), found[options["white"]]
     hint = f"Check its scale: with pixels from 0 to {best}, its accuracy would be {found[best]:.0%} and not {own:.0%}."
-    return [hint] * (found[best] > own + 0.05)
+    return [hint] if found[best] > own + 0.05 else []
 
 
 def _load(bench: Bench) -> Victim:

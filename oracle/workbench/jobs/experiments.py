@@ -1,4 +1,4 @@
-"""A worker's experiment."""
+"""This job runs an experiment: it attacks the same images on each model, and stores the comparison."""
 
 import json
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def run_experiment(lease: Lease) -> None:
         for at in spread_over_groups(shared, labels, plan["images"], settings.seed)
     ]
 
-    warnings = [f"Only {len(shared):,} images are there to draw from."] * (len(shared) < plan["images"])
+    warnings = [f"Only {len(shared):,} images are there to draw from."] if len(shared) < plan["images"] else []
     warnings += [
         f"The images include those that “{each}” was trained on." for each in benches if each.with_training_images
     ]
@@ -62,14 +62,15 @@ def run_experiment(lease: Lease) -> None:
 def _models(
     benches: list[Bench], sweep: str, values: list[int], warnings: list[str], lease: Lease
 ) -> Iterator[tuple[str, Bench, Victim]]:
+    """Yield the title, workbench and model of each model to attack. A sweep trains its trees and may add warnings."""
     if not sweep:
         titles = [each.name.removesuffix(f" on {each.dataset}") for each in benches]
         for title, each in zip(titles, benches, strict=True):
             yield f"{title} ({each.pk})" if titles.count(title) > 1 else title, each, victim_of(each)
         return
-    lessons = training_set_for(benches[0], lease)
+    training_set = training_set_for(benches[0], lease)
     for title, settings in swept_trees(benches[0], sweep, values).items():
-        tree = lessons.train(settings)
+        tree = training_set.train(settings)
         if isinstance(tree.features, Projection) and (settings.max_features or 0) > settings.components:
             warnings.append(f"“{title}” has only {settings.components} components, and tries them all at each split.")
         yield title, benches[0], TreeVictim(tree)
