@@ -1,1 +1,1 @@
-"""How raters come in, how they are sent back, and what they are owed."""
+"""This feature brings raters into a study, sends them back to their panel, and works out their pay."""

@@ -25,7 +25,7 @@ from studies.results.tallies import raters_of
 
 
 class RaterSerializer(serializers.ModelSerializer[Rater]):
-    """Without the rater's token, and without anything that names a person."""
+    """A rater's record holds their progress, checks and pay. It omits their token and anything that names a person."""
 
     pseudonym = serializers.CharField()
     simulated = serializers.SerializerMethodField()
@@ -69,35 +69,42 @@ class RaterActions(Resource):
     @extend_schema(parameters=[RatersQuery], responses=RaterSerializer(many=True), filters=False)
     @action(detail=True)
     def raters(self, request: Request, pk: int) -> Response:
+        """List the study's raters, or only those who are excluded, flagged or unfinished."""
         return self.paged(raters_shown(self.get_object(), self.asked(RatersQuery).get("only", "")), RaterSerializer)
 
     @extend_schema(responses=RaterSerializer, operation_id="studies_rater")
     @action(detail=True, url_path="raters/<int:number>")
     def rater(self, request: Request, pk: int, number: int) -> Response:
+        """Return one rater, by their number in the study."""
         return self.shown(self._rater(number), RaterSerializer)
 
     @takes(OverruleForm, RaterSerializer, 200)
     @action(["post"], detail=True, url_path="raters/<int:number>/overrule")
     def overrule(self, request: Request, pk: int, number: int) -> Response:
-        """Counts or excludes one rater's answers, whatever the rule says."""
+        """Count or exclude one rater's answers, whatever the exclusion rule says.
+
+        A blank `verdict` lets the rule decide again.
+        """
         filled(OverruleForm, request.data, rater=self._rater(number)).save(account(request))
         return self.shown(self._rater(number), RaterSerializer)
 
     @takes(TermsForm, RaterSerializer, 200)
     @action(["post"], detail=True, url_path="raters/<int:number>/terms")
     def terms(self, request: Request, pk: int, number: int) -> Response:
-        """One rater's cap, bonus and pay. What is left out stays as it is."""
+        """Set one rater's block cap, extra bonus or reason for refusing pay. Omitted fields keep their values."""
         filled(TermsForm, request.data, rater=self._rater(number)).save(account(request))
         return self.shown(self._rater(number), RaterSerializer)
 
     @extend_schema(responses=InvitationSerializer(many=True), filters=False)
     @action(detail=True, to_read=Role.RESEARCHER)
     def invitations(self, request: Request, pk: int) -> Response:
+        """List the study's invitations."""
         return self.paged(self.get_object().invitations.select_related("rater"), InvitationSerializer)
 
     @takes(InvitationsForm, NewInvitationsSerializer)
     @invitations.mapping.post
     def invite(self, request: Request, pk: int) -> Response:
+        """Create invitations and return the new ones. A label that already has an invitation is skipped."""
         made = invitations.invite(
             self.get_object(), filled(InvitationsForm, request.data).cleaned_data["labels"], account(request)
         )
@@ -106,13 +113,14 @@ class RaterActions(Resource):
     @takes(None, None, 204)
     @action(["delete"], detail=True, url_path="invitations/<int:invitation>")
     def revoke(self, request: Request, pk: int, invitation: int) -> Response:
+        """Revoke an invitation that has not been used."""
         invitations.revoke(get_object_or_404(self.get_object().invitations, pk=invitation), account(request))
         return Response(status=204)
 
     @a_file
     @action(detail=True, url_path="pay/<slug:name>", to_read=Role.ADMIN, to_write=Role.ADMIN)
     def pay(self, request: Request, pk: int, name: str) -> HttpResponseBase:
-        """For admins: table, approvals or bonuses."""
+        """Download a pay file. `name` is `table`, `approvals` or `bonuses`. Only admins may do this."""
         return pay_file(self.get_object(), name)
 
     def _rater(self, number: int) -> Rater:

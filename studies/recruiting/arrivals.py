@@ -1,4 +1,4 @@
-"""A limit on how many new raters may come from one address. It sits above a full lecture hall."""
+"""This module limits how many new raters may join from one address. The default allows a full lecture hall."""
 
 from datetime import UTC, datetime
 
@@ -13,13 +13,18 @@ WINDOW_SECONDS = 600
 
 
 class CrowdedError(Exception):
+    """Too many raters have joined from one address. The limit resets in `seconds_left` seconds."""
+
     def __init__(self, seconds_left: int) -> None:
         super().__init__(seconds_left)
         self.seconds_left = seconds_left
 
 
 def count_arrival(study: Study, address: str) -> None:
-    """The caller holds the study's lock. The address is never stored, and nothing ties its hash to a rater."""
+    """Count a new rater from `address`, or raise CrowdedError if the limit is reached.
+
+    The caller holds the study's lock. The address is never stored, and nothing ties its hash to a rater.
+    """
     now = timezone.now()
     window, elapsed = divmod(int(now.timestamp()), WINDOW_SECONDS)
     key = salted_hmac("arrivals", f"{study.pk} {window} {address}", algorithm="sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Telling from a link who has come, and building the links that lead in and out."""
+"""This module identifies a visitor from their link, and builds the links into a study and back to a panel."""
 
 import re
 from collections.abc import Mapping
@@ -15,19 +15,21 @@ from studies.models import Rater, Study
 from studies.rating.joining import Visitor
 from studies.recruiting import prolific
 
-PANEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}")  # nothing that a bonus list or a spreadsheet would misread
+PANEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}")  # only ids that are safe in a bonus list or a spreadsheet
 TICKET, TICKET_SECONDS = "ticket", 24 * 3600
 NO_CONSENT = "no_consent"
 
 
 @dataclass(frozen=True)
 class Exit:
+    """An exit is the code and the return URL that a rater gets on leaving. Either may be blank."""
+
     code: str
     url: str
 
 
 def entry_link(study: Study, site: str) -> str:
-    """What to give to raters, or to their panel."""
+    """Return the link to give to raters, or to their panel."""
     recruiting, link = study.design.recruiting, site + reverse("study-entry", args=[study.link])
     if recruiting.via == "prolific":
         return f"{link}?" + "&".join(f"{name}={{{{%{name}%}}}}" for name in prolific.PARAMETERS)
@@ -35,7 +37,10 @@ def entry_link(study: Study, site: str) -> str:
 
 
 def panel_visitor(study: Study, query: Mapping[str, str], address: str) -> Visitor:
-    """`address` is the study's link without a query. A link that says nothing usable is an InputError."""
+    """Identify a visitor from the query of a panel's link. Raise InputError if the link has no valid id.
+
+    `address` is the study's link without its query.
+    """
     recruiting = study.design.recruiting
     given = {name.lower(): value.strip() for name, value in query.items()}
     if recruiting.via == "panel":
@@ -52,18 +57,22 @@ def panel_visitor(study: Study, query: Mapping[str, str], address: str) -> Visit
     if recruiting.prolific_study and ids["STUDY_ID"] != recruiting.prolific_study:
         raise InputError("The link belongs to another study on Prolific.")
     visitor = _visitor(ids["PROLIFIC_PID"], ids["SESSION_ID"], "PROLIFIC_PID")
-    # The signature is short-lived and is there to keep strangers out, so an old one still resumes.
+    # The short-lived signature is there to keep strangers out, so a known rater may resume with an expired one.
     if is_stale and not study.raters.filter(identity=visitor.identity).exists():
         raise InputError("The link has expired.")
     return visitor
 
 
 def ticket_query(study: Study, visitor: Visitor) -> str:
-    """Our own signature, which lasts while someone reads the consent text."""
+    """Return a query string with the visitor's ids, signed by this site.
+
+    Unlike Prolific's signature, this one lasts while the visitor reads the consent text.
+    """
     return urlencode({TICKET: signing.dumps([visitor.panel_id, visitor.submission_id], salt=study.link)})
 
 
 def exit_for(study: Study, ending: str, *, panel_id: str = "", own_code: str = "") -> Exit:
+    """Return the code and the return URL for this ending. A rater without a panel id gets no URL."""
     recruiting, completed = study.design.recruiting, ending == Rater.Ending.COMPLETED
     special = {NO_CONSENT: recruiting.no_consent_code, Rater.Ending.DEVICE.value: recruiting.device_code}
     code = (recruiting.completed_code or own_code) if completed else special.get(ending) or recruiting.return_code

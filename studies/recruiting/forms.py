@@ -1,4 +1,4 @@
-"""Forms about single raters, and for inviting them."""
+"""These forms overrule the exclusion rule for one rater, set a rater's terms, and create invitations."""
 
 from typing import Any
 

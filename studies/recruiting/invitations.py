@@ -1,4 +1,4 @@
-"""Personal links, each good for one rater."""
+"""This module manages invitations, which are personal links that each admit one rater."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,11 @@ MOST_AT_ONCE = 10_000
 
 @transaction.atomic
 def invite(study: Study, labels: Sequence[str], user: User | None = None) -> list[Invitation]:
-    """A label that already has an invitation keeps it, so that a list can be pasted twice. Blank ones are all new."""
+    """Create an invitation for each label, and return the new invitations.
+
+    A label that already has an invitation is skipped, so that a list can be pasted twice. Each blank label gets a new
+    invitation.
+    """
     if study.design.recruiting.is_panel or study.simulated:
         raise InputError("This study takes its raters from elsewhere, so it has no invitations.")
     if not 0 < len(labels) <= MOST_AT_ONCE or max(map(len, labels)) > 200:
@@ -40,6 +44,9 @@ def revoke(invitation: Invitation, user: User | None = None) -> None:
 
 
 def invitations_csv(study: Study, site: str) -> Iterator[str]:
-    """The unused ones, for a mail merge. A used one is that rater's credential."""
+    """Return the unused invitations as CSV lines, for a mail merge.
+
+    Used invitations are left out, because a used link is its rater's credential.
+    """
     unused = study.invitations.filter(rater=None)
     return csv_lines([("label", "link"), *((each.label, site + each.get_absolute_url()) for each in unused)])

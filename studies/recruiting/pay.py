@@ -1,4 +1,7 @@
-"""Who is owed what. Everyone who completed is paid unless a researcher refuses; being excluded changes nothing."""
+"""This module works out what each rater is owed.
+
+Everyone who completed the study is paid unless a researcher refuses. Exclusion does not affect pay.
+"""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -20,15 +23,16 @@ SHORT_STUDY_SECONDS = 5 * 60
 
 @transaction.atomic
 def set_pay(rater: Rater, *, refusal: str, bonus: Decimal, user: User | None = None) -> None:
-    """`refusal` is the reason for not paying, or blank."""
+    """Set a rater's extra bonus and whether they are paid. `refusal` is the reason for not paying, or blank."""
     study = rater.study.lock()
     rater, refusal = study.raters.get(pk=rater.pk), refusal.strip()
     if refusal and study.design.recruiting.via == "prolific":
         needed = 1 if first_block_seconds(study.design, study.pairs) < SHORT_STUDY_SECONDS else 2
         score = rater.conduct.scores.get(Kind.INSTRUCTED, CheckScore())
         if score.seen - score.passed < needed:
+            responses = "responses" if needed > 1 else "response"
             raise InputError(
-                f"Prolific allows a rejection only after {needed} failed instructed response{'s' * (needed > 1)}, and "
+                f"Prolific allows a rejection only after {needed} failed instructed {responses}, and "
                 f"this rater failed {score.seen - score.passed}. You can exclude their answers and still pay."
             )
     if refusal != rater.pay_refusal:
@@ -40,24 +44,28 @@ def set_pay(rater: Rater, *, refusal: str, bonus: Decimal, user: User | None = N
 
 
 def bonus_of(rater: Rater) -> Decimal:
-    """Extra blocks earn theirs on completing. A bonus set by hand may pay for unfinished work."""
+    """Return a rater's total bonus, rounded to cents, or 0 if their pay is refused.
+
+    Blocks after the first earn their bonus only once the rater completes. A bonus that a researcher set is paid even
+    for unfinished work.
+    """
     extra_blocks = max(0, rater.blocks_done - 1) if rater.completed_at else 0
     for_blocks = Decimal(str(rater.study.design.pay.block_bonus)) * extra_blocks
     return Decimal(0) if rater.pay_refusal else (rater.bonus + for_blocks).quantize(CENT, "ROUND_HALF_UP")
 
 
 def approval_list(study: Study) -> Iterator[str]:
-    """One panel id on each line."""
+    """Return the panel ids of the approved raters, one on each line."""
     return (f"{rater.panel_id}\n" for rater in _people(study) if rater.panel_id and is_approved(rater))
 
 
 def bonus_list(study: Study) -> Iterator[str]:
-    """Lines of `id,4.25`, with no header."""
+    """Return a line such as `id,4.25` for each panel rater who has a bonus. There is no header."""
     return (f"{rater.panel_id},{bonus}\n" for rater in _people(study) if rater.panel_id and (bonus := bonus_of(rater)))
 
 
 def pay_table(study: Study) -> Iterator[str]:
-    """The only file that ties a pseudonym to a person."""
+    """Return every rater's pay as CSV lines. This is the only file that ties a pseudonym to a person."""
     header = "rater panel_id submission_id invitation code ending answers blocks minutes pay refusal bonus currency"
     rows = (
         (
@@ -74,7 +82,7 @@ def pay_table(study: Study) -> Iterator[str]:
 
 
 def is_approved(rater: Rater) -> bool:
-    """Withdrawing after completing takes back the answers, not the work."""
+    """Return whether a rater is to be paid. A rater who withdraws their answers after completing is still paid."""
     return rater.completed_at is not None and not rater.pay_refusal
 
 

@@ -1,4 +1,4 @@
-"""Checking the token in one of Prolific's secured links."""
+"""This module verifies the signed token in a secured link from Prolific."""
 
 import logging
 import time
@@ -17,7 +17,10 @@ CLOCK_SKEW_SECONDS = 60
 
 
 def signed_ids(token: str, audience: str, address: str) -> tuple[dict[str, str], bool]:
-    """The ids that Prolific vouches for, and whether the token has expired."""
+    """Verify a token, and return the ids that Prolific signed and whether the token has expired.
+
+    The token must be signed for `audience` or, if that is blank, for the study's `address`.
+    """
     if not token:
         raise InputError("The link is not signed.")
     try:
@@ -49,5 +52,8 @@ def _bare(address: str) -> str:
 
 @cache
 def _keys(url: str) -> jwt.PyJWKClient:
-    """It fetches the list again for an unknown key, but not more than twice a minute."""
+    """Return the client for Prolific's signing keys.
+
+    The client fetches the keys again when it meets an unknown one, but not more than twice a minute.
+    """
     return jwt.PyJWKClient(url, lifespan=3600, timeout=10, headers={"User-Agent": "Sightjury"})

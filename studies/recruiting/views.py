@@ -1,4 +1,4 @@
-"""A researcher's pages about raters: their checks, overruling, invitations and pay."""
+"""These pages let a researcher review raters' checks, overrule exclusions, invite raters and settle pay."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
@@ -68,7 +68,7 @@ def recruiting(request: HttpRequest, pk: int) -> HttpResponse:
         with errors_beside(form, "labels"):
             made = len(invitations.invite(study, form.cleaned_data["labels"], account(request)))
             known = len(form.cleaned_data["labels"]) - made
-            skipped = f" {counted(known, 'name{s}')} had one already." * bool(known)
+            skipped = f" {counted(known, 'name{s}')} had one already." if known else ""
             messages.success(request, f"Made {counted(made, 'invitation{s}')}.{skipped}")
             return redirect(request.path)
     site = site_address(request)

@@ -20,12 +20,13 @@ def report_file(request: HttpRequest, subject: Reportable, name: str, ending: st
     if isinstance(subject, RatingSet) and subject.about and (name, ending) == ("rater-key", "csv"):
         return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
     try:
-        dataset = requested_data(request, subject)
-        parts = Exporter(dataset).export(f"{name}.{ending}")
+        report_data = requested_data(request, subject)
+        parts = Exporter(report_data).export(f"{name}.{ending}")
     except InputError as error:
         raise Http404(str(error)) from error
-    is_unmarked = dataset.about.simulated and "simulated" not in subject.name.lower()
-    return download(parts, "simulated " * is_unmarked + subject.name, f"-{name}.{ending}", MEDIA_TYPES[ending])
+    is_unmarked = report_data.about.simulated and "simulated" not in subject.name.lower()
+    title = f"simulated {subject.name}" if is_unmarked else subject.name
+    return download(parts, title, f"-{name}.{ending}", MEDIA_TYPES[ending])
 
 
 def saved_calibration(request: HttpRequest, subject: Reportable) -> SavedCalibration:
@@ -37,6 +38,7 @@ def publication_of(request: HttpRequest, subject: Reportable) -> Publication:
 
 
 def requested_data(request: HttpRequest, subject: Reportable) -> ReportData:
+    """Return the report data for the query's `metric` and, for a study, the study named by `beside`."""
     metric, other = request.GET.get("metric", ""), asked_id(request, "beside")
     if isinstance(subject, RatingSet):
         return rating_sets.report_data_of(subject, metric=metric)

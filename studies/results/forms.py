@@ -1,3 +1,5 @@
+"""These forms upload a ratings file and say how to read it."""
+
 from typing import Any
 
 from django import forms
@@ -19,7 +21,7 @@ def _choice(blank: str, choices: dict[str, str], hint: str = "") -> forms.Choice
 
 
 class ReadingForm(forms.Form):
-    """Its fields are named like the flags of `sightjury report`."""
+    """This form says how to read a ratings file. Its fields are named like the flags of `sightjury report`."""
 
     metric = _column("A numeric column to set the answers against, such as iou. Blank gives agreement alone.")
     categories = forms.CharField(

@@ -1,4 +1,4 @@
-"""How a study's answers were collected, as sentences for a paper, from its real settings."""
+"""This module writes a paper's paragraph on how a study's answers were collected, from the study's own settings."""
 
 from oracle.core.explanation import Explanation
 from oracle.core.reporting.words import counted
@@ -45,7 +45,8 @@ def _sample(study: Study) -> list[str]:
     masks = study.explanation if design.question.shows_decisions else None
     pairs, raters = counted(study.pairs, "pair{s}"), counted(design.task.raters_per_pair, "rater{s}")
     tally = tally_of(study)
-    shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." * (tally.counted < tally.needed)
+    is_short = tally.counted < tally.needed
+    shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." if is_short else ""
     sentences = [
         f"We sampled {pairs} of an image and a mutation of it from the results for {origin}, {even}.",
         f"Decision masks came from {Explanation(**masks)}." if masks else "",
@@ -69,16 +70,16 @@ def _task(study: Study) -> list[str]:
     if design.question.shows_decisions:
         shown = f"the original and the two decisions, the mutated one drawn on the {task.drawn_on} image"
     options = _listed([f"“{as_text(texts[f'answer_{each}'])}”" for each in design.question.responses])
-    timing = f" The pictures to compare were shown for {task.exposure_ms:,} ms after a fixation cross." * bool(
-        task.exposure_ms
-    )
+    timing = ""
+    if task.exposure_ms:
+        timing = f" The pictures to compare were shown for {task.exposure_ms:,} ms after a fixation cross."
+    practice = f"They first had to pass {task.practice_mark}% of {task.practice_trials} practice trials, in two tries."
     checks = [counted(count, CHECK_NAMES[kind]) for kind, count in checks_in_block(design, size).items()]
     blocks = max([task.blocks_per_rater, *raters_of(study).values_list("blocks_done", flat=True)])
     return [
         f"Raters saw {shown}, with sides balanced, and were asked “{as_text(texts['question'])}”",
         f"The answers were {options}.{timing}",
-        f"They first had to pass {task.practice_mark}% of {task.practice_trials} practice trials, in two tries."
-        * bool(task.practice_trials),
+        practice if task.practice_trials else "",
         f"Each rated up to {counted(blocks, 'block{s}')} of {counted(size, 'pair{s}')}"
         + (f", with hidden checks among them: {_listed(checks)}." if checks else "."),
     ]
@@ -88,7 +89,7 @@ def _people(study: Study) -> list[str]:
     design, raters = study.design, list(raters_of(study))
     rule, endings = ExclusionRule.of(design.checks), [rater.ending for rater in raters]
     came = (
-        f"simulated rater{'s' * (len(raters) != 1)} took part"
+        f"simulated rater{'' if len(raters) == 1 else 's'} took part"
         if study.simulated
         else f"{'person' if len(raters) == 1 else 'people'} consented, through {WAYS_IN[design.recruiting.via]}"
     )
@@ -101,14 +102,17 @@ def _people(study: Study) -> list[str]:
         )
         if ending in endings
     ]
-    kinds = f", or under {rule.kind_mark}% of one kind with a known answer," * bool(rule.kind_mark)
+    kinds = f", or under {rule.kind_mark}% of one kind with a known answer," if rule.kind_mark else ""
     failed, overruled = (
         sum(rater.failed_checks for rater in raters),
         sum(rater.excluded != rater.failed_checks for rater in raters),
     )
+    exclusions = (
+        f"The rule was to exclude raters who passed under {rule.mark}% of all checks{kinds} and have their pairs rated "
+        f"again; it applied to {failed:,}."
+    )
     return [
         f"In all, {len(raters):,} {came}" + (f"; {_listed(lost)}." if lost else "."),
-        f"The rule was to exclude raters who passed under {rule.mark}% of all checks{kinds} and have their pairs rated "
-        f"again; it applied to {failed:,}." * bool(rule.mark),
-        f"Researchers decided otherwise for {overruled:,}, with reasons on record." * bool(overruled),
+        exclusions if rule.mark else "",
+        f"Researchers decided otherwise for {overruled:,}, with reasons on record." if overruled else "",
     ]

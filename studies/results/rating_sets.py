@@ -1,4 +1,4 @@
-"""Ratings collected elsewhere: taking an upload, and tidying it in a worker."""
+"""This module stores uploads of ratings that were collected elsewhere, and turns them into report data in a worker."""
 
 import json
 import re
@@ -28,6 +28,7 @@ def create_rating_set(*, name: str, file: "File[bytes]", options: dict[str, Any]
 
 @transaction.atomic
 def read_again(rating_set: RatingSet, options: dict[str, Any]) -> None:
+    """Queue a rating set's uploaded file to be read again with new options."""
     job = Job.objects.select_for_update().get(pk=rating_set.job_id)
     if job.is_active:
         raise InputError("The file is still being read.")
@@ -48,19 +49,19 @@ def read_upload(lease: Lease) -> None:
         reading = replace(reading, by=[*reading.by, *filter(None, [compare])])
         found = parse_ratings(upload["name"], storage.as_member(upload).read(), reading, whole=True)
         explanation = outside.explanation_for(found, {name: options.get(name) for name in MASK_COLUMNS})
-        dataset = outside.as_report_data(
+        report_data = outside.as_report_data(
             outside.describe(rating_set.name, found, reading, compare=compare, explanation=explanation), found
         )
         if compare:
-            analyse(dataset.about, dataset.written())  # so that a column with three values is refused here
+            analyse(report_data.about, report_data.written())  # refuses a column with three values at upload
     except InputError as error:
-        raise InputError(_in_the_forms_words(str(error))) from error
-    table = dataset.tables[ANSWERS]
+        raise InputError(_with_field_names(str(error))) from error
+    table = report_data.tables[ANSWERS]
     storage.save(f"{rating_set.folder}/rows.jsonl", "".join(json.dumps(row) + "\n" for row in table.rows()).encode())
     storage.save(f"{rating_set.folder}/key.csv", b"".join(outside.rater_key(found).csv()))
     with lease.writing():
-        rating_set.about, rating_set.columns = asdict(dataset.about), list(table.columns.items())
-        rating_set.metrics = outside.metrics_in(dataset.about, found)
+        rating_set.about, rating_set.columns = asdict(report_data.about), list(table.columns.items())
+        rating_set.metrics = outside.metrics_in(report_data.about, found)
         rating_set.save()
 
 
@@ -82,7 +83,7 @@ def rater_key(rating_set: RatingSet) -> bytes:
     return storage.read(f"{rating_set.folder}/key.csv")
 
 
-def _in_the_forms_words(message: str) -> str:
-    """The reader names the flag that settles a doubt. The form has a field of the same name."""
+def _with_field_names(message: str) -> str:
+    """Replace each command-line flag in an error message with the form's field of the same name."""
     chosen = re.sub(r"--(layout|repeats) (\w+)", lambda found: f"{found[1].capitalize()}: {found[2]}", message)
     return re.sub(r"(?<!\S)--([a-z]+)\b", lambda found: f"the field “{found[1].capitalize()}”", chosen)

@@ -1,4 +1,4 @@
-"""A study as a data set to report on."""
+"""This module turns a stored study into the data that a report is computed from."""
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.tables import column_key
@@ -40,7 +40,7 @@ def about_study(study: Study, metric: str = "", beside: Study | None = None) -> 
 
 
 def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None) -> ReportData:
-    """`beside` is a study to compare with, such as the timed one."""
+    """Return a study's report data. `beside` is another study to compare it with, such as its timed version."""
     exclusion.sweep(study)
     tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
     tables |= {"items": items_table(study), "raters": raters_table(study), "log": log_table(study)}
@@ -58,6 +58,8 @@ def report_data_of(study: Study, *, metric: str = "", beside: Study | None = Non
 
 
 def is_comparable(study: Study, other: Study) -> bool:
+    """Return whether `other` is another opened study with the same question, kind of rater and way of masking."""
+
     def kind(each: Study) -> tuple[object, ...]:
         return each.design.question, each.simulated, each.explanation if each.design.question.shows_decisions else None
 
@@ -65,6 +67,7 @@ def is_comparable(study: Study, other: Study) -> bool:
 
 
 def _condition_names(*studies: Study) -> list[str]:
+    """Name each compared study by its exposure time if those differ, and otherwise by its name."""
     times = [study.design.task.exposure_ms for study in studies]
     if len(set(times)) > 1:
         return [f"{time / 1000:g} seconds" if time else "Untimed" for time in times]

@@ -1,4 +1,7 @@
-"""A study's stored answers as tidy tables. Rows stream from the database, and raters appear by pseudonym only."""
+"""This module gives a study's answers, checks, pairs, raters and log as tidy tables.
+
+Rows stream from the database, and raters appear by pseudonym only.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -55,16 +58,17 @@ METRICS = {
     "l2": "The L2 distance, in units of the pixel range",
     "dp": "The fall in the original class's probability",
 }
-TAKEN = frozenset(map(column_key, (*ANSWER, *PAIR, *TRIAL, *REPORTED, *MASKS, "class", "stratum")))
+RESERVED_COLUMNS = frozenset(map(column_key, (*ANSWER, *PAIR, *TRIAL, *REPORTED, *MASKS, "class", "stratum")))
 TRIAL_FIELDS = ("response", "swapped", "block", "number", "answered_at", "reported")
 
 
 def metric_column(name: str) -> str:
-    """A column of the user's own pairs may be called like one of ours."""
-    return f"{name}_value" if column_key(name) in TAKEN else name
+    """Return a metric's column name, with `_value` added if a pair set's column clashes with a built-in one."""
+    return f"{name}_value" if column_key(name) in RESERVED_COLUMNS else name
 
 
 def metrics_of(study: Study) -> list[str]:
+    """Return the metrics of the study's runs and pair sets. A metric with several spellings keeps the first."""
     own = [name for pair_set in study.pair_sets for name in pair_set.columns]
     by_key = {column_key(name): name for name in reversed([*(RUN_COLUMNS if study.runs else ()), *own])}
     return list(reversed(by_key.values()))
@@ -72,7 +76,7 @@ def metrics_of(study: Study) -> list[str]:
 
 def answers_table(study: Study) -> DataTable:
     metrics, masks, question = metrics_of(study), MASKS if study.explanation else {}, study.design.question.name
-    way = [study.explanation[name] for name in masks] if study.explanation else []
+    mask_values = [study.explanation[name] for name in masks] if study.explanation else []
 
     def rows() -> Iterator[Row]:
         raters = {rater.pk: (rater.pseudonym, rater.excluded) for rater in raters_of(study)}
@@ -88,10 +92,10 @@ def answers_table(study: Study) -> DataTable:
             *(f"item__{name}" for name in PAIR),
         )
         answers = _answered(study, list(raters)).filter(kind=Kind.PAIR).values_list(*fields, *TRIAL_FIELDS)
-        for item, rater, label, place, stratum, numbers, *rest in answers.iterator(2_000):
+        for item, rater, label, slot, stratum, numbers, *rest in answers.iterator(2_000):
             name, excluded = raters[rater]
-            start = item, name, label, place is not None, excluded, study.simulated, question, weights.get(stratum)
-            yield *start, *_numbers(numbers, metrics), *rest[: len(PAIR)], *way, *_trial(*rest[len(PAIR) :])
+            start = item, name, label, slot is not None, excluded, study.simulated, question, weights.get(stratum)
+            yield *start, *_numbers(numbers, metrics), *rest[: len(PAIR)], *mask_values, *_trial(*rest[len(PAIR) :])
 
     return DataTable(ANSWER | _described(metrics) | PAIR | masks | TRIAL | REPORTED, rows)
 
@@ -156,7 +160,7 @@ def log_table(study: Study) -> DataTable:
 
 
 def _answered(study: Study, raters: list[int]) -> QuerySet[Trial]:
-    """Not of anyone who joined after the raters were listed."""
+    """Return the study's answered trials, without practice or anyone who joined after `raters` was listed."""
     known = raters_of(study).filter(pk__lte=max(raters, default=0))
     return Trial.objects.filter(rater__in=known, state=Trial.State.ANSWERED, practice=False).order_by("rater", "number")
 

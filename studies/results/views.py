@@ -1,4 +1,7 @@
-"""Reports on studies and on ratings from elsewhere. Researchers may read one; only admins may take it away."""
+"""These pages show reports on studies and on ratings from elsewhere.
+
+Any member of the project may read a report, but only admins may download its files.
+"""
 
 import hashlib
 from typing import Any
@@ -32,7 +35,7 @@ def study_report(request: HttpRequest, pk: int) -> HttpResponse:
     if counted_trials(study).exists():
         answered = Place.objects.filter(study=OuterRef("pk"), trial__state=Trial.State.ANSWERED)
         others = [other for other in Study.objects.filter(Exists(answered)) if reports.is_comparable(study, other)]
-        context |= _shown(request, study, metrics_of(study)) | {"others": others}
+        context |= _report_context(request, study, metrics_of(study)) | {"others": others}
         items = (
             study.items.filter(name__in=context.get("disputed", ())).exclude(pair=None).select_related("pair__original")
         )
@@ -51,7 +54,7 @@ def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
         with errors_beside(form, None):
             rating_sets.read_again(rating_set, form.options())
             return redirect(rating_set)
-    shown = _shown(request, rating_set, rating_set.metrics) if rating_set.about else {}
+    shown = _report_context(request, rating_set, rating_set.metrics) if rating_set.about else {}
     return render(request, "results/rating_set.html", shown | {"rating_set": rating_set, "form": form})
 
 
@@ -81,15 +84,17 @@ def _subject(kind: type[Reportable], pk: int) -> Reportable:
     return get_object_or_404(Study, pk=pk) if kind is Study else get_object_or_404(RatingSet, pk=pk)
 
 
-def _shown(request: HttpRequest, subject: Reportable, metrics: list[str]) -> dict[str, Any]:
+def _report_context(request: HttpRequest, subject: Reportable, metrics: list[str]) -> dict[str, Any]:
+    """Return the context of a report's page. The report is cached for an hour, under a hash of its data."""
+
     def compute() -> dict[str, Any]:
-        publication = Publication.of(dataset.about, tables)
+        publication = Publication.of(report_data.about, tables)
         disputes = publication.report.detection.disputes if publication.report.detection else []
         try:
             can_calibrate = bool(publication.calibration())
         except InputError:
             can_calibrate = False
-        lacks_recipe = dataset.about.metric.lower() == "iou" and not dataset.about.explanation
+        lacks_recipe = report_data.about.metric.lower() == "iou" and not report_data.about.explanation
         disputed = [each.item for each in disputes[:MOST_PICTURED]]
         return {
             "document": publication.document.for_a_page(),
@@ -100,15 +105,15 @@ def _shown(request: HttpRequest, subject: Reportable, metrics: list[str]) -> dic
 
     choices = {"metrics": {name: metric_title(name) for name in metrics}}
     try:
-        dataset = requested_data(request, subject)
-        tables = dataset.written()
-        digest = hashlib.sha256(repr(dataset.about).encode())
+        report_data = requested_data(request, subject)
+        tables = report_data.written()
+        digest = hashlib.sha256(repr(report_data.about).encode())
         for table in tables.values():
             digest.update(table)
         found = cache.get_or_set(f"report-{digest.hexdigest()}", compute, 3600) or {}
     except InputError as error:
         return choices | {"problem": str(error)}
-    return found | choices | {"metric": request.GET.get("metric") or dataset.about.metric}
+    return found | choices | {"metric": request.GET.get("metric") or report_data.about.metric}
 
 
 def curve(request: HttpRequest, pk: int) -> HttpResponse:

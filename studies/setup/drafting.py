@@ -1,4 +1,4 @@
-"""Making a draft and changing it, from a design or from a YAML file."""
+"""This module creates, changes and copies draft studies, from a design or from a YAML file."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -25,26 +25,27 @@ FROZEN = "This study has been opened, so its name, pairs and design can no longe
 
 
 def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_sets: Sequence[PairSet] = ()) -> Study:
-    """Saves a new or changed draft and samples its pairs afresh. Sources with too few give all that they have."""
+    """Save a new or changed draft, and sample its pairs afresh. Sources with too few pairs give all that they have."""
     runs, pair_sets = sorted(set(runs), key=lambda run: run.pk), sorted(set(pair_sets), key=lambda each: each.pk)
     found, explanation = candidates(design, runs, pair_sets), explanation_of(design, runs)
     sampled = sample_pairs([Candidate(each["model"], each["family"], each["value"]) for each in found], design)
     likeness = likeness_of(np.array([found[at]["value"] for at in sampled.chosen]), design).tolist()
     planned = design.planned_pairs(len(likeness))
     order = np.random.default_rng(design.sample.seed).permutation(len(likeness)).tolist()
-    order.sort(key=lambda turn: turn >= planned)
+    order.sort(key=lambda index: index >= planned)
     items = [
         Item(
             number=number,
-            likeness=likeness[turn],
-            stratum=sampled.stratum_of[turn],
-            planned=turn < planned,
-            **found[sampled.chosen[turn]],
+            likeness=likeness[index],
+            stratum=sampled.stratum_of[index],
+            planned=index < planned,
+            **found[sampled.chosen[index]],
         )
-        for number, turn in enumerate(order)
+        for number, index in enumerate(order)
     ]
     first, *others = (each.name for sources in (runs, pair_sets) for each in sources)
-    study.name = study.name or f"Study of {first[:95]}" + f" and {len(others)} more" * bool(others)
+    more = f" and {len(others)} more" if others else ""
+    study.name = study.name or f"Study of {first[:95]}{more}"
     study.pairs, study.explanation = len(items), None if pair_sets else explanation
     study.sample = {"strata": [asdict(stratum) for stratum in sampled.strata], "edges": sampled.edges}
     study.set_design(design)
@@ -52,7 +53,7 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
         if study.pk:
             _require_draft(study)
             audit.record(audit.Action.CHANGE, f"Changed the design of {study.in_words}.", study.project_id)
-            study.raters.all().delete()  # previews
+            study.raters.all().delete()  # a draft's only raters are previews
             study.sources.all().delete()
             study.items.all().delete()
         study.save()
@@ -64,7 +65,7 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
 
 
 def copy_of(study: Study, **fields: object) -> Study:
-    """A new draft with the same design and the very same pairs, whatever its runs have gained since."""
+    """Return a new draft with the same design and the same pairs, even if its runs have gained pairs since."""
     items = list(study.items.order_by("number"))
     copy = Study(
         project_id=study.project_id,
@@ -125,7 +126,10 @@ def usable_pair_sets() -> QuerySet[PairSet]:
 
 
 def named(among: QuerySet[Origin], kind: str, key: str) -> Origin:
-    """By name, which carries over to another site; or by number, written `#12`, or `12` where that is nobody's name."""
+    """Find the one object that `key` refers to, by name or by id. Raise InputError if there is none, or several.
+
+    A name carries over to another site. An id is written `#12`, or `12` if nothing has that name.
+    """
     number = key.strip().removeprefix("#")
     by_number = among.filter(pk=int(number)) if number.isdecimal() and len(number) < 18 else among.none()
     found = list(by_number if key.startswith("#") else ()) or list(among.filter(name__iexact=key.strip()) or by_number)
@@ -137,6 +141,7 @@ def named(among: QuerySet[Origin], kind: str, key: str) -> Origin:
 
 
 def _reference(among: QuerySet[Origin], source: Origin) -> str:
+    """Return how a study file refers to a source: by name if that is unambiguous, and otherwise as `#id`."""
     is_clear = among.filter(name__iexact=source.name).count() == 1 and not source.name.startswith("#")
     return source.name if is_clear else f"#{source.pk}"
 

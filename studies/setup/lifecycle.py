@@ -1,4 +1,4 @@
-"""A study's life once it is drafted: opening, pausing, closing, and the few changes that stay possible."""
+"""This module opens, pauses and closes studies, and makes the few changes that are allowed after opening."""
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -11,36 +11,38 @@ from studies.models import Item, Rater, Study, Trial
 from studies.rating import answer_slots, assignment, exclusion, steps
 from studies.stimuli.cache import queue_drawing
 
-MOST_UNSHOWABLE = 5  # so many point to lost storage, not to a damaged file
-MOVES = {
+MOST_UNSHOWABLE = 5  # this many unreadable pairs suggest lost storage, not one damaged file
+# Each state is listed with the states from which a study may move to it.
+ALLOWED_FROM = {
     Study.State.OPEN: (Study.State.DRAFT, Study.State.PAUSED, Study.State.CLOSED),
     Study.State.PAUSED: (Study.State.OPEN,),
     Study.State.CLOSED: (Study.State.OPEN, Study.State.PAUSED),
 }
-DEEDS = {Study.State.OPEN: "Opened.", Study.State.PAUSED: "Paused.", Study.State.CLOSED: "Closed."}
+LOG_TEXTS = {Study.State.OPEN: "Opened.", Study.State.PAUSED: "Paused.", Study.State.CLOSED: "Closed."}
 
 
 @transaction.atomic
 def move(study: Study, state: Study.State, user: User | None = None) -> None:
+    """Open, pause or close a study. Opening a draft freezes its wording and deletes its previews."""
     if study.simulated:
         raise InputError("A simulated study cannot be opened to people.")
     current = study.lock()
     if current.state != state:
-        if current.state not in MOVES.get(state, ()):
+        if current.state not in ALLOWED_FROM.get(state, ()):
             raise InputError(f"A study that is {current.state} cannot be made {state}.")
         if current.state == Study.State.DRAFT:
             require_a_way_back(current.design)
-            current.raters.all().delete()  # previews
+            current.raters.all().delete()  # a draft's only raters are previews
             queue_drawing(current)
             current.frozen_wording = study.frozen_wording = current.wording
         current.state = state
         current.save()
-        current.note(DEEDS[state], user)
+        current.note(LOG_TEXTS[state], user)
         if state == Study.State.OPEN and current.items.filter(unshowable=True).update(unshowable=False):
             answer_slots.resize(current)
     study.state = state
     if state == Study.State.CLOSED:
-        # Only someone who walked away from their first block is left unfinished, until they come back for a code.
+        # Closing completes every rater but those who left in their first block and have yet to return for a code.
         unfinished = current.raters.filter(stage__in=(Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING))
         for rater in unfinished.filter(origin=Rater.Origin.PERSON).exclude(leased_until=None, blocks_done=0):
             steps.end(rater, Rater.Ending.COMPLETED)
@@ -48,7 +50,7 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
 
 @transaction.atomic
 def amend(study: Study, design: Design, user: User | None = None) -> None:
-    """Takes effect at once, and each change is logged."""
+    """Change the settings that may change after opening. Each change takes effect at once, and is logged."""
     current = study.lock()
     changes = [
         (path, field, before, after)
@@ -70,15 +72,15 @@ def amend(study: Study, design: Design, user: User | None = None) -> None:
     if resized:
         answer_slots.resize(current)
         answer_slots.count_spare_answers(current)
-        bereft = answer_slots.trials_without_slot(current, Trial.State.PENDING).values("rater")
-        for rater in current.raters.filter(pk__in=bereft).exclude(leased_until=None):
+        without_slot = answer_slots.trials_without_slot(current, Trial.State.PENDING).values("rater")
+        for rater in current.raters.filter(pk__in=without_slot).exclude(leased_until=None):
             # The trial on their screen stays, so that the answer they are about to give is not refused.
             assignment.reclaim_slots(rater, answering=rater.pending.first())
 
 
 @transaction.atomic
 def set_cap(rater: Rater, blocks: int | None, user: User | None = None) -> None:
-    """For one rater. None gives them the design's cap again."""
+    """Set the most blocks that one rater may rate. None restores the design's cap."""
     study = rater.study.lock()
     rater = study.raters.get(pk=rater.pk)
     before, rater.own_cap = rater.cap, blocks
@@ -91,32 +93,36 @@ def set_cap(rater: Rater, blocks: int | None, user: User | None = None) -> None:
 
 @transaction.atomic
 def set_aside(study: Study, item: Item, cause: str) -> None:
-    """Takes out a pair whose files cannot be read, so that no rater is stuck on it. Opening again puts it back."""
+    """Leave out a pair whose files cannot be read, so that no rater is stuck on it.
+
+    The study is paused if several pairs are left out. Opening it again puts them back.
+    """
     study = study.lock()
-    sound = study.items.filter(unshowable=False)
-    if sound.filter(pk=item.pk).update(unshowable=True):
+    showable = study.items.filter(unshowable=False)
+    if showable.filter(pk=item.pk).update(unshowable=True):
         study.note(f"Pair {item.name} cannot be shown and is left out: {cause}. Pause and open again to put it back.")
         item.places.exclude(trial__state=Trial.State.ANSWERED).delete()
-    lender = sound.order_by("-number").first()
-    if (study.pairs - sound.count() >= MOST_UNSHOWABLE or not lender) and study.state == Study.State.OPEN:
+    substitute = showable.order_by("-number").first()
+    if (study.pairs - showable.count() >= MOST_UNSHOWABLE or not substitute) and study.state == Study.State.OPEN:
         study.note("Paused, since several pairs cannot be shown. Check that the stored files are all there.")
         Study.objects.filter(pk=study.pk).update(state=Study.State.PAUSED)
     waiting = item.trials.filter(state=Trial.State.PENDING)
     for trial in waiting.filter(kind=Kind.PAIR).select_related("rater"):
         assignment.replace(trial.rater, trial, Trial.State.DROPPED)
-    if lender:
-        waiting.exclude(kind=Kind.REPEAT).update(item=lender)
+    if substitute:
+        waiting.exclude(kind=Kind.REPEAT).update(item=substitute)
     waiting.update(state=Trial.State.DROPPED)
 
 
 def people_lost_with(study: Study) -> int:
-    """Whose answers would go if it were deleted, which then takes an admin."""
+    """Return the number of people whose answers would be deleted with the study. If there are any, require an admin."""
     if people := study.raters.filter(origin=Rater.Origin.PERSON).count():
         scope.require(scope.Role.ADMIN, "People have answered in this study, so only an admin may delete it.")
     return people
 
 
 def require_a_way_back(design: Design) -> None:
+    """Raise DesignError if the study recruits through Prolific but has no completion code."""
     recruiting = design.recruiting
     if recruiting.via == "prolific" and not recruiting.completed_code:
         raise DesignError(("recruiting", "completed_code"), "Raters from Prolific need its completion code to be paid.")

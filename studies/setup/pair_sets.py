@@ -1,4 +1,4 @@
-"""Pair sets: from an upload, an evaluation or a workbench, and filling them in a worker."""
+"""This module creates pair sets from an upload, an evaluation or an attack batch, and fills them in a worker."""
 
 import hashlib
 from collections.abc import Sequence
@@ -34,10 +34,10 @@ def from_evaluation(evaluation: Evaluation, user: User | None) -> PairSet:
 
 
 @transaction.atomic
-def from_attack_batch(launch: Launch, user: User | None) -> PairSet:
-    require_settled(launch)
-    job = queue.enqueue("launch-pairs", {"launch": launch.pk}, urgent=True)
-    return PairSet.objects.create(name=f"Pixel attacks: {launch.bench}"[:120], job=job, created_by=user)
+def from_attack_batch(batch: Launch, user: User | None) -> PairSet:
+    require_settled(batch)
+    job = queue.enqueue("launch-pairs", {"launch": batch.pk}, urgent=True)
+    return PairSet.objects.create(name=f"Pixel attacks: {batch.bench}"[:120], job=job, created_by=user)
 
 
 def read_upload(lease: Lease) -> None:
@@ -45,14 +45,17 @@ def read_upload(lease: Lease) -> None:
     if not pair_set.size:
         lease.announce("Reading the pairs")
         members = [storage.as_member(each) for each in uploads]
-        _store(pair_set, read_outside_pairs(members, partial(_keep, pair_set), storage.read, lease.report), lease)
+        _store(pair_set, read_outside_pairs(members, partial(_save_image, pair_set), storage.read, lease.report), lease)
     storage.delete_uploads(uploads)
 
 
 def take_attacks(lease: Lease) -> None:
-    """Masks go with the pairs that kept their label, since only those can be asked about as the same decision."""
-    pair_set, launch = lease.job.pair_set, batch_for(lease)
-    about, rows, attacks = rows_of(launch.bench), [], launch.attacks.filter(l0__gt=0).defer("path", "features")
+    """Fill a pair set with a batch's attacks that changed their image.
+
+    Only pairs that kept their label get masks, since only those can be asked about as the same decision.
+    """
+    pair_set, batch = lease.job.pair_set, batch_for(lease)
+    about, rows, attacks = rows_of(batch.bench), [], batch.attacks.filter(l0__gt=0).defer("path", "features")
     names, total = dict(zip(about["image"], about["name"], strict=True)), attacks.count()
     for attack in attacks.iterator():
         pictures = pictures_of(attack)
@@ -63,8 +66,8 @@ def take_attacks(lease: Lease) -> None:
             files |= {"mask": pictures.mask, "mutated_mask": pictures.mutated_mask}
             numbers["iou"] = attack.iou
         texts = {"name": str(attack.number), "source": names[attack.image], "label": about["classes"][attack.truth]}
-        texts |= {"model": launch.bench.model, "family": "adversarial", "mutation": "one-pixel"}
-        kept = {role: _keep(pair_set, data) for role, data in files.items()}
+        texts |= {"model": batch.bench.model, "family": "adversarial", "mutation": "one-pixel"}
+        kept = {role: _save_image(pair_set, data) for role, data in files.items()}
         rows.append(
             OutsideRow(attack.number, texts, kept, {key: value for key, value in numbers.items() if value is not None})
         )
@@ -75,17 +78,17 @@ def take_attacks(lease: Lease) -> None:
     _store(pair_set, OutsidePairs(rows, []), lease)
 
 
-def _keep(pair_set: PairSet, data: bytes) -> str:
+def _save_image(pair_set: PairSet, data: bytes) -> str:
     digest = hashlib.sha256(data).hexdigest()
     return storage.save(f"{pair_set.folder}/{digest[:2]}/{digest}.png", data)
 
 
 def _store(pair_set: PairSet, found: OutsidePairs, lease: Lease) -> None:
     pairs = [OutsidePair(pair_set=pair_set, files=row.files, numbers=row.numbers, **row.texts) for row in found.rows]
-    if pair_set.size:  # an earlier attempt got to the end, and a study may have its pairs by now
+    if pair_set.size:  # an earlier attempt finished, and a study may already use its pairs
         return
     with lease.writing():
-        pair_set.pairs.all().delete()  # an earlier attempt's
+        pair_set.pairs.all().delete()  # remove any that an earlier attempt stored
     for start in range(0, len(pairs), 2_000):  # short transactions, so that raters are not kept waiting
         with lease.writing():
             OutsidePair.objects.bulk_create(pairs[start : start + 2_000])

@@ -1,4 +1,4 @@
-"""Rehearsing a study with simulated raters. It happens in a copy, so their answers never meet people's."""
+"""This module rehearses a study with simulated raters. They rate a copy, so their answers never mix with people's."""
 
 import numpy as np
 from django.contrib.auth.models import User
@@ -17,7 +17,7 @@ from studies.setup.drafting import copy_of
 
 CARELESS_EVERY = 8
 MOST_LOST_IN_A_ROW = 50
-ANSWERS_AT_A_TIME = 10  # in one transaction: few enough that people rating another study do not wait long
+ANSWERS_AT_A_TIME = 10  # answers in one transaction; few, so that another study's raters do not wait long
 
 
 def start_simulation(study: Study, *, user: User | None, name: str = "", seed: int = 0) -> Study:
@@ -30,10 +30,10 @@ def start_simulation(study: Study, *, user: User | None, name: str = "", seed: i
 
 
 def simulate_raters(lease: Lease) -> None:
-    """Raters come one after another until the study is full. One in eight stops looking once practice is over."""
+    """Add simulated raters one at a time until the study is full. One in eight turns careless after practice."""
     study, crowd = lease.job.study, Crowd()
     lease.announce("Simulated raters are answering")
-    with lease.writing():  # whatever an earlier attempt left
+    with lease.writing():  # clear whatever an earlier attempt left
         study.raters.all().delete()
         study.log.all().delete()
         study.places.filter(item__planned=False).delete()
@@ -41,9 +41,8 @@ def simulate_raters(lease: Lease) -> None:
     rng = np.random.default_rng([study.design.sample.seed, lease.chunk.payload["seed"]])
     ids, likeness = zip(*study.items.order_by("number").values_list("pk", "likeness"), strict=True)
     looks = dict(zip(ids, crowd.looks(likeness, rng).tolist(), strict=True))
-    rng = np.random.default_rng(
-        [int(rng.integers(2**31)), study.design.task.exposure_ms]
-    )  # other people, the same pairs
+    # Seeding with the exposure gives a timed version of the study different raters, to whom the pairs look the same.
+    rng = np.random.default_rng([int(rng.integers(2**31)), study.design.task.exposure_ms])
     lost = 0
     while True:
         with lease.writing(done=study.places.exclude(trial=None).count(), size=study.places.count()):
@@ -52,9 +51,9 @@ def simulate_raters(lease: Lease) -> None:
             rater = joining.join(study, Rater.Origin.SIMULATED)
         except joining.NoRoomError:
             break
-        turn, is_careful = divmod(rater.number, CARELESS_EVERY)
+        cycle, is_careful = divmod(rater.number, CARELESS_EVERY)
         careful = crowd.rater(rng)
-        later = careful if is_careful else list(CARELESS.values())[(turn - 1) % len(CARELESS)]
+        later = careful if is_careful else list(CARELESS.values())[(cycle - 1) % len(CARELESS)]
         _work_through(rater, careful, later, looks, rng, lease)
         lost = 0 if study.places.filter(trial__rater=rater).exists() else lost + 1
         if lost == MOST_LOST_IN_A_ROW:
@@ -71,6 +70,7 @@ def _work_through(
     rng: np.random.Generator,
     lease: Lease,
 ) -> None:
+    """Take one rater through the whole study, answering as `in_practice` during practice and as `later` afterwards."""
     design = rater.study.design
 
     def respond(trial: Trial) -> Step:
@@ -94,4 +94,5 @@ def _work_through(
             with lease.writing():
                 for _ in range(min(ANSWERS_AT_A_TIME, step.total - step.done - 1)):
                     step = respond(step.trials[0])
-            step = respond(step.trials[0])  # outside, as a block's last answer may set off a curve fit
+            # This answer stays outside the transaction, since a block's last answer may start a curve fit.
+            step = respond(step.trials[0])

@@ -1,4 +1,4 @@
-"""The pairs that a study may sample, from oracle runs and from pair sets."""
+"""This module lists the pairs that a study may sample, from oracle runs and from pair sets."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -14,11 +14,11 @@ from studies.design.spec import Design, DesignError
 from studies.models import PairSet
 
 RUN_COLUMNS = ("iou", "strength", "sars_term", "l0", "l1", "l2", "dp")
-Fields = dict[str, Any]  # of an Item
+Fields = dict[str, Any]  # the field values of an Item
 
 
 def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> list[Fields]:
-    """Those that can be asked about, have the metric, and pass the design's filters."""
+    """Return the pairs that suit the design's question, have a value for its metric, and pass its filters."""
     if not runs and not pair_sets:
         raise InputError("Choose at least one run or pair set to take the pairs from.")
     sample = design.sample
@@ -46,7 +46,10 @@ def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]
 
 
 def explanation_of(design: Design, runs: Sequence[Run]) -> dict[str, str] | None:
-    """How the masks were made. A threshold belongs to one way, so a study of decisions may not mix two."""
+    """Return how the runs' masks were made, or None if there are no runs or they differ.
+
+    A threshold holds for one way of making masks, so runs that differ raise InputError if raters are shown decisions.
+    """
     for run in runs[1:]:
         if run.explanation.identity != runs[0].explanation.identity:
             if not design.question.shows_decisions:
@@ -64,18 +67,19 @@ def _column_of(source: Run | PairSet, metric: str) -> str:
         if column_key(column) == column_key(metric):
             return str(column)
     there = f"It has: {', '.join(columns)}." if columns else "It has no numeric column."
-    there += " Pairs without masks suit the presets which-altered and same-object." * (column_key(metric) == "iou")
+    if column_key(metric) == "iou":
+        there += " Pairs without masks suit the presets which-altered and same-object."
     raise DesignError(("sample", "metric"), f"{source.name} has no metric called {metric!r}. {there}")
 
 
 def _needs(source: Run | PairSet, design: Design) -> str:
+    """Describe what a source's pairs need for this design, to end the sentence “... has no pair”."""
     if not design.question.shows_decisions:
         return f"with a value for {design.metric}"
     if isinstance(source, Run):
         return f"that kept its label and has a value for {design.metric}"
-    return (
-        f"with two masks{' or two drawn decisions' * (design.task.drawn_on == 'mutated')} and a {design.metric} value"
-    )
+    decisions = " or two drawn decisions" if design.task.drawn_on == "mutated" else ""
+    return f"with two masks{decisions} and a {design.metric} value"
 
 
 def _run_pairs(run: Run, design: Design) -> Iterator[Fields]:

@@ -1,4 +1,4 @@
-"""Forms for a study's design, made from its definition."""
+"""These forms edit a study's design and wording. The design's fields are generated from its definition."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,9 +15,12 @@ from studies.setup.drafting import usable_pair_sets, usable_runs
 
 
 class SettingsForm(forms.Form):
-    """A field named `section-setting` for each setting. Once it is valid, `design` is the result."""
+    """This form has a field named `section-setting` for each setting of a design.
 
-    only_later = False
+    Once the form is valid, `design` holds the changed design.
+    """
+
+    only_later = False  # whether to offer only the settings that may change after opening
 
     def __init__(self, *args: Any, design: Design, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -44,7 +47,7 @@ class SettingsForm(forms.Form):
 
     @contextmanager
     def catching(self) -> Iterator[None]:
-        """Shows a refusal beside the setting that caused it."""
+        """Catch an InputError, and show it beside the setting that caused it."""
         try:
             yield
         except InputError as error:

@@ -1,4 +1,4 @@
-"""Pages on which a study is designed."""
+"""These pages edit, upload, amend, show and copy a study's design."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ from studies.setup.summaries import plan_for, sample_table, settings_in_words
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk) if pk else Study(created_by=account(request))
     if study.state != Study.State.DRAFT:
-        return _frozen(request, study)
+        return _refuse_as_frozen(request, study)
     chosen = request.GET.get("preset", "recommended")
     if chosen not in PRESETS:
         raise Http404
@@ -61,7 +61,7 @@ def upload(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def wording(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     if study.state != Study.State.DRAFT:
-        return _frozen(request, study)
+        return _refuse_as_frozen(request, study)
     form = form_for(WordingForm, request, texts=study.wording)
     if form.is_valid():
         try:
@@ -93,7 +93,7 @@ def design(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
-    """A part of the page that loads by itself, since it takes a second or two."""
+    """Render the plan as a page fragment that loads separately, since computing it takes a second or two."""
     study = get_object_or_404(Study, pk=pk)
     key = hashlib.sha256(json.dumps([study.link, study.stored_design, study.sample]).encode()).hexdigest()
     found = cache.get_or_set(f"plan-{key}", lambda: plan_for(study), 3600)
@@ -110,6 +110,6 @@ def copy(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(drafting.copy_as_draft(study, account(request)))
 
 
-def _frozen(request: HttpRequest, study: Study) -> HttpResponse:
+def _refuse_as_frozen(request: HttpRequest, study: Study) -> HttpResponse:
     messages.error(request, drafting.FROZEN)
     return redirect(study)

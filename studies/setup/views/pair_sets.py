@@ -1,4 +1,4 @@
-"""Pages for pairs that were made elsewhere."""
+"""These pages add, show and delete pair sets, which hold pairs that no oracle run made."""
 
 from urllib.parse import urlencode
 
@@ -30,7 +30,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     has_decisions = any({"mask", "decision"} & set(pair.files) for pair in some)
     # A pair without the metric would be left out of the study.
     complete = [name for name in ("sars_term", "strength") if all(name in pair.numbers for pair in some)]
-    metrics = [name for name in ("iou" * has_decisions, *complete) if name in pair_set.columns]
+    metrics = [name for name in ("iou" if has_decisions else "", *complete) if name in pair_set.columns]
     start = {
         "preset": "recommended" if has_decisions else "which-altered",
         "metric": [*metrics, *pair_set.columns, ""][0],

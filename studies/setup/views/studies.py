@@ -1,4 +1,4 @@
-"""A researcher's pages for running a study."""
+"""These pages list and show studies, and open, pause, close, simulate and delete them."""
 
 from django.conf import settings
 from django.db.models import Count, Q
@@ -56,7 +56,7 @@ def move(request: HttpRequest, pk: int, state: Study.State) -> HttpResponse:
 
 @require_POST
 def open_up(request: HttpRequest, pk: int) -> HttpResponse:
-    """Asks first for a draft, since opening fixes its design."""
+    """Open a study. For a draft, ask for confirmation first, since opening fixes its design."""
     study = get_object_or_404(Study, pk=pk)
     if study.state == Study.State.DRAFT and "sure" not in request.POST:
         return render(request, "setup/confirm_opening.html", {"study": study})
@@ -64,7 +64,7 @@ def open_up(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def close(request: HttpRequest, pk: int) -> HttpResponse:
-    """Asks first while people are at work, since closing ends the study for them."""
+    """Close a study. While raters are at work, ask for confirmation first, since closing ends the study for them."""
     study = get_object_or_404(Study, pk=pk)
     at_work = study.raters.exclude(leased_until=None).count()
     if request.method != "POST" or (at_work and "sure" not in request.POST):
@@ -80,6 +80,6 @@ def simulate(request: HttpRequest, pk: int) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     people = lifecycle.people_lost_with(study)
-    own = "its design" + " and its simulated answers" * study.simulated
+    own = "its design and its simulated answers" if study.simulated else "its design"
     goes_too = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
     return confirm_deletion(request, study, goes_too=goes_too, then="studies")
