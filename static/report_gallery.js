@@ -1,4 +1,4 @@
-// Filtering and sorting in the one-file report, which has no server to ask.
+// This script filters and sorts the gallery of the one-file report, which has no server to ask.
 
 const form = document.getElementById("sieve");
 const gallery = document.querySelector(".gallery");

@@ -1,4 +1,4 @@
-// Small comforts on researchers' pages. Every page also works without them.
+// This module adds small conveniences to researchers' pages. Every page also works without them.
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   const label = button.textContent;
@@ -6,13 +6,16 @@ for (const button of document.querySelectorAll("[data-copy]")) {
     const input = document.getElementById(button.dataset.copy);
     input.select();
     // The clipboard API exists only on HTTPS and on localhost.
-    const copied = await navigator.clipboard?.writeText(input.value).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(input.value).then(
+      () => true,
+      () => false,
+    );
     button.textContent = copied || document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
     setTimeout(() => (button.textContent = label), 2000);
   });
 }
 
-// Refusing here spares the user an upload that the server would refuse.
+// Check the limits before sending, to spare the user an upload that the server would refuse.
 for (const input of document.querySelectorAll("input[data-most-bytes]")) {
   input.addEventListener("change", () => {
     const { mostBytes, mostFiles } = input.dataset;
@@ -36,10 +39,10 @@ for (const select of document.querySelectorAll("form[data-submits-itself] select
   select.addEventListener("change", () => select.form.submit());
 }
 
-// Reloading would otherwise send the form again, and make a second secret.
+// Replace the history entry, or reloading would send the form again and make a second secret.
 if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
 
-// An error, or the target of a link, is no use inside a closed section.
+// Open any closed section that hides an error or the target of a link.
 const reveal = (element) => element.closest("details")?.setAttribute("open", "");
 document.querySelectorAll(".field-error").forEach(reveal);
 document.addEventListener("invalid", (event) => reveal(event.target), true);

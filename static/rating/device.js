@@ -1,4 +1,5 @@
-// The device check. It runs again whenever it could have gone stale, since a rater may resume anywhere.
+// This module checks the device's screen size and frame rate.
+// The check runs again whenever it could have gone stale, since a rater may resume on any device.
 
 import { base, choiceAmong, exposureMs, root, showParts, showScreen } from "./page.js";
 import { call } from "./server.js";
@@ -21,7 +22,7 @@ async function frameMs() {
   return gaps.sort((a, b) => a - b)[FRAMES_TO_TIME >> 1];
 }
 
-/** Resolves to nothing once the device will do, or to the next step if the rater gives up. */
+/** Check the device until it passes, and resolve to nothing. Resolve to the next step if the rater gives up. */
 export async function checkDevice() {
   for (;;) {
     isFastEnough ||= (await frameMs()) <= SLOWEST_FRAME_MS;

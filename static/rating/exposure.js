@@ -1,9 +1,13 @@
-// Showing the pictures for a set time. Changes are made inside animation frames and timed by their timestamps.
+// This module shows the pictures for a set time.
+// Changes are made inside animation frames and timed by their timestamps.
 
 const FIXATION_MS = 500;
 const FRAMES_ALLOWED_LATE = 2;
 
-/** Resolves to what was measured, or to null if the tab was hidden or the display ran over. */
+/**
+ * Show the fixation cross, then the pictures. Resolve to the measured exposure and frame times, or to null if the tab
+ * was hidden or the pictures stayed too long.
+ */
 export function expose(durationMs, setPhase) {
   return new Promise((resolve) => {
     const intervals = [];
@@ -22,9 +26,9 @@ export function expose(durationMs, setPhase) {
       began ??= now;
       if (previous !== undefined) intervals.push(now - previous);
       previous = now;
-      // The fixation gives frames enough to tell the display's rate.
+      // The fixation lasts enough frames to measure the display's rate.
       if (shown === undefined) typical = [...intervals].sort((a, b) => a - b)[intervals.length >> 1] ?? 0;
-      // Half a frame early picks whichever frame lies nearest to the target.
+      // Switching half a frame early picks the frame that lies nearest to the target time.
       if (shown === undefined && now - began >= FIXATION_MS - typical / 2) {
         shown = now;
         setPhase("showing");

@@ -1,4 +1,4 @@
-// The rater's page: one loop that shows whatever step the server names.
+// This module runs the rater's page: one loop shows whichever step the server names.
 
 import { checkDevice } from "./device.js";
 import "./leaving.js";
@@ -14,7 +14,7 @@ const MOST_REFUSALS = 8;
 const lookAgain = () => call(`${base}step/`);
 const pressedOn = (screen, stop) => choiceAmong(screen.querySelectorAll("button"), stop);
 
-/** Each resolves to the next step. */
+/** Each function shows the screen for one status, and resolves to the next step. */
 const SCREENS = {
   trial: runTrials,
 
@@ -47,14 +47,16 @@ const SCREENS = {
   },
 
   async done({ ending, code, url, more }) {
-    // Only the first time: whoever comes back to this page wants the code, because the redirect failed.
+    // Redirect only the first time: whoever comes back to this page wants the code, because the redirect failed.
     const hasJustEnded = Boolean(root.dataset.showing);
     const screen = showScreen("done");
     root.dataset.ending = ending;
     document.getElementById("code").textContent = code;
     if (url) document.getElementById("way-back").href = url;
     showParts(screen, ending, code && "code", url && "url", more && "more");
-    if (url && hasJustEnded) setTimeout(() => document.querySelector("dialog[open]") || location.assign(url), REDIRECT_MS);
+    if (url && hasJustEnded) {
+      setTimeout(() => document.querySelector("dialog[open]") || location.assign(url), REDIRECT_MS);
+    }
     await pressedOn(screen);
     delete root.dataset.ending;
     return call(`${base}break/`, { go_on: true });
@@ -62,7 +64,7 @@ const SCREENS = {
 };
 
 // A refusal means that the server has moved on, as when the study is paused or the page is open twice.
-for (let step, refusals = 0, lastRefusal = 0; ; ) {
+for (let step, refusals = 0, lastRefusal = 0; ;) {
   try {
     step ??= await sendLeftovers().then(lookAgain);
     step = await SCREENS[step.status](step);

@@ -1,4 +1,5 @@
-// Answers wait here until the server has them: through a dropped connection and, where storage works, a closed page.
+// The outbox keeps answers until the server has them.
+// They survive a dropped connection and, where local storage works, a closed page.
 
 import { base } from "./page.js";
 import { Refusal, call } from "./server.js";
@@ -9,20 +10,23 @@ let latest = Promise.resolve();
 
 function store() {
   try {
-    unsent.length ? localStorage.setItem(KEY, JSON.stringify(unsent)) : localStorage.removeItem(KEY);
+    if (unsent.length) localStorage.setItem(KEY, JSON.stringify(unsent));
+    else localStorage.removeItem(KEY);
   } catch {
     // Blocking cookies blocks storage too. Answers are then kept for as long as the page is open.
   }
 }
 
-/** Resolves to the step after this answer. Answers go out one at a time, in order. */
+/** Send an answer, and resolve to the step after it. Answers go out one at a time, in order. */
 export function send(number, answer) {
   unsent.push([number, answer]);
   store();
-  const reply = latest.then(() => call(`${base}${number}/answer/`, answer)).finally(() => {
-    unsent.shift();
-    store();
-  });
+  const reply = latest
+    .then(() => call(`${base}${number}/answer/`, answer))
+    .finally(() => {
+      unsent.shift();
+      store();
+    });
   latest = reply.catch(() => {});
   return reply;
 }
@@ -33,7 +37,7 @@ export async function sendLeftovers() {
   try {
     leftovers = JSON.parse(localStorage.getItem(KEY)) ?? [];
   } catch {
-    // As above.
+    // Storage is blocked, so no answers are left from an earlier visit.
   }
   const replies = await Promise.allSettled(leftovers.map(([number, answer]) => send(number, answer)));
   const failure = replies.find(({ reason }) => reason && !(reason instanceof Refusal));

@@ -1,4 +1,4 @@
-// Showing screens, and waiting for the rater to press something.
+// This module shows screens, and waits for the rater to press a button or a key.
 
 export const root = document.getElementById("rater");
 export const base = root.dataset.url;
@@ -15,29 +15,29 @@ export function showScreen(name, { focus = true } = {}) {
   return wanted;
 }
 
-/** Of the parts marked `data-when`, shows those named and hides the others. */
+/** Show the parts whose `data-when` is one of `names`, and hide the others. */
 export function showParts(within, ...names) {
   for (const part of within.querySelectorAll("[data-when]")) part.hidden = !names.includes(part.dataset.when);
 }
 
 const templates = new WeakMap();
 
-/** Fills each {blank} in an element's text. Values never become markup. */
+/** Fill each {blank} in an element's text. Values never become markup. */
 export function fill(element, blanks) {
   const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-  for (let node; (node = texts.nextNode()); ) {
+  for (let node; (node = texts.nextNode());) {
     if (!templates.has(node)) templates.set(node, node.data);
     node.data = templates.get(node).replace(/\{(\w+)\}/g, (whole, name) => blanks[name] ?? whole);
   }
 }
 
-// A held key repeats, and so does a held Enter on a focused button, unless it is stopped here.
+// Stop a held Enter or space bar from pressing the focused button again and again.
 addEventListener("keydown", (event) => {
   const presses = event.target.matches("button") && (event.key === "Enter" || event.key === " ");
   if (event.repeat && presses) event.preventDefault();
 });
 
-/** Resolves to the first of these buttons that is clicked or whose key is pressed, or to null once `stop` aborts. */
+/** Resolve to the first of these buttons that is clicked or whose key is pressed, or to null once `stop` aborts. */
 export function choiceAmong(among, stop) {
   const buttons = [...among];
   const listening = new AbortController();
@@ -49,14 +49,18 @@ export function choiceAmong(among, stop) {
       // The second click of a double click would land on the next trial.
       button.addEventListener("click", (event) => event.detail < 2 && resolve(button), { signal });
     }
-    addEventListener("keydown", (event) => {
-      const key = event.key === " " ? "space" : event.key?.toLowerCase();
-      const isMeantForFocus = ["space", "enter"].includes(key) && event.target.closest("footer, a");
-      if (event.ctrlKey || event.metaKey || event.altKey || isMeantForFocus) return;
-      const button = buttons.find((each) => each.dataset.keys?.split(" ").includes(key));
-      if (!button || document.querySelector("dialog[open]")) return;
-      event.preventDefault();
-      if (!event.repeat) resolve(button);
-    }, { signal });
+    addEventListener(
+      "keydown",
+      (event) => {
+        const key = event.key === " " ? "space" : event.key?.toLowerCase();
+        const isMeantForFocus = ["space", "enter"].includes(key) && event.target.closest("footer, a");
+        if (event.ctrlKey || event.metaKey || event.altKey || isMeantForFocus) return;
+        const button = buttons.find((each) => each.dataset.keys?.split(" ").includes(key));
+        if (!button || document.querySelector("dialog[open]")) return;
+        event.preventDefault();
+        if (!event.repeat) resolve(button);
+      },
+      { signal },
+    );
   }).finally(() => listening.abort());
 }

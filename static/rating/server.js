@@ -1,4 +1,4 @@
-// Talking to the server. Every call is safe to repeat, so a failed one is simply sent again.
+// This module calls the server. Every call is safe to repeat, so a failed one is simply sent again.
 
 const LONGEST_PAUSE_MS = 5000;
 const TIMEOUT_MS = 30000;
@@ -13,7 +13,7 @@ async function persistently(url, options, read) {
   const notice = document.getElementById("offline");
   let failures = 0;
   try {
-    for (;; failures++) {
+    for (; ; failures++) {
       try {
         const response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
         if (response.ok) return await read(response);
@@ -35,7 +35,7 @@ export function call(url, body) {
   return persistently(url, body ? post : {}, (response) => response.json());
 }
 
-/** Resolves, once they can be painted at once, to a trial's pictures in the order of `slots`. */
+/** Load a trial's pictures in the order of `slots`. Resolve when all are decoded and can be painted at once. */
 export function loadPictures(url, slots) {
   return persistently(url, {}, async (response) => {
     const files = await response.formData();

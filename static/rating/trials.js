@@ -1,4 +1,5 @@
-// Running trials. The next one is loaded ahead and appears at once, while the last answer is still on its way.
+// This module runs the trials.
+// The next one is loaded ahead and appears at once, while the last answer is still on its way to the server.
 
 import { checkDevice } from "./device.js";
 import { expose } from "./exposure.js";
@@ -43,7 +44,10 @@ async function display(trial) {
   if (trial.instruction) fill(part("instruction"), { answer: nameOf(trial.instruction) });
 }
 
-/** Resolves to `{answer}`, or to `{step}` where the trial came to nothing. `settled` is the server's word on `step`. */
+/**
+ * Show one trial. Resolve to `{answer}`, or to the next `{step}` if the trial ended without an answer. `step` may have
+ * been predicted here, and `settled` is a promise of the step that the server really gives.
+ */
 async function ask(step, settled) {
   const [trial] = step.trials;
   const url = `${base}${trial.number}/`;
@@ -57,10 +61,13 @@ async function ask(step, settled) {
   showProgress(step);
   part("interrupted").hidden = !step.after_void;
   await display(trial);
-  settled.then((real) => {
-    if (real.trials[0]?.number !== trial.number) return overtaken.abort();
-    if (real.trials[1]) picturesOf(real.trials[1]);
-  }, () => overtaken.abort());
+  settled.then(
+    (real) => {
+      if (real.trials[0]?.number !== trial.number) return overtaken.abort();
+      if (real.trials[1]) picturesOf(real.trials[1]);
+    },
+    () => overtaken.abort(),
+  );
 
   let measured = {};
   if (exposureMs && !trial.instruction) {
@@ -109,7 +116,7 @@ async function giveFeedback({ right, expected, outcome }) {
   }
 }
 
-/** Resolves to the first step that is not a trial. */
+/** Run trials, and resolve to the first step that is not a trial. */
 export async function runTrials(step) {
   let settled = Promise.resolve(step);
   while (step.status === "trial") {
@@ -117,7 +124,7 @@ export async function runTrials(step) {
     const result = await ask(step, settled);
     if (result.answer) {
       const reply = send(trial.number, result.answer);
-      reply.catch(() => {}); // it is awaited below, or by the next trial
+      reply.catch(() => {}); // The reply is awaited below, or by the next trial.
       const real = await settled;
       if (!trial.practice && real.trials[0]?.number === trial.number && real.trials[1]) {
         step = { ...real, trials: [real.trials[1]], done: real.done + 1, after_void: false };

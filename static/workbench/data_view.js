@@ -1,6 +1,17 @@
-// The image browser, and picking targets.
+// This module shows the image browser, in which the user picks the images to attack.
 import { byId, count, counted, html, pager, refill, root } from "./dom.js";
-import { attacksOn, className, focusOn, on, pictureUrl, rows, selectedRows, setFilter, setTargets, state } from "./state.js";
+import {
+  attacksOn,
+  className,
+  focusOn,
+  on,
+  pictureUrl,
+  rows,
+  selectedRows,
+  setFilter,
+  setTargets,
+  state,
+} from "./state.js";
 
 const PAGE = 32;
 const KINDS = {
@@ -11,15 +22,20 @@ const KINDS = {
   missed: (row) => attacksOn(row)[0]?.weak_pixels > 0 && !KINDS.breached(row),
 };
 let page = 0;
-let drawn = "";
+let tilesShown = "";
 
 const sizes = new Map();
 for (const label of rows.truth.toSorted((a, b) => a - b)) sizes.set(label, (sizes.get(label) ?? 0) + 1);
 byId("class-count").textContent = counted(sizes.size, "class", "classes");
-byId("only-class").append(...[...sizes].map(([label, size]) => new Option(`${className(label)} (${count(size)})`, label)));
+byId("only-class").append(
+  ...[...sizes].map(([label, size]) => new Option(`${className(label)} (${count(size)})`, label)),
+);
 
 byId("only-class").addEventListener("change", ({ target: { value } }) =>
-  setFilter("only-class", value && { label: `Class ${className(value)}`, row: (row) => rows.truth[row] === Number(value) }),
+  setFilter(
+    "only-class",
+    value && { label: `Class ${className(value)}`, row: (row) => rows.truth[row] === Number(value) },
+  ),
 );
 byId("only-kind").addEventListener("change", ({ target }) =>
   setFilter("only-kind", target.value && { label: target.selectedOptions[0].text, row: KINDS[target.value] }),
@@ -28,8 +44,15 @@ byId("only-kind").addEventListener("change", ({ target }) =>
 byId("pick-none")?.addEventListener("click", () => setTargets([]));
 byId("pick-random")?.addEventListener("click", () => {
   if (!byId("pick-count").reportValidity()) return;
-  const shuffled = selectedRows().map((row) => [Math.random(), row]).sort(([a], [b]) => a - b);
-  setTargets(shuffled.slice(0, byId("pick-count").valueAsNumber).map(([, row]) => row).sort((a, b) => a - b));
+  const shuffled = selectedRows()
+    .map((row) => [Math.random(), row])
+    .sort(([a], [b]) => a - b);
+  setTargets(
+    shuffled
+      .slice(0, byId("pick-count").valueAsNumber)
+      .map(([, row]) => row)
+      .sort((a, b) => a - b),
+  );
   if (state.targets.size) focusOn([...state.targets][0]);
 });
 
@@ -37,7 +60,8 @@ function tile(row) {
   const [truth, predicted] = [className(rows.truth[row]), className(rows.predicted[row])];
   const about = `Image ${rows.image[row]}: ${truth}${KINDS.right(row) ? "" : `, taken for ${predicted}`}`;
   const tick = ({ target }) => {
-    target.checked ? state.targets.add(row) : state.targets.delete(row);
+    if (target.checked) state.targets.add(row);
+    else state.targets.delete(row);
     setTargets(state.targets);
   };
   return html(
@@ -49,7 +73,8 @@ function tile(row) {
       html("img", { src: pictureUrl(row), alt: about }),
       KINDS.right(row) ? truth : `${truth} → ${predicted}`,
     ),
-    "mayEdit" in root.dataset && html("input", { type: "checkbox", "aria-label": `Target image ${rows.image[row]}`, onchange: tick }),
+    "mayEdit" in root.dataset &&
+      html("input", { type: "checkbox", "aria-label": `Target image ${rows.image[row]}`, onchange: tick }),
   );
 }
 
@@ -58,7 +83,10 @@ function drawTiles() {
   const pages = Math.ceil(all.length / PAGE);
   page = Math.max(0, Math.min(page, pages - 1));
   const shown = all.slice(page * PAGE, (page + 1) * PAGE);
-  if (drawn !== (drawn = `[${shown}]`)) refill(byId("browser"), shown.length ? shown.map(tile) : [html("li", { class: "hint" }, "No image is selected.")]);
+  if (tilesShown !== `[${shown}]`) {
+    tilesShown = `[${shown}]`;
+    refill(byId("browser"), shown.length ? shown.map(tile) : [html("li", { class: "hint" }, "No image is selected.")]);
+  }
   pager(byId("browser-pages"), page, pages, `Page ${page + 1} of ${pages}`, (next) => ((page = next), drawTiles()));
   markTiles();
 }
@@ -74,6 +102,6 @@ function markTiles() {
 on("selection", (topics) => {
   for (const name of ["only-class", "only-kind"]) if (!state.filters.has(name)) byId(name).value = "";
   if (!topics.has("items")) page = 0;
-  if (!state.isBrushing) drawTiles(); // each tile is a request
+  if (!state.isBrushing) drawTiles(); // Each tile costs a request, so wait until the brush stops.
 });
 on("focus targets", markTiles);

@@ -1,4 +1,4 @@
-// Building elements and wording numbers. Text always goes in as text.
+// This module builds elements and formats numbers. Text is always inserted as text, never as markup.
 
 export const root = document.getElementById("bench");
 export const byId = (id) => document.getElementById(id);
@@ -16,14 +16,14 @@ export const html = (name, attributes = {}, ...children) => build(document.creat
 export const svg = (name, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
 
-/** Replaces the children, and gives the focus back to the one with the same `data-key`. */
+/** Replace the children, and give the focus back to the one with the same `data-key`. */
 export function refill(parent, children) {
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
   parent.replaceChildren(...children.flat().filter(Boolean));
   if (key) parent.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
 }
 
-/** The attributes that make a shape act as a button. */
+/** Return the attributes that make an SVG shape act as a button. */
 export const pressable = (key, label, action) => ({
   role: "button",
   tabindex: 0,
@@ -35,20 +35,33 @@ export const pressable = (key, label, action) => ({
 
 export function pager(parent, page, pages, text, go) {
   const button = (step, sign, name) =>
-    html("button", { "data-key": name, "aria-label": `${name} (${text})`, disabled: page + step < 0 || page + step >= pages, onclick: () => go(page + step) }, sign);
+    html(
+      "button",
+      {
+        "data-key": name,
+        "aria-label": `${name} (${text})`,
+        disabled: page + step < 0 || page + step >= pages,
+        onclick: () => go(page + step),
+      },
+      sign,
+    );
   refill(parent, pages > 1 ? [button(-1, "‹", "Previous"), text, button(1, "›", "Next")] : []);
 }
 
-/** Calls `move` with the points where a drag began and is, and `end` with whether it moved at all. */
+/** Follow a drag. Call `move` with its first and current points, and `end` with whether the pointer moved at all. */
 export function follow(area, event, move, end) {
   const at = ({ clientX, clientY }, box = area.getBoundingClientRect()) => ({ x: clientX - box.x, y: clientY - box.y });
   const [start, over] = [at(event), new AbortController()];
   let moved = false;
   area.setPointerCapture(event.pointerId);
-  area.addEventListener("pointermove", (next) => {
-    moved ||= Math.hypot(at(next).x - start.x, at(next).y - start.y) > 3;
-    if (moved) move(start, at(next));
-  }, { signal: over.signal });
+  area.addEventListener(
+    "pointermove",
+    (next) => {
+      moved ||= Math.hypot(at(next).x - start.x, at(next).y - start.y) > 3;
+      if (moved) move(start, at(next));
+    },
+    { signal: over.signal },
+  );
   area.addEventListener("lostpointercapture", () => (over.abort(), end(moved, start)), { signal: over.signal });
 }
 
@@ -60,4 +73,9 @@ export const brief = (value, digits = 3) => String(Number(value.toPrecision(digi
 export const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 const style = getComputedStyle(root);
-export const COLOURS = [0, 1, 2, 3].map((group) => style.getPropertyValue(`--group-${group}`).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
+export const COLOURS = [0, 1, 2, 3].map((group) =>
+  style
+    .getPropertyValue(`--group-${group}`)
+    .match(/\w\w/g)
+    .map((hex) => parseInt(hex, 16)),
+);

@@ -1,7 +1,8 @@
-// The measures of the attacks on the selected images. The server computes them, as it does for `attack-rates`.
+// This module shows the measures of the attacks on the selected images.
+// The server computes them, as it does for `attack-rates`.
+import { batchUrl } from "./attack_batches.js";
 import { byId, count, counted, html, percent, refill, root } from "./dom.js";
-import { launchUrl } from "./launching.js";
-import { complain, withdraw } from "./problems.js";
+import { clearProblems, showProblem } from "./problems.js";
 import { call } from "./server.js";
 import { attacksOn, classInWords, className, on, rowOf, rows, state, toggleFilter } from "./state.js";
 
@@ -16,48 +17,78 @@ const sizeOf = ({ images, attacks }) => `${counted(images, "image")}, ${counted(
 
 function caseButton(name, size) {
   const positive = Number(menu.value);
-  const isCase = ({ truth, before, after }) => [truth, before, after].map((label) => (label === positive ? "P" : "N")).join("") === name;
-  const filter = { key: `${name} ${positive}`, label: `${name} for ${className(positive)}`, row: (row) => attacksOn(row).some(isCase) };
+  const isCase = ({ truth, before, after }) =>
+    [truth, before, after].map((label) => (label === positive ? "P" : "N")).join("") === name;
+  const filter = {
+    key: `${name} ${positive}`,
+    label: `${name} for ${className(positive)}`,
+    row: (row) => attacksOn(row).some(isCase),
+  };
   const isChosen = state.filters.get("case")?.key === filter.key;
-  return html("button", { "data-key": name, "aria-pressed": String(isChosen), onclick: () => toggleFilter("case", filter) }, name, html("strong", {}, count(size)));
+  return html(
+    "button",
+    { "data-key": name, "aria-pressed": String(isChosen), onclick: () => toggleFilter("case", filter) },
+    name,
+    html("strong", {}, count(size)),
+  );
 }
 
 function show(found) {
   const { exact, cases } = found ?? {};
   byId("measure-tables").hidden = !found?.attacks;
   byId("exact-measures").hidden = !exact;
-  byId("measured").textContent = found?.attacks ? `${sizeOf(found)}, ${count(found.successes)} successful` : "No selected image has been attacked.";
+  byId("measured").textContent = found?.attacks
+    ? `${sizeOf(found)}, ${count(found.successes)} successful`
+    : "No selected image has been attacked.";
   if (!found?.attacks) return;
   for (const cell of root.querySelectorAll("[data-share]")) {
     const [part, name] = cell.dataset.share.split(".");
-    Object.assign(cell, { textContent: percent(found[part][name]), title: found[part][name] === null ? `Undefined: ${found[part].reason}` : "" });
+    Object.assign(cell, {
+      textContent: percent(found[part][name]),
+      title: found[part][name] === null ? `Undefined: ${found[part].reason}` : "",
+    });
   }
-  for (const cell of root.querySelectorAll("[data-size]")) cell.textContent = sizeOf(found[cell.dataset.size]).replace(/(\d) /g, "$1\u00a0");
+  for (const cell of root.querySelectorAll("[data-size]")) {
+    cell.textContent = sizeOf(found[cell.dataset.size]).replace(/(\d) /g, "$1\u00a0");
+  }
   for (const cell of root.querySelectorAll("[data-part]")) cell.hidden = !menu.value && cell.dataset.part !== "general";
   byId("scores-of").textContent = menu.value ? `For ${classInWords(menu.value)}` : "Mean over the classes";
-  refill(byId("cases"), cases.reason ? [html("span", { class: "hint" }, "Choose a positive class.")] : Object.entries(cases).map((each) => caseButton(...each)));
+  refill(
+    byId("cases"),
+    cases.reason
+      ? [html("span", { class: "hint" }, "Choose a positive class.")]
+      : Object.entries(cases).map((each) => caseButton(...each)),
+  );
   if (exact) {
-    const { target } = state.launch.settings;
+    const { target } = state.batch.settings;
     const aim = target === null ? "" : ` and towards ${classInWords(target)}`;
-    byId("exact-measures").textContent = `Within these bounds${aim}, the exact search proves ${counted(exact.safe, "image")} safe from one pixel and breaks ${count(exact.weak)}. The evolution missed ${count(exact.missed)} of those.`;
+    byId("exact-measures").textContent =
+      `Within these bounds${aim}, the exact search proves ${counted(exact.safe, "image")} safe from one pixel ` +
+      `and breaks ${count(exact.weak)}. The evolution missed ${count(exact.missed)} of those.`;
   }
 }
 
-/** One request at a time, and always one more after the last change. */
+/** Fetch and show the measures. Only one request runs at a time, and one more always follows the last change. */
 async function refresh() {
   isStale = true;
   if (isBusy) return;
   for (isBusy = true; isStale; await new Promise((resolve) => setTimeout(resolve, PAUSE_MS))) {
     isStale = false;
-    const { launch } = state;
-    const bits = launch?.images.map((position) => state.selected[rowOf.get(position)]).reverse().join("");
-    const query = new URLSearchParams({ ...(menu.value && { positive: menu.value }), images: BigInt(`0b0${bits ?? ""}`).toString(16) });
+    const { batch } = state;
+    const bits = batch?.images
+      .map((position) => state.selected[rowOf.get(position)])
+      .reverse()
+      .join("");
+    const query = new URLSearchParams({
+      ...(menu.value && { positive: menu.value }),
+      images: BigInt(`0b0${bits ?? ""}`).toString(16),
+    });
     try {
-      const found = state.attacks.length ? await call(`${launchUrl()}measures/?${query}`) : null;
-      if (state.launch === launch && query.get("positive") === (menu.value || null)) show(found);
-      withdraw("measures");
+      const found = state.attacks.length ? await call(`${batchUrl()}measures/?${query}`) : null;
+      if (state.batch === batch && query.get("positive") === (menu.value || null)) show(found);
+      clearProblems("measures");
     } catch (error) {
-      if (state.launch === launch) complain("measures", error);
+      if (state.batch === batch) showProblem("measures", error);
     }
   }
   isBusy = false;

@@ -1,4 +1,4 @@
-// Parallel coordinates. A drag along an axis selects a range, and a drag of its name moves it.
+// This module draws parallel coordinates. A drag along an axis selects a range, and a drag of its name moves it.
 import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
 import { brief, byId, cut, follow, refill, svg } from "./dom.js";
 import { announce, endBrush, moveBrush, on, rows, setFilter, state } from "./state.js";
@@ -41,7 +41,10 @@ function move(feature, wanted) {
 
 function brush(feature, start, now) {
   const [low, high] = scales[feature].between(start.y, now.y);
-  moveBrush(`axis-${feature}`, { label: `${rows.titles[feature]}: ${brief(low)} to ${brief(high)}`, box: [[feature, low, high]] });
+  moveBrush(`axis-${feature}`, {
+    label: `${rows.titles[feature]}: ${brief(low)} to ${brief(high)}`,
+    box: [[feature, low, high]],
+  });
 }
 
 function axis(feature, position) {
@@ -49,20 +52,35 @@ function axis(feature, position) {
   const [bottom, top] = state.filters.get(`axis-${feature}`)?.box[0].slice(1).map(place) ?? [];
   const isCrowded = rows.titles.some((title) => title.length * 6.6 > gap());
   const titleY = isCrowded && position % 2 ? 26 : isCrowded ? 12 : 24;
+  const rank = `${position + 1} of ${order.length}`;
+  const dragTitle = (_, now) => move(feature, Math.round((now.x - SIDE) / gap()));
   const title = {
     class: "title",
     role: "button",
     tabindex: 0,
     "data-key": feature,
-    "aria-label": `Axis ${rows.titles[feature]}, ${position + 1} of ${order.length}. The left and right arrows move it.`,
-    onkeydown: (event) => ["ArrowLeft", "ArrowRight"].includes(event.key) && (event.preventDefault(), move(feature, position + (event.key === "ArrowLeft" ? -1 : 1))),
-    onpointerdown: (event) => follow(area, event, (_, now) => move(feature, Math.round((now.x - SIDE) / gap())), () => {}),
+    "aria-label": `Axis ${rows.titles[feature]}, ${rank}. The left and right arrows move it.`,
+    onkeydown: (event) => {
+      if (!["ArrowLeft", "ArrowRight"].includes(event.key)) return;
+      event.preventDefault();
+      move(feature, position + (event.key === "ArrowLeft" ? -1 : 1));
+    },
+    onpointerdown: (event) => follow(area, event, dragTitle, () => {}),
   };
-  const clear = (moved) => (moved ? endBrush() : setFilter(`axis-${feature}`, null));
+  const clear = (moved) => {
+    if (moved) endBrush();
+    else setFilter(`axis-${feature}`, null);
+  };
   const text = (words, y, more) => svg("text", { x, y, "text-anchor": "middle", ...more }, words);
   return [
     svg("line", { class: "axis-line", x1: x, x2: x, y1: TOP, y2: floor }),
-    svg("g", title, svg("title", {}, rows.titles[feature]), svg("rect", { class: "grip", x: x - GRIP / 2, y: 0, width: GRIP, height: 30 }), text(cut(rows.titles[feature], 10), titleY)),
+    svg(
+      "g",
+      title,
+      svg("title", {}, rows.titles[feature]),
+      svg("rect", { class: "grip", x: x - GRIP / 2, y: 0, width: GRIP, height: 30 }),
+      text(cut(rows.titles[feature], 10), titleY),
+    ),
     text(brief(high), TOP - 6, { "font-size": 9 }),
     text(brief(low), floor + 13, { "font-size": 9 }),
     top !== undefined && svg("rect", { class: "brush", x: x - 7, y: top, width: 14, height: bottom - top }),
@@ -78,6 +96,10 @@ function axis(feature, position) {
 on("selection focus size order", (topics) => {
   if (["items", "size", "order"].some((topic) => topics.has(topic))) prepare();
   if (topics.size > 1 || !topics.has("focus")) draw();
-  const points = (item) => order.map((feature, position) => `${xAt(position)},${scales[feature].place(state.items.columns[feature][item])}`).join(" ");
-  refill(overlay, [itemsInFocus().map(([item, isAfter]) => svg("polyline", { class: isAfter ? "focus after" : "focus", points: points(item) })), order.flatMap(axis)]);
+  const yOf = (item, feature) => scales[feature].place(state.items.columns[feature][item]);
+  const points = (item) => order.map((feature, position) => `${xAt(position)},${yOf(item, feature)}`).join(" ");
+  const focusLines = itemsInFocus().map(([item, isAfter]) =>
+    svg("polyline", { class: isAfter ? "focus after" : "focus", points: points(item) }),
+  );
+  refill(overlay, [focusLines, order.flatMap(axis)]);
 });

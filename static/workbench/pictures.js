@@ -1,14 +1,20 @@
-// Drawing an image with whole pixels, and marking places on it.
+// This module draws an image with whole pixels, and marks points on it.
 import { pictureUrl } from "./state.js";
 
 const MOST_KEPT = 200;
 const loaded = new Map();
 
-/** Resolves to null where the image cannot be had. */
+/** Resolve to a row's decoded image, or to null if it cannot be loaded. */
 export function pictureOf(row) {
   if (!loaded.has(row)) {
     const image = Object.assign(new Image(), { src: pictureUrl(row) });
-    loaded.set(row, image.decode().then(() => image, () => (loaded.delete(row), null)));
+    loaded.set(
+      row,
+      image.decode().then(
+        () => image,
+        () => (loaded.delete(row), null),
+      ),
+    );
     if (loaded.size > MOST_KEPT) loaded.delete(loaded.keys().next().value);
   }
   return loaded.get(row);
@@ -16,15 +22,18 @@ export function pictureOf(row) {
 
 export const cssColour = ([red, green = red, blue = red]) => `rgb(${red} ${green} ${blue})`;
 
-/** Draws the image with `pixels` changed, and gives the means to draw on it in the image's own coordinates. */
+/** Draw the image with `pixels` changed, and return a pen that draws on it in the image's own coordinates. */
 export function paint(canvas, image, pixels = []) {
   const pen = canvas.getContext("2d");
   const scale = canvas.width / Math.max(image.width, image.height);
   const centre = ([x, y]) => [(x + 0.5) * scale, (y + 0.5) * scale];
   const fill = ([x, y], colour) => ((pen.fillStyle = colour), pen.fillRect(x * scale, y * scale, scale, scale));
   const stroke = (colour, width) => {
-    // With a dark edge, so that it shows on any image.
-    for (const [style, extra] of [["#000a", canvas.width / 200], [colour, 0]]) {
+    // A dark edge makes the stroke visible on any image.
+    for (const [style, extra] of [
+      ["#000a", canvas.width / 200],
+      [colour, 0],
+    ]) {
       Object.assign(pen, { strokeStyle: style, lineWidth: width + extra, lineJoin: "round" }).stroke();
     }
   };
@@ -39,9 +48,9 @@ export function paint(canvas, image, pixels = []) {
       pen.arc(...centre(pixel), Math.max(0.85 * scale, canvas.width / 28), 0, 2 * Math.PI);
       stroke(colour, Math.max(2, canvas.width / 120));
     },
-    path(places, colour) {
+    path(points, colour) {
       pen.beginPath();
-      for (const place of places) pen.lineTo(...centre(place));
+      for (const point of points) pen.lineTo(...centre(point));
       stroke(colour, 1.2);
     },
   };

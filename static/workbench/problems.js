@@ -1,4 +1,4 @@
-// What has gone wrong, shown under the form. Replies come in any order, so each source clears only its own message.
+// This module shows errors under the form. Replies come in any order, so each source clears only its own message.
 import { byId } from "./dom.js";
 import { Refusal } from "./server.js";
 
@@ -9,19 +9,19 @@ function show() {
   if (text !== byId("problem").textContent) Object.assign(byId("problem"), { hidden: !text, textContent: text });
 }
 
-export function complain(source, error) {
+export function showProblem(source, error) {
   messages.set(source, error instanceof Refusal ? error.message : `The server did not answer (${error.message}).`);
   show();
 }
 
-export function withdraw(...sources) {
+export function clearProblems(...sources) {
   sources.forEach((source) => messages.delete(source));
   show();
 }
 
-/** For what a button does: a failure is shown, and that of an earlier press is cleared. */
+/** Wrap a button's action, so that it clears the error of an earlier press and shows its own. */
 export const attempt = (action) => async (event) => {
   event?.preventDefault();
-  withdraw("action");
-  await action().catch((error) => complain("action", error));
+  clearProblems("action");
+  await action().catch((error) => showProblem("action", error));
 };

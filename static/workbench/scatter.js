@@ -1,4 +1,5 @@
-// Two features against each other. A drag selects a rectangle, and a click brings the nearest image into focus.
+// This module plots two features against each other.
+// A drag selects a rectangle, and a click brings the nearest image into focus.
 import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
 import { brief, byId, follow, refill, svg } from "./dom.js";
 import { IMAGES, announce, endBrush, focusOn, moveBrush, on, rows, setFilter, state } from "./state.js";
@@ -25,7 +26,9 @@ function prepare() {
     const [x, y] = placeOf(item).map(Math.round);
     const radius = item >= IMAGES || IMAGES < 1000 ? 2 : 1;
     for (let down = -radius; down <= radius; down++) {
-      for (let across = -radius; across <= radius; across++) if (down * down + across * across < 8) counts[(y + down) * width + x + across] += amount;
+      for (let across = -radius; across <= radius; across++) {
+        if (down * down + across * across < 8) counts[(y + down) * width + x + across] += amount;
+      }
     }
   };
   draw = densityPlot(canvas, dot, (items) => (items > 2000 ? 0.55 : 0.85));
@@ -33,14 +36,17 @@ function prepare() {
 
 function drawOverlay() {
   const [width, floor] = [area.clientWidth, area.clientHeight - BOTTOM];
-  const [[left, right], [bottom, top]] = state.filters.get("scatter")?.box.map(([, ...ends], at) => ends.map(scales[at].place)) ?? [[], []];
+  const box = state.filters.get("scatter")?.box;
+  const [[left, right], [bottom, top]] = box?.map(([, ...ends], at) => ends.map(scales[at].place)) ?? [[], []];
   const text = (value, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, brief(value));
   refill(overlay, [
     svg("path", { class: "axis-line", fill: "none", d: `M${LEFT},0V${floor}H${width}` }),
     [text(scales[0].low, LEFT, floor + 14, "start"), text(scales[0].high, width, floor + 14, "end")],
     [text(scales[1].low, LEFT - 4, floor - 2, "end"), text(scales[1].high, LEFT - 4, 11, "end")],
     left !== undefined && svg("rect", { class: "brush", x: left, y: top, width: right - left, height: bottom - top }),
-    itemsInFocus().map(([item, isAfter]) => svg("circle", { class: isAfter ? "focus after" : "focus", cx: placeOf(item)[0], cy: placeOf(item)[1], r: 7 })),
+    itemsInFocus().map(([item, isAfter]) =>
+      svg("circle", { class: isAfter ? "focus after" : "focus", cx: placeOf(item)[0], cy: placeOf(item)[1], r: 7 }),
+    ),
   ]);
 }
 
@@ -49,9 +55,12 @@ function focusNearest({ x, y }) {
   let [nearest, least] = [null, REACH];
   for (let item = from; item < to; item++) {
     const [across, down] = placeOf(item);
-    if (state.selected[row[item]] && Math.hypot(across - x, down - y) <= least) [nearest, least] = [item, Math.hypot(across - x, down - y)];
+    if (!state.selected[row[item]]) continue;
+    const distance = Math.hypot(across - x, down - y);
+    if (distance <= least) [nearest, least] = [item, distance];
   }
-  nearest === null ? setFilter("scatter", null) : focusOn(row[nearest], state.attacks[nearest - IMAGES]);
+  if (nearest === null) setFilter("scatter", null);
+  else focusOn(row[nearest], state.attacks[nearest - IMAGES]);
 }
 
 area.addEventListener("pointerdown", (event) => {
@@ -59,7 +68,11 @@ area.addEventListener("pointerdown", (event) => {
     const box = ["x", "y"].map((side, at) => [features[at], ...scales[at].between(start[side], now[side])]);
     moveBrush("scatter", { label: features.map((feature) => rows.titles[feature]).join(" × "), box });
   };
-  if (draw) follow(area, event, brush, (moved, start) => (moved ? endBrush() : focusNearest(start)));
+  const finish = (moved, start) => {
+    if (moved) endBrush();
+    else focusNearest(start);
+  };
+  if (draw) follow(area, event, brush, finish);
 });
 
 on("selection focus size scatter", (topics) => {

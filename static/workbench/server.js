@@ -1,4 +1,4 @@
-// The workbench's calls to the API.
+// This module makes the workbench's calls to the API.
 import { root } from "./dom.js";
 
 export const api = root.dataset.api;
@@ -11,5 +11,6 @@ export async function call(url, method = "GET", body = undefined) {
   const response = await fetch(url, { method, headers, body: body && JSON.stringify(body) });
   if (response.ok) return response.status === 204 ? null : response.json();
   if (response.status === 401) throw new Refusal("You have been signed out. Reload the page.");
-  throw response.status < 500 || response.status === 507 ? new Refusal((await response.json()).detail) : new Error(`Status ${response.status}`);
+  if (response.status < 500 || response.status === 507) throw new Refusal((await response.json()).detail);
+  throw new Error(`Status ${response.status}`);
 }

@@ -1,9 +1,10 @@
-// What the views share. An item is one line in the plots: first every original image, then every attack.
+// This module holds the state that the views share.
+// An item is one line in the plots: first come all the original images, then all the attacks.
 // A selection is a set of images, each with all its attacks.
-import { complain, withdraw } from "./problems.js";
+import { clearProblems, showProblem } from "./problems.js";
 import { bench, call } from "./server.js";
 
-export const rows = await call(`${bench}rows/`).catch((error) => (complain("rows", error), Promise.reject(error)));
+export const rows = await call(`${bench}rows/`).catch((error) => (showProblem("rows", error), Promise.reject(error)));
 export const IMAGES = rows.image.length;
 export const rowOf = new Map(rows.image.map((position, row) => [position, row]));
 export const className = (label) => rows.classes[label].split(", ")[0];
@@ -11,7 +12,7 @@ export const classInWords = (label) => className(label).replace(/^\d+$/, "class 
 export const pictureUrl = (row) => `${bench}images/${rows.image[row]}.png`;
 
 export const state = {
-  launch: null,
+  batch: null,
   attacks: [],
   attacksOn: new Map(),
   items: null,
@@ -24,26 +25,35 @@ export const state = {
   focus: { row: 0, attack: null },
 };
 
-const LEISURE_MS = 250;
+const THROTTLE_MS = 250;
 const listeners = [];
 const changed = new Set();
 
-/** Topics: launch, items, selection, targets, focus and size. A view is drawn at most once in a frame. */
+/**
+ * Call `draw` when any of these topics changes, at most once in a frame. The shared topics are batch, items, selection,
+ * targets, focus and size.
+ */
 export function on(topics, draw) {
   listeners.push([topics.split(" "), draw]);
 }
 
-/** For a view that is slow to lay out. While a brush is moving, it follows a few times a second. */
-export function onAtLeisure(topics, draw) {
+/** Listen as `on` does, but draw only a few times a second while a brush is moving. This is for slow views. */
+export function onThrottled(topics, draw) {
   let timer;
   on(topics, (changes) => {
-    if (state.isBrushing && changes.size === 1) return (timer ??= setTimeout(() => ((timer = null), draw(changes)), LEISURE_MS));
+    if (state.isBrushing && changes.size === 1) {
+      timer ??= setTimeout(() => {
+        timer = null;
+        draw(changes);
+      }, THROTTLE_MS);
+      return;
+    }
     timer = clearTimeout(timer);
     draw(changes);
   });
 }
 
-/** Each move of a brush sets its filter. `endBrush` then brings every view up to date at once. */
+/** Set a brush's filter as the brush moves. `endBrush` then brings every view up to date at once. */
 export function moveBrush(name, filter) {
   state.isBrushing = true;
   setFilter(name, filter);
@@ -60,7 +70,10 @@ export function announce(...topics) {
 }
 
 function drawChanged() {
-  if (changed.has("items")) (state.items = gatherItems()), changed.add("selection");
+  if (changed.has("items")) {
+    state.items = gatherItems();
+    changed.add("selection");
+  }
   if (changed.has("selection")) select();
   const topics = new Set(changed);
   changed.clear();
@@ -92,18 +105,24 @@ function gatherItems() {
 
 function rangeOf(values) {
   let [low, high] = [Infinity, -Infinity];
-  for (const value of values) (low = Math.min(low, value)), (high = Math.max(high, value));
+  for (const value of values) {
+    low = Math.min(low, value);
+    high = Math.max(high, value);
+  }
   return low < high ? [low, high] : [low - 1, high + 1];
 }
 
-/** An image has to pass every `row` test, and one of its shown items has to lie in every `box`. */
+/** Select the images that pass every `row` test and have a shown item that lies in every `box`. */
 function select() {
   const { items, selected } = state;
   const filters = [...state.filters.values()];
-  const boxes = filters.flatMap((filter) => filter.box ?? []).map(([feature, low, high]) => ({ values: items.columns[feature], low, high }));
+  const boxes = filters
+    .flatMap((filter) => filter.box ?? [])
+    .map(([feature, low, high]) => ({ values: items.columns[feature], low, high }));
   selected.fill(boxes.length ? 0 : 1);
   for (let item = items.from; boxes.length && item < items.to; item++) {
-    if (boxes.every(({ values, low, high }) => values[item] >= low && values[item] <= high)) selected[items.row[item]] = 1;
+    const isInside = boxes.every(({ values, low, high }) => values[item] >= low && values[item] <= high);
+    if (isInside) selected[items.row[item]] = 1;
   }
   for (const { row: passes } of filters.filter((filter) => filter.row)) {
     for (let row = 0; row < IMAGES; row++) selected[row] &&= passes(row);
@@ -112,11 +131,12 @@ function select() {
 }
 
 export function setFilter(name, filter) {
-  filter ? state.filters.set(name, filter) : state.filters.delete(name);
+  if (filter) state.filters.set(name, filter);
+  else state.filters.delete(name);
   announce("selection");
 }
 
-/** Pressing the same thing again takes its filter off. */
+/** Set a filter, or remove it if the same one is already set. */
 export function toggleFilter(name, filter) {
   setFilter(name, state.filters.get(name)?.key === filter.key ? null : filter);
 }
@@ -135,11 +155,11 @@ export function setTargets(targets) {
   announce("targets");
 }
 
-export function showLaunch(launch) {
-  Object.assign(state, { launch, attacks: [], attacksOn: new Map() });
-  withdraw("results", "measures", "path");
-  focusOn(launch ? rowOf.get(launch.images[0]) : state.focus.row);
-  announce("launch", "items");
+export function showBatch(batch) {
+  Object.assign(state, { batch, attacks: [], attacksOn: new Map() });
+  clearProblems("results", "measures", "path");
+  focusOn(batch ? rowOf.get(batch.images[0]) : state.focus.row);
+  announce("batch", "items");
 }
 
 export function addAttacks(found) {

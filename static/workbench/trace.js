@@ -1,4 +1,4 @@
-// The best pixel's position and colour over the iterations. Iterations at which it succeeds stand on yellow.
+// This module plots the best pixel's position and colour over the iterations. Successful iterations stand on yellow.
 import { byId, refill, svg } from "./dom.js";
 import { cssColour } from "./pictures.js";
 
@@ -11,15 +11,22 @@ export function drawTrace(path, iterations, now, image) {
   const step = width / (iterations + 1);
   const bottom = 3 * (LANE + GAP);
   const channels = CHANNELS[path[0][0][0].length - 2];
-  const lanes = [["x", image.width - 1, [[0]]], ["y", image.height - 1, [[1]]], [channels.length > 1 ? "RGB" : "Grey", 255, channels.map((colour, at) => [2 + at, colour])]];
+  const lanes = [
+    ["x", image.width - 1, [[0]]],
+    ["y", image.height - 1, [[1]]],
+    [channels.length > 1 ? "RGB" : "Grey", 255, channels.map((colour, at) => [2 + at, colour])],
+  ];
 
   const line = (top, most, pixel, [part, colour]) => {
-    const points = path.flatMap(([pixels], at) => [at, at + 1].map((edge) => `${LEFT + edge * step},${top + LANE - 2 - ((LANE - 4) * pixels[pixel][part]) / most}`));
-    const drawn = svg("polyline", { class: "line", points: points.join(" ") });
-    drawn.style.stroke = colour ?? "";
-    return drawn;
+    const yOf = (pixels) => top + LANE - 2 - ((LANE - 4) * pixels[pixel][part]) / most;
+    const points = path.flatMap(([pixels], at) => [at, at + 1].map((edge) => `${LEFT + edge * step},${yOf(pixels)}`));
+    const polyline = svg("polyline", { class: "line", points: points.join(" ") });
+    polyline.style.stroke = colour ?? "";
+    return polyline;
   };
   const bar = (at, y, height, more) => svg("rect", { x: LEFT + at * step, y, width: step + 0.4, height, ...more });
+  const tick = (value, y) => svg("text", { x: LEFT - 4, y, "text-anchor": "end", "font-size": 9 }, String(value));
+  const nowX = LEFT + (now + 0.5) * step;
   chart.setAttribute("height", bottom + STRIP + 2);
   refill(chart, [
     path.map(([, , , success], at) => success && bar(at, 0, bottom - GAP, { class: "success" })),
@@ -31,10 +38,11 @@ export function drawTrace(path, iterations, now, image) {
       return [
         svg("rect", { class: "lane", x: LEFT, y: top, width, height: LANE }),
         svg("text", { x: 0, y: top + LANE / 2 + 4 }, title),
-        ...[[most, 9], [0, LANE - 1]].map(([value, y]) => svg("text", { x: LEFT - 4, y: top + y, "text-anchor": "end", "font-size": 9 }, String(value))),
+        tick(most, top + 9),
+        tick(0, top + LANE - 1),
         ...path[0][0].flatMap((_, pixel) => parts.map((part) => line(top, most, pixel, part))),
       ];
     }),
-    svg("line", { class: "now", x1: LEFT + (now + 0.5) * step, x2: LEFT + (now + 0.5) * step, y1: 0, y2: bottom + STRIP }),
+    svg("line", { class: "now", x1: nowX, x2: nowX, y1: 0, y2: bottom + STRIP }),
   ]);
 }
