@@ -5,7 +5,7 @@ from oracle.platform.routes import for_members
 from studies.rating.urls import rating_patterns
 
 urlpatterns = [
-    path("rate/<slug:token>/", include(rating_patterns)),  # first, as nearly every request is a rater's
+    path("rate/<slug:token>/", include(rating_patterns)),  # first, because most requests come from raters
     for_members("", overview.home, "home"),
     path("api/v1/", include("evalsite.http.api_urls")),
     path("", include("evalsite.teams.urls")),

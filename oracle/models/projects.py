@@ -1,3 +1,5 @@
+"""These models hold projects, their members and the audit log."""
+
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -10,7 +12,7 @@ FIRST_PROJECT = "Main"
 
 
 class Project(models.Model):
-    """A team, and all that it makes."""
+    """A project is a team's workspace. It owns everything that its members create in it."""
 
     project_path = "pk"
 
@@ -25,7 +27,11 @@ class Project(models.Model):
 
 
 def current_project() -> int:
-    """Return the project that has been entered. Across all projects, it is the site's only one, made on first use."""
+    """Return the id of the project that has been entered.
+
+    Under `scope.everywhere()`, return the site's only project, and create it if there is none. Raise InputError if
+    there are several.
+    """
     if (inside := scope.visible_project()) is not None:
         return inside
     found = list(Project.objects.all()[:10]) or [Project.objects.create(name=FIRST_PROJECT)]
@@ -36,7 +42,9 @@ def current_project() -> int:
 
 
 class Owned(models.Model):
-    project_path = "project"  # every model that a route can name says how it leads to its project
+    """This is the base of every model that belongs to a project. Its `objects` manager sees only the current scope."""
+
+    project_path = "project"  # the lookup from a model to its project; every model in a route's rule needs one
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="+")
 
@@ -46,7 +54,7 @@ class Owned(models.Model):
         abstract = True
 
     def save(self, *args: Any, **options: Any) -> None:
-        if self.project_id is None:  # not the field's default, which migrations would call
+        if self.project_id is None:  # set here, because migrations would call a field default
             self.project_id = current_project()
         super().save(*args, **options)
 
@@ -61,9 +69,10 @@ class Membership(Owned):
 
 
 class AuditEntry(models.Model):
-    """Who did what. It holds names, so that it outlives both them and the project."""
+    """An audit entry records who did what. It stores names as text, so it outlives accounts and projects."""
 
-    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")  # none for an account's own
+    # The project is null for an account event, and after the project has been deleted.
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")
     at = models.DateTimeField(auto_now_add=True)
     actor = models.CharField(max_length=150)
     action = models.CharField(max_length=20)

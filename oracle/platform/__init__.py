@@ -1,1 +1,1 @@
-"""This package holds what every feature stands on: project scope, access rules, jobs, storage and the audit log."""
+"""This package holds what every feature uses: project scope, access rules, jobs, storage and the audit log."""

@@ -1,4 +1,4 @@
-"""Where a request comes from, for limits on rates."""
+"""This module finds the client's IP address, for rate limits, and the site's own URL, for links."""
 
 import ipaddress
 
@@ -7,7 +7,11 @@ from django.http import HttpRequest
 
 
 def client_address(request: HttpRequest) -> str:
-    """Only the entries that our own proxies added to X-Forwarded-For are believed. An IPv6 network counts as one."""
+    """Return the client's IP address, or 0.0.0.0 if it cannot be parsed.
+
+    Only the X-Forwarded-For entries that the site's own proxies added are trusted. An IPv6 address is reduced to its
+    /64 network, because one client can use all of it.
+    """
     hops = [*filter(None, request.META.get("HTTP_X_FORWARDED_FOR", "").split(",")), request.META.get("REMOTE_ADDR", "")]
     written = hops[max(0, len(hops) - 1 - settings.PROXIES)].strip()
     without_port = written[1:].partition("]")[0] if written.startswith("[") else written.partition(":")[0]

@@ -1,3 +1,5 @@
+"""This module deletes an object together with its jobs and files, unless another object depends on it."""
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,13 +15,13 @@ MOST_NAMED = 5
 
 
 def users_of(thing: Named) -> list[Named]:
-    """The first few things that are built on it."""
-    guards: list[Any] = [each for each in thing._meta.related_objects if each.on_delete is PROTECT]
-    return _owners(row for each in guards for row in getattr(thing, each.get_accessor_name()).all()[:MOST_NAMED])
+    """Return the first few objects that depend on `thing`, and so prevent its deletion."""
+    relations: list[Any] = [each for each in thing._meta.related_objects if each.on_delete is PROTECT]
+    return _owners(row for each in relations for row in getattr(thing, each.get_accessor_name()).all()[:MOST_NAMED])
 
 
 def delete(thing: Named) -> None:
-    """With its jobs and its files. Refused while something else is built on it."""
+    """Delete an object, its jobs and its files. Raise InputError if it has an active job or is still in use."""
     folder, jobs = thing.folder, Job.objects.filter(pk__in=thing.job_ids())
     uploads = Chunk.uploads_of(jobs)
     try:
@@ -37,5 +39,5 @@ def delete(thing: Named) -> None:
 
 
 def _owners(rows: Iterable[Model]) -> list[Named]:
-    owners = {getattr(row, "owner", row) for row in rows}  # a link speaks for what it is part of
+    owners = {getattr(row, "owner", row) for row in rows}  # a link row is reported as the object that owns it
     return sorted((each for each in owners if isinstance(each, Named)), key=str)[:MOST_NAMED]

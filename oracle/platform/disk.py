@@ -1,4 +1,4 @@
-"""Keeping room on the disk for answers."""
+"""This module keeps a reserve of disk space, so that stored files cannot crowd out raters' answers."""
 
 import errno
 import shutil
@@ -11,7 +11,7 @@ DISK_FULL = (
 
 
 def spare_bytes() -> int:
-    """What is free in the data directory, beyond the reserve that files may not take."""
+    """Return the free bytes in the data directory, minus the reserve. The result may be negative."""
     return int(shutil.disk_usage(settings.DATA_DIR).free - settings.DISK_RESERVE_MB * 2**20)
 
 

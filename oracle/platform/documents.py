@@ -1,4 +1,4 @@
-"""Showing a stored result's document, and downloading it or its figures."""
+"""This module renders the report of a stored result for a page, and serves the report or its figures as files."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,7 +14,10 @@ from oracle.platform.responses import download
 
 
 def shown_once(content: str, document: Callable[[], Document]) -> Any:
-    """Drawing takes a second, so it is kept for as long as `content` stays the same."""
+    """Return the document rendered for a page, cached for an hour because drawing its charts takes a second.
+
+    `content` is the cache key, so it must change whenever the document does.
+    """
     key = hashlib.sha256(content.encode()).hexdigest()
     return cache.get_or_set(f"document-{key}", lambda: document().for_a_page(), 3600)
 

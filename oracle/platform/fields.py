@@ -1,4 +1,4 @@
-"""Pieces that several forms share."""
+"""This module holds the form fields and helpers that several features share."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from oracle.core.readers.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, MAX_UPL
 from oracle.core.reporting.words import counted
 from oracle.models import Dataset
 
-# Read by site.js, which refuses a selection before any of it is sent.
+# site.js reads these attributes, to reject an oversized upload before any of it is sent.
 UPLOAD_LIMITS = {"data-most-bytes": MAX_UPLOAD_BYTES, "data-most-files": MAX_UPLOAD_FILES}
 
 
@@ -30,7 +30,7 @@ class ManyFilesField(forms.FileField):
 
 
 class ProjectChoiceField(forms.ChoiceField):
-    """Its choices depend on the project, so the API's schema calls it text."""
+    """This field's choices depend on the project, so the API's schema describes it as text and lists none."""
 
     def validate(self, value: Any) -> None:
         if value and not self.valid_value(value):
@@ -41,7 +41,7 @@ class ProjectChoiceField(forms.ChoiceField):
 
 
 class NumbersField(forms.Field):
-    """Whole numbers from 0 up: a list, or text with commas or spaces between."""
+    """This field takes non-negative integers, as a list or as text separated by commas, semicolons or spaces."""
 
     def to_python(self, value: Any) -> list[int]:
         parts = re.findall(r"[^\s,;]+", value) if isinstance(value, str) else [str(each) for each in value or ()]
@@ -73,6 +73,7 @@ def seed_field() -> forms.IntegerField:
 
 @contextmanager
 def errors_beside(form: forms.BaseForm, field: str | None) -> Iterator[None]:
+    """Turn an InputError raised in the block into an error on `field`, or on the whole form if that is None."""
     try:
         yield
     except InputError as error:

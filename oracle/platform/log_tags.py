@@ -1,4 +1,4 @@
-"""The request or the job that log lines belong to."""
+"""This module tracks the tag that says which request or job a log line belongs to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Small pieces that many views share."""
+"""This module holds the request and response helpers that many views share."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -37,7 +37,11 @@ def page_of(items: Any, request: HttpRequest, size: int = 50, key: str = "page")
 
 
 def form_page(request: HttpRequest, form: Any, template: str, **context: Any) -> HttpResponse:
-    """For a form with a `save`, which the API calls too. A refusal shows beside its `main_field`, if it has one."""
+    """Save a valid form and redirect to the result, or else render the form.
+
+    The form needs a `save(user)` method, which the API calls too. An InputError from it is shown beside the form's
+    `main_field`, if it has one.
+    """
     if form.is_valid():
         with errors_beside(form, getattr(form, "main_field", None)):
             return redirect(form.save(account(request)))
@@ -71,6 +75,10 @@ def csv_download(lines: Iterable[str], title: str, ending: str) -> StreamingHttp
 
 
 def confirm_deletion(request: HttpRequest, thing: Named, *, goes_too: str, then: str) -> HttpResponse:
+    """Ask whether to delete `thing`. On POST, delete it and redirect to `then`.
+
+    `goes_too` tells the user what else will be deleted.
+    """
     error = ""
     if request.method == "POST":
         try:

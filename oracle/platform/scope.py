@@ -1,7 +1,8 @@
-"""The scope is the project that the current request, job or command works in.
+"""This module tracks the scope: the project that the current request, job or command works in.
 
-A query for a project's objects sees that project alone, and new objects belong to it. So no form, filter or file can
-name another project's objects, whether or not its author thought of it. With no project entered, such a query raises.
+A query for a project's objects sees only that project, and new objects belong to it. A form, filter or file therefore
+cannot refer to another project's objects, even if its code has no check. If no project has been entered, such a query
+raises NoScopeError.
 """
 
 from collections.abc import Iterable, Iterator
@@ -32,7 +33,7 @@ class NoScopeError(RuntimeError):
 
 @dataclass(frozen=True)
 class Scope:
-    """A scope says who is acting, where, and in which role. The default one may see nothing."""
+    """A scope says who is acting, where, and in which role. The default scope has access to no project."""
 
     project: int | None = None
     role: Role = Role.READER
@@ -72,19 +73,19 @@ def inside(project: int, actor: str = "") -> AbstractContextManager[None]:
 
 
 def everywhere() -> AbstractContextManager[None]:
-    """Work across all projects: for upkeep, for taking jobs, and for finding what a secret link leads to."""
+    """Work across all projects: for upkeep, for claiming jobs, and for finding what a secret link leads to."""
     return using(replace(EVERYWHERE, actor=current().actor))
 
 
 def visible_project() -> int | None:
-    """Return the project that has been entered, or None for all of them. Raise where none has been entered."""
+    """Return the current project's id, or None under `everywhere()`. Raise NoScopeError if neither applies."""
     if current().project is None and not current().is_everywhere:
         raise NoScopeError
     return current().project
 
 
 def streamed(parts: Iterable[bytes]) -> Iterator[bytes]:
-    """Return an iterator that makes each part in the present scope, however much later it is read."""
+    """Return an iterator that produces each part in the current scope, even if it is read after the scope ends."""
     return iter(partial(copy_context().run, next, iter(parts), None), None)
 
 

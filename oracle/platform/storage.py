@@ -1,4 +1,4 @@
-"""Stored files. Everything goes through Django's storage API, and nothing has a public address."""
+"""This module reads and writes stored files, through Django's storage API. No file has a public URL."""
 
 import os
 import shutil
@@ -17,14 +17,14 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from oracle.core.readers.archives import Member
 from oracle.platform.disk import require_room
 
-DISPOSABLE = "/drawn/"  # in the key of a file that can be made again, and so is not backed up
-OWNER = "site-id"  # the file that says whose the others are
+DISPOSABLE = "/drawn/"  # marks the keys of cached pictures, which can be redrawn and so are not backed up
+OWNER = "site-id"  # the file that records which site the stored files belong to
 
-Upload = dict[str, Any]  # name, size and key, as a job's payload keeps them
+Upload = dict[str, Any]  # an uploaded file's name, size and storage key, as kept in a chunk's payload
 
 
 class AtomicStorage(FileSystemStorage):
-    """A file is there whole or not at all, and writing it again replaces it: a repeated chunk needs both."""
+    """This storage writes each file atomically and overwrites an existing one, so a chunk can safely run twice."""
 
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name
@@ -37,7 +37,7 @@ class AtomicStorage(FileSystemStorage):
         try:
             with os.fdopen(handle, "wb") as file:
                 file.writelines(content.chunks())
-                if DISPOSABLE not in name:  # or a power cut could leave a row that points at an empty file
+                if DISPOSABLE not in name:  # without fsync, a power cut could leave a row pointing at an empty file
                     file.flush()
                     os.fsync(file.fileno())
             Path(partial_name).replace(path)
@@ -79,7 +79,10 @@ def open_stored(key: str) -> IO[bytes]:
 
 @contextmanager
 def local_copy(key: str, name: str) -> Iterator[Path]:
-    """For readers that need a real file. It carries `name`, so that their messages do."""
+    """Yield the path of a temporary copy of a stored file, for readers that need a real file.
+
+    The copy is called `name`, so that the reader's error messages show a name that the user knows.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, Path(name).name)
         with open_stored(key) as source, path.open("wb") as target:
@@ -89,7 +92,10 @@ def local_copy(key: str, name: str) -> Iterator[Path]:
 
 @contextmanager
 def staged(files: Sequence["File[bytes]"]) -> Iterator[list[Upload]]:
-    """Keeps uploads for a job to read. Copying takes long, so it comes before the transaction that queues the job."""
+    """Store uploaded files for a job to read, and delete them again if the block raises.
+
+    Copying is slow, so enter this before the transaction that queues the job.
+    """
     folder = f"uploads/{uuid.uuid4().hex}"
     try:
         yield [
@@ -115,5 +121,5 @@ def delete_folder(folder: str) -> None:
 
 
 def walk() -> Iterator[str]:
-    """Every key but `OWNER`."""
+    """Yield the key of every stored file except `OWNER`."""
     yield from (key for key in default_storage.walk() if key != OWNER)  # type: ignore[attr-defined]

@@ -34,7 +34,7 @@ class JobFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
-    """Whatever takes long has one. Ask for it until its state is done, failed or cancelled."""
+    """A job is a piece of background work. Poll it until its state is done, failed or cancelled."""
 
     queryset, filterset_class = Job.objects.order_by("-pk"), JobFilter
 
@@ -44,13 +44,13 @@ class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
     @takes(None, ProgressSerializer, 200)
     @action(["post"], detail=True)
     def cancel(self, request: Request, pk: int) -> Response:
-        """What is stored so far stays."""
+        """Cancel the job. The results that it has already stored are kept."""
         queue.cancel(self.get_object())
         return self.retrieve(request)
 
     @takes(None, ProgressSerializer, 200)
     @action(["post"], detail=True)
     def resume(self, request: Request, pk: int) -> Response:
-        """Goes on with one that was cancelled or has failed."""
+        """Resume a job that was cancelled or has failed."""
         queue.resume(self.get_object())
         return self.retrieve(request)

@@ -1,4 +1,4 @@
-"""How a worker takes a chunk, keeps it and gives it back. Conditional updates decide every race."""
+"""This module lets a worker claim a chunk, renew its lease and release it. Conditional updates settle all races."""
 
 import logging
 import threading
@@ -23,22 +23,24 @@ from oracle.platform.log_tags import tagged
 
 logger = logging.getLogger(__name__)
 
-MOST_LOSSES = 3
+MOST_LOSSES = 3  # a job fails once this many leases on one of its chunks have expired
 REPORT_SECONDS, LOOK_SECONDS = 0.5, 0.1
-MOST_NESTED = 4
+MOST_NESTED = 4  # how deeply `serve_others` may nest
 
 
 class LeaseEndedError(Exception):
-    """The job was cancelled, the chunk went to another worker, or this worker has to give it back."""
+    """This error stops a handler: its job has ended, another worker has the chunk, or this worker must release it."""
 
 
 @dataclass
 class Lease:
+    """A lease is a worker's time-limited claim on a chunk. A handler writes and reports its progress through it."""
+
     chunk: Chunk
     stopping: Callable[[], bool] = lambda: False
     nested: int = 0
     _reported_at: float = 0.0
-    _looked_at: float = 0.0
+    _polled_at: float = 0.0
 
     @property
     def job(self) -> Job:
@@ -46,9 +48,12 @@ class Lease:
 
     @contextmanager
     def writing(self, **progress: int) -> Iterator[None]:
-        """A transaction that only the chunk's current holder can commit. `progress` is `done` and `size`."""
+        """Open a transaction in which to store results, and renew the lease. `progress` may set `done` and `size`.
+
+        Raise LeaseEndedError before the block if the lease has been lost, or after it if the worker is stopping.
+        """
         with transaction.atomic():
-            # Locking the job first puts a job's last two chunks in a row, so that one of them sees it finished.
+            # Lock the job first. If its last two chunks finish together, the second then sees that none is left.
             running = Job.objects.filter(pk=self.job.pk, state=Job.State.RUNNING).update(state=Job.State.RUNNING)
             if not running or not self.held().update(leased_until=_lease_end(), **progress):
                 raise LeaseEndedError
@@ -57,7 +62,7 @@ class Lease:
             raise LeaseEndedError
 
     def report(self, done: int, size: int) -> None:
-        """Cheap enough to call for every item."""
+        """Record the chunk's progress. Writes are throttled, so this is cheap enough to call for every item."""
         if time.monotonic() - self._reported_at > REPORT_SECONDS:
             with self.writing(done=done, size=size):
                 self._reported_at = time.monotonic()
@@ -67,17 +72,23 @@ class Lease:
             Job.objects.filter(pk=self.job.pk).update(activity=activity)
 
     def give_way(self) -> None:
-        """For a chunk that can go on later from where it is: let an upload be read first."""
+        """Release the chunk if an urgent job, such as reading an upload, is waiting in this worker's queues.
+
+        Use this in a handler that can later continue from where it stopped.
+        """
         if claimable().filter(_in_own_queues(), job__urgent=True).exists():
             raise LeaseEndedError
 
     def serve_others(self) -> None:
-        """For a chunk that would have to start again: do urgent work here and now. Cheap enough to call often."""
-        if self.nested < MOST_NESTED and time.monotonic() - self._looked_at > LOOK_SECONDS:
+        """Run the urgent chunks that are waiting in this job's queue, without releasing this chunk.
+
+        Use this in a handler that would have to start over if it were interrupted. It is cheap enough to call often.
+        """
+        if self.nested < MOST_NESTED and time.monotonic() - self._polled_at > LOOK_SECONDS:
             same_queue = queue.kinds_in([queue.HANDLERS[self.job.kind].queue])
             while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
                 work_on(chunk, self.stopping, self.nested + 1)
-            self._looked_at = time.monotonic()
+            self._polled_at = time.monotonic()
 
     def held(self) -> QuerySet[Chunk]:
         return Chunk.objects.filter(pk=self.chunk.pk, attempt=self.chunk.attempt, leased_until__isnull=False)
@@ -141,7 +152,10 @@ def work_on(chunk: Chunk, stopping: Callable[[], bool] = lambda: False, nested: 
 
 
 def _fail(lease: Lease, error: Exception) -> None:
-    """Where the database is what failed, this does too. The lease then runs out, and the chunk is tried again."""
+    """Mark the job as failed, if this worker still holds the chunk.
+
+    If the database is down, this fails too. The lease then expires, and the chunk is tried again.
+    """
     if not isinstance(error, InputError):
         logger.exception("The job failed.")
     if lease.held().exists():
@@ -151,7 +165,7 @@ def _fail(lease: Lease, error: Exception) -> None:
 
 @contextmanager
 def _heartbeat(lease: Lease) -> Iterator[None]:
-    """Keeps the lease through long silent steps, such as a download."""
+    """Renew the lease from a background thread, so that it survives long steps without writes, such as a download."""
     over = threading.Event()
 
     def beat() -> None:

@@ -1,4 +1,4 @@
-"""Queuing, cancelling and resuming jobs."""
+"""This module registers job handlers, and queues, cancels and resumes jobs."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ WAKE_UP_TASK = "oracle.work"
 
 @dataclass(frozen=True)
 class Handler:
-    path: str  # a dotted name: the web process must not import those that load torch
+    path: str  # a dotted path, because the web process must not import handlers that load torch
     queue: str
 
 
@@ -38,14 +38,14 @@ def kinds_in(queues: Sequence[str]) -> list[str]:
 
 
 def enqueue(kind: str, payload: dict[str, Any] | None = None, *, urgent: bool = False) -> Job:
-    """A job of one chunk. Call it inside the transaction that makes what the job works on."""
+    """Queue a job with one chunk. Call this inside the transaction that creates whatever the job works on."""
     job = Job.objects.create(kind=kind, urgent=urgent)
     add_chunks(job, [Chunk(payload=payload or {})])
     return job
 
 
 def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
-    """Call it inside the transaction that makes what the job works on."""
+    """Add chunks to a job. Call this inside the transaction that creates whatever the job works on."""
     listed = list(chunks)
     for chunk in listed:
         chunk.job = job
@@ -56,7 +56,10 @@ def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
 
 @contextmanager
 def for_uploads(kind: str, files: Sequence["File[bytes]"]) -> Iterator[Job]:
-    """An urgent job that reads these files. Make what it works on inside the block, which is one transaction."""
+    """Store uploaded files, and yield an urgent job that will read them.
+
+    The block is one transaction. Create whatever the job works on inside it.
+    """
     with storage.staged(files) as uploads, transaction.atomic():
         yield enqueue(kind, {"uploads": uploads}, urgent=True)
 
@@ -64,19 +67,20 @@ def for_uploads(kind: str, files: Sequence["File[bytes]"]) -> Iterator[Job]:
 def wake_a_worker(queue: str) -> None:
     try:
         current_app.send_task(WAKE_UP_TASK, queue=queue, retry=False, ignore_result=True)
-    except Exception as error:  # every broker has its own, and idle workers look for work by themselves anyway
+    except Exception as error:  # each broker raises its own types, and idle workers poll for work anyway
         logger.warning("A worker could not be woken through the broker: %s", error)
 
 
 @transaction.atomic
 def cancel(job: Job) -> None:
-    """What is stored so far stays."""
+    """Cancel a job if it is active. The results that it has already stored are kept."""
     if end(job, Job.State.CANCELLED):
         audit.record(audit.Action.CHANGE, f"Cancelled the {job.kind} job {job.pk}.", job.project_id)
 
 
 @transaction.atomic
 def end(job: Job, state: Job.State, error: str = "") -> bool:
+    """Move an active job to a final state and revoke its leases. Return whether the job was active."""
     active = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE)
     if ended := bool(active.update(state=state, error=error, activity="", finished_at=timezone.now())):
         job.chunks.update(leased_until=None)

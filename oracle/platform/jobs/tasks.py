@@ -1,4 +1,7 @@
-"""The one Celery task. It carries no data, so a lost, late or doubled message does no harm."""
+"""This module defines the only Celery task, which wakes a worker to claim chunks from the database.
+
+The task carries no data, so a lost, late or duplicated message does no harm.
+"""
 
 import logging
 import threading
@@ -16,7 +19,7 @@ from oracle.platform.jobs.queue import WAKE_UP_TASK, wake_a_worker
 
 logger = logging.getLogger(__name__)
 
-LOOK_EVERY_SECONDS = 2
+POLL_SECONDS = 2
 _busy = threading.Event()
 
 
@@ -36,14 +39,14 @@ def _stopping() -> bool:
 
 
 @worker_ready.connect
-def _start_looking(**signal: object) -> None:
+def _start_polling(**signal: object) -> None:
     if "workbench" in settings.QUEUES:
-        import_module("oracle.workbench.jobs.attack_batches")  # or the first attack would wait for it
-    threading.Thread(target=_look_for_work, name="lookout", daemon=True).start()
+        import_module("oracle.workbench.jobs.attack_batches")  # import now, so that the first attack starts quickly
+    threading.Thread(target=_poll_for_work, name="lookout", daemon=True).start()
 
 
-def _look_for_work() -> None:
-    """Finds what no message announces: a lease that ran out, or chunks that a busy worker has not reached."""
+def _poll_for_work() -> None:
+    """Poll for work that no message announces: expired leases, and chunks that a busy worker has not reached."""
     while True:
         try:
             for queue in () if _busy.is_set() else leases.waiting_queues():
@@ -51,4 +54,4 @@ def _look_for_work() -> None:
         except DatabaseError as error:
             logger.warning("The job table could not be read: %s", error)
             connection.close()
-        time.sleep(LOOK_EVERY_SECONDS)
+        time.sleep(POLL_SECONDS)
