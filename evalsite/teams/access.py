@@ -1,4 +1,4 @@
-"""The one gate for pages and the API: who is asking, in which project, and whether their role is enough."""
+"""This module checks access to every page and API route: who is asking, in which project, and with which role."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,17 +21,20 @@ from oracle.platform.scope import Role, Scope
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
-CHOSEN = "project"  # in the query, and in the session
+CHOSEN = "project"  # the query parameter, and the session key, that holds the chosen project's id
 
 
 def member_of(request: Any) -> Membership:
-    """For a view behind the gate."""
+    """Return the membership that AccessMiddleware chose for this request. The route must require a role."""
     found: Membership = request.membership
     return found
 
 
 def read_token(get_response: Handler) -> Handler:
-    """A token counts on the API only, and there it replaces any session."""
+    """Return middleware that authenticates API requests by token. Pages ignore tokens.
+
+    A token overrides any session, so a request with an invalid token is anonymous.
+    """
 
     def middleware(request: Any) -> HttpResponseBase:
         kind, _, secret = request.headers.get("Authorization", "").partition(" ")
@@ -45,6 +48,8 @@ def read_token(get_response: Handler) -> Handler:
 
 
 class AccessMiddleware:
+    """This middleware enforces each route's access rule, enters the request's project, and audits downloads."""
+
     def __init__(self, get_response: Handler) -> None:
         self.get_response = get_response
 
@@ -55,7 +60,7 @@ class AccessMiddleware:
             if disposition.startswith("attachment"):
                 name = parse_header_parameters(disposition)[1].get("filename", "a file")
                 audit.record(audit.Action.DOWNLOAD, f"Downloaded {name} from {request.path}.", scope.current().project)
-            # The server reads a stream after this block has ended. A file makes no queries, so it is left alone.
+            # A stream is read after this block ends, so it must carry the scope. A file makes no queries.
             if isinstance(response, StreamingHttpResponse) and not isinstance(response, FileResponse):
                 response.streaming_content = scope.streamed(iter(response))
         return response
@@ -73,8 +78,10 @@ class AccessMiddleware:
         own = request.memberships = (
             [request.token_member] if request.token_member else list(projects.memberships_of(request.user))
         )
-        is_about_one = rule.of and "pk" in arguments
-        member = _holder_of(rule, arguments["pk"], own) if is_about_one else _chosen(request, own)
+        names_object = rule.of and "pk" in arguments
+        member = (
+            _membership_for_object(rule, arguments["pk"], own) if names_object else _chosen_membership(request, own)
+        )
         request.membership = member
         if needed is None:
             scope.enter(Scope(actor=request.user.username))
@@ -83,18 +90,13 @@ class AccessMiddleware:
             if is_api(request):
                 raise PermissionDenied("Your account is in no project.")
             return redirect("projects")
-        scope.enter(
-            Scope(
-                member.project_id,
-                Role(member.role),
-                request.user.username + audit.BY_TOKEN * bool(request.token_member),
-            )
-        )
+        actor = request.user.username + (audit.BY_TOKEN if request.token_member else "")
+        scope.enter(Scope(member.project_id, Role(member.role), actor))
         scope.require(needed)
         if len(own) == 1 or is_api(request) or request.method != "GET" or "HX-Request" in request.headers:
             return None
-        if not is_about_one and CHOSEN not in request.GET:
-            # A form is sent to its own address, so another tab cannot change the project that an upload lands in.
+        if not names_object and CHOSEN not in request.GET:
+            # Put the project in the URL, which forms post back to, so that another tab cannot switch it.
             return redirect(f"{request.get_full_path()}{'&' if request.GET else '?'}{CHOSEN}={member.project_id}")
         if "text/html" in request.headers.get("Accept", "") and request.session.get(CHOSEN) != member.project_id:
             request.session[CHOSEN] = member.project_id
@@ -102,7 +104,7 @@ class AccessMiddleware:
 
 
 def about_the_member(request: Any) -> dict[str, Any]:
-    """A context processor."""
+    """Give templates the current project, the user's memberships and their rights. This is a context processor."""
     member: Membership | None = getattr(request, "membership", None)
     return {
         "project": member and member.project,
@@ -112,8 +114,11 @@ def about_the_member(request: Any) -> dict[str, Any]:
     }
 
 
-def _holder_of(rule: AccessRule, pk: int | str, own: list[Membership]) -> Membership:
-    """Another project's object is no different from one that does not exist."""
+def _membership_for_object(rule: AccessRule, pk: int | str, own: list[Membership]) -> Membership:
+    """Return the user's membership in the project that owns the object with this id.
+
+    Raise Http404 if there is none, so that another project's object looks the same as one that does not exist.
+    """
     model: Any = rule.of
     project = model._base_manager.filter(pk=pk).values_list(model.project_path, flat=True).first()
     for member in own:
@@ -122,7 +127,8 @@ def _holder_of(rule: AccessRule, pk: int | str, own: list[Membership]) -> Member
     raise Http404
 
 
-def _chosen(request: Any, own: list[Membership]) -> Membership | None:
+def _chosen_membership(request: Any, own: list[Membership]) -> Membership | None:
+    """Return the membership for the project in the query, or else the one in the session, or else the first one."""
     by_id = {str(member.project_id): member for member in own}
     if CHOSEN in request.GET:
         if request.GET[CHOSEN] not in by_id:
@@ -135,7 +141,7 @@ def _chosen(request: Any, own: list[Membership]) -> Membership | None:
 def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
     if is_api(request) and "text/html" not in request.headers.get("Accept", ""):
         return ask_for_a_token(request)
-    # A redirect would put the sign-in page inside whatever part of the page was being updated.
+    # htmx would follow a redirect and swap the sign-in page into the current one, so ask it to reload instead.
     return (
         HttpResponseClientRefresh() if "HX-Request" in request.headers else redirect_to_login(request.get_full_path())
     )

@@ -1,4 +1,7 @@
-"""Accounts. What one may do depends on its role in each project."""
+"""This module adds and removes accounts, resets passwords, and records sign-ins and lockouts in the audit log.
+
+What an account may do depends on its role in each project.
+"""
 
 import secrets
 from typing import Any
@@ -21,13 +24,16 @@ from oracle.models.projects import current_project
 from oracle.platform import audit
 from oracle.platform.scope import Role
 
-# Without letters and digits that are easily taken for each other, as people copy it from a terminal.
+# Look-alike characters are left out, because people copy the password from a terminal.
 PASSWORD_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
 @transaction.atomic
 def add_account(name: str, *, role: Role | None, founds_projects: bool = False, password: str | None = None) -> str:
-    """With a role, it joins the current project. Gives the password, which is made up where none is given."""
+    """Create an account and return its password, which is generated if none is given.
+
+    If `role` is given, the account joins the current project. `founds_projects` lets it create projects.
+    """
     if known := User.objects.filter(username__iexact=name).first():
         raise InputError(f"An account called {known.username!r} already exists.")
     user = User(username=name, is_staff=founds_projects)
@@ -51,7 +57,7 @@ def account_named(name: str) -> User:
 
 @transaction.atomic
 def reset_password(name: str, password: str | None = None) -> str:
-    """It also signs the account out of every browser, and ends any wait after wrong passwords."""
+    """Set and return a new password. This also signs the account out of every browser, and ends any lockout."""
     password = _store_password(account_named(name), password)
     reset(username=name)
     audit.record(audit.Action.ACCOUNT, f"Reset the password of {name}.", None)
@@ -60,7 +66,7 @@ def reset_password(name: str, password: str | None = None) -> str:
 
 @transaction.atomic
 def remove_account(name: str) -> None:
-    """With its tokens and invitations. What it made stays, and so does its name in the logs."""
+    """Delete an account with its tokens and invitations. What it created is kept, and so is its name in the logs."""
     user = account_named(name)
     for member in projects.memberships_of(user):
         projects.set_role(member.project, user, None)

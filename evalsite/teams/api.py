@@ -1,4 +1,4 @@
-"""Projects, members, invitations, tokens and the audit log."""
+"""This module serves projects, members, invitations, tokens and the audit log through the API."""
 
 from typing import Any
 
@@ -67,7 +67,10 @@ class AuditFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, Resource):
-    """Your projects. A token reaches only the one that it was made in. Only an empty one can be deleted."""
+    """A project is a team's workspace. You see those that you belong to, and a token sees only its own.
+
+    Only an empty project can be deleted.
+    """
 
     queryset, serializer_class, to_write, search_fields = (
         Project.objects.all(),
@@ -102,7 +105,7 @@ class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyM
 
 
 class Members(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
-    """A project always keeps one admin."""
+    """A member is an account with a role in the project. The last admin cannot be removed or demoted."""
 
     queryset, serializer_class, to_write = Membership.objects.select_related("user"), MemberSerializer, Role.ADMIN
     filterset_fields = ("role",)
@@ -122,7 +125,7 @@ class Members(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
 
 
 class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
-    """Links by which someone joins the project. Each works once, for seven days."""
+    """An invitation is a link that lets someone join the project. It works once, and expires after seven days."""
 
     queryset, serializer_class = TeamInvitation.objects.all(), TeamInvitationSerializer
     to_read = to_write = Role.ADMIN
@@ -140,7 +143,7 @@ class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
 
 
 class Tokens(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
-    """Your tokens in this project. An admin sees everyone's. Deleting one revokes it."""
+    """A token gives API access to one project. You see your own, and an admin sees all. Deleting one revokes it."""
 
     queryset, serializer_class, to_write = ApiToken.objects.none(), TokenSerializer, Role.READER
 
@@ -161,7 +164,7 @@ class Tokens(mixins.ListModelMixin, mixins.DestroyModelMixin, Resource):
 
 
 class Audit(mixins.ListModelMixin, Resource):
-    """Who made, changed, deleted or downloaded what, newest first."""
+    """The audit log lists who created, changed, deleted or downloaded what, newest first."""
 
     queryset, serializer_class = AuditEntry.objects.all(), AuditEntrySerializer
     to_read = to_write = Role.ADMIN

@@ -1,4 +1,4 @@
-"""Forms for projects, members, invitations and tokens."""
+"""This module holds the forms for projects, members, invitations, tokens and new accounts."""
 
 from django import forms
 from django.contrib.auth.forms import UserCreationForm
@@ -36,5 +36,5 @@ class NewAccountForm(UserCreationForm[User]):
         self.fields["password1"].help_text = "At least 8 characters, and not a common one."
 
     def validate_password_for_user(self, user: User) -> None:
-        """Django would put the fault under the second field."""
+        """Report a weak password under the first password field. Django would report it under the second."""
         super().validate_password_for_user(user, "password1")  # type: ignore[misc]

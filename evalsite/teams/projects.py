@@ -1,4 +1,4 @@
-"""Projects, their members, and invitations to join."""
+"""This module creates, renames and deletes projects, and manages their members and invitations."""
 
 import secrets
 from datetime import timedelta
@@ -25,12 +25,12 @@ INVITATION_DAYS = 7
 
 
 def memberships_of(user: User) -> QuerySet[Membership]:
-    """In every project, whichever is the current one."""
+    """Return the user's memberships in all projects, regardless of the current scope."""
     return Membership._base_manager.filter(user=user).select_related("project", "user").order_by("project")
 
 
 def tokens_seen_by(member: Membership) -> QuerySet[ApiToken]:
-    """An admin sees everyone's, and may revoke them."""
+    """Return the tokens that a member may see and revoke: their own, or all of the project's for an admin."""
     tokens = ApiToken.objects.filter(membership__project=member.project_id).select_related("membership__user")
     return tokens if member.role == Role.ADMIN else tokens.filter(membership=member)
 
@@ -39,7 +39,7 @@ def tokens_seen_by(member: Membership) -> QuerySet[ApiToken]:
 def create_project(name: str, founder: User | None = None) -> Project:
     if founder and not founder.is_staff:
         raise PermissionDenied("Your account may not make projects. Whoever runs this site can make one for you.")
-    _require_free(name, Project.objects.all())
+    _require_unused_name(name, Project.objects.all())
     project = Project.objects.create(name=name)
     audit.record(audit.Action.CREATE, f"Made the project “{name}”.", project.pk)
     if founder:
@@ -49,17 +49,17 @@ def create_project(name: str, founder: User | None = None) -> Project:
 
 @transaction.atomic
 def rename(project: Project, name: str) -> None:
-    _require_free(name, Project.objects.exclude(pk=project.pk))
+    _require_unused_name(name, Project.objects.exclude(pk=project.pk))
     audit.record(audit.Action.CHANGE, f"Renamed the project from “{project.name}” to “{name}”.", project.pk)
     project.name = name
     project.save()
 
 
 def delete_project(project: Project) -> None:
-    """Only an empty one, so that no study goes with a single click."""
+    """Delete a project. It must be empty, so that a single click cannot destroy a study."""
     try:
         with transaction.atomic(), scope.inside(project.pk, scope.current().actor):
-            Job.objects.all().delete()  # those that belong to nothing; any other is protected
+            Job.objects.all().delete()  # only orphaned jobs can go; one that is in use raises ProtectedError
             Membership.objects.all().delete()
             project.delete()
             audit.record(audit.Action.DELETE, f"Deleted the project “{project.name}”.", None)
@@ -75,8 +75,11 @@ def require_empty(project: Project) -> None:
 
 @transaction.atomic
 def set_role(project: Project, user: User, role: Role | None) -> None:
-    """None takes them out of the project, with their tokens and their open invitations."""
-    Project.objects.select_for_update().get(pk=project.pk)  # or two admins could demote each other at once
+    """Give a user a role in a project, or remove them and their tokens from it if `role` is None.
+
+    Any change of role also deletes the invitations that they have issued.
+    """
+    Project.objects.select_for_update().get(pk=project.pk)  # lock, so that two admins cannot demote each other
     members = Membership._base_manager.filter(project=project)
     before = members.filter(user=user).first()
     if (before.role if before else None) == role:
@@ -88,8 +91,8 @@ def set_role(project: Project, user: User, role: Role | None) -> None:
         members.update_or_create(project=project, user=user, defaults={"role": role})
     else:
         members.filter(user=user).delete()
-    deed = f"Gave {user.username} the role {Role(role).label.lower()}." if role else f"Removed {user.username}."
-    audit.record(audit.Action.TEAM, deed, project.pk)
+    text = f"Gave {user.username} the role {Role(role).label.lower()}." if role else f"Removed {user.username}."
+    audit.record(audit.Action.TEAM, text, project.pk)
 
 
 def require_another_admin(member: Membership) -> None:
@@ -140,7 +143,7 @@ def _not_empty(project: Project) -> InputError:
     return InputError(f"{project.name} cannot be deleted while there is anything in it.")
 
 
-def _require_free(name: str, others: QuerySet[Project]) -> None:
+def _require_unused_name(name: str, others: QuerySet[Project]) -> None:
     if others.filter(name__iexact=name).exists():
         raise InputError(f"Another project is called {name}.")
 

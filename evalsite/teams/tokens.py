@@ -1,4 +1,4 @@
-"""API tokens."""
+"""This module issues, revokes and looks up API tokens. A token's secret is stored only as a hash."""
 
 import hashlib
 import secrets
@@ -14,7 +14,7 @@ TOKEN_PREFIX = "sj_"
 
 
 def digest_of(secret: str) -> str:
-    """A fast hash is enough for 256 random bits."""
+    """Return the SHA-256 digest of a secret. A fast hash is enough, because secrets have 256 random bits."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -34,6 +34,7 @@ def revoke(token: ApiToken) -> None:
 
 
 def member_with(secret: str) -> Membership | None:
+    """Return the membership that a token's secret acts as, or None. Record the day on which the token was used."""
     tokens = ApiToken.objects.filter(digest=digest_of(secret), membership__user__is_active=True)
     token = tokens.select_related("membership__user", "membership__project").first()
     if token and token.used_on != timezone.localdate():

@@ -1,4 +1,4 @@
-"""Pages for projects, members, invitations, tokens and the audit log."""
+"""This module serves the pages for projects, members, invitations, tokens and the audit log."""
 
 from django.contrib import messages
 from django.contrib.auth import login
@@ -33,7 +33,7 @@ def project_list(request: HttpRequest) -> HttpResponse:
     form = form_for(ProjectForm, request)
     if form.is_valid():
         with errors_beside(form, "name"):
-            return _in(projects.create_project(form.cleaned_data["name"], account(request)), "team")
+            return _redirect_in(projects.create_project(form.cleaned_data["name"], account(request)), "team")
     return render(request, "teams/projects.html", {"form": form})
 
 
@@ -60,7 +60,7 @@ def change_member(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(
                 request, f"The role of {member.user} is now {Role(form.cleaned_data['role']).label.lower()}."
             )
-    return _in(member.project, "team")
+    return _redirect_in(member.project, "team")
 
 
 def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
@@ -73,14 +73,14 @@ def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
         projects.set_role(member.project, member.user, None)
         if member.user == request.user:
             return redirect("projects")
-    return _in(member.project, "team")
+    return _redirect_in(member.project, "team")
 
 
 @require_POST
 def withdraw_invitation(request: HttpRequest, pk: int) -> HttpResponse:
     invitation = get_object_or_404(TeamInvitation, pk=pk)
     projects.withdraw(invitation)
-    return _in(invitation.project, "team")
+    return _redirect_in(invitation.project, "team")
 
 
 @require_POST
@@ -89,7 +89,7 @@ def rename(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with refusals_as_messages(request):
             projects.rename(project, form.cleaned_data["name"])
-    return _in(project, "team")
+    return _redirect_in(project, "team")
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
@@ -101,13 +101,16 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
         projects.delete_project(project)
         messages.success(request, f"Deleted {project.name}.")
         return redirect("projects")
-    return _in(project, "team")
+    return _redirect_in(project, "team")
 
 
 @login_not_required
 @never_cache
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    """Opening the link uses nothing up, since mail scanners open links too."""
+    """Show an invitation, and accept it on POST.
+
+    Opening the link uses nothing up, since mail scanners open links too.
+    """
     with scope.everywhere():
         invitation = projects.open_invitations().filter(digest=tokens.digest_of(secret)).first()
     if invitation is None:
@@ -125,7 +128,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
                 projects.accept(invitation, user)
             if form:
                 login(request, user, "django.contrib.auth.backends.ModelBackend")
-            return _in(invitation.project, "home")
+            return _redirect_in(invitation.project, "home")
     return render(request, "teams/join.html", {"invitation": invitation, "form": form})
 
 
@@ -143,7 +146,7 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     member = member_of(request)
     tokens.revoke(get_object_or_404(projects.tokens_seen_by(member), pk=pk))
     messages.success(request, "The token is revoked.")
-    return _in(member.project, "tokens")
+    return _redirect_in(member.project, "tokens")
 
 
 def audit_log(request: HttpRequest) -> HttpResponse:
@@ -164,11 +167,11 @@ def _entries_asked_for(request: HttpRequest) -> QuerySet[AuditEntry]:
     return AuditEntry.objects.filter(action=only) if only in list(Action) else AuditEntry.objects.all()
 
 
-def _confirm(request: HttpRequest, question: str, text: str, deed: str) -> HttpResponse:
-    return render(request, "teams/confirm.html", {"question": question, "text": text, "deed": deed})
+def _confirm(request: HttpRequest, question: str, text: str, button: str) -> HttpResponse:
+    return render(request, "teams/confirm.html", {"question": question, "text": text, "deed": button})
 
 
-def _in(project: Project, page: str) -> HttpResponse:
+def _redirect_in(project: Project, page: str) -> HttpResponse:
     return redirect(f"{reverse(page)}?{CHOSEN}={project.pk}")
 
 
