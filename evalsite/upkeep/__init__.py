@@ -1,1 +1,1 @@
-"""Backups, restoring, upgrades, and checking an installation."""
+"""This package backs up, restores and upgrades a site, and checks an installation."""

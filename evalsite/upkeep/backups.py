@@ -1,4 +1,7 @@
-"""A backup is a zip: manifest.json, the database as an SQLite file, the secret key, and every stored file."""
+"""This module writes and restores backups.
+
+A backup is a zip that holds manifest.json, the database as an SQLite file, the secret key, and the stored files.
+"""
 
 import json
 import os
@@ -36,11 +39,15 @@ Progress = Callable[[int, int], None]
 @dataclass(frozen=True)
 class Backup:
     manifest: dict[str, Any]
-    missing: dict[str, str]  # files that the database counts on, and what they belong to
+    missing: dict[str, str]  # the key of each needed file that is missing, and the object that needs it
 
 
 def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = lambda done, total: None) -> Backup:
-    """The database is copied first. Files are stored before their rows, so only a deletion can then leave a gap."""
+    """Write a backup of the site to `target`. The site can keep running meanwhile.
+
+    The database is copied first. A file is always stored before the row that refers to it, so the backup can lose a
+    file only to a concurrent deletion. In that case it starts again.
+    """
     if not databases.applied_migrations():
         raise InputError(f"There is no site in {settings.DATA_DIR} to back up.")
     if with_files:
@@ -56,7 +63,7 @@ def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = la
                 made = _write(file, Path(folder, DATABASE), with_files, on_progress)
                 file.flush()
                 os.fsync(file.fileno())
-            # What the site itself lacks is reported. What was deleted just now needs a fresh copy.
+            # Report files that the live site lacks too. Any other was deleted during the backup, so try again.
             if not made.missing or made.missing.keys() <= missing_files(set(storage.walk())).keys():
                 draft.replace(target)
                 return made
@@ -64,7 +71,10 @@ def back_up(target: Path, *, with_files: bool = True, on_progress: Progress = la
 
 
 def restore(source: Path, *, with_files: bool = True, on_progress: Progress = lambda done, total: None) -> Backup:
-    """Into an empty database. That comes last, so that a restore which fails can simply be run again."""
+    """Restore a backup into an empty database.
+
+    The database is loaded last, so that a failed restore can be run again.
+    """
     if connection.introspection.table_names():
         raise InputError(
             "This site has a database already, and nothing is ever overwritten. "
@@ -75,11 +85,11 @@ def restore(source: Path, *, with_files: bool = True, on_progress: Progress = la
             manifest = _manifest_of(source, archive)
             database = Path(archive.extract(DATABASE, folder))
             secret = archive.read(SECRET).decode() if SECRET in archive.namelist() else ""
-            _spare_the_site_on_sqlite(secret)
+            _require_no_other_sqlite_site(secret)
             with databases.opened(database) as alias:
                 if with_files and manifest["files"] is not None:
                     _restore_files(source, archive, ownership.RESTORING + manifest["taken_at"], on_progress)
-                    Site(pk=1).save(using=alias)  # a copy has files of its own, so it is another site
+                    Site(pk=1).save(using=alias)  # the copy has its own files, so it gets a new site key
                 else:
                     manifest["files"] = None
                     _adopt_files(alias)
@@ -96,8 +106,8 @@ def restore(source: Path, *, with_files: bool = True, on_progress: Progress = la
     return Backup(manifest, missing_files(set(storage.walk())))
 
 
-def _spare_the_site_on_sqlite(secret: str) -> None:
-    """The data directory may hold one although the settings name PostgreSQL."""
+def _require_no_other_sqlite_site(secret: str) -> None:
+    """Refuse to restore to PostgreSQL if the data directory holds an SQLite site with a different secret key."""
     file = settings.DATA_DIR / datadir.DATABASE
     if connection.vendor != "sqlite" and file.exists() and secret != datadir.read_secret(settings.DATA_DIR):
         with databases.opened(file) as alias:
@@ -125,6 +135,7 @@ def _restore_files(source: Path, archive: zipfile.ZipFile, attempt: str, on_prog
 
 
 def _adopt_files(alias: str) -> None:
+    """Prepare the restored database to claim the files already in storage, unless they belong to another site."""
     found, site = ownership.mark(), ownership.site_in(alias)
     if found and not (site and site.key == found):
         raise InputError(f"The files in {ownership.place_of_files()} belong to another site than this backup does.")
@@ -134,7 +145,7 @@ def _adopt_files(alias: str) -> None:
 def _write(file: IO[bytes], database: Path, with_files: bool, on_progress: Progress) -> Backup:
     taken_at, is_current = timezone.now(), not databases.pending_migrations()
     databases.snapshot(database)
-    # Uploads go first, as they are deleted once they have been read.
+    # Copy uploads first, because a job deletes them once it has read them.
     keys = sorted(
         (key for key in (storage.walk() if with_files else ()) if storage.DISPOSABLE not in key),
         key=lambda key: not key.startswith("uploads/"),

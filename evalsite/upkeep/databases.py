@@ -1,4 +1,7 @@
-"""Copying a whole database, at whatever migration it stands, within SQLite or between it and PostgreSQL."""
+"""This module checks a database's migrations, and copies a whole database at whichever migration it has reached.
+
+A copy goes from SQLite to SQLite, or between SQLite and PostgreSQL in either direction.
+"""
 
 import sqlite3
 import uuid
@@ -32,7 +35,10 @@ def pending_migrations() -> Migrations:
 
 
 def refuse_newer(what: str, migrations: Migrations) -> None:
-    """Every change to what is stored comes with a migration, so an unknown one means a later version."""
+    """Raise InputError if any of these migrations is unknown, which means that a newer version wrote the data.
+
+    This check is enough, because every change to what is stored comes with a migration.
+    """
     loader = MigrationLoader(None)
     known = {*loader.disk_migrations, *(old for each in loader.disk_migrations.values() for old in each.replaces)}
     for app, name in migrations:
@@ -44,7 +50,7 @@ def refuse_newer(what: str, migrations: Migrations) -> None:
 
 @contextmanager
 def opened(file: Path) -> Iterator[str]:
-    """An SQLite file as a further database. Gives its alias."""
+    """Register an SQLite file as an extra Django database, and yield its alias."""
     alias = uuid.uuid4().hex
     connections.settings[alias] = connections.configure_settings({DEFAULT_DB_ALIAS: backends.sqlite(file)})[
         DEFAULT_DB_ALIAS
@@ -57,7 +63,7 @@ def opened(file: Path) -> Iterator[str]:
 
 
 def snapshot(file: Path) -> None:
-    """The site's database as it is at one moment, as a new SQLite file. Nobody has to wait for it."""
+    """Write a consistent snapshot of the site's database to a new SQLite file, without blocking other connections."""
     if connection.vendor == "sqlite":
         connection.ensure_connection()
         with closing(sqlite3.connect(file)) as copy:
@@ -69,7 +75,7 @@ def snapshot(file: Path) -> None:
 
 
 def load(file: Path) -> None:
-    """Into the site's database, which is empty. It gets all of it or none."""
+    """Copy an SQLite file into the site's database, which must be empty. The copy is atomic."""
     if connection.vendor == "sqlite":
         connection.ensure_connection()
         with closing(sqlite3.connect(file)) as source:
@@ -86,10 +92,11 @@ def _copy(source: str, target: str) -> None:
     state = executor.migrate([], [step for step in steps if (step[0].app_label, step[0].name) in applied])
     models = sorted(state.apps.get_models(include_auto_created=True), key=lambda model: model._meta.db_table)
     with transaction.atomic(target), into.cursor() as cursor:
-        if into.vendor == "postgresql":  # adding a column makes its key immediate, and the tables come in any order
+        if into.vendor == "postgresql":
+            # Tables are filled in any order, but a migration that adds a column makes its foreign key immediate.
             cursor.execute("SET CONSTRAINTS ALL DEFERRED")
         for model in models:
-            # In SQL, as the ORM would stamp each row with the present time.
+            # Use raw SQL, because the ORM would overwrite automatic timestamps with the current time.
             fields, quote = model._meta.concrete_fields, into.ops.quote_name
             columns = ", ".join(quote(str(field.column)) for field in fields)
             insert = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"

@@ -1,4 +1,4 @@
-"""Checking an installation."""
+"""This module checks an installation's settings, disk, broker, storage, database, files and workers."""
 
 import sys
 import uuid
@@ -26,7 +26,7 @@ from oracle.platform import storage
 from oracle.platform.disk import spare_bytes
 from oracle.platform.jobs import leases, queue
 
-PATIENCE = timedelta(minutes=1)
+GRACE_PERIOD = timedelta(minutes=1)  # a job younger than this is not reported as waiting
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,11 @@ def in_words(missing: dict[str, str]) -> str:
 
 
 def _finding(check: Callable[[], str]) -> Finding:
+    """Run one check, which returns a description if all is well and raises if not."""
     name = check.__name__.strip("_")
     try:
         return Finding(name, True, check())
-    except Exception as error:  # every service has its own, and the other checks still have to run
+    except Exception as error:  # each service raises its own types, and the other checks must still run
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         return Finding(name, False, without_secrets(" ".join(cause.split())))
 
@@ -124,7 +125,7 @@ def _database() -> str:
 def _files() -> str:
     ownership.require_own_files()
     present = set(storage.walk())
-    # Twice, since a worker may have stored or deleted a file in between.
+    # Check twice, because a worker may store or delete a file between the listing and the query.
     first = missing_files(present)
     if missing := first and {key: owner for key, owner in missing_files(set(storage.walk())).items() if key in first}:
         raise InputError(in_words(missing))
@@ -135,9 +136,9 @@ def _workers() -> str:
     def queues_of(chunks: QuerySet[Chunk]) -> set[str]:
         return {queue.HANDLERS[kind].queue for kind in chunks.values_list("job__kind", flat=True).distinct()}
 
-    waiting = leases.claimable().filter(job__created_at__lt=timezone.now() - PATIENCE)
+    waiting = leases.claimable().filter(job__created_at__lt=timezone.now() - GRACE_PERIOD)
     busy = queues_of(Chunk.objects.filter(leased_until__gt=timezone.now()))
-    # The worker that `start` runs takes both of these, one job at a time.
+    # The worker that `start` runs serves both cpu and gpu, so work on either explains a wait on the other.
     if unserved := queues_of(waiting) - busy - ({"cpu"} if "gpu" in busy else {"gpu"} if "cpu" in busy else set()):
         raise InputError(f"Jobs are waiting, and no worker is at work on: {', '.join(sorted(unserved))}.")
     return "No job is left waiting"

@@ -1,4 +1,4 @@
-"""Which stored files the database counts on."""
+"""This module finds the files that the database refers to but the storage lacks."""
 
 from collections.abc import Collection
 
@@ -11,7 +11,7 @@ from oracle.platform import scope
 
 
 def missing_files(present: Collection[str], alias: str = DEFAULT_DB_ALIAS) -> dict[str, str]:
-    """Each with what it belongs to."""
+    """Map the key of each needed file that is not in `present` to a description of the object that needs it."""
     with scope.everywhere():
         unread = Chunk.uploads_of(Job.objects.using(alias).exclude(state=Job.State.DONE))
         missing = {each["key"]: f"the upload “{each['name']}”" for each in unread if each["key"] not in present}

@@ -1,7 +1,7 @@
-"""Tying a database to its stored files, so that two sites never write over each other's.
+"""This module ties a database to its stored files, so that two sites never overwrite each other's files.
 
-Files are named by their rows' numbers, which every site counts from 1. So the site's key stands both in its database
-and in a file among the others, and nothing starts unless the two agree.
+Files are named after row ids, which start from 1 on every site. The site's key is therefore kept both in the database
+and in a marker file in storage, and the site starts only if the two agree.
 """
 
 from django.conf import settings
@@ -11,7 +11,7 @@ from evalsite.models import Site
 from oracle.core.errors import InputError
 from oracle.platform import storage
 
-RESTORING = "restoring "
+RESTORING = "restoring "  # how the marker file starts while a restore is unfinished
 
 
 def place_of_files() -> str:
@@ -19,6 +19,7 @@ def place_of_files() -> str:
 
 
 def mark() -> str:
+    """Return the text of the marker file, or an empty string if there is none."""
     try:
         return storage.read(storage.OWNER).decode(errors="replace").strip()
     except FileNotFoundError:
@@ -35,8 +36,11 @@ def site_in(alias: str = DEFAULT_DB_ALIAS) -> Site | None:
 
 
 def require_own_files(*, may_be_lost: bool = False) -> None:
-    """It changes nothing."""
-    found, site = mark(), site_in()  # in this order, as another machine may be making both just now
+    """Raise InputError unless the stored files belong to this database. This check writes nothing.
+
+    `may_be_lost` also accepts a storage whose marker file has gone missing.
+    """
+    found, site = mark(), site_in()  # read the marker first: another machine may be creating the row, then the marker
     if site and not site.is_marked and found.startswith(RESTORING):
         return
     if found and not (site and site.key == found):
@@ -52,7 +56,10 @@ def require_own_files(*, may_be_lost: bool = False) -> None:
 
 
 def claim_files() -> None:
-    """After `require_own_files`, on an up-to-date database."""
+    """Write the site's key to the marker file, unless that has been done.
+
+    Call this after `require_own_files`, on a fully migrated database.
+    """
     site, _ = Site.objects.get_or_create(pk=1)
     if not site.is_marked:
         set_mark(site.key)

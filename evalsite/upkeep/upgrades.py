@@ -1,4 +1,4 @@
-"""Migrating safely: never data from a newer version, and never without a backup."""
+"""This module migrates the database. It refuses data from a newer version, and takes a backup first."""
 
 import sys
 from typing import Any
@@ -11,7 +11,7 @@ from django.utils import timezone
 from evalsite.upkeep import databases
 from evalsite.upkeep.backups import back_up
 
-LOCK = 0x5167_4A55  # any number that no other program on the database uses
+LOCK = 0x5167_4A55  # an arbitrary id for PostgreSQL's advisory lock, which no other program may use
 
 
 def bring_up_to_date() -> None:
@@ -24,11 +24,16 @@ def bring_up_to_date() -> None:
         try:
             call_command("migrate", verbosity=0, interactive=False)
         finally:
-            connection.close() if is_shared else None
+            if is_shared:
+                connection.close()  # releases the lock
 
 
 def before_migrating(using: str, plan: list[Any], **signal: Any) -> None:
-    """It listens to Django, so `manage.py migrate` is as safe as `sightjury start`. Migrations leave files alone."""
+    """Refuse data from a newer version, and back up the database if there are migrations to apply.
+
+    This handles Django's pre_migrate signal, so `manage.py migrate` is as safe as `sightjury start`. The backup leaves
+    out the stored files, because migrations do not change them.
+    """
     applied = databases.applied_migrations(using)
     databases.refuse_newer(f"The site in {settings.DATA_DIR}", applied)
     if using == DEFAULT_DB_ALIAS and applied and plan:
