@@ -1,4 +1,7 @@
-"""The `sightjury` command. A command's module is imported when it is asked for, and imports heavy code only to run."""
+"""This package is the `sightjury` command.
+
+To start quickly, it imports a subcommand's module only on demand, and that module imports heavy code only when it runs.
+"""
 
 import io
 import sys
@@ -33,11 +36,13 @@ COMMANDS = (
 )
 
 
-class _Refusal(click.ClickException):
+class _UserError(click.ClickException):
     exit_code = 2
 
 
 class _Commands(click.Group):
+    """This group loads subcommands on demand, and turns expected errors into a message and exit status 2."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -49,26 +54,26 @@ class _Commands(click.Group):
         )
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):  # a console that lacks a sign shows a question mark
+        for stream in (sys.stdout, sys.stderr):  # print "?" for a character that the console cannot encode
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="replace")
         try:
-            return copy_context().run(super().invoke, ctx)  # the project that a command enters ends with it
+            return copy_context().run(super().invoke, ctx)  # a copied context, so that the scope ends with the command
         except InputError as error:
-            raise _Refusal(str(error)) from error
+            raise _UserError(str(error)) from error
         except OSError as error:
             if isinstance(error, BrokenPipeError) or not error.strerror:
                 raise
-            raise _Refusal(
+            raise _UserError(
                 f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
             ) from error
         except Exception as error:
             if is_disk_full(error):
-                raise _Refusal("The disk is full. What was stored before is safe.") from error
+                raise _UserError("The disk is full. What was stored before is safe.") from error
             if type(error).__module__.startswith(("botocore.", "boto3.")):
                 from evalsite.http.logs import without_secrets
 
-                raise _Refusal(f"The bucket cannot be used: {without_secrets(str(error))}") from error
+                raise _UserError(f"The bucket cannot be used: {without_secrets(str(error))}") from error
             raise
 
 

@@ -1,4 +1,4 @@
-"""The demo's content: a real oracle run, an open study, one that simulated raters have finished, and a workbench."""
+"""This module builds the demo: a real oracle run, an open study, a finished rehearsal, and a workbench."""
 
 import hashlib
 from collections.abc import Callable
@@ -50,14 +50,17 @@ class Demo:
 
 
 def demo_password() -> str:
-    """A fresh one each time, since only its hash is kept."""
+    """Create the demo account or reset its password, and return the password.
+
+    It is new on every start, because only its hash is stored.
+    """
     if User.objects.filter(username=ACCOUNT).exists():
         return accounts.reset_password(ACCOUNT)
     return accounts.add_account(ACCOUNT, role=Role.ADMIN, founds_projects=True)
 
 
 def photographs(images: Path | None, warn: Callable[[str], None]) -> list["File[bytes]"]:
-    """The built-in crops, or as many of the user's images as keep the wait short, spread over the set."""
+    """Return the built-in sample crops, or an evenly spaced few of the user's images, so that the wait is short."""
     if images is None:
         return [ContentFile(data, name) for name, data in sample_crops().items()]
     with open_images(images) as found:
@@ -71,7 +74,7 @@ def photographs(images: Path | None, warn: Callable[[str], None]) -> list["File[
 
 
 def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) -> Demo:
-    """Whatever an earlier start left is used again, and finished if it was interrupted."""
+    """Create the demo's objects and wait for their jobs. Reuse those from an earlier start, and resume their jobs."""
     user = User.objects.get(username=ACCOUNT)
 
     def finish(job: Job | None, activity: str) -> None:
@@ -83,7 +86,7 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
     finish(dataset.job, "Reading the photographs")
     dataset.refresh_from_db()
 
-    # A handful of images still has to give enough pairs for a curve.
+    # Even a handful of images must give enough pairs to fit a curve.
     settings = RunSettings(MUTATIONS, pairs=max(dataset.size, 20) * len(MUTATIONS), seed=seed)
     name = f"ResNet-18 on {title}"[:120]
     run = next((run for run in dataset.runs.filter(name=name) if run.settings.seed == seed), None) or start_run(
@@ -114,15 +117,18 @@ def _digits_bench(user: User, seed: int, finish: Callable[[Job, str], None]) -> 
     )
     finish(bench.job, "Training a tree")
     bench.refresh_from_db()
-    launch = bench.launches.last() or start_batch(
+    batch = bench.launches.last() or start_batch(
         bench, random_images(bench, 40, "all", seed), SearchSettings(attacks=3, seed=seed), user
     )
-    finish(launch.job, "Attacking it")
+    finish(batch.job, "Attacking it")
     return bench
 
 
 def _earlier_dataset(title: str, files: list["File[bytes]"]) -> Dataset | None:
-    """By content, since a folder of the same name may hold other photographs by now."""
+    """Find the image set that an earlier start made from these files.
+
+    Contents are compared, because a folder with the same name may now hold different photographs.
+    """
     digests = sorted(hashlib.sha256(file.open().read()).hexdigest() for file in files)
     for dataset in Dataset.objects.filter(name=title, size=len(files)):
         if sorted(image.file.rpartition("/")[2] for image in dataset.images.all()) == digests:

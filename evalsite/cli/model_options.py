@@ -1,4 +1,4 @@
-"""What the commands that load images and a model share."""
+"""This module holds the options and helpers of the commands that load images and a model."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -65,7 +65,7 @@ def model_options(command: Command) -> Command:
 
 @dataclass(frozen=True)
 class Subject:
-    """The model under test and its images, from the options above."""
+    """A subject is the model under test and its images, loaded as `model_options` specify."""
 
     images: ImageSet
     spec: ModelSpec
@@ -75,17 +75,17 @@ class Subject:
     def read(self, source: int) -> bytes:
         return self.images.read_at(source)
 
-    def examiner(self, settings: RunSettings, styles: dict[str, bytes] | None = None) -> "Runner":
+    def runner(self, settings: RunSettings, styles: dict[str, bytes] | None = None) -> "Runner":
         from oracle.engine.devices import pick_device
         from oracle.engine.runs.runner import Runner
         from oracle.engine.runs.scheduling import Scheduler
 
         device = pick_device(self.options["device"])
         scheduler = Scheduler(device, self.options["batch_size"])
-        examiner = Runner(self.classifier, settings, device, styles=styles, scheduler=scheduler)
-        if examiner.facts.note:
-            warn(examiner.facts.note)
-        return examiner
+        runner = Runner(self.classifier, settings, device, styles=styles, scheduler=scheduler)
+        if runner.facts.note:
+            warn(runner.facts.note)
+        return runner
 
 
 def explanation_of(options: dict[str, Any]) -> Explanation:
@@ -121,10 +121,10 @@ def subject_of(options: dict[str, Any]) -> Iterator[Subject]:
         yield Subject(images, spec, classifier, options)
 
 
-def check_masks(subject: Subject, examiner: "Runner", settings: RunSettings, *, pairs: int) -> list[ControlRecord]:
+def check_masks(subject: Subject, runner: "Runner", settings: RunSettings, *, pairs: int) -> list[ControlRecord]:
     sources, records = control_sources(len(subject.images.entries), pairs, settings), []
     with progress("Checking masks") as report:
-        for record in examiner.controls(sources, subject.read):
+        for record in runner.controls(sources, subject.read):
             records.append(record)
             report(len(records), len(sources))
     return records

@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and warnings go to standard error."""
+"""This module prints results to standard output, and progress and warnings to standard error."""
 
 import json
 import re
@@ -29,7 +29,7 @@ def print_json(result: Any) -> None:
 
 
 def printable(text: str) -> str:
-    """A user's text could otherwise carry escape codes into the terminal."""
+    """Replace control characters with "?", so that a user's text cannot send escape codes to the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
 
 
@@ -61,7 +61,7 @@ def in_words(estimate: Estimate, form: str = ".3f") -> str:
 
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar in a terminal, and an occasional line in a log."""
+    """Yield a `report(done, total)` function. It draws a bar in a terminal, and otherwise logs an occasional line."""
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     logged_at = time.monotonic()
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:

@@ -1,4 +1,4 @@
-"""What the commands that print and write reports share."""
+"""This module holds the helpers of the commands that print and write reports."""
 
 import os
 import textwrap
@@ -23,7 +23,7 @@ OUT: dict[str, Any] = {
 
 
 def use_templates() -> None:
-    """Starts Django for its templates alone. No database is opened."""
+    """Set up Django so that templates can be rendered. No database is opened."""
     import django
 
     os.environ["DJANGO_SETTINGS_MODULE"] = datadir.SETTINGS
@@ -31,7 +31,7 @@ def use_templates() -> None:
 
 
 def write_export(exporter: "Exporter", path: Path) -> None:
-    """An earlier file is replaced only by a whole new one."""
+    """Write the export that the path's extension selects. An existing file is replaced only by a complete one."""
     from studies.publishing.exports import USUAL
 
     ending = path.suffix.lower().removeprefix(".")

@@ -1,4 +1,4 @@
-"""What the commands that read ratings share."""
+"""This module holds the options and helpers of the commands that read a ratings file."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def ratings_options(command: Command) -> Command:
     for option in (
         json_option,
-        # The intervals are analytic. Scripts that pass a seed to every command should still work.
+        # The intervals are analytic, so --seed is ignored. It is accepted for scripts that pass it to every command.
         click.option("--seed", type=int, hidden=True, expose_value=False),
         click.option(
             "--truth", help="A column of right answers. A label is then yes where it matches, and no where not."
@@ -42,7 +42,7 @@ def ratings_options(command: Command) -> Command:
 
 
 def mask_options(command: Command) -> Command:
-    """A study's own export says these itself."""
+    """Add the options that say how the rated masks were made. A study's export states this, so it needs none."""
     for name, choices in (("reference", REFERENCES), ("method", METHODS), ("recipe", RECIPES)):
         hint = f"The {name} of the masks that were rated, for a calibration file."
         command = click.option(f"--{name}", type=click.Choice(list(choices)), help=hint)(command)

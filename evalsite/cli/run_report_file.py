@@ -1,4 +1,4 @@
-"""A run folder's self-contained HTML report. It uses the run page's templates, but no database."""
+"""This module writes a run folder's self-contained HTML report, with the run page's templates but no database."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,9 @@ def load_for_comparison(folder: Path) -> Compared:
     if not (folder / "run.json").exists():
         raise InputError(f"{folder} is not the --out folder of an earlier run.")
     model = RunDescription.from_json((folder / "run.json").read_bytes()).model
-    pairs = ((each.source, each.pair.parameters, Outcome.of(each.pair)) for each in _listed(folder, threshold=0))
+    pairs = (
+        (each.source, each.pair.parameters, Outcome.of(each.pair)) for each in _pairs_with_paths(folder, threshold=0)
+    )
     return f"{model} ({folder.name})", keyed(pairs)
 
 
@@ -43,27 +45,30 @@ def write(folder: Path, report: RunReport, skipped: Sequence[Skipped], others: S
     (folder / "report.html").write_text(render_to_string("runs/report_file.html", context), encoding="utf-8")
 
 
-def _listed(folder: Path, threshold: float) -> Iterator[StoredPair]:
-    """With each file's path where its content would be."""
+def _pairs_with_paths(folder: Path, threshold: float) -> Iterator[StoredPair]:
+    """Yield the folder's pairs without reading their files. Each image and mask field holds a path, as bytes."""
     return read_pairs((folder / "pairs.csv").read_bytes(), str.encode, threshold)
 
 
 def _sample(folder: Path, threshold: float, pairs: int) -> list[StoredPair]:
-    """The likeliest defects, and others spread over the run. All of a large run would make the file too big to open."""
+    """Choose the pairs to show: the likeliest defects, and others spread evenly over the run.
 
-    def suspicion(stored: StoredPair) -> tuple[bool, float]:
+    Showing every pair of a large run would make the report too big to open.
+    """
+
+    def defects_first(stored: StoredPair) -> tuple[bool, float]:
         return not stored.pair.same_label, 2 if stored.pair.iou is None else stored.pair.iou
 
     if pairs <= SHOWN_LOWEST + SHOWN_OTHERS:
-        return sorted(_listed(folder, threshold), key=suspicion)
-    spread = {1 + turn * pairs // SHOWN_OTHERS for turn in range(SHOWN_OTHERS)}
-    chosen = [stored for stored in _listed(folder, threshold) if stored.pair.number in spread]
-    rest = (stored for stored in _listed(folder, threshold) if stored.pair.number not in spread)
-    return sorted([*chosen, *heapq.nsmallest(SHOWN_LOWEST, rest, key=suspicion)], key=suspicion)
+        return sorted(_pairs_with_paths(folder, threshold), key=defects_first)
+    spread = {1 + step * pairs // SHOWN_OTHERS for step in range(SHOWN_OTHERS)}
+    chosen = [stored for stored in _pairs_with_paths(folder, threshold) if stored.pair.number in spread]
+    rest = (stored for stored in _pairs_with_paths(folder, threshold) if stored.pair.number not in spread)
+    return sorted([*chosen, *heapq.nsmallest(SHOWN_LOWEST, rest, key=defects_first)], key=defects_first)
 
 
 def _card(folder: Path, stored: StoredPair) -> dict[str, object]:
-    """A pair under the names that the gallery's card reads from the database."""
+    """Return a pair as a dict with the attribute names that the gallery's card template reads from a database row."""
     pair = stored.pair
 
     def read(path: bytes) -> bytes:

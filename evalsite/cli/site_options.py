@@ -1,4 +1,4 @@
-"""What the commands with a data directory share."""
+"""This module holds the options and helpers of the commands that work on a site's data directory."""
 
 import os
 import sys
@@ -48,7 +48,10 @@ def server_options(command: Command) -> Command:
 
 
 def require_a_site(data_dir: Path) -> Path:
-    """So that a slip in the path makes no empty site, which could then be taken for the real one."""
+    """Return `data_dir`, or raise InputError if it has no database and no database URL is set.
+
+    Without this check, a mistyped path would create an empty site that could be mistaken for the real one.
+    """
     if not os.environ.get("SIGHTJURY_DATABASE_URL") and not (data_dir.expanduser() / datadir.DATABASE).exists():
         raise InputError(f"There is no site in {data_dir}. Give its --data-dir, or make one with `sightjury start`.")
     return data_dir
@@ -63,7 +66,10 @@ def start_django(data_dir: Path) -> Path:
 
 
 def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True, project: str | None = None) -> Path:
-    """Starts Django on an up-to-date database. The command then works in `project`, or else in all of them."""
+    """Start Django, migrate the database unless `migrate` is false, and return the data directory.
+
+    The command's scope is then `project`, or all projects if none is given.
+    """
     folder = start_django(data_dir if may_create else require_a_site(data_dir))
     from django.db import DatabaseError
 
@@ -101,13 +107,16 @@ class Address:
 
 
 def claim_address(bind: str, port: int | None, public_url: str | None) -> Address:
-    """Call it before `open_site`, since the settings depend on it."""
+    """Choose the address to serve on, and set the environment variables that go with it.
+
+    Call this before `open_site`, because Django's settings read those variables.
+    """
     host = "127.0.0.1" if bind == "localhost" else bind
     if public_url:
         os.environ["SIGHTJURY_PUBLIC_URL"] = variables.require_site_address("--public-url", public_url)
     elif host not in ("127.0.0.1", "::1"):
-        os.environ.setdefault("SIGHTJURY_ALLOWED_HOSTS", "*")  # the names that this machine goes by are unknown
-    # A proxy or a firewall rule would not follow the site to another port.
+        os.environ.setdefault("SIGHTJURY_ALLOWED_HOSTS", "*")  # this machine's host names are unknown
+    # Try other ports only for a local site, because a proxy or a firewall rule expects a fixed one.
     is_fixed = port or public_url or host != "127.0.0.1"
     port = _first_free(host, port or DEFAULT_PORT, 1 if is_fixed else PORTS_TO_TRY)
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
@@ -115,7 +124,7 @@ def claim_address(bind: str, port: int | None, public_url: str | None) -> Addres
 
 
 def open_browser(url: str) -> None:
-    # Without a display, Python would start a text browser in this very terminal.
+    # Without a display, Python would start a text browser in this terminal.
     if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
         webbrowser.open(url)
 

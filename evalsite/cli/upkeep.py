@@ -1,4 +1,4 @@
-"""What `backup` and `restore` share."""
+"""This module prints the result of `backup` and `restore`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def report_backup(file: Path, backup: "Backup", *, as_json: bool) -> None:
-    """Exits with 1 where a file is missing, so that a nightly job is noticed."""
+    """Print a summary of a backup. Exit with 1 if a file is missing, so that a scheduled backup fails visibly."""
     from django.conf import settings
 
     from evalsite.upkeep.doctor import in_words

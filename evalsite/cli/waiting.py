@@ -1,4 +1,4 @@
-"""Doing a job in the command's own process. If a worker has taken it first, the command waits for that one."""
+"""This module runs a job in the command's own process. If a worker claims a chunk first, the command waits for it."""
 
 import threading
 from collections.abc import Callable
@@ -24,7 +24,10 @@ def work_until_done(job: Job | None, report: Callable[[int, int], None]) -> None
     threading.Thread(target=watch, daemon=True).start()
     try:
         while job.is_active:
-            leases.work_on(chunk) if (chunk := leases.claim(job)) else over.wait(0.5)
+            if chunk := leases.claim(job):
+                leases.work_on(chunk)
+            else:
+                over.wait(0.5)
             job.refresh_from_db()
     except KeyboardInterrupt:
         queue.cancel(job)

@@ -1,1 +1,1 @@
-"""This package has one module for each command. Nothing imports them, except the command line by name."""
+"""This package has one module for each command. Only `evalsite.cli` imports them, by name and on demand."""

@@ -14,7 +14,8 @@ def command(as_json: bool, **options: Any) -> None:
     """Measure how far raters agree, from a file of their answers.
 
     FILE is CSV, TSV or xlsx, MTurk's batch results or Label Studio's JSON. A long table has the columns item, rater and
-    label. A wide one has an item column and one for each rater; a table of counts has one for each category.
+    label. A wide table has an item column and a column for each rater. A table of counts has a column for each
+    category.
     """
     from studies.analysis.agreement import category_kappas, measure_agreement
     from studies.analysis.cohen import pairwise_kappas

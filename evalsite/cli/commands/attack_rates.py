@@ -12,9 +12,9 @@ from evalsite.cli.output import json_option, print_json, print_rows, print_table
 @click.option("--model", help="Which model's rows to take, where the file has a model column.")
 @json_option
 def command(file: Path, positive: str | None, model: str | None, as_json: bool) -> None:
-    """Give the six rates of attacks from any tool.
+    """Compute the six attack rates from any tool's results.
 
-    FILE is CSV, TSV or xlsx with a row for each attack: truth, before and after, and perhaps image.
+    FILE is CSV, TSV or xlsx with one row for each attack. Its columns are truth, before, after and optionally image.
     """
     from oracle.core.readers.tables import read_file
     from oracle.core.reporting.document import ReportTable
@@ -47,13 +47,8 @@ def command(file: Path, positive: str | None, model: str | None, as_json: bool) 
     cases = {"Cases": "  ".join(f"{name} {found['cases'][name]:,}" for name in CASES)} if chosen else {}
     print_rows({"Attacks": f"{found['attacks']:,}, on {counted(found['images'], 'image{s}')}", **cases})
     print_table(table(f"For {chosen!r}" if chosen else "Mean over classes", ["before", "after"], SCORES))
-    print_table(
-        table(
-            "Rate",
-            ["general", *["positive", "negative"] * bool(chosen)],
-            RATES | {"images": "Images", "attacks": "Attacks"},
-        )
-    )
+    rate_parts = ["general", "positive", "negative"] if chosen else ["general"]
+    print_table(table("Rate", rate_parts, RATES | {"images": "Images", "attacks": "Attacks"}))
 
 
 def _shown(value: Any) -> object:

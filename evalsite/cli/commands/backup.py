@@ -17,7 +17,7 @@ from oracle.core.errors import InputError
 def command(file: Path, no_files: bool, data_dir: Path, as_json: bool) -> None:
     """Write the whole site to one zip, even while people rate.
 
-    FILE ends in .zip. Anything else is a folder, in which the backup gets a dated name.
+    If FILE does not end in .zip, it is treated as a folder, and the backup gets a dated name inside it.
     """
     if file.suffix.lower() != ".zip":
         file = file / f"sightjury-{datetime.now():%Y%m%d-%H%M%S}.zip"

@@ -17,7 +17,7 @@ from oracle.core.errors import InputError
 @mask_options
 @ratings_options
 def command(save: Path | None, as_json: bool, **options: Any) -> None:
-    """Find the thresholds at which raters' answers turn.
+    """Find the metric's thresholds at which raters' answers change.
 
     FILE has the columns item, rater, label and the metric, or any other layout that `agreement` reads except counts.
     """
@@ -37,7 +37,7 @@ def command(save: Path | None, as_json: bool, **options: Any) -> None:
         about = {"name": file.stem, "metric": reading.metric, "explanation": explanation, "simulated": found.simulated}
         stored = result.as_json() | about | ({"question": found.question} if found.question else {})
         if save:
-            CalibratedThreshold.from_json(stored)  # refuses what no run could use
+            CalibratedThreshold.from_json(stored)  # raises if a run could not use this calibration
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     if save:

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -6,9 +6,6 @@ from evalsite.cli.model_options import check_masks, explanation_of, model_option
 from evalsite.cli.output import in_words, print_json, print_rows
 from oracle.core.runs.settings import MAX_CONTROL_IMAGES, RunSettings
 from oracle.core.runs.summary import faithfulness
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command("faithfulness")
@@ -19,19 +16,20 @@ if TYPE_CHECKING:
 def command(limit: int, **options: Any) -> None:
     """Check decision masks against the model.
 
-    Keep: the label survives when only the mask is shown. Remove: it changes when the mask is hidden. A big mask
-    passes both for free, so read them beside the area and the control, which is another image's mask.
+    Keep is how often the label survives when only the mask is shown. Remove is how often it changes when the mask is
+    hidden. A large mask passes both tests trivially, so compare them with the area and with the control, which uses
+    another image's mask.
     """
     with subject_of(options) as subject:
-        # No pair is made, so the mutation plays no part.
+        # The settings require a mutation, but it is unused because no pair is made.
         settings = RunSettings(("blur",), seed=options["seed"], explanation=explanation_of(options), controls=limit)
-        with subject.examiner(settings) as examiner:
-            result = faithfulness(check_masks(subject, examiner, settings, pairs=0))
+        with subject.runner(settings) as runner:
+            result = faithfulness(check_masks(subject, runner, settings, pairs=0))
     assert result is not None  # an image set is never empty
     if options["as_json"]:
-        print_json(result.as_json() | {"method": examiner.facts.method, "recipe": options["recipe"]})
+        print_json(result.as_json() | {"method": runner.facts.method, "recipe": options["recipe"]})
         return
-    ends = {"Noise floor": result.noise_floor, "One-pixel shift": result.shift_floor, "Chance": result.chance_iou}
+    baselines = {"Noise floor": result.noise_floor, "One-pixel shift": result.shift_floor, "Chance": result.chance_iou}
     print_rows(
         {
             "Images": result.images,
@@ -42,6 +40,6 @@ def command(limit: int, **options: Any) -> None:
             "Control remove": in_words(result.control_remove, ".1%"),
             "Keep, blurred fill": in_words(result.keep_blurred, ".1%"),
             "Remove, blurred fill": in_words(result.remove_blurred, ".1%"),
-            **{f"{title} IoU": "undefined" if iou is None else f"{iou:.2f}" for title, iou in ends.items()},
+            **{f"{title} IoU": "undefined" if iou is None else f"{iou:.2f}" for title, iou in baselines.items()},
         }
     )

@@ -54,7 +54,7 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
     """
     from evalsite.cli import run_report_file
 
-    _require_fresh(out, options["images"])
+    _require_safe_out(out, options["images"])
     if fail_above is not None and options["hunt"]:
         raise InputError("A hunt gives no defect rate, so --fail-above cannot check one.")
     settings = _settings(options)
@@ -66,16 +66,16 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
             settings = replace(
                 settings, mutations=tuple(name for name, each in MUTATIONS.items() if not each.needs_colour)
             )
-        with subject.examiner(settings, styles) as examiner:
-            settings.require_calibration_to_fit(examiner.facts.method)
+        with subject.runner(settings, styles) as runner:
+            settings.require_calibration_to_fit(runner.facts.method)
             writer = RunWriter(out, subject.spec.title)
-            writer.describe(RunDescription(subject.spec.title, settings, examiner.facts))
-            for stored in _make_pairs(subject, examiner, settings, outcomes):
+            writer.describe(RunDescription(subject.spec.title, settings, runner.facts))
+            for stored in _make_pairs(subject, runner, settings, outcomes):
                 writer.add(stored)
-            controls = check_masks(subject, examiner, settings, pairs=len(outcomes))
-    report = report_on(subject.spec.title, settings, asdict(examiner.facts), outcomes, controls)
+            controls = check_masks(subject, runner, settings, pairs=len(outcomes))
+    report = report_on(subject.spec.title, settings, asdict(runner.facts), outcomes, controls)
     result = report.as_json() | {"skipped": [asdict(file) for file in subject.images.skipped]}
-    writer.describe(RunDescription(subject.spec.title, settings, examiner.facts, controls), findings=result)
+    writer.describe(RunDescription(subject.spec.title, settings, runner.facts, controls), findings=result)
     run_report_file.write(out, report, subject.images.skipped, others)
     for caution in report.cautions:
         warn(caution)
@@ -104,7 +104,8 @@ def _settings(options: dict[str, Any]) -> RunSettings:
     return settings
 
 
-def _require_fresh(out: Path, images: Path) -> None:
+def _require_safe_out(out: Path, images: Path) -> None:
+    """Refuse an --out that lies inside the input, or in which a run would overwrite files that no run wrote."""
     if out.resolve().is_relative_to(images.resolve()):
         raise InputError(f"--out lies inside {images}, so a later run would take its results for input.")
     taken = [name for name in ("pairs.csv", "report.html", "images", "masks") if (out / name).exists()]
@@ -122,13 +123,13 @@ def _styles(path: Path | None) -> dict[str, bytes] | None:
 
 
 def _make_pairs(
-    subject: Subject, examiner: "Runner", settings: RunSettings, outcomes: list[Outcome]
+    subject: Subject, runner: "Runner", settings: RunSettings, outcomes: list[Outcome]
 ) -> Iterator[StoredPair]:
     entries = subject.images.entries
     total = pair_count(len(entries), settings)
     with progress("Making pairs") as report:
         for tasks in plan_rounds(len(entries), settings):
-            for pair in examiner.pairs(tasks, subject.read):
+            for pair in runner.pairs(tasks, subject.read):
                 outcomes.append(Outcome.of(pair))
                 report(len(outcomes), total)
                 yield StoredPair(pair, entries[pair.original.source].name, entries[pair.original.source].label)

@@ -38,7 +38,7 @@ def add(name: str, admin: str, data_dir: Path) -> None:
 @project_option
 @data_dir_option()
 def set_role(account: str, role: str, project: str | None, data_dir: Path) -> None:
-    """Put an account into a project, change its role there, or take it out."""
+    """Add an account to a project, change its role there, or remove it with the role `none`."""
     open_site(data_dir, project=project)
     from evalsite.teams import accounts, projects
     from oracle.models.projects import Project, current_project
@@ -77,7 +77,7 @@ def show(data_dir: Path, as_json: bool) -> None:
 @data_dir_option()
 @json_option
 def audit(last: int, project: str | None, data_dir: Path, as_json: bool) -> None:
-    """Print the audit log. Without --project it is the whole site's, with sign-ins and password resets."""
+    """Print the audit log. Without --project, print the whole site's, including sign-ins and password resets."""
     open_site(data_dir, project=project)
     from evalsite.cli.output import printable
     from oracle.models import AuditEntry

@@ -17,7 +17,7 @@ from oracle.core.errors import InputError
 @mask_options
 @ratings_options
 def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool, **options: Any) -> None:
-    """Make the whole report from a file of ratings. Raters get pseudonyms."""
+    """Make a full study report from a file of ratings. Raters get pseudonyms."""
     use_templates()
     from studies.analysis.ratings_file import MASK_COLUMNS
     from studies.publishing import outside

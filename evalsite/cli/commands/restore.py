@@ -13,7 +13,7 @@ from evalsite.cli.upkeep import report_backup
 @data_dir_option()
 @json_option
 def command(file: Path, no_files: bool, data_dir: Path, as_json: bool) -> None:
-    """Bring a backup back, into an empty site: on SQLite or PostgreSQL, whichever it came from."""
+    """Restore a backup into an empty site. A backup from SQLite or PostgreSQL can be restored to either."""
     open_site(data_dir, may_create=True, migrate=False)
     from evalsite.upkeep.backups import restore
 

@@ -49,7 +49,7 @@ WEAKEST = "weakest"
 @seed_option
 @json_option
 def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: bool, **options: Any) -> None:
-    """Score a model's robustness for each group, and harden its weakest.
+    """Score a model's robustness for each group, and optionally harden it.
 
     DATA is labelled images, as for `oracle`, or a table of numeric features with a label column.
     """
@@ -122,7 +122,7 @@ def _attack(data: Path, settings: AttackSettings, options: dict[str, Any], keep:
         found = evaluate(target, settings, stage, **about)
         keep("attacks.csv", "".join(found.trial.csv()).encode())
         keep("pairs.zip", found.pairs)
-        keep("result.json", json.dumps(found.result, indent=1).encode())  # in case the hardening is refused
+        keep("result.json", json.dumps(found.result, indent=1).encode())  # saved now, in case hardening fails
         if not options["harden"]:
             return found.result
         weakest = found.result["weakest"]
@@ -190,7 +190,10 @@ def _target(data: Path, options: dict[str, Any], stage: "Progress", keep: Keep) 
 
 
 def _takes_images(spec: ModelSpec) -> bool:
-    """A CSV file can hold pixels as well as features, so the model decides. A factory is taken to want features."""
+    """Return whether the model takes images rather than table features. A factory is assumed to take features.
+
+    The model has to decide, because a CSV file can hold either pixels or features.
+    """
     if not spec.weights or spec.is_factory:
         return not spec.is_factory
     from oracle.engine.models.weights import read_weights
@@ -200,7 +203,7 @@ def _takes_images(spec: ModelSpec) -> bool:
 
 @contextmanager
 def _stages() -> Iterator["Progress"]:
-    """One progress bar after another."""
+    """Yield a progress callback that replaces the progress bar whenever the activity changes."""
     with ExitStack() as stack:
         bars: dict[str, Callable[[int, int], None]] = {}
 

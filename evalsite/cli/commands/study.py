@@ -20,6 +20,8 @@ def command() -> None:
 
 
 def on_a_study(action: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the STUDY argument and the site options, and call it with that study, in the study's project."""
+
     @click.argument("key", metavar="STUDY")
     @project_option
     @data_dir_option()
@@ -91,9 +93,10 @@ def list_studies(project: str | None, data_dir: Path, as_json: bool) -> None:
         print_json(listed)
         return
     for kind, entries in listed.items():
-        click.echo(kind.replace("_", " ").capitalize() + ": none" * (not entries))
+        click.echo(kind.replace("_", " ").capitalize() + ("" if entries else ": none"))
         for entry in entries:
-            state = f" ({'simulated, ' * entry['simulated']}{entry['state']})" if "state" in entry else ""
+            simulated = "simulated, " if entry.get("simulated") else ""
+            state = f" ({simulated}{entry['state']})" if "state" in entry else ""
             click.echo(f"{entry['id']:>5}  {entry['name']!r}{state}")
 
 
@@ -187,7 +190,7 @@ def _exporter(study: "Study", metric: str, beside: str | None) -> "Exporter":
     return Exporter(report_data_of(study, metric=metric, beside=other))
 
 
-def _mover(verb: str, state: str) -> None:
+def _add_state_command(verb: str, state: str) -> None:
     @command.command(verb, help=f"{verb.capitalize()} a study.")
     @json_option
     @on_a_study
@@ -199,7 +202,7 @@ def _mover(verb: str, state: str) -> None:
 
 
 for _verb, _state in {"open": "open", "pause": "paused", "close": "closed"}.items():
-    _mover(_verb, _state)
+    _add_state_command(_verb, _state)
 
 
 def _facts(study: "Study") -> dict[str, Any]:
@@ -225,4 +228,7 @@ def _facts(study: "Study") -> dict[str, Any]:
 
 def _show(study: "Study", as_json: bool) -> None:
     facts = _facts(study)
-    print_json(facts) if as_json else print_rows({key.replace("_", " ").capitalize(): facts[key] for key in facts})
+    if as_json:
+        print_json(facts)
+    else:
+        print_rows({key.replace("_", " ").capitalize(): facts[key] for key in facts})

@@ -17,9 +17,10 @@ from oracle.core.model_spec import TRAINABLE
 @seed_option
 @json_option
 def command(data: Path, model: str, out: Path, epochs: int, device: str, seed: int, as_json: bool) -> None:
-    """Train a small-image classifier to put under test.
+    """Train a small-image classifier to test.
 
-    DATA is labelled images: class folders, a label table, MNIST, CIFAR or npz. A tenth is held out for the accuracy.
+    DATA is labelled images: class folders, a label table, MNIST, CIFAR or npz. A tenth is held out to measure
+    accuracy.
     """
     if out.suffix != ".safetensors":
         raise InputError(f"--out must end in .safetensors, which {out.name} does not.")

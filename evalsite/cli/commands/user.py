@@ -69,7 +69,7 @@ def password(name: str, ask: bool, data_dir: Path) -> None:
 @click.confirmation_option(prompt="Remove the account and its tokens for good?")
 @data_dir_option()
 def remove(name: str, data_dir: Path) -> None:
-    """Remove an account from every project and from the site. What it made stays."""
+    """Remove an account from every project and from the site. What it created is kept."""
     open_site(data_dir)
     from evalsite.teams.accounts import remove_account
 

@@ -14,7 +14,7 @@ from oracle.core.errors import require_choice
 )
 @data_dir_option()
 def command(queues: str, data_dir: Path) -> None:
-    """Run one more worker, on this machine or on another that has the same settings."""
+    """Run an extra worker, on this machine or on another that has the same settings."""
     queues = ",".join(require_choice("queue", name.strip().lower(), ALL_QUEUES) for name in queues.split(","))
     folder = open_site(data_dir)
     with supervised(folder, address=None, workers=[queues]) as supervisor:
