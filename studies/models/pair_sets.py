@@ -9,11 +9,11 @@ from oracle.models.fields import JSONText
 
 
 class PairSet(Named):
-    """Pairs that were made with other tools."""
+    """A PairSet holds uploaded pairs that were made with other tools."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="pair_set")
-    size = models.PositiveIntegerField(default=0)  # set once every pair is in
-    columns = JSONText(default=list)  # the numeric ones
+    size = models.PositiveIntegerField(default=0)  # set once every pair has been imported
+    columns = JSONText(default=list)  # the names of the numeric columns
     warnings = JSONText(default=list)
 
     def get_absolute_url(self) -> str:
@@ -24,6 +24,8 @@ class PairSet(Named):
 
 
 class OutsidePair(models.Model):
+    """An OutsidePair is one pair of a pair set."""
+
     project_path = "pair_set__project"
 
     pair_set = models.ForeignKey(PairSet, models.CASCADE, related_name="pairs")

@@ -13,7 +13,7 @@ CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
 
 def new_code() -> str:
-    """It starts with a letter other than E, so that no spreadsheet takes it for a number."""
+    """Return a random completion code. It starts with C, so that no spreadsheet takes it for a number."""
     return "C" + "".join(secrets.choice(CODE_ALPHABET) for _ in range(7))
 
 
@@ -22,12 +22,12 @@ def _choices(kinds: type[StrEnum]) -> list[tuple[str, str]]:
 
 
 class Rater(models.Model):
-    """Made when someone consents, and no earlier."""
+    """A Rater is one participant in one study. The row is created only when they consent."""
 
     class Origin(models.TextChoices):
         PERSON = "person"
         SIMULATED = "simulated"
-        PREVIEW = "preview"  # a researcher trying the study out; takes no places and enters no report
+        PREVIEW = "preview"  # a researcher trying the study out; holds no answer slots and is in no report
 
     class Stage(models.TextChoices):
         INSTRUCTIONS = "instructions"
@@ -44,32 +44,32 @@ class Rater(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="raters")
     origin = models.CharField(max_length=10, choices=Origin)
-    number = models.PositiveIntegerField()  # from 1, within the origin
+    number = models.PositiveIntegerField()  # from 1, counted separately for each origin
     token = models.CharField(max_length=32, unique=True, default=new_token)  # their only credential
-    identity = models.CharField(max_length=120)  # whoever comes with it again is the same rater
+    identity = models.CharField(max_length=120)  # a visitor who returns with the same identity is the same rater
     panel_id = models.CharField(max_length=100, blank=True)  # this and the next are for pay lists only
     submission_id = models.CharField(max_length=100, blank=True)
     code = models.CharField(max_length=10, default=new_code)
 
     stage = models.CharField(max_length=12, choices=Stage, default=Stage.INSTRUCTIONS)
     ending = models.CharField(max_length=10, choices=Ending, blank=True)
-    blocks = models.PositiveSmallIntegerField(default=0)  # dealt so far
+    blocks = models.PositiveSmallIntegerField(default=0)  # the number assigned so far
     blocks_done = models.PositiveSmallIntegerField(default=0)
-    own_cap = models.PositiveSmallIntegerField(null=True)  # of blocks, in place of the design's
-    leased_until = models.DateTimeField(null=True)  # set while they are at work and have yet to be judged
+    own_cap = models.PositiveSmallIntegerField(null=True)  # overrides the design's limit on blocks
+    leased_until = models.DateTimeField(null=True)  # set while they are active; their checks are judged on release
     stored_conduct = JSONText(default=dict)
     closing_answers = JSONText(null=True)
 
     failed_checks = models.BooleanField(default=False)
     overruled = models.CharField(max_length=8, blank=True)  # "count" or "exclude"
     overrule_reason = models.TextField(blank=True)
-    excluded = models.BooleanField(default=False)  # what those two come to
-    pay_refusal = models.TextField(blank=True)  # the reason
+    excluded = models.BooleanField(default=False)  # the result of `failed_checks` and `overruled`
+    pay_refusal = models.TextField(blank=True)  # the reason why pay was refused, if it was
     bonus = models.DecimalField(max_digits=9, decimal_places=2, default=0)
 
     joined_at = models.DateTimeField(auto_now_add=True)
     seen_at = models.DateTimeField(auto_now_add=True)
-    completed_at = models.DateTimeField(null=True)  # stays if they go on later, as the pay is earned
+    completed_at = models.DateTimeField(null=True)  # kept if they return for more, since the pay is already earned
 
     class Meta:
         indexes = [models.Index(fields=["study", "leased_until"])]
@@ -109,16 +109,19 @@ class Rater(models.Model):
         return self.own_cap or self.study.design.task.blocks_per_rater
 
     @property
-    def takes_places(self) -> bool:
+    def takes_slots(self) -> bool:
         return not (self.is_preview or self.excluded)
 
     @property
     def pending(self) -> "models.QuerySet[Trial]":
-        """In the order of showing: a second try at practice is dealt after the first block, but comes before it."""
+        """Return the pending trials in the order in which they are shown.
+
+        Practice sorts first, because a second attempt at it is assigned after the first block but shown before it.
+        """
         return Trial.objects.filter(rater=self, state=Trial.State.PENDING).order_by("-practice", "number")
 
     def coming(self, count: int) -> "list[Trial]":
-        """The first of `pending`."""
+        """Return the first `count` trials of `pending`. The SQL is raw for speed, since it runs for every answer."""
         clause = "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s"
         return list(Trial.objects.raw(f"SELECT * FROM studies_trial {clause}", [self.pk, count]))
 
@@ -127,7 +130,7 @@ class Rater(models.Model):
         return next(iter(found), None) if number < 2**31 else None
 
     def lock(self) -> "Rater":
-        """Lock this rater's row until the transaction ends, and return it and its study as they are now."""
+        """Lock this rater's row until the transaction ends, and return a fresh copy with a fresh study."""
         lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
         for rater in Rater.objects.raw(f"SELECT * FROM studies_rater WHERE id = %s{lock}", [self.pk]):
             rater.study = Study.for_raters(rater.study_id)
@@ -136,18 +139,18 @@ class Rater(models.Model):
 
 
 class Trial(models.Model):
-    """One screen for one rater, and their answer to it."""
+    """A Trial is one screen for one rater, with their answer to it."""
 
     class State(models.TextChoices):
         PENDING = "pending"
         ANSWERED = "answered"
         VOID = "void"  # its timed display was interrupted
-        DROPPED = "dropped"  # its place went to someone else, its original was not answered, or the rater ended
+        DROPPED = "dropped"  # it lost its answer slot, it repeats a trial that was set aside, or the rater ended
 
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="trials", db_index=False)
-    number = models.PositiveIntegerField()  # the only name that the rater's browser knows it by
+    number = models.PositiveIntegerField()  # the only identifier that the rater's browser sees
     practice = models.BooleanField(default=False)
-    block = models.PositiveSmallIntegerField()  # for practice, the try
+    block = models.PositiveSmallIntegerField()  # for practice, the number of the attempt
     kind = models.CharField(max_length=10, choices=_choices(Kind))
     item = models.ForeignKey(Item, models.CASCADE, related_name="trials")
     swapped = models.BooleanField()  # the mutated image is on the left
@@ -179,7 +182,10 @@ class Trial(models.Model):
 
 
 class Place(models.Model):
-    """One of an item's N answers. An answer counts only while its trial holds a place, so N is never passed."""
+    """A Place is an answer slot: one of the N answers that an item needs.
+
+    An answer counts only while its trial holds a slot, so an item never has more than N counted answers.
+    """
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="places")
     item = models.ForeignKey(Item, models.CASCADE, related_name="places", db_index=False)
@@ -191,7 +197,7 @@ class Place(models.Model):
         indexes = [models.Index(fields=["study", "item", "seat"], condition=models.Q(trial=None), name="free_places")]
         constraints = [
             models.UniqueConstraint(fields=["item", "seat"], name="one_place_on_a_seat"),
-            # Without the free places in it, or SQLite would find those through this index and then sort them all.
+            # This index leaves out free slots. Otherwise SQLite would use it to find them, and then sort them all.
             models.UniqueConstraint(
                 fields=["trial"], condition=models.Q(trial__isnull=False), name="one_place_for_a_trial"
             ),
@@ -199,6 +205,8 @@ class Place(models.Model):
 
 
 class Invitation(models.Model):
+    """An Invitation is a personal link that admits one rater to a study."""
+
     project_path = "study__project"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="invitations")
@@ -214,8 +222,8 @@ class Invitation(models.Model):
 
 
 class Arrivals(models.Model):
-    """How many raters joined a study from one address in one stretch of time. It is erased once that is over."""
+    """An Arrivals row counts the raters who joined a study from one address in one time window, and then expires."""
 
-    key = models.CharField(max_length=64, primary_key=True)  # a keyed hash of the three
+    key = models.CharField(max_length=64, primary_key=True)  # a keyed hash of the study, window and address
     count = models.PositiveIntegerField()
     until = models.DateTimeField(db_index=True)

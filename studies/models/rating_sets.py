@@ -9,12 +9,12 @@ from oracle.models.fields import JSONText
 
 
 class RatingSet(Named):
-    """Ratings that were collected elsewhere. The upload is kept, so that it can be read again in another way."""
+    """A RatingSet holds ratings that were collected elsewhere. Its upload is kept, to be reread with other options."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="rating_set")
-    options = JSONText()  # how to read it, as the form gave them
-    about = JSONText(null=True)  # set once it has been read
-    columns = JSONText(default=list)  # of the tidy table, each with its entry in the codebook
+    options = JSONText()  # the options for reading the upload, as the form gave them
+    about = JSONText(null=True)  # a description of the ratings, set once the upload has been read
+    columns = JSONText(default=list)  # the tidy table's columns, each with its entry in the codebook
     metrics = JSONText(default=list)
 
     def get_absolute_url(self) -> str:
@@ -22,4 +22,5 @@ class RatingSet(Named):
 
     def stored_files(self) -> Iterable[str]:
         [upload] = self.job.chunks.get().payload["uploads"]
-        return [upload["key"], *[f"{self.folder}/rows.jsonl", f"{self.folder}/key.csv"] * bool(self.about)]
+        derived = [f"{self.folder}/rows.jsonl", f"{self.folder}/key.csv"] if self.about else []
+        return [upload["key"], *derived]

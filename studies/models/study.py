@@ -26,6 +26,8 @@ def _design_in(text: str) -> Design:
 
 
 class Study(Named):
+    """A Study collects raters' answers on a sample of pairs, following a design."""
+
     class State(models.TextChoices):
         DRAFT = "draft"
         OPEN = "open"
@@ -36,17 +38,17 @@ class Study(Named):
     link = models.CharField(max_length=32, unique=True, default=new_token)
     # A study is rated by people or by simulated raters, never by both.
     simulated = models.BooleanField(default=False)
-    job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="study")  # of the simulation
+    job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="study")  # the simulation's job
     stored_design = JSONText()
     frozen_wording = JSONText(default=dict)  # every text as it was at opening, the built-in ones too
     explanation = JSONText(null=True)  # how its runs' masks were made
-    pairs = models.PositiveIntegerField(default=0)  # that were sampled
+    pairs = models.PositiveIntegerField(default=0)  # the number of pairs sampled
     sample = JSONText(default=dict)  # the strata, and the edges of the bins
-    # For an adaptive design: the rounds so far, and why it has stopped at so many answers.
+    # An adaptive design records its rounds so far and, once it stops, the reason and the number of answers.
     rounds = models.PositiveIntegerField(default=0)
     stop = JSONText(default=dict)
 
-    _read: tuple[object, Design] | None = None
+    _parsed_design: tuple[object, Design] | None = None
 
     class Meta(Named.Meta):
         verbose_name_plural = "studies"
@@ -56,10 +58,10 @@ class Study(Named):
 
     @property
     def design(self) -> Design:
-        """Read again only when `stored_design` has been replaced, as it is by a refresh."""
-        if self._read is None or self._read[0] is not self.stored_design:
-            self._read = self.stored_design, _design_in(json.dumps(self.stored_design))
-        return self._read[1]
+        """Return the parsed design. It is cached until `stored_design` is replaced, as it is by a refresh."""
+        if self._parsed_design is None or self._parsed_design[0] is not self.stored_design:
+            self._parsed_design = self.stored_design, _design_in(json.dumps(self.stored_design))
+        return self._parsed_design[1]
 
     def set_design(self, design: Design) -> None:
         self.stored_design = design.as_json()
@@ -82,7 +84,7 @@ class Study(Named):
             audit.record(audit.Action.CHANGE, f"In {self.in_words}: {text}", self.project_id)
 
     def lock(self) -> "Study":
-        """As it is now. Nobody else writes to it or its raters until the transaction ends."""
+        """Lock the study and return a fresh copy. Nobody else writes to it or its raters until the transaction ends."""
         lock_study(self.pk)
         return Study.for_raters(self.pk)
 
@@ -90,14 +92,14 @@ class Study(Named):
     def for_raters(pk: int) -> "Study":
         """Fetch a study without the large columns that rating does not need. The caller has checked access to it."""
         columns = "id, project_id, name, state, link, simulated, stored_design, pairs, rounds, stop"
-        # Here and wherever a query runs for every answer: the ORM takes longer to build it than the database to run it.
+        # Queries that run for every answer are raw SQL: the ORM takes longer to build one than the database to run it.
         for study in Study.objects.raw(f"SELECT {columns} FROM studies_study WHERE id = %s", [pk]):
             return study
         raise Study.DoesNotExist
 
 
 class Source(models.Model):
-    """A run or a pair set that a study samples from."""
+    """A Source is a run or a pair set that a study samples from."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="sources")
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="sources")
@@ -112,10 +114,10 @@ class Source(models.Model):
 
 
 class Item(models.Model):
-    """A pair that is in a study, with all that a report needs to know about it."""
+    """An Item is a pair that was sampled into a study, with all that a report needs to know about it."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="items")
-    number = models.PositiveIntegerField()  # from 0, in the order of dealing
+    number = models.PositiveIntegerField()  # from 0, in the order of assignment
     pair = models.ForeignKey(Pair, models.PROTECT, null=True, related_name="+")
     outside = models.ForeignKey(OutsidePair, models.PROTECT, null=True, related_name="+")
     name = models.TextField()  # the same in every study that has this pair
@@ -125,18 +127,18 @@ class Item(models.Model):
     family = models.TextField()
     mutation = models.TextField()
     numbers = JSONText()
-    value = models.FloatField()  # of the design's metric
-    likeness = models.FloatField()
+    value = models.FloatField()  # the pair's value of the design's metric
+    likeness = models.FloatField()  # how strongly the pair should draw a Yes, from 0 to 1
     stratum = models.PositiveIntegerField()
-    planned = models.BooleanField()  # gets all its raters; an adaptive design rates the others as it sees fit
-    unshowable = models.BooleanField(default=False)  # a file of it is missing or damaged
+    planned = models.BooleanField()  # has all its answer slots from the start; adaptive rounds add the others'
+    unshowable = models.BooleanField(default=False)  # one of its files is missing or damaged
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_item_with_a_number")]
 
 
 class LogEntry(models.Model):
-    """Something that happened to a study after it was drafted."""
+    """A LogEntry records something that happened to a study after it was drafted."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="log")
     at = models.DateTimeField(auto_now_add=True)

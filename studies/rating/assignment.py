@@ -1,4 +1,7 @@
-"""Dealing trials to a rater, and replacing them. The caller holds the study's lock, or a turn of this rater's."""
+"""This module assigns trials to a rater, and replaces those that are set aside.
+
+The caller holds the study's lock: either exclusively, or shared and with this rater's row locked too.
+"""
 
 from datetime import datetime, timedelta
 
@@ -15,46 +18,49 @@ from studies.rating.answer_slots import FreeSlot, free_slots, give_slots, take_s
 
 
 def assign_block(rater: Rater) -> bool:
-    """Whether there was anything to deal. Others wait from the moment that the places are held, so it is kept short."""
+    """Assign the rater their next block, and return whether there were any pairs for it.
+
+    Other raters wait from the moment that the slots are locked, so the work after that is kept short.
+    """
     design, last = rater.study.design, _last_number(rater)
-    rng = _dice(rater, rater.blocks + 1)
+    rng = _rng_for(rater, rater.blocks + 1)
     lock_slots(rater.study_id)
     chosen: dict[int, FreeSlot] = {}
-    for place in free_slots(rater, design.task.block_size * design.task.raters_per_pair):
-        chosen.setdefault(place.item_id, place)
-    places = list(chosen.values())[: design.task.block_size]
-    if not places:
+    for slot in free_slots(rater, design.task.block_size * design.task.raters_per_pair):
+        chosen.setdefault(slot.item_id, slot)
+    slots = list(chosen.values())[: design.task.block_size]
+    if not slots:
         return False
     rater.blocks += 1
-    slots = lay_out(design, [place.likeness for place in places], rng)
-    _store(rater, slots, places, rng, after=last, block=rater.blocks, practice=False)
-    if rater.takes_places:
-        give_slots(rater, places)
+    planned = lay_out(design, [slot.likeness for slot in slots], rng)
+    _store(rater, planned, slots, rng, after=last, block=rater.blocks, practice=False)
+    if rater.takes_slots:
+        give_slots(rater, slots)
     rater.leased_until = None if rater.is_preview else lease_end()
     rater.save(update_fields=["blocks", "leased_until", "stage", "ending"])
     return True
 
 
 def assign_practice(rater: Rater, attempt: int) -> None:
-    rng = _dice(rater, 0, attempt)
-    if slots := plan_practice(rater.study.design, rng):
-        _store(rater, slots, [], rng, after=_last_number(rater), block=attempt, practice=True)
+    rng = _rng_for(rater, 0, attempt)
+    if planned := plan_practice(rater.study.design, rng):
+        _store(rater, planned, [], rng, after=_last_number(rater), block=attempt, practice=True)
 
 
 def may_come_free(rater: Rater) -> bool:
-    """Whether someone else is at work on a pair that this rater could still be given."""
-    at_work = rater.study.raters.exclude(leased_until=None).exclude(pk=rater.pk)
-    busy = Trial.objects.filter(rater__in=at_work, state=Trial.State.PENDING).values("rater")
-    met = Trial.objects.filter(rater=rater.pk, kind=Kind.PAIR).values("item")
-    return Place.objects.filter(trial__rater__in=busy).exclude(item__in=met).exists()
+    """Tell whether another rater with pending trials holds a slot on a pair that this rater could be assigned."""
+    active = rater.study.raters.exclude(leased_until=None).exclude(pk=rater.pk)
+    busy = Trial.objects.filter(rater__in=active, state=Trial.State.PENDING).values("rater")
+    assigned = Trial.objects.filter(rater=rater.pk, kind=Kind.PAIR).values("item")
+    return Place.objects.filter(trial__rater__in=busy).exclude(item__in=assigned).exists()
 
 
 def reclaim_slots(rater: Rater, *, answering: Trial | None = None) -> None:
-    """For pending pairs that have lost their places. One that has filled meanwhile is swapped for another.
+    """Find slots for the rater's pending pairs that have lost theirs. A pair that has filled meanwhile is replaced.
 
-    The trial being answered stays in any case: its answer is kept, and counts only if it got a place.
+    The trial being answered is never replaced: its answer is kept, and counts only if it got a slot.
     """
-    if rater.takes_places:
+    if rater.takes_slots:
         lock_slots(rater.study_id)
         lost = [trial for trial in rater.pending.filter(kind=Kind.PAIR, place=None) if not take_slot(trial)]
         for trial in lost:
@@ -62,13 +68,13 @@ def reclaim_slots(rater: Rater, *, answering: Trial | None = None) -> None:
                 replace(rater, trial, Trial.State.DROPPED)
         block = rater.trials.filter(block=rater.blocks, practice=False)
         if lost and not block.filter(kind=Kind.PAIR, state__in=(Trial.State.PENDING, Trial.State.ANSWERED)).exists():
-            # Checks alone are no work.
+            # A block with only checks left would collect no ratings, so drop them too.
             idle = block.filter(state=Trial.State.PENDING).exclude(pk=answering.pk if answering else 0)
             idle.update(state=Trial.State.DROPPED)
 
 
 def replace(rater: Rater, trial: Trial, state: Trial.State) -> None:
-    """Sets a trial aside. Another goes to the end of its block, where there is one to give."""
+    """Set a trial aside, and add a replacement to the end of its block if one is available."""
     Trial.objects.filter(pk=trial.pk).update(state=state)
     fresh = Trial(
         rater=rater, number=_last_number(rater) + 1, block=trial.block, practice=trial.practice, kind=trial.kind
@@ -80,11 +86,11 @@ def replace(rater: Rater, trial: Trial, state: Trial.State) -> None:
     lock_slots(rater.study_id)
     Place.objects.filter(trial=trial).update(trial=None)
     rater.pending.filter(item=trial.item_id, kind=Kind.REPEAT).update(state=Trial.State.DROPPED)
-    if not rater.excluded and (places := free_slots(rater, 1)):
-        fresh.item_id, fresh.swapped = places[0].item_id, places[0].swapped
+    if not rater.excluded and (slots := free_slots(rater, 1)):
+        fresh.item_id, fresh.swapped = slots[0].item_id, slots[0].swapped
         fresh.save()
-        if rater.takes_places:
-            give_slots(rater, places)
+        if rater.takes_slots:
+            give_slots(rater, slots)
 
 
 def lease_end() -> datetime:
@@ -93,43 +99,43 @@ def lease_end() -> datetime:
 
 def _store(
     rater: Rater,
-    slots: list[PlannedTrial],
-    places: list[FreeSlot],
+    planned: list[PlannedTrial],
+    slots: list[FreeSlot],
     rng: np.random.Generator,
     *,
     after: int,
     block: int,
     practice: bool,
 ) -> None:
-    lenders = iter(_items_to_borrow_from(rater, sum(slot.pair is None for slot in slots), places, rng))
+    borrowed = iter(_items_to_borrow_from(rater, sum(plan.pair is None for plan in planned), slots, rng))
     trials = []
-    for number, slot in enumerate(slots, after + 1):
-        trial = Trial(rater=rater, number=number, block=block, practice=practice, kind=slot.kind)
-        if slot.pair is None:
-            trial.item_id, trial.swapped, trial.expected = next(lenders), slot.swapped, slot.expected or ""
+    for number, plan in enumerate(planned, after + 1):
+        trial = Trial(rater=rater, number=number, block=block, practice=practice, kind=plan.kind)
+        if plan.pair is None:
+            trial.item_id, trial.swapped, trial.expected = next(borrowed), plan.swapped, plan.expected or ""
         else:
-            place = places[slot.pair]
-            trial.item_id, trial.swapped = place.item_id, place.swapped != (slot.kind == Kind.REPEAT)
+            slot = slots[plan.pair]
+            trial.item_id, trial.swapped = slot.item_id, slot.swapped != (plan.kind == Kind.REPEAT)
         trials.append(trial)
     Trial.objects.bulk_create(trials)
 
 
-def _items_to_borrow_from(rater: Rater, count: int, places: list[FreeSlot], rng: np.random.Generator) -> list[int]:
-    """Checks and practice are drawn on the study's own images: from outside the block, where there are enough."""
+def _items_to_borrow_from(rater: Rater, count: int, slots: list[FreeSlot], rng: np.random.Generator) -> list[int]:
+    """Choose the study's items whose images checks and practice will use. Items outside the block are preferred."""
     if not count:
         return []
-    study, in_block = rater.study, {place.number for place in places}
-    drawn = rng.choice(study.pairs, min(study.pairs, count + len(places)), replace=False).tolist()
-    numbers = sorted(drawn, key=in_block.__contains__)[:count]
-    sound = Item.objects.filter(study=study, unshowable=False)
-    known = dict(sound.filter(number__in=numbers).values_list("number", "pk"))
+    study, in_block = rater.study, {slot.number for slot in slots}
+    sampled = rng.choice(study.pairs, min(study.pairs, count + len(slots)), replace=False).tolist()
+    numbers = sorted(sampled, key=in_block.__contains__)[:count]
+    showable = Item.objects.filter(study=study, unshowable=False)
+    known = dict(showable.filter(number__in=numbers).values_list("number", "pk"))
     ids = [known[number] for number in numbers if number in known]
-    ids = ids or list(sound.order_by("number").values_list("pk", flat=True)[:1])
-    return [ids[turn % len(ids)] for turn in range(count)]
+    ids = ids or list(showable.order_by("number").values_list("pk", flat=True)[:1])
+    return [ids[at % len(ids)] for at in range(count)]
 
 
-def _dice(rater: Rater, *turn: int) -> np.random.Generator:
-    return np.random.default_rng([rater.study.design.sample.seed, rater.number, *turn])
+def _rng_for(rater: Rater, *keys: int) -> np.random.Generator:
+    return np.random.default_rng([rater.study.design.sample.seed, rater.number, *keys])
 
 
 def _last_number(rater: Rater) -> int:

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 import requests
 
-from studies.models.locks import PLACE_LOCKS, STUDY_LOCKS
+from studies.models.locks import SLOT_LOCKS, STUDY_LOCKS
 from tests.support.server import NO_GIVING_WAY, Server, sightjury, until
 from tests.support.services import new_bucket, new_database
 
@@ -84,7 +84,7 @@ def test_an_answer_waits_for_a_change_to_its_study_and_not_for_other_raters(tmp_
             return requests.post(f"{url}{number}/answer/", json={"response": "no"}, timeout=30).json()
 
         other.execute(f"select pg_advisory_xact_lock_shared({STUDY_LOCKS}, 1)")
-        other.execute(f"select pg_advisory_xact_lock({PLACE_LOCKS}, 1)")
+        other.execute(f"select pg_advisory_xact_lock({SLOT_LOCKS}, 1)")
         assert answer(1)["done"] == 1
 
         other.execute(f"select pg_advisory_xact_lock({STUDY_LOCKS}, 1)")
