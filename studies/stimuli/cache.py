@@ -1,4 +1,7 @@
-"""A pair's two decisions, drawn ahead by a worker once a study opens. What is not there yet is drawn on request."""
+"""This module is the picture cache, which stores the pictures of each pair's two decisions.
+
+A worker fills it once a study opens. A picture that is not cached yet is drawn on request.
+"""
 
 from contextlib import suppress
 
@@ -15,11 +18,14 @@ from studies.models import Item, PairSet, Study
 from studies.stimuli.materials import material_of
 
 PAIRS_IN_A_CHUNK = 250
-VERSION = 1  # of the way that decisions are drawn
+VERSION = 1  # part of the cache key; raise it when the way of drawing decisions changes
 
 
 def queue_drawing(study: Study) -> None:
-    """In the order of dealing. An adaptive study rates few of its pairs, so only those of its pilot are drawn."""
+    """Queue a job that fills the picture cache, in the order in which pairs are assigned.
+
+    An adaptive study rates few of its pairs, so only those of its pilot are drawn.
+    """
     if study.design.question.shows_decisions:
         starts = range(0, study.design.planned_pairs(study.pairs), PAIRS_IN_A_CHUNK)
         job = Job.objects.create(kind="drawing", project_id=study.project_id)
@@ -27,6 +33,7 @@ def queue_drawing(study: Study) -> None:
 
 
 def draw_ahead(lease: Lease) -> None:
+    """Draw and cache one chunk of a study's pairs. Each file holds the first PNG's length, and then both PNGs."""
     study, start = Study.objects.filter(pk=lease.chunk.payload["study"]).first(), lease.chunk.payload["start"]
     items = (
         study.items.filter(number__range=(start, start + PAIRS_IN_A_CHUNK - 1), planned=True)
@@ -34,27 +41,27 @@ def draw_ahead(lease: Lease) -> None:
         else Item.objects.none()
     )
     for item in items.select_related("pair__original", "outside").order_by("number"):
-        # A damaged pair is dealt with when a rater meets it.
+        # A damaged pair is skipped here, and set aside when a rater requests its pictures.
         with suppress(FileNotFoundError, InputError):
-            if study and not _stored(study.design, item):
-                first, second = _drawn(study.design, item, material_of(item))
+            if study and not _cached(study.design, item):
+                first, second = _draw_decisions(study.design, item, material_of(item))
                 storage.save(_key(study.design, item), len(first).to_bytes(4) + first + second)
         lease.report(0, 0)
 
 
 def decisions_of(design: Design, item: Item, material: Material) -> list[bytes]:
-    """The original's and the mutated one's, as PNG files."""
-    return _stored(design, item) or _drawn(design, item, material)
+    """Return the decisions on the original and on the mutated image as PNG files, from the cache if it has them."""
+    return _cached(design, item) or _draw_decisions(design, item, material)
 
 
-def _drawn(design: Design, item: Item, material: Material) -> list[bytes]:
+def _draw_decisions(design: Design, item: Item, material: Material) -> list[bytes]:
     return [
         quick_png(draw(design, Kind.PAIR, material, mutated=mutated, stranger=None, seed=item.number))
         for mutated in (False, True)
     ]
 
 
-def _stored(design: Design, item: Item) -> list[bytes] | None:
+def _cached(design: Design, item: Item) -> list[bytes] | None:
     try:
         data = storage.read(_key(design, item))
     except FileNotFoundError:
@@ -65,7 +72,7 @@ def _stored(design: Design, item: Item) -> list[bytes] | None:
 
 
 def _key(design: Design, item: Item) -> str:
-    """With the pair's other files, so that studies share it and it goes when they do."""
+    """Return a pair's cache key. The file is stored with the pair's others, and is shared and deleted with them."""
     folder = (
         Run.folder_of(item.pair.run_id)
         if item.pair

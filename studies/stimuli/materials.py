@@ -1,4 +1,4 @@
-"""A pair's stored images and masks."""
+"""This module loads the stored images and masks from which a pair's pictures are drawn."""
 
 from functools import cache
 
@@ -15,7 +15,7 @@ _PAIR = (
 
 
 def item_to_show(pk: int) -> Item:
-    """Fetch an item for a rater's request. A run's pair comes with it, in queries that the ORM need not build."""
+    """Fetch an item together with its pair. The SQL is raw for speed, since it runs for every trial."""
     [item] = Item.objects.raw("SELECT id, study_id, number, pair_id, outside_id FROM studies_item WHERE id = %s", [pk])
     if item.pair_id:
         [pair] = Pair.objects.raw(_PAIR, [item.pair_id])
