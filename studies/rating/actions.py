@@ -1,6 +1,6 @@
-"""Everything that a rater does once they are in. People, previews and simulated raters all go through here.
+"""This module has the actions that a rater takes after joining a study.
 
-Every call is safe to repeat.
+People, previews and simulated raters all use them. Every action is safe to repeat.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,14 +24,14 @@ MOST_VOIDS_IN_A_ROW = 10
 
 def current_step(rater: Rater) -> Step:
     adapting.advance(rater.study)
-    with _turn(rater) as rater:
+    with _locked(rater) as rater:
         _renew_lease(rater)
         return step_of(rater)
 
 
 def begin(rater: Rater) -> Step:
-    """Once the instructions are read."""
-    with _turn(rater) as rater:
+    """Move a rater who has read the instructions on to rating."""
+    with _locked(rater) as rater:
         if rater.stage == Rater.Stage.INSTRUCTIONS:
             rater.stage = Rater.Stage.RATING
             rater.save(update_fields=["stage"])
@@ -40,26 +40,26 @@ def begin(rater: Rater) -> Step:
 
 
 def answer(rater: Rater, number: int, response: Response, reported: dict[str, Any] | None = None) -> Step:
-    """An answer that was on its way when the study paused is still stored."""
-    with _turn(rater) as rater:
+    """Store an answer and return the next step. An answer that was in flight when the study paused is still stored."""
+    with _locked(rater) as rater:
         coming = rater.coming(3)
-        if coming[1:] and coming[0].number == number and not coming[0].practice and _is_at_work(rater):
-            _record(rater, coming[0], response, reported or {})  # the usual case, in as few queries as may be
+        if coming[1:] and coming[0].number == number and not coming[0].practice and _is_active(rater):
+            _record(rater, coming[0], response, reported or {})  # the usual case, with the fewest queries
             return steps.trial_step(rater, coming[1:])
         trial = rater.trial_numbered(number)
         if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
             _record(rater, trial, response, reported or {})
         step = step_of(rater)
         if trial and trial.practice and trial.state == Trial.State.ANSWERED:
-            step = replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _outcome_at(rater, trial)))
+            step = replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _practice_outcome(rater, trial)))
     if step.status != Status.TRIAL and rater.study.design.adaptive.enabled:
         return replace(current_step(rater), feedback=step.feedback)
     return step
 
 
 def start_exposure(rater: Rater, number: int) -> bool:
-    """Whether the timed display may start. It is recorded first, so that a reload gives no second look."""
-    with _turn(rater) as rater:
+    """Return whether the timed display may start. The start is recorded first, so a reload gives no second look."""
+    with _locked(rater) as rater:
         _renew_lease(rater)
         trial = rater.trial_numbered(number)
         if not trial or not _is_current(rater, trial) or obstacle(rater.study, rater.origin):
@@ -72,8 +72,8 @@ def start_exposure(rater: Rater, number: int) -> bool:
 
 
 def void(rater: Rater, number: int) -> Step:
-    """Sets aside a timed trial whose display began and was interrupted."""
-    with _turn(rater) as rater:
+    """Set aside a timed trial whose display was interrupted. Too many in a row end the rater's participation."""
+    with _locked(rater) as rater:
         _renew_lease(rater)
         trial = rater.trial_numbered(number)
         if trial and trial.exposed_at and _is_current(rater, trial):
@@ -86,7 +86,7 @@ def void(rater: Rater, number: int) -> Step:
 
 def end_break(rater: Rater, *, go_on: bool) -> Step:
     adapting.advance(rater.study)
-    with _turn(rater) as rater:
+    with _locked(rater) as rater:
         step = step_of(rater)
         if go_on and (step.status == Status.BREAK or step.more):
             if rater.stage == Rater.Stage.ENDED:
@@ -98,7 +98,7 @@ def end_break(rater: Rater, *, go_on: bool) -> Step:
 
 
 def answer_closing_questions(rater: Rater, answers: Sequence[str]) -> Step:
-    with _turn(rater) as rater:
+    with _locked(rater) as rater:
         if rater.stage == Rater.Stage.CLOSING:
             if len(answers) != len(rater.study.design.task.closing_questions):
                 raise InputError("Send one answer, which may be blank, for each closing question.")
@@ -108,25 +108,29 @@ def answer_closing_questions(rater: Rater, answers: Sequence[str]) -> Step:
 
 
 def give_up_on_device(rater: Rater) -> Step:
-    with _turn(rater) as rater:
+    with _locked(rater) as rater:
         if rater.stage in (Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING):
             steps.end(rater, Rater.Ending.DEVICE)
         return step_of(rater)
 
 
 @contextmanager
-def _turn(rater: Rater) -> Iterator[Rater]:
+def _locked(rater: Rater) -> Iterator[Rater]:
+    """Open a transaction with the study's lock shared and the rater's row locked, and yield a fresh copy of the row."""
     with queued_transaction():
         lock_study(rater.study_id, shared=True)
         yield rater.lock()
 
 
-def _is_at_work(rater: Rater) -> bool:
+def _is_active(rater: Rater) -> bool:
     return rater.stage == Rater.Stage.RATING and bool(rater.leased_until) and not obstacle(rater.study, rater.origin)
 
 
 def _is_current(rater: Rater, trial: Trial) -> bool:
-    """A trial that is no longer pending is named by a request that came twice, or late."""
+    """Tell whether `trial` is the one that the rater must answer next. Raise InputError if it is out of order.
+
+    A trial that is no longer pending is not an error, since a request may arrive twice or late.
+    """
     if trial.state != Trial.State.PENDING:
         return False
     if rater.stage != Rater.Stage.RATING or rater.coming(1) != [trial]:
@@ -151,17 +155,19 @@ def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, 
         trial.passed = first.choice == trial.choice if first else None
     trial.save(update_fields=["response", "choice", "state", "reported", "answered_at", "passed"])
     if not trial.practice:
-        # After a timed display the answer is ready, so a quick one says nothing.
+        # A rater decides during a timed display, so a quick answer after one is no sign of carelessness.
         fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
         rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
     rater.save(update_fields=["stored_conduct", "leased_until", "seen_at"])
-    if trial.practice and (outcome := _outcome_at(rater, trial)) in ("again", "failed"):
-        assignment.assign_practice(rater, trial.block + 1) if outcome == "again" else steps.end(
-            rater, Rater.Ending.PRACTICE
-        )
+    if trial.practice and (outcome := _practice_outcome(rater, trial)) in ("again", "failed"):
+        if outcome == "again":
+            assignment.assign_practice(rater, trial.block + 1)
+        else:
+            steps.end(rater, Rater.Ending.PRACTICE)
 
 
-def _outcome_at(rater: Rater, trial: Trial) -> str:
+def _practice_outcome(rater: Rater, trial: Trial) -> str:
+    """Return "passed", "again" or "failed" if `trial` is the last of its practice attempt, and otherwise a blank."""
     attempt = rater.trials.filter(practice=True, block=trial.block).exclude(state=Trial.State.VOID)
     if attempt.filter(number__gt=trial.number).exists():
         return ""
@@ -172,7 +178,10 @@ def _outcome_at(rater: Rater, trial: Trial) -> str:
 
 
 def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = True) -> None:
-    """Only for someone with trials before them, so that a tab left open at a break holds nothing."""
+    """Extend the rater's lease. If it had been released, first apply the exclusion rule and reclaim their slots.
+
+    Only a rater with pending trials is renewed, so that a tab left open at a break holds no lease.
+    """
     if rater.is_preview or obstacle(rater.study, rater.origin) or not (answering or rater.coming(1)):
         return
     if rater.leased_until is None:

@@ -1,4 +1,4 @@
-"""Opening the next round of an adaptive study."""
+"""This module opens the next round of an adaptive study."""
 
 import numpy as np
 from django.db import transaction
@@ -11,11 +11,15 @@ from studies.models import Place, Study, Trial
 from studies.rating.answer_slots import is_swapped
 from studies.results.tallies import ratings_in
 
-READY_SHARE = 0.7  # of the latest round. Waiting for all of it would let one slow rater hold up everyone.
+# The next round waits for this share of the latest one. Waiting for all would let one slow rater hold up everyone.
+READY_SHARE = 0.7
 
 
 def advance(study: Study) -> None:
-    """Call it outside a transaction, as it fits a curve. It does nothing while there is a block's worth to deal."""
+    """Add the next round's answer slots to an adaptive study, or record why it stops.
+
+    Nothing happens while enough slots are free to fill a block. Call this outside a transaction, as it fits a curve.
+    """
     design = study.design
     if not design.adaptive.enabled or study.places.filter(trial=None)[: design.task.block_size].count() >= min(
         design.task.block_size, study.pairs
@@ -44,22 +48,22 @@ def advance(study: Study) -> None:
         stop = {"answers": settled, "reason": planned.stop} if planned.stop else {}
         Study.objects.filter(pk=study.pk).update(rounds=study.rounds + bool(planned.pairs), stop=stop)
         if planned.pairs or planned.stop != study.stop.get("reason"):
-            study.note(_account(study, planned, settled))
+            study.note(_log_text(study, planned, settled))
 
 
 def wants_more(study: Study) -> bool:
-    """Whether another round may follow."""
+    """Tell whether another round may follow."""
     return study.design.adaptive.enabled and not study.stop
 
 
 def _settled(study: Study) -> QuerySet[Trial]:
-    """Counted answers, less those of raters in the middle of a block, who have yet to be judged."""
+    """Return the counted answers, except those of raters in the middle of a block, who may yet be excluded."""
     unfinished = Trial.objects.filter(rater=OuterRef("pk"), state=Trial.State.PENDING)
     unjudged = study.raters.filter(Exists(unfinished)).exclude(leased_until=None)
     return Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED).exclude(rater__in=unjudged)
 
 
-def _account(study: Study, planned: Round, answers: int) -> str:
+def _log_text(study: Study, planned: Round, answers: int) -> str:
     estimate, found = planned.estimate, "is undefined"
     if estimate.value is not None and estimate.ci:
         value, low, high = map(in_digits, (estimate.value, *estimate.ci))

@@ -1,4 +1,4 @@
-"""The calls that the rating page makes. A reply tells the rater's own progress, and nothing about the pair."""
+"""This module is the rating page's JSON API. A reply gives the rater's own progress, and nothing about the pair."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -20,7 +20,7 @@ from studies.rating.steps import Status, Step
 from studies.recruiting.entry import exit_for
 
 A_YEAR_MS = 366 * 24 * 3600 * 1000
-LONGEST_CLOSING_ANSWER = 1_500  # ten of them, in any script, fit the limit on a request without a sign-in
+LONGEST_CLOSING_ANSWER = 1_500  # ten such answers, in any script, fit the size limit on anonymous requests
 
 
 class Answer(BaseModel):
@@ -45,8 +45,8 @@ class Closing(BaseModel):
     )
 
 
-def _call(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Callable[..., HttpResponse]]:
-    """The token is the credential. The action gets the rater and the request's body."""
+def _endpoint(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Callable[..., HttpResponse]]:
+    """Turn an action into a view that authenticates by the rater's token. The action gets the rater and the body."""
 
     def decorate(action: Callable[..., Step | dict[str, Any]]) -> Callable[..., HttpResponse]:
         @login_not_required
@@ -65,7 +65,8 @@ def _call(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Calla
             except InputError as error:
                 return JsonResponse({"detail": str(error)}, status=409)
             return JsonResponse(
-                _told(rater, outcome) if isinstance(outcome, Step) else outcome, headers={"Cache-Control": "no-store"}
+                _step_as_json(rater, outcome) if isinstance(outcome, Step) else outcome,
+                headers={"Cache-Control": "no-store"},
             )
 
         return view
@@ -73,55 +74,55 @@ def _call(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Calla
     return decorate
 
 
-@_call("GET")
+@_endpoint("GET")
 def step(rater: Rater, body: bytes) -> Step:
     return actions.current_step(rater)
 
 
-@_call("POST")
+@_endpoint("POST")
 def begin(rater: Rater, body: bytes) -> Step:
     return actions.begin(rater)
 
 
-@_call("POST")
+@_endpoint("POST")
 def answer(rater: Rater, body: bytes, number: int) -> Step:
     given = Answer.model_validate_json(body)
     return actions.answer(rater, number, given.response, given.model_dump(exclude={"response"}, exclude_none=True))
 
 
-@_call("POST")
+@_endpoint("POST")
 def exposure(rater: Rater, body: bytes, number: int) -> dict[str, Any]:
     return {"allowed": actions.start_exposure(rater, number)}
 
 
-@_call("POST")
+@_endpoint("POST")
 def void(rater: Rater, body: bytes, number: int) -> Step:
     return actions.void(rater, number)
 
 
-@_call("POST")
+@_endpoint("POST")
 def end_break(rater: Rater, body: bytes) -> Step:
     return actions.end_break(rater, go_on=Break.model_validate_json(body).go_on)
 
 
-@_call("POST")
+@_endpoint("POST")
 def closing(rater: Rater, body: bytes) -> Step:
     return actions.answer_closing_questions(
         rater, [text.replace("\0", "") for text in Closing.model_validate_json(body).answers]
     )
 
 
-@_call("POST")
+@_endpoint("POST")
 def unfit_device(rater: Rater, body: bytes) -> Step:
     return actions.give_up_on_device(rater)
 
 
-@_call("POST")
+@_endpoint("POST")
 def withdraw(rater: Rater, body: bytes) -> Step:
     return joining.withdraw(rater)
 
 
-def _told(rater: Rater, step: Step) -> dict[str, Any]:
+def _step_as_json(rater: Rater, step: Step) -> dict[str, Any]:
     body = vars(step) | {
         "trials": list(map(_describe, step.trials)),
         "feedback": step.feedback and asdict(step.feedback),
@@ -133,7 +134,7 @@ def _told(rater: Rater, step: Step) -> dict[str, Any]:
 
 
 def _describe(trial: Trial) -> dict[str, Any]:
-    """An instructed response is the one check that is meant to be recognised."""
+    """Describe a trial to the browser. Its kind stays hidden, except that an instructed check is meant to be seen."""
     return {
         "number": trial.number,
         "practice": trial.practice,

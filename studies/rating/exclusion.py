@@ -1,4 +1,4 @@
-"""Deciding whose answers count. Pay is a separate matter."""
+"""This module decides whose answers count, and releases raters' leases. Exclusion does not decide pay."""
 
 from collections import Counter
 
@@ -17,7 +17,10 @@ VERDICTS = {"count": "counted", "exclude": "excluded", "": "left to the rule aga
 
 
 def apply_rule(rater: Rater, *, leaving: bool) -> None:
-    """Whoever leaves is judged on the checks that they met. For the others, checks still to come count as passed."""
+    """Apply the study's exclusion rule to a rater, and save the rater.
+
+    A rater who is leaving is judged on the checks that they answered. For the others, checks to come count as passed.
+    """
     design = rater.study.design
     rule, to_come = ExclusionRule.of(design.checks), Counter[Kind]()
     if not leaving:
@@ -32,7 +35,7 @@ def apply_rule(rater: Rater, *, leaving: bool) -> None:
 
 
 def release_lease(rater: Rater) -> None:
-    """Their unanswered places return to the pool. If they come back, they are judged afresh."""
+    """Free the rater's unanswered slots, and judge them as leaving. If they come back, they are judged afresh."""
     lock_slots(rater.study_id)
     Place.objects.filter(trial__in=rater.pending.values("pk")).update(trial=None)
     rater.leased_until = None
@@ -40,17 +43,20 @@ def release_lease(rater: Rater) -> None:
 
 
 def release_expired_leases(study: Study, *, but: Rater | None = None) -> None:
-    """Inside a transaction. One whose row is locked has just come back, or is being let go by another request."""
+    """Release the study's expired leases. Call this inside a transaction.
+
+    A rater whose row is locked is skipped: they have just come back, or another request is releasing their lease.
+    """
     overdue = study.raters.filter(leased_until__lt=timezone.now()).exclude(pk=but.pk if but else 0)
-    silent = list(overdue.select_for_update(skip_locked=True))
-    for rater in silent:
+    expired = list(overdue.select_for_update(skip_locked=True))
+    for rater in expired:
         release_lease(rater)
-    if silent:
+    if expired:
         answer_slots.count_spare_answers(study)
 
 
 def sweep(study: Study) -> None:
-    """For readers, who should not count someone who left half-way without that someone being judged."""
+    """Release expired leases in a transaction, so that a rater who left half-way is judged before results are read."""
     if study.raters.filter(leased_until__lt=timezone.now()).exists():
         with transaction.atomic():
             release_expired_leases(study.lock())
@@ -58,7 +64,10 @@ def sweep(study: Study) -> None:
 
 @transaction.atomic
 def overrule(rater: Rater, verdict: str, reason: str, user: User | None) -> None:
-    """`verdict` is "count", "exclude", or blank for the rule's own. A pair that has filled meanwhile stays as it is."""
+    """Override the exclusion rule for one rater. `verdict` is "count", "exclude", or blank to follow the rule again.
+
+    A rater who counts again gets no slot back on a pair that has filled meanwhile.
+    """
     if verdict not in VERDICTS or not reason.strip():
         raise InputError("Say whether the answers count, and give the reason.")
     study = rater.study.lock()

@@ -1,4 +1,4 @@
-"""Coming into a study, and withdrawing from it."""
+"""This module lets a rater join a study, and withdraw from it."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ from studies.recruiting.arrivals import count_arrival
 
 @dataclass(frozen=True)
 class Visitor:
-    """Who someone is, as far as the way that they came in can tell."""
+    """A Visitor identifies someone who wants to join, as far as their link, invitation or panel can tell."""
 
     identity: str = field(default_factory=lambda: f"visit:{new_token()}")
     panel_id: str = ""
@@ -32,7 +32,10 @@ class NoRoomError(Exception):
 def join(
     study: Study, origin: Rater.Origin = Rater.Origin.PERSON, visitor: Visitor | None = None, address: str = ""
 ) -> Rater:
-    """On consent. The first block is held for the rater at once, so that nobody practises for a full study."""
+    """Create a rater for a visitor who has consented, or return their existing one. Raise NoRoomError if refused.
+
+    The first block is assigned at once, so that nobody completes the practice only to find the study full.
+    """
     visitor = visitor or Visitor()
     _make_room(study)
     with queued_transaction():
@@ -63,14 +66,14 @@ def join(
 
 
 def refusal(study: Study) -> Status | None:
-    """Why a person could not join now. It is shown before the consent text, to spare them the reading."""
+    """Return why a person cannot join now, or None. It is shown before the consent text, to spare them the reading."""
     _make_room(study)
     return _refusal(Study.objects.get(pk=study.pk), Rater.Origin.PERSON)
 
 
 @transaction.atomic
 def withdraw(rater: Rater) -> steps.Step:
-    """Erases every answer. The rater's row stays, so that they cannot join again and pay can be settled."""
+    """Erase all of a rater's answers. Their row stays, so that they cannot join again and pay can be settled."""
     study = rater.study.lock()
     rater = study.raters.get(pk=rater.pk)
     if rater.ending != Rater.Ending.WITHDRAWN:
@@ -98,5 +101,5 @@ def _refusal(study: Study, origin: str) -> Status | None:
         return Status.FULL
     if answer_slots.is_any(study.places.filter(trial=None)):
         return None
-    at_work = Trial.objects.filter(rater__in=study.raters.exclude(leased_until=None), state=Trial.State.PENDING)
-    return Status.WAIT if at_work.exists() or adapting.wants_more(study) else Status.FULL
+    in_progress = Trial.objects.filter(rater__in=study.raters.exclude(leased_until=None), state=Trial.State.PENDING)
+    return Status.WAIT if in_progress.exists() or adapting.wants_more(study) else Status.FULL

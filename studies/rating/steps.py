@@ -1,4 +1,7 @@
-"""Where a rater stands, and moving them on to their ending. The caller holds the study's lock, or a turn of theirs."""
+"""This module works out a rater's next step, and ends their participation when there is none.
+
+The caller holds the study's lock: either exclusively, or shared and with this rater's row locked too.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -17,7 +20,7 @@ class Status(StrEnum):
     INSTRUCTIONS = "instructions"
     TRIAL = "trial"
     BREAK = "break"
-    WAIT = "wait"  # every place is leased, and some may come back
+    WAIT = "wait"  # no block can be assigned now, but one may be later
     CLOSING = "closing"
     DONE = "done"
     FULL = "full"
@@ -29,11 +32,13 @@ class Status(StrEnum):
 class Feedback:
     right: bool
     expected: str
-    outcome: str  # after a try's last trial: "passed", "again" or "failed"
+    outcome: str  # after the last trial of a practice attempt: "passed", "again" or "failed"
 
 
 @dataclass(frozen=True)
 class Step:
+    """A Step tells the rating page what to show next."""
+
     status: Status
     trials: list[Trial] = field(default_factory=list)  # the current one, and the next to load ahead
     done: int = 0
@@ -45,7 +50,7 @@ class Step:
 
 
 def obstacle(study: Study, origin: str = Rater.Origin.PERSON) -> Status | None:
-    """Why such a rater may not work on the study now."""
+    """Return the status that keeps a rater of this origin from working on the study now, or None."""
     if origin == Rater.Origin.PREVIEW:
         return None
     if study.simulated != (origin == Rater.Origin.SIMULATED) or study.state == Study.State.CLOSED:
@@ -70,7 +75,7 @@ def step_of(rater: Rater) -> Step:
 
 
 def has_more(rater: Rater) -> bool:
-    """A panel takes one submission from each person, so its raters cannot come back for more."""
+    """Tell whether a finished rater may take another block. A panel's raters may not, as it takes one submission."""
     may_return = rater.ending == Rater.Ending.COMPLETED and not rater.panel_id and not rater.excluded
     return may_return and rater.blocks < rater.cap and bool(free_slots(rater, 1))
 
@@ -114,14 +119,14 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
         if rater.trials.filter(kind=Kind.PAIR, block=rater.blocks, state=Trial.State.ANSWERED).exists():
             rater.blocks_done = rater.blocks
         else:
-            rater.blocks -= 1  # others took all its pairs, so it does not use up the cap
+            rater.blocks -= 1  # other raters took all of this block's pairs, so it does not count towards the cap
     if is_back:
         rater.leased_until = assignment.lease_end()  # so that they are judged if they leave again
     if is_back or is_fresh:
         exclusion.apply_rule(rater, leaving=False)
     if not rater.excluded and rater.blocks < rater.cap:
         exclusion.release_expired_leases(rater.study, but=rater)
-        if not paused and _has_free_places(rater):
+        if not paused and _has_free_slots(rater):
             return Step(Status.BREAK)
         if paused or assignment.may_come_free(rater) or _round_is_coming(rater):
             return Step(Status.WAIT)
@@ -129,8 +134,11 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
     return step_of(rater)
 
 
-def _has_free_places(rater: Rater) -> bool:
-    """A yes binds nobody, so it needs no lock."""
+def _has_free_slots(rater: Rater) -> bool:
+    """Check whether work is left for this rater.
+
+    A yes needs no lock, because assigning checks again. A no may end their participation, so it is checked with one.
+    """
     if free_slots(rater, 1):
         return True
     lock_slots(rater.study_id)
@@ -138,5 +146,8 @@ def _has_free_places(rater: Rater) -> bool:
 
 
 def _round_is_coming(rater: Rater) -> bool:
-    """Not while places are free that only newcomers can fill, as the wait would then have no end in sight."""
+    """Tell whether the rater should wait for an adaptive study's next round.
+
+    They should not while there are free slots that only other raters can fill, as the wait could then be endless.
+    """
     return not rater.is_preview and wants_more(rater.study) and not is_any(rater.study.places.filter(trial=None))

@@ -1,4 +1,4 @@
-"""What several of the studies' templates need."""
+"""This module builds the template context that the pages for raters share."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from studies.design.planning import first_block_seconds
 from studies.design.wording import as_html, direction_of, filled
 from studies.models import Study
 
-PARAGRAPHS = frozenset({"consent", "instructions", "device", "done", "closing"})  # the others stay on one line
+PARAGRAPHS = frozenset({"consent", "instructions", "device", "done", "closing"})  # other texts are rendered inline
 KEY_NAMES = {"←": "arrowleft", "→": "arrowright", "↑": "arrowup", "↓": "arrowdown"}
 
 

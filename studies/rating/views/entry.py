@@ -1,4 +1,7 @@
-"""The way into a study. Opening a link uses nothing up, since mail scanners open links too. Consenting does."""
+"""This module has the views through which people enter a study: its link, an invitation and the preview.
+
+Opening a link uses nothing up, since mail scanners open links too. Only consenting creates a rater.
+"""
 
 import re
 
@@ -49,7 +52,7 @@ def entry(request: HttpRequest, link: str) -> HttpResponse:
         return _consent(request, study, visitor)
     if known := study.raters.filter(token=request.COOKIES.get(COOKIE, ""), origin=Rater.Origin.PERSON).first():
         return redirect(known)
-    # The form carries this, so that sending it twice makes one rater even without cookies.
+    # The consent form carries this token, so that sending it twice creates one rater even without cookies.
     visit = request.POST.get("visit", "")
     visit = visit if re.fullmatch(r"[\w-]{22}", visit) else new_token()
     return _consent(request, study, Visitor(f"visit:{visit}"), visit=visit)
@@ -93,7 +96,7 @@ def _consent(request: HttpRequest, study: Study, visitor: Visitor, visit: str = 
             may_retry = refusal.status in (Status.WAIT, Status.PAUSED)
             return _notice(request, study, refusal.status, exit=way_out, may_retry=may_retry)
     response = redirect(rater)
-    if visit:  # only so that reopening the open link leads back to the same place
+    if visit:  # the cookie only serves to lead a rater who reopens the study's link back to their own page
         response.set_cookie(
             COOKIE,
             rater.token,

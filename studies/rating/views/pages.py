@@ -1,4 +1,7 @@
-"""What a rater's browser opens. The token in the address is the credential, so nothing here depends on cookies."""
+"""This module serves the rating page and its pictures.
+
+The token in the address is the rater's credential, so they need no cookies.
+"""
 
 import secrets
 
@@ -28,7 +31,7 @@ def rate(request: HttpRequest, token: str) -> HttpResponse:
 @login_not_required
 @never_cache
 def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
-    """All of a trial's in one reply, so that each image is decoded once."""
+    """Return all of a trial's pictures in one reply, so that each stored image is decoded once."""
     rater = rater_for(request, token)
     study, trial = Study.for_raters(rater.study_id), rater.trial_numbered(number)
     if (
@@ -47,7 +50,7 @@ def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
 
 
 def _as_form_data(files: dict[str, bytes]) -> HttpResponse:
-    """A browser reads this format by itself."""
+    """Pack PNG files as multipart form data, which a browser can parse without a library."""
     boundary = secrets.token_hex(16)
     heading = (
         '--{0}\r\nContent-Disposition: form-data; name="{1}"; filename="{1}.png"\r\nContent-Type: image/png\r\n\r\n'
