@@ -1,1 +1,1 @@
-"""Measurements, each with its baseline in the same run. None of them is a test."""
+"""This package has the benchmarks. Each measures its baseline in the same run, and none of them is a test."""

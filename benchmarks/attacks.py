@@ -1,4 +1,6 @@
-"""Our four attacks beside Foolbox's, at the same settings: python -m benchmarks.attacks DATA --json
+"""This module compares the success rates of our four attacks with Foolbox's, at the same settings.
+
+Usage: python -m benchmarks.attacks DATA --json
 
 DATA is labelled 28 x 28 images, such as Fashion-MNIST. A LeNet-5 is trained on it first.
 """
@@ -26,7 +28,7 @@ LEVELS = (2, 4, 8, 16)
 STEPS = 20
 
 
-def theirs(name: str) -> Any:
+def foolbox_attack(name: str) -> Any:
     stride = 2.5 / STEPS
     return {
         "fgsm": foolbox.attacks.FGSM(),
@@ -44,9 +46,11 @@ def theirs(name: str) -> Any:
 
 def compare(target: Target, inputs: list[int], name: str, seed: int) -> list[dict[str, Any]]:
     values, labels = target.load(inputs), torch.from_numpy(target.labels[inputs])
-    # Our C&W budget is a root mean square, and Foolbox's a length.
+    # Our C&W budget is a root mean square, whereas Foolbox's is an L2 norm.
     budgets = [level / 255 * (target.size**0.5 if name == "cw" else 1) for level in LEVELS]
-    _, found, fooled = theirs(name)(foolbox.PyTorchModel(target.model, (0, 1), "cpu"), values, labels, epsilons=budgets)
+    _, found, fooled = foolbox_attack(name)(
+        foolbox.PyTorchModel(target.model, (0, 1), "cpu"), values, labels, epsilons=budgets
+    )
     rows = []
     for level, changed, success in zip(LEVELS, found, fooled, strict=True):
         began = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The Chromium on PATH, started so that it calls nobody. The browser tests use it too."""
+"""This module starts the Chromium on PATH with its background networking off. The browser tests use it too."""
 
 import shutil
 

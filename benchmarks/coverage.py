@@ -1,4 +1,7 @@
-"""How often a threshold's 95% interval holds the truth, on simulated raters: python -m benchmarks.coverage --json"""
+"""This module measures how often a threshold's 95% interval contains the true value, on simulated raters.
+
+Usage: python -m benchmarks.coverage --json
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +15,7 @@ from oracle.core.numeric import Codes, Values
 from studies.analysis.calibration import LEVELS, calibrate
 from studies.analysis.ratings import Ratings
 
-# How far above a rater's boundary a pair looks, by its metric.
+# Each shape maps a pair's metric to its apparent likeness, measured from a rater's boundary between No and Yes.
 SHAPES: dict[str, Callable[[Values], Values]] = {
     "symmetric": lambda metric: metric - 0.5,
     "steep, then slow": lambda metric: metric**0.45 - 0.6,
@@ -32,7 +35,7 @@ def answers_to(looks: Values, rng: np.random.Generator) -> Codes:
 
 
 def true_thresholds(shape: str, bias: float) -> Values:
-    """By integrating over pairs and raters, with no fit."""
+    """Compute the true threshold at each level by integrating over pairs and raters, without fitting a curve."""
     metric, (nodes, weights) = np.linspace(0, 1, 4_001), np.polynomial.hermite_e.hermegauss(61)
     looks = SHAPES[shape](metric)[:, None] + np.hypot(QUIRK, bias) * nodes
     scores = (np.tanh((looks - DOUBT) / (2 * NOISE)) + np.tanh((looks + DOUBT) / (2 * NOISE))) / 2
@@ -48,7 +51,7 @@ def covered(setting: Setting, studies: int, seed: int) -> dict[str, object]:
         looks = SHAPES[shape](metric) + rng.normal(0, QUIRK, pairs)[items] + rng.normal(0, bias, raters)[who]
         ratings = Ratings(items, who, answers_to(looks, rng), ["no", "not sure", "yes"], metric)
         found = calibrate(ratings, np.array([-1.0, 0, 1])).thresholds.values()
-        intervals.append([each.ci or (np.nan, np.nan) for each in found])  # an undefined one is a miss
+        intervals.append([each.ci or (np.nan, np.nan) for each in found])  # an undefined interval counts as a miss
     low, high = np.moveaxis(np.array(intervals), -1, 0)
     return {
         "shape": shape,

@@ -1,4 +1,7 @@
-"""The exclusion rule and the adaptive design, on simulated raters: python -m benchmarks.crowd --json"""
+"""This module measures the exclusion rule and the adaptive design, on simulated raters.
+
+Usage: python -m benchmarks.crowd --json
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +17,7 @@ from studies.design.rehearsal import is_excluded, rehearse
 from studies.design.simulation import CARELESS, RANDOM_RATER, Crowd
 from studies.design.spec import Design
 
-# The rule's marks were set with the first crowd in mind. The others are there to catch it out.
+# The rule's pass marks were chosen for the first crowd. The others test whether it holds for different raters.
 CROWDS = {
     "typical": Crowd(),
     "noisy": Crowd(noise=(0.08, 0.16), quirk=0.1),
@@ -37,7 +40,10 @@ def even_ious(count: int, rng: np.random.Generator) -> Values:
 
 
 def exclusions(design: Design, raters: int, rng: np.random.Generator) -> dict[str, Any]:
-    """On pairs spread evenly over IoU, and on pairs crowded in the middle as a plain run's are."""
+    """Measure the share of attentive and of careless raters that a design excludes.
+
+    Attentive raters are tried on pairs spread evenly over IoU, and on pairs crowded in the middle as a plain run's are.
+    """
     samples = {"even": even_ious(2_500, rng), "crowded": np.clip(rng.normal(0.47, 0.13, 2_500), 0, 1)}
     attentive = {
         f"{name}, {spread} pairs": float(
@@ -68,7 +74,10 @@ def precision(design: Design, crowd: Crowd, studies: int, rng: np.random.Generat
 
 
 def adaptive_against_even(raters: int, studies: int, rng: np.random.Generator) -> dict[str, Any]:
-    """Both designs get the same number of raters, whose differences limit the error whatever the design."""
+    """Estimate how many answers the adaptive design needs to match the error of an even design.
+
+    Both get the same number of raters, because differences between raters put a floor under any design's error.
+    """
     even_design = Design().changed(sample={"pairs": EVEN_PAIRS}, task={"block_size": EVEN_ANSWERS // raters})
     even, spent = precision(even_design, Crowd(), 2 * studies, rng), []
     for budget in BUDGETS:

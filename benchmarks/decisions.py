@@ -1,4 +1,4 @@
-"""How fast decisions are made: against plain inference, against Captum, and inside a whole run."""
+"""This module times decisions: against plain inference, against Captum, and inside a whole run."""
 
 import copy
 import json
@@ -35,7 +35,7 @@ CPU_BATCHES, GPU_BATCHES = (1, 4, 8), (32, 128)
 
 @dataclass
 class Bench:
-    """Each contender works through the same images, which are already decoded and on the device."""
+    """A Bench times each contender on the same images, which are already decoded and on the device."""
 
     classifier: Classifier
     device: torch.device
@@ -59,7 +59,7 @@ class Bench:
         return (time.perf_counter() - start) / len(self.images)
 
     def decide(self) -> None:
-        """Label, map and mask, spread over the device as a run spreads them."""
+        """Compute each image's label, attribution map and mask, with batches scheduled as they are in a run."""
 
         def one(batch: torch.Tensor) -> None:
             with self.scheduler.turn():
@@ -86,7 +86,7 @@ class Bench:
 
 
 def compare(bench: Bench, rounds: int) -> dict[str, Any]:
-    """Contenders take turns, and ratios are taken inside each round, so that a busy moment hits all alike."""
+    """Time the contenders in alternation. Ratios are taken within a round, so that other load affects all alike."""
     plain = copy.deepcopy(bench.classifier)
     for layer in plain.modules():
         if hasattr(layer, "inplace"):

@@ -1,4 +1,4 @@
-"""A real site in a temporary folder, on a free loopback port. This process works on the same database."""
+"""This module starts a real site in a temporary folder, on a free loopback port. The caller shares its database."""
 
 import os
 import socket
@@ -21,11 +21,11 @@ from evalsite.cli.site_options import open_site
 class LiveSite:
     url: str
     folder: Path
-    cookies: dict[str, str]  # an admin's
+    cookies: dict[str, str]  # the cookies of a signed-in admin
     process: psutil.Process
 
     def peak_web_mb(self) -> int:
-        """The largest of the web processes. Linux keeps the peak; elsewhere it is the present size."""
+        """Return the memory of the largest web process: its peak on Linux, and its current size elsewhere."""
 
         def peak(process: psutil.Process) -> float:
             status = Path(f"/proc/{process.pid}/status")
@@ -50,7 +50,7 @@ class LiveSite:
 
 @contextmanager
 def live_site(web_processes: int = 1, database_url: str = "") -> Iterator[LiveSite]:
-    # No setting of a real site may reach this one. All its raters come from one address.
+    # Drop any real site's settings. Raise the limit on joining, since all the raters come from one address.
     for name in [name for name in os.environ if name.startswith("SIGHTJURY_")]:
         del os.environ[name]
     os.environ |= {

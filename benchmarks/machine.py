@@ -1,4 +1,4 @@
-"""How a shared machine behaved while something was measured. Near full load, that decides a tail latency."""
+"""This module records how busy a shared machine was during a measurement. Near full load, that sets tail latency."""
 
 import statistics
 import threading
@@ -13,7 +13,10 @@ PROBE_EVERY_SECONDS = 0.5
 
 @contextmanager
 def machine_conditions() -> Iterator[dict[str, float]]:
-    """Filled in at the end. A busy host both takes the cores away and slows them, which only the probe shows."""
+    """Yield a dictionary that, on exit, holds the stolen CPU share and the mean time of a fixed piece of work.
+
+    A busy host both takes the cores away and slows them down. Only the fixed work shows the slowdown.
+    """
     conditions: dict[str, float] = {}
     over, probes, before = threading.Event(), [_fixed_work_ms()], psutil.cpu_times()
 

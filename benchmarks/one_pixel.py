@@ -1,4 +1,6 @@
-"""The one-pixel searches beside SciPy's, and the workbench page: python -m benchmarks.one_pixel --json
+"""This module times the one-pixel searches against SciPy's, and optionally times the workbench page.
+
+Usage: python -m benchmarks.one_pixel [DATA] --json
 
 DATA is labelled 28 x 28 grey images, such as Fashion-MNIST. Without it, scikit-learn's digits are enlarged to that.
 """
@@ -36,7 +38,7 @@ ROWS = 10_000
 
 
 def enlarged_digits(folder: Path) -> Path:
-    """Each is also shifted a little, several times, to make 10,000."""
+    """Write scikit-learn's digits, enlarged to 28 x 28 and repeated with small random shifts to make 10,000 images."""
     found, rng = np.load(io.BytesIO(sample_digits())), np.random.default_rng(0)
     large, chosen = ndimage.zoom(found["images"], (1, 3.5, 3.5), order=1), np.arange(ROWS) % len(found["labels"])
     images = np.stack([np.roll(large[at], rng.integers(-2, 3, 2), (0, 1)) for at in chosen])
@@ -45,7 +47,10 @@ def enlarged_digits(folder: Path) -> Path:
 
 
 def by_scipy(judge: Callable[[Codes, Codes], Values], image: Pixels, goal: Goal, seed: int) -> bool:
-    """Vectorised, with the same population, iterations, strategy and cost, and no early end."""
+    """Attack an image with SciPy's differential evolution, and return whether the attack succeeded.
+
+    The search is vectorised, has the same population, iterations, strategy and cost as ours, and never stops early.
+    """
     settings, rng = SearchSettings(), np.random.default_rng(seed)
     low, high = settings.box(image.shape)
 
@@ -72,11 +77,11 @@ def by_scipy(judge: Callable[[Codes, Codes], Values], image: Pixels, goal: Goal,
 
 def searches(data: Path, count: int, seed: int) -> dict[str, Any]:
     with reading(data) as found:
-        lessons = read_training_set([entry.label for entry in found.entries], found.read_at)
-    rows = lessons.images.reshape(len(lessons.images), -1) / 255
+        training_set = read_training_set([entry.label for entry in found.entries], found.read_at)
+    rows = training_set.images.reshape(len(training_set.images), -1) / 255
     pipeline = make_pipeline(PCA(15, random_state=0), DecisionTreeClassifier(max_depth=8, random_state=seed))
     tree = SavedTree(
-        "tree", dumps(pipeline.fit(rows[lessons.held_out :], lessons.targets[lessons.held_out :]))
+        "tree", dumps(pipeline.fit(rows[training_set.held_out :], training_set.targets[training_set.held_out :]))
     ).as_tree(white=1)
 
     def plainly(image: Pixels) -> Callable[[Codes, Codes], Values]:
@@ -91,9 +96,9 @@ def searches(data: Path, count: int, seed: int) -> dict[str, Any]:
         "exact": lambda at, image, goal: not search_exactly(tree, image, goal, SearchSettings()).is_safe,
     }
     times, successes = {name: [] for name in ways}, dict.fromkeys(ways, 0)  # type: ignore[var-annotated]
-    for at, image in enumerate(lessons.images[: min(count, lessons.held_out)]):
+    for at, image in enumerate(training_set.images[: min(count, training_set.held_out)]):
         goal = Goal(int(tree.predict(image[None]).argmax()))
-        for name, way in ways.items():  # in turns, so that a busy moment hits them alike
+        for name, way in ways.items():  # alternate them, so that other load affects all alike
             began = time.perf_counter()
             successes[name] += way(at, image, goal)
             times[name].append(1000 * (time.perf_counter() - began))
@@ -103,7 +108,7 @@ def searches(data: Path, count: int, seed: int) -> dict[str, Any]:
         "exact_ms_per_image": means["exact"],
         "exact_slowest_ms": round(max(times["exact"]), 2),
         "images": len(times["ours"]),
-        "shape": lessons.images.shape[1:],
+        "shape": training_set.images.shape[1:],
         "ms_per_image": means,
         "successes": successes,
     }

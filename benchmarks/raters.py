@@ -1,8 +1,10 @@
-"""Raters over HTTP on loopback, against a real `sightjury start`: python -m benchmarks.raters --json
+"""This module load-tests a real `sightjury start` with simulated raters, over HTTP on loopback.
+
+Usage: python -m benchmarks.raters --json
 
 A cycle is what the page does for one trial: it sends the answer, and fetches the pictures of the trial to come.
-The pairs are a real ResNet-18 run's, repeated to the size of the study. The first crowd comes the moment that
-its study opens, while the worker is still drawing the decisions; all other figures are from after that.
+The pairs are a real ResNet-18 run's, repeated to the size of the study. The first crowd arrives as soon as its study
+opens, while the worker is still filling the picture cache. All other figures are measured with the cache full.
 """
 
 import asyncio
@@ -23,7 +25,7 @@ from evalsite.cli.output import json_option, print_json, print_rows, seed_option
 
 SIZES = (2_500, 25_000)
 SLOWEST_P95_MS, STEP, RAMP_SECONDS, MOST_RATERS = 200, 150, 20, 2_000
-# Short blocks, so that breaks and new deals fall inside the measured minute. A fifth of the trials are checks.
+# Blocks are short, so that breaks and assignments fall inside the measured minute. A fifth of the trials are checks.
 DESIGN = {
     "task": {"block_size": 12, "blocks_per_rater": 100, "practice_trials": 0, "drawn_on": "mutated"},
     "checks": {"identical": 1, "disjoint": 1, "repeat": 1, "rule": "off"},
@@ -40,8 +42,8 @@ def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
     kept, last = list(run.pairs.filter(verdict__in=("consistent", "hidden_defect"))), run.pairs.latest("number").number
     columns = [field.attname for field in Pair._meta.concrete_fields if field.name not in ("id", "number")]
     copies = (
-        Pair(number=last + 1 + turn, **{name: getattr(kept[turn % len(kept)], name) for name in columns})
-        for turn in range(pairs - len(kept))
+        Pair(number=last + 1 + at, **{name: getattr(kept[at % len(kept)], name) for name in columns})
+        for at in range(pairs - len(kept))
     )
     Pair.objects.bulk_create(copies, batch_size=500)
     study = save_draft(Study(), Design.of(DESIGN, {"sample": {"pairs": pairs}}), runs=[run])
@@ -52,7 +54,7 @@ def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
 
 
 def audited(study: Any, found: Measured) -> dict[str, Any]:
-    """Sets what the clients were told beside what the database holds."""
+    """Summarise the latencies, and check the database for lost answers and for items with too many."""
     from studies.models import Trial
     from studies.results.tallies import counted_trials
 
@@ -70,7 +72,7 @@ def audited(study: Any, found: Measured) -> dict[str, Any]:
 
 
 def commit_ms(folder: Path) -> float:
-    """The least that keeping an answer can cost on this disk."""
+    """Time a durable SQLite commit, which is the least that storing an answer can cost on this disk."""
     with closing(sqlite3.connect(folder / "floor.sqlite3", isolation_level=None)) as database:
         database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE answers (answer)")
         times = []
@@ -83,7 +85,7 @@ def commit_ms(folder: Path) -> float:
 
 def measure(site: LiveSite, run: Any, raters: int, seconds: float, seed: int, *, find_limit: bool) -> dict[str, Any]:
     def under_load(count: int, seconds: float, *, watched: bool = False, at_once: bool = False) -> dict[str, Any]:
-        warn(f"{count} raters{', and a researcher watching' * watched}")
+        warn(f"{count} raters, and a researcher watching" if watched else f"{count} raters")
         study = open_study(run, SIZES[-1], at_once=at_once)
         watcher = (site.cookies, study.pk) if watched else None
         with machine_conditions() as machine:

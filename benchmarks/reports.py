@@ -1,6 +1,8 @@
-"""The time that analysis and exports take, on simulated answers: python -m benchmarks.reports --json
+"""This module times analysis and exports, on simulated answers.
 
-All but `report_seconds` are for a whole command in a fresh process, imports included.
+Usage: python -m benchmarks.reports --json
+
+Every figure but `report_seconds` is for a whole command in a fresh process, imports included.
 """
 
 import csv
@@ -21,7 +23,7 @@ from studies.analysis.ratings_file import Reading, read_ratings
 from studies.design.simulation import CHOICES, Crowd
 from studies.design.spec import Design
 
-# What a researcher's own script does for the kappa alone, without an interval.
+# The baseline is a script that a researcher might write. It computes the kappa alone, without an interval.
 BASELINE = """
 import sys, pandas
 from statsmodels.stats.inter_rater import fleiss_kappa
@@ -47,7 +49,7 @@ def write_answers(path: Path, pairs: int, each: int, raters: int, seed: int) -> 
 
 
 def report_in_process(path: Path) -> float:
-    """Seconds from the file to the page with every figure and interval, as in a running site."""
+    """Return the seconds taken to turn a ratings file into the full HTML report, in process as on a running site."""
     from studies.publishing import outside
     from studies.publishing.exports import Exporter
 
@@ -58,7 +60,7 @@ def report_in_process(path: Path) -> float:
 
 
 def measure(*arguments: object) -> tuple[float, float]:
-    """Seconds, and the peak memory in megabytes."""
+    """Run Python with these arguments, and return the seconds taken and the peak memory in megabytes."""
     began = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -1,4 +1,4 @@
-"""Simulated raters that make the rating page's own requests, each on a connection of its own."""
+"""This module simulates raters who make the same requests as the rating page, each on their own connection."""
 
 import asyncio
 import random
@@ -25,7 +25,7 @@ class Measured:
 class _Rater:
     session: aiohttp.ClientSession
     found: Measured
-    dice: random.Random
+    rng: random.Random
     url: str = ""
     step: dict[str, Any] = field(default_factory=dict)
     fetched: int = 0
@@ -38,8 +38,8 @@ class _Rater:
         await self._fetch_pictures()
 
     async def answer(self) -> float:
-        """Gives the time that the answer alone took."""
-        began, number, response = time.perf_counter(), self.step["trials"][0]["number"], self.dice.choice(["yes", "no"])
+        """Answer a trial and fetch the next pictures. Return the seconds that the answer alone took."""
+        began, number, response = time.perf_counter(), self.step["trials"][0]["number"], self.rng.choice(["yes", "no"])
         reported = {"response_ms": 2000, "viewport_width": 1280, "viewport_height": 800, "pixel_ratio": 1}
         await self._post(f"{number}/answer/", {"response": response, **reported})
         took = time.perf_counter() - began
@@ -70,13 +70,13 @@ async def one_client(site: str, link: str, cycles: int, seed: int) -> Measured:
     async with _session() as session:
         rater = _Rater(session, found, random.Random(seed))
         await rater.join(site, link)
-        for turn in range(WARM_UP_CYCLES + cycles):
+        for cycle in range(WARM_UP_CYCLES + cycles):
             began = time.perf_counter()
             answered = await rater.answer()
             ended = time.perf_counter()
             async with session.get(f"{site}/health/") as reply:
                 await reply.read()
-            if turn >= WARM_UP_CYCLES:
+            if cycle >= WARM_UP_CYCLES:
                 found.cycles.append(ended - began)
                 found.answers.append(answered)
                 found.empty.append(time.perf_counter() - ended)
@@ -86,19 +86,22 @@ async def one_client(site: str, link: str, cycles: int, seed: int) -> Measured:
 async def crowd(
     site: str, link: str, raters: int, seconds: float, seed: int, watcher: tuple[dict[str, str], int] | None
 ) -> Measured:
-    """A cycle is timed from when it was due, so a server that falls behind cannot slow its own load down."""
+    """Run many raters at once, and optionally a researcher who watches the study's page.
+
+    A cycle is timed from when it was due, so a server that falls behind cannot reduce its own load.
+    """
     found, start = Measured(), time.perf_counter()
     measured_from = start + raters / ARRIVALS_A_SECOND + 2 * THINK_SECONDS
     end = measured_from + seconds
 
-    async def take_part(dice: random.Random) -> None:
-        due = dice.uniform(start, measured_from - 2 * THINK_SECONDS)
+    async def take_part(rng: random.Random) -> None:
+        due = rng.uniform(start, measured_from - 2 * THINK_SECONDS)
         await asyncio.sleep(due - time.perf_counter())
         async with _session() as session:
-            rater = _Rater(session, found, dice)
+            rater = _Rater(session, found, rng)
             await rater.join(site, link)
             while (
-                due := due + THINK_SECONDS * dice.uniform(0.8, 1.2)
+                due := due + THINK_SECONDS * rng.uniform(0.8, 1.2)
             ) < end and time.perf_counter() < end + TIMEOUT.total:  # type: ignore[operator]
                 await asyncio.sleep(due - time.perf_counter())
                 await rater.answer()

@@ -1,4 +1,7 @@
-"""The workbench page in Chromium, for `benchmarks.one_pixel --page`. Plotly's parallel coordinates are the baseline."""
+"""This module times the workbench page in Chromium, for `benchmarks.one_pixel --page`.
+
+Plotly's parallel coordinates are the baseline for brushing.
+"""
 
 import time
 from pathlib import Path
@@ -66,8 +69,8 @@ def time_the_page(data: Path) -> dict[str, Any]:
         while not run.pairs.exists():
             time.sleep(0.2)
         waits = []
-        for turn in range(ATTACKS):
-            page.locator("#browser button").nth(turn).click()
+        for attack in range(ATTACKS):
+            page.locator("#browser button").nth(attack).click()
             page.wait_for_timeout(500)
             waits.append(round(page.evaluate(FIRST_RESULT)))
         queue.cancel(run.job)
@@ -80,7 +83,7 @@ def time_the_page(data: Path) -> dict[str, Any]:
 
 
 def _brush(page: Page, axis: str) -> dict[str, float]:
-    """From each move of a real drag down an axis until the page has drawn its frame, by the page's own clock."""
+    """Drag down an axis, and measure the milliseconds from each move to its painted frame, by the page's own clock."""
     page.locator(axis).scroll_into_view_if_needed()
     page.wait_for_timeout(3000)
     box: Any = page.locator(axis).bounding_box()

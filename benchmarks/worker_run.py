@@ -1,4 +1,4 @@
-"""One whole run in a fresh process, as a worker does it: files, database and checks on the masks included.
+"""This module times one whole run in a fresh process, as a worker does it: with files, database and mask checks.
 
 Usage: python -m benchmarks.worker_run MODEL PAIRS DEVICE. `benchmarks.decisions` calls it.
 """
@@ -48,7 +48,7 @@ def measure(model: str, pairs: int) -> dict[str, float]:
     dataset.refresh_from_db()
 
     run = start_run(name="Benchmark", dataset=dataset, model=own or model, settings=RunSettings(MUTATIONS, pairs))
-    import oracle.runs.jobs  # noqa: F401  # a worker imports it once, not for each run
+    import oracle.runs.jobs  # noqa: F401  # left out of the timing, since a worker imports it only once
 
     start = time.perf_counter()
     work_until_idle()

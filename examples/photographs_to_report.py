@@ -38,7 +38,7 @@ class Sightjury:
         return self.send("GET", path).json()
 
     def make(self, path: str, **options: Any) -> Any:
-        """Posts, and waits for the job that follows, if there is one."""
+        """Send a POST request, wait for the job that it starts, if any, and return the reply's JSON."""
         made = self.send("POST", path, **options).json()
         job = made.get("job")
         while job and job["state"] in ("queued", "running"):
