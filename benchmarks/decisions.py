@@ -34,8 +34,8 @@ CPU_BATCHES, GPU_BATCHES = (1, 4, 8), (32, 128)
 
 
 @dataclass
-class Bench:
-    """A Bench times each contender on the same images, which are already decoded and on the device."""
+class DecisionTimer:
+    """A DecisionTimer times each contender on the same images, which are already decoded and on the device."""
 
     classifier: Classifier
     device: torch.device
@@ -85,22 +85,22 @@ class Bench:
         return partial(work, min(sizes, key=lambda size: self.seconds_each(partial(work, size))))
 
 
-def compare(bench: Bench, rounds: int) -> dict[str, Any]:
+def compare(timer: DecisionTimer, rounds: int) -> dict[str, Any]:
     """Time the contenders in alternation. Ratios are taken within a round, so that other load affects all alike."""
-    plain = copy.deepcopy(bench.classifier)
+    plain = copy.deepcopy(timer.classifier)
     for layer in plain.modules():
         if hasattr(layer, "inplace"):
             layer.inplace = False  # type: ignore[assignment]  # Captum cannot hook an in-place activation
-    folded = FastModel(bench.classifier, bench.explainer.fill)
-    bench.decide()
+    folded = FastModel(timer.classifier, timer.explainer.fill)
+    timer.decide()
     with full_precision():
         contenders = {
-            "inference": bench.at_best_batch(partial(bench.infer, bench.classifier)),
-            "decision": bench.decide,
-            "folded_inference": bench.at_best_batch(partial(bench.infer, folded)),
-            "captum": bench.at_best_batch(partial(bench.captum, plain)),
+            "inference": timer.at_best_batch(partial(timer.infer, timer.classifier)),
+            "decision": timer.decide,
+            "folded_inference": timer.at_best_batch(partial(timer.infer, folded)),
+            "captum": timer.at_best_batch(partial(timer.captum, plain)),
         }
-        timed = [{name: bench.seconds_each(work) for name, work in contenders.items()} for _ in range(rounds)]
+        timed = [{name: timer.seconds_each(work) for name, work in contenders.items()} for _ in range(rounds)]
     return {
         "speedup_over_captum": median(times["captum"] / times["decision"] for times in timed),
         "cost_over_inference": median(times["decision"] / times["inference"] for times in timed),
@@ -123,15 +123,15 @@ def worker_run(*arguments: object) -> dict[str, float]:
 @click.option("--memory", is_flag=True, help="Also compare a worker's memory at 1,000 and 10,000 pairs.")
 @json_option
 def main(device: str, rounds: int, pairs: int, memory: bool, as_json: bool) -> None:
-    bench = Bench(load_classifier(ModelSpec(MODEL)), pick_device(device))
+    timer = DecisionTimer(load_classifier(ModelSpec(MODEL)), pick_device(device))
     warn("Timing decisions...")
-    result = {"model": MODEL, "device": describe_device(bench.device), "cores": torch.get_num_threads()}
-    result |= compare(bench, rounds)
+    result = {"model": MODEL, "device": describe_device(timer.device), "cores": torch.get_num_threads()}
+    result |= compare(timer, rounds)
     if pairs:
         warn("Timing a whole run...")
-        before = bench.seconds_each(bench.decide)
+        before = timer.seconds_each(timer.decide)
         run = worker_run(MODEL, pairs, device)
-        bare = (before + bench.seconds_each(bench.decide)) / 2
+        bare = (before + timer.seconds_each(timer.decide)) / 2
         result |= {
             "run_decisions_per_minute": 60 * run["decisions"] / run["seconds"],
             "run_share_of_rate": bare * run["decisions"] / run["seconds"],
@@ -140,7 +140,7 @@ def main(device: str, rounds: int, pairs: int, memory: bool, as_json: bool) -> N
     if memory:
         warn("Measuring memory...")
         result |= {f"lenet_peak_mb_at_{size}": worker_run("lenet5", size, device)["peak_mb"] for size in (1000, 10_000)}
-    bench.scheduler.close()
+    timer.scheduler.close()
     if as_json:
         print_json(result)
     else:

@@ -15,7 +15,7 @@ from statistics import median
 import click
 import torch
 
-from benchmarks.decisions import MODEL, Bench, compare
+from benchmarks.decisions import MODEL, DecisionTimer, compare
 from benchmarks.gpu_agreement import OracleChecks, Result, TrainingChecks, run_checks
 from evalsite.cli.output import json_option, print_json, print_rows, warn
 from oracle.core.model_spec import ModelSpec, split_model_argument
@@ -41,11 +41,11 @@ def pairs_per_minute(classifier: Classifier, files: list[bytes], device: torch.d
 
 
 def decision_speed(classifier: Classifier, device: torch.device, rounds: int) -> Result:
-    bench = Bench(copy.deepcopy(classifier), device)
+    timer = DecisionTimer(copy.deepcopy(classifier), device)
     try:
-        return compare(bench, rounds)
+        return compare(timer, rounds)
     finally:
-        bench.scheduler.close()
+        timer.scheduler.close()
 
 
 def read_images(path: Path | None) -> list[bytes]:

@@ -11,7 +11,7 @@ class StudiesConfig(AppConfig):
             "cpu",
             {
                 "simulation": "studies.setup.simulating.simulate_raters",
-                "drawing": "studies.stimuli.cache.draw_ahead",
+                "drawing": "studies.stimuli.cache.fill_picture_cache",
                 "pair-set": "studies.setup.pair_sets.read_upload",
                 "rating-set": "studies.results.rating_sets.read_upload",
             },

@@ -168,7 +168,7 @@ def _entries_asked_for(request: HttpRequest) -> QuerySet[AuditEntry]:
 
 
 def _confirm(request: HttpRequest, question: str, text: str, button: str) -> HttpResponse:
-    return render(request, "teams/confirm.html", {"question": question, "text": text, "deed": button})
+    return render(request, "teams/confirm.html", {"question": question, "text": text, "button": button})
 
 
 def _redirect_in(project: Project, page: str) -> HttpResponse:

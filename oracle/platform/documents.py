@@ -13,7 +13,7 @@ from oracle.core.reporting.drawing import MEDIA_TYPES
 from oracle.platform.responses import download
 
 
-def shown_once(content: str, document: Callable[[], Document]) -> Any:
+def cached_for_page(content: str, document: Callable[[], Document]) -> Any:
     """Return the document rendered for a page, cached for an hour because drawing its charts takes a second.
 
     `content` is the cache key, so it must change whenever the document does.

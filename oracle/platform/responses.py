@@ -74,10 +74,10 @@ def csv_download(lines: Iterable[str], title: str, ending: str) -> StreamingHttp
     return download(lines, title, f"{ending}.csv", "text/csv; charset=utf-8")
 
 
-def confirm_deletion(request: HttpRequest, thing: Named, *, goes_too: str, then: str) -> HttpResponse:
+def confirm_deletion(request: HttpRequest, thing: Named, *, also_deleted: str, then: str) -> HttpResponse:
     """Ask whether to delete `thing`. On POST, delete it and redirect to `then`.
 
-    `goes_too` tells the user what else will be deleted.
+    `also_deleted` tells the user what else will be deleted.
     """
     error = ""
     if request.method == "POST":
@@ -88,5 +88,5 @@ def confirm_deletion(request: HttpRequest, thing: Named, *, goes_too: str, then:
         else:
             messages.success(request, f"Deleted {thing.name}.")
             return redirect(then)
-    context = {"thing": thing, "goes_too": goes_too, "error": error, "users": users_of(thing)}
+    context = {"thing": thing, "also_deleted": also_deleted, "error": error, "users": users_of(thing)}
     return render(request, "platform/confirm_deletion.html", context)

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from oracle.models import Evaluation, FeatureTable, StoredModel
-from oracle.platform.documents import shown_once
+from oracle.platform.documents import cached_for_page
 from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
 from oracle.robustness.downloads import document_of, result_file
 from oracle.robustness.forms import AttacksForm, EvaluationForm, HardeningForm
@@ -35,7 +35,9 @@ def upload_attacks(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation.objects.select_related("job"), pk=pk)
-    document = evaluation.findings and shown_once(evaluation.name + evaluation.result, lambda: document_of(evaluation))
+    document = evaluation.findings and cached_for_page(
+        evaluation.name + evaluation.result, lambda: document_of(evaluation)
+    )
     form = form_for(HardeningForm, request, evaluation=evaluation)
     return form_page(
         request, form, "robustness/evaluation.html", evaluation=evaluation, document=document, may_download=True
@@ -45,14 +47,16 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 def hardening_context(model: StoredModel) -> dict[str, Any]:
     """Return the context for the hardening report on a model's page, or nothing if the model was not hardened."""
     return (
-        {"document": shown_once(model.name + model.hardening, lambda: document_of(model)), "may_download": True}
+        {"document": cached_for_page(model.name + model.hardening, lambda: document_of(model)), "may_download": True}
         if model.hardening
         else {}
     )
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(Evaluation, pk=pk), goes_too="its results", then="evaluations")
+    return confirm_deletion(
+        request, get_object_or_404(Evaluation, pk=pk), also_deleted="its results", then="evaluations"
+    )
 
 
 def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:

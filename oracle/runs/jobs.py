@@ -57,7 +57,7 @@ def _make_pairs(run: Run, lease: Lease) -> None:
         if done == lease.chunk.size or time.monotonic() - stored_at > STORE_EVERY_SECONDS:
             store_pairs(run, waiting, lease, done=done)
             waiting, stored_at = [], time.monotonic()
-            lease.give_way()
+            lease.yield_to_urgent()
 
 
 def _remaining_tasks(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, render
 from oracle.core.workbench.rates import RATES, SCORES
 from oracle.core.workbench.settings import axes_of
 from oracle.models import Bench, Experiment
-from oracle.platform.documents import shown_once
+from oracle.platform.documents import cached_for_page
 from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
 from oracle.workbench.downloads import document_of, experiment_file
 from oracle.workbench.forms import BenchForm, ExperimentForm, SearchForm
@@ -52,7 +52,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_deletion(
-        request, get_object_or_404(Bench, pk=pk), goes_too="its tree and its attacks", then="benches"
+        request, get_object_or_404(Bench, pk=pk), also_deleted="its tree and its attacks", then="benches"
     )
 
 
@@ -67,14 +67,16 @@ def new_experiment(request: HttpRequest, pk: int) -> HttpResponse:
 
 def experiment(request: HttpRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(Experiment.objects.select_related("job", "bench"), pk=pk)
-    document = found.is_ready and shown_once(f"experiment {found.pk} {found.created_at}", lambda: document_of(found))
+    document = found.is_ready and cached_for_page(
+        f"experiment {found.pk} {found.created_at}", lambda: document_of(found)
+    )
     return render(
         request, "workbench/experiment.html", {"experiment": found, "document": document, "may_download": True}
     )
 
 
 def delete_experiment(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(Experiment, pk=pk), goes_too="its results", then="benches")
+    return confirm_deletion(request, get_object_or_404(Experiment, pk=pk), also_deleted="its results", then="benches")
 
 
 def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:

@@ -99,7 +99,7 @@ class Rater(models.Model):
         return self.conduct.flags(self.study.design.checks)
 
     @property
-    def whereabouts(self) -> str:
+    def status_text(self) -> str:
         if self.ending:
             return self.get_ending_display()
         return self.get_stage_display() if self.leased_until or self.completed_at else "Away"

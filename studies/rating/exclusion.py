@@ -55,7 +55,7 @@ def release_expired_leases(study: Study, *, but: Rater | None = None) -> None:
         answer_slots.count_spare_answers(study)
 
 
-def sweep(study: Study) -> None:
+def settle_absent_raters(study: Study) -> None:
     """Release expired leases in a transaction, so that a rater who left half-way is judged before results are read."""
     if study.raters.filter(leased_until__lt=timezone.now()).exists():
         with transaction.atomic():

@@ -89,7 +89,7 @@ def withdraw(rater: Rater) -> steps.Step:
 
 
 def _make_room(study: Study) -> None:
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     adapting.advance(study)
 
 

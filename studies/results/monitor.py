@@ -51,7 +51,7 @@ class StudyProgress(JsonResult):
 
 
 def progress_of(study: Study) -> StudyProgress:
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     adapting.advance(study)
     study.refresh_from_db(fields=["stop"])
     now, raters, tally = timezone.now(), list(raters_of(study)), tally_of(study)
@@ -83,7 +83,7 @@ def progress_of(study: Study) -> StudyProgress:
 
 
 def raters_shown(study: Study, only: str) -> list[Rater]:
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     return [
         rater
         for rater in raters_of(study)

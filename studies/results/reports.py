@@ -41,7 +41,7 @@ def about_study(study: Study, metric: str = "", beside: Study | None = None) -> 
 
 def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None) -> ReportData:
     """Return a study's report data. `beside` is another study to compare it with, such as its timed version."""
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
     tables |= {"items": items_table(study), "raters": raters_table(study), "log": log_table(study)}
     if beside:
@@ -50,7 +50,7 @@ def report_data_of(study: Study, *, metric: str = "", beside: Study | None = Non
                 f"{beside.name} cannot be set beside {study.name}. It has to be another study that asks the same "
                 "question about masks made in the same way, and simulated raters cannot be compared with people."
             )
-        exclusion.sweep(beside)
+        exclusion.settle_absent_raters(beside)
         if not counted_trials(beside).exists():
             raise InputError(f"{beside.name} has no counted answers yet, so there is nothing to compare.")
         tables[COMPARED] = answers_table(beside)

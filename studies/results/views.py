@@ -63,7 +63,9 @@ def upload_ratings(request: HttpRequest) -> HttpResponse:
 
 
 def delete_ratings(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(RatingSet, pk=pk), goes_too="the uploaded file", then="studies")
+    return confirm_deletion(
+        request, get_object_or_404(RatingSet, pk=pk), also_deleted="the uploaded file", then="studies"
+    )
 
 
 def file(request: HttpRequest, kind: type[Reportable], pk: int, name: str, ending: str) -> StreamingHttpResponse:

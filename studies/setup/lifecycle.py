@@ -9,7 +9,7 @@ from studies.design.checks import Kind
 from studies.design.spec import Design, DesignError, extra_of
 from studies.models import Item, Rater, Study, Trial
 from studies.rating import answer_slots, assignment, exclusion, steps
-from studies.stimuli.cache import queue_drawing
+from studies.stimuli.cache import queue_picture_cache
 
 MOST_UNSHOWABLE = 5  # this many unreadable pairs suggest lost storage, not one damaged file
 # Each state is listed with the states from which a study may move to it.
@@ -33,7 +33,7 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
         if current.state == Study.State.DRAFT:
             require_a_way_back(current.design)
             current.raters.all().delete()  # a draft's only raters are previews
-            queue_drawing(current)
+            queue_picture_cache(current)
             current.frozen_wording = study.frozen_wording = current.wording
         current.state = state
         current.save()

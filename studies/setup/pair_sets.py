@@ -72,7 +72,7 @@ def take_attacks(lease: Lease) -> None:
             OutsideRow(attack.number, texts, kept, {key: value for key, value in numbers.items() if value is not None})
         )
         lease.report(len(rows), total)
-        lease.serve_others()
+        lease.run_urgent_chunks()
     if not rows:
         raise InputError("None of these attacks changed its image.")
     _store(pair_set, OutsidePairs(rows, []), lease)

@@ -21,7 +21,7 @@ PAIRS_IN_A_CHUNK = 250
 VERSION = 1  # part of the cache key; raise it when the way of drawing decisions changes
 
 
-def queue_drawing(study: Study) -> None:
+def queue_picture_cache(study: Study) -> None:
     """Queue a job that fills the picture cache, in the order in which pairs are assigned.
 
     An adaptive study rates few of its pairs, so only those of its pilot are drawn.
@@ -32,7 +32,7 @@ def queue_drawing(study: Study) -> None:
         queue.add_chunks(job, (Chunk(payload={"study": study.pk, "start": start}) for start in starts))
 
 
-def draw_ahead(lease: Lease) -> None:
+def fill_picture_cache(lease: Lease) -> None:
     """Draw and cache one chunk of a study's pairs. Each file holds the first PNG's length, and then both PNGs."""
     study, start = Study.objects.filter(pk=lease.chunk.payload["study"]).first(), lease.chunk.payload["start"]
     items = (

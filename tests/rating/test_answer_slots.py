@@ -97,7 +97,7 @@ def test_someone_who_leaves_half_way_is_judged_on_the_checks_that_they_met():
     answer_all(careless, always("not_sure"), most=8)
     assert tally_of(study).counted > 0
     leave(careless)
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     assert (is_excluded(careless), tally_of(study).counted) == (True, 0)
 
 
@@ -107,7 +107,7 @@ def test_the_papers_rule_is_over_all_blocks_even_with_a_night_between_them():
     slip = rater.trials.filter(kind="identical").first()
     assert answer_all(rater, lambda trial: Response.NO if trial == slip else attentive(trial)).status == Status.BREAK
     leave(rater)
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     assert is_excluded(rater)  # 4 of 5, if they never return
     while actions.end_break(rater, go_on=True).trials:
         answer_all(rater)

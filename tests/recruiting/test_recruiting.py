@@ -201,7 +201,7 @@ def owed(study):
 def test_closing_pays_someone_who_finished_blocks_and_went_away():
     study, rater = after_two_blocks()
     leave(rater)
-    exclusion.sweep(study)
+    exclusion.settle_absent_raters(study)
     assert owed(study) == ([], [])
     lifecycle.move(study, Study.State.CLOSED)
     assert owed(study) == (["p1\n"], ["p1,2.00\n"])

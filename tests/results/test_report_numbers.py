@@ -180,7 +180,7 @@ def test_any_answers_give_a_whole_report_with_no_nan(answers):
     reading = Reading(metric="iou", repeats="last", by=["side"])
     found = parse_ratings("r", table(rows, "item,rater,label,iou,counted,side"), reading, whole=True)
     sides = len(set(found.ratings.groups["side"].codes))
-    dataset = outside.as_report_data(outside.describe("r", found, reading, compare="side" * (sides == 2)), found)
+    dataset = outside.as_report_data(outside.describe("r", found, reading, compare="side" if sides == 2 else ""), found)
     publication = Publication.of(dataset.about, dataset.written())
     assert json.loads(publication.as_json())["agreement"]["ratings"] == len(found.ratings)
     texts = [

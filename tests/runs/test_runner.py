@@ -27,8 +27,8 @@ EVERYTHING = RunSettings(tuple(name for name in MUTATIONS if name != "style"))
 
 
 def examine(settings, images=3, *, model=None, read=png, **options):
-    with Runner(model or classifier(), settings, CPU, **options) as examiner:
-        return sorted(examiner.pairs(next(plan_rounds(images, settings)), read), key=lambda pair: pair.number)
+    with Runner(model or classifier(), settings, CPU, **options) as runner:
+        return sorted(runner.pairs(next(plan_rounds(images, settings)), read), key=lambda pair: pair.number)
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +82,9 @@ def test_whole_batches_as_on_a_gpu_agree_and_shrink_when_memory_runs_out(pairs):
 
 def test_an_original_is_explained_once_for_all_its_mutations():
     model, settings, passes = classifier(), RunSettings(("blur", "rotation", "fog")), []
-    with Runner(model, settings, CPU) as examiner:
+    with Runner(model, settings, CPU) as runner:
         model.register_forward_hook(lambda *_: passes.append(1))
-        assert len(list(examiner.pairs(next(plan_rounds(2, settings)), png))) == 6
+        assert len(list(runner.pairs(next(plan_rounds(2, settings)), png))) == 6
     assert len(passes) == 2 + 6
 
 
@@ -134,9 +134,9 @@ def test_weather_is_refused_for_a_grey_model():
 
 def test_controls_apply_another_images_mask(pairs):
     model = classifier()
-    with Runner(model, EVERYTHING, CPU) as examiner:
-        records = list(examiner.controls([0, 1, 2], png))
-        [lone] = examiner.controls([0], png)
+    with Runner(model, EVERYTHING, CPU) as runner:
+        records = list(runner.controls([0, 1, 2], png))
+        [lone] = runner.controls([0], png)
     masks = [decode_mask(pair.mask) for pair in pairs if pair.mutation == "blur"]
     for at, record in enumerate(records):
         image = to_tensor([picture(at)], CPU)

@@ -23,10 +23,10 @@ SECRET = "theirs-alone"
 def everything(admin, name=SECRET, size=1):
     """Made in the current project. Every name holds `name`."""
     bench, search = a_bench(images=150 * size), SearchSettings(8, 1)
-    launch = start_batch(bench, random_images(bench, 6 * size, "right", 0), search)
+    batch = start_batch(bench, random_images(bench, 6 * size, "right", 0), search)
     experiment = start_experiment(bench, images=4 * size, settings=search)
     finished(experiment)
-    launch = finished(launch)
+    batch = finished(batch)
     study = an_open_study(pairs=10 * size)
     fill(study)
     ratings = "item,rater,label\n" + "".join(
@@ -44,13 +44,13 @@ def everything(admin, name=SECRET, size=1):
         "table": create_table(
             name=name, files=[ContentFile(table.encode(), "t.csv")], label="", group="", fixed=[], user=None
         ),
-        "evaluation": start_scoring(launch, None),
+        "evaluation": start_scoring(batch, None),
         "bench": bench,
-        "launch": launch,
+        "launch": batch,
         "experiment": experiment,
         "run": study.runs[0],
         "calibration": save_calibration(threshold, None),
-        "pair set": pair_sets.from_attack_batch(launch, None),
+        "pair set": pair_sets.from_attack_batch(batch, None),
         "rating set": create_rating_set(name=name, file=ContentFile(ratings.encode(), "r.csv"), options={}, user=None),
         "study": study,
     }

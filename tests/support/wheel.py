@@ -24,7 +24,7 @@ def install_the_wheel(folder):
 
     packed = set(zipfile.ZipFile(wheel).namelist())
     for part in ("evalsite", "oracle", "studies", "templates", "static"):
-        start = "evalsite/" * (part in ("templates", "static"))
+        start = "evalsite/" if part in ("templates", "static") else ""
         files = (path for path in (ROOT / part).rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         assert {start + path.relative_to(ROOT).as_posix() for path in files} <= packed
     return python

@@ -74,8 +74,8 @@ def assert_no_labels_meet(page):
     ]
 
 
-def launch(page, images, attacks=1, iterations=20):
-    """Gives the number of the launch, once the page follows it."""
+def start_attacks(page, images, attacks=1, iterations=20):
+    """Start an attack batch, and return its number once the page follows it."""
     page.fill("#pick-count", str(images))
     press(page, "Pick at random")
     page.fill("[name=attacks]", str(attacks))
@@ -88,7 +88,7 @@ def launch(page, images, attacks=1, iterations=20):
 
 
 def attack(page, images, attacks=1):
-    number = launch(page, images, attacks)
+    number = start_attacks(page, images, attacks)
     expect(page.locator("#standing")).to_have_text(re.compile(f"^{images * attacks} finished"), timeout=60_000)
     expect(page.locator("#stop")).to_be_hidden()
     return number
@@ -196,7 +196,7 @@ def test_a_long_attack_can_be_stopped_and_a_bad_one_says_why(page):
     page.click("#launch")
     expect(page.locator("#problem")).to_contain_text("the lower one first")
     page.get_by_label("Lowest x").fill("0")
-    launch(page, 300, attacks=30, iterations=200)
+    start_attacks(page, 300, attacks=30, iterations=200)
     expect(page.locator("#standing")).to_have_text(re.compile(r"^[1-9][\d,]* finished"), timeout=60_000)
     expect(page.locator("#stop")).to_be_visible()
     press(page, "Stop")

@@ -25,8 +25,8 @@ QUICK = {"population": 40, "iterations": 5}
 
 def test_attacks_are_measured_alike_by_the_site_and_from_their_file_and_go_on_to_sars_and_a_study(researcher):
     bench = a_bench()
-    launch = made(researcher, f"workbenches/{bench.pk}/attack/", QUICK | {"count": 30, "attacks": 2})
-    url = f"attacks/{launch['id']}/"
+    batch = made(researcher, f"workbenches/{bench.pk}/attack/", QUICK | {"count": 30, "attacks": 2})
+    url = f"attacks/{batch['id']}/"
     results, measures = (
         get(researcher, f"{url}results/?limit=100")["results"],
         get(researcher, f"{url}measures/?positive=3"),
@@ -49,7 +49,7 @@ def test_attacks_are_measured_alike_by_the_site_and_from_their_file_and_go_on_to
     assert f"left out: {60 - len(counted)} of them" in scored["result"]["warnings"][0]
     assert "on the workbench" in researcher.get(scored["page"]).text
 
-    pairs = made(researcher, "pair-sets/from-attacks/", {"attack": launch["id"]})
+    pairs = made(researcher, "pair-sets/from-attacks/", {"attack": batch["id"]})
     assert "metric=strength" in researcher.get(pairs["page"]).text  # which every pair has
     study = made(researcher, "studies/", {"preset": "which-altered", "pair_sets": [pairs["id"]]})
     assert study["pairs"] == sum(each["l0"] > 0 for each in results)
@@ -86,11 +86,11 @@ def test_a_network_gets_masks_and_only_pairs_that_kept_their_label_take_them_to_
     body = {"dataset": a_dataset().pk, "network": f"stored:{a_model().pk}"}
     url = f"workbenches/{made(researcher, 'workbenches/', body)['id']}/"
     assert "predictions stand in" in get(researcher, url)["facts"]["warnings"][0]
-    launch = made(researcher, f"{url}attack/", {"images": [0, 1, 2], "population": 8, "iterations": 2})
-    results = get(researcher, f"attacks/{launch['id']}/results/")["results"]
-    assert get(researcher, f"attacks/{launch['id']}/results/1/overlap.png").content.startswith(b"\x89PNG")
+    batch = made(researcher, f"{url}attack/", {"images": [0, 1, 2], "population": 8, "iterations": 2})
+    results = get(researcher, f"attacks/{batch['id']}/results/")["results"]
+    assert get(researcher, f"attacks/{batch['id']}/results/1/overlap.png").content.startswith(b"\x89PNG")
     assert "exact search" in get(researcher, f"{url}images/0/exact/", status=400)["detail"]
-    made(researcher, "pair-sets/from-attacks/", {"attack": launch["id"]})
+    made(researcher, "pair-sets/from-attacks/", {"attack": batch["id"]})
     kept = [each["iou"] is not None and not each["success"] for each in results]
     assert ["mask" in pair.files for pair in PairSet.objects.get().pairs.all()] == kept
     assert any(kept)
@@ -121,15 +121,15 @@ def test_stopped_attacks_resume_to_the_same_results_and_a_single_one_is_served_i
 
     def interfere(store, *outcome):
         add(store, *outcome)
-        if store.launch == stopped and store.done == 4 and not seen:
+        if store.batch == stopped and store.done == 4 and not seen:
             seen["single"] = start_batch(bench, images[:1], settings)
-        if store.launch == stopped and store.done == 8 and "state" not in seen:
+        if store.batch == stopped and store.done == 8 and "state" not in seen:
             seen["state"] = Job.objects.get(pk=seen["single"].job_id).state
             queue.cancel(stopped.job)
 
     monkeypatch.setattr(attack_batches._Store, "add", interfere)
     monkeypatch.setattr(attack_batches, "STORE_EVERY_SECONDS", 0)
-    monkeypatch.setattr(leases, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(leases, "URGENT_POLL_SECONDS", 0)
     work()
     assert (seen["state"], stopped.attacks.count()) == ("done", 7)
     queue.resume(stopped.job)

@@ -28,4 +28,4 @@ def preview(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(Dataset, pk=pk), goes_too="all its images", then="datasets")
+    return confirm_deletion(request, get_object_or_404(Dataset, pk=pk), also_deleted="all its images", then="datasets")

@@ -35,4 +35,4 @@ def weights(request: HttpRequest, pk: int) -> FileResponse:
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(StoredModel, pk=pk), goes_too="its weights", then="models")
+    return confirm_deletion(request, get_object_or_404(StoredModel, pk=pk), also_deleted="its weights", then="models")

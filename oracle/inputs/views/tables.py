@@ -19,4 +19,6 @@ def table(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def delete_table(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(FeatureTable, pk=pk), goes_too="its rows", then="evaluations")
+    return confirm_deletion(
+        request, get_object_or_404(FeatureTable, pk=pk), also_deleted="its rows", then="evaluations"
+    )

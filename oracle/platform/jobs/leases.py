@@ -24,8 +24,8 @@ from oracle.platform.log_tags import tagged
 logger = logging.getLogger(__name__)
 
 MOST_LOSSES = 3  # a job fails once this many leases on one of its chunks have expired
-REPORT_SECONDS, LOOK_SECONDS = 0.5, 0.1
-MOST_NESTED = 4  # how deeply `serve_others` may nest
+REPORT_SECONDS, URGENT_POLL_SECONDS = 0.5, 0.1
+MOST_NESTED = 4  # how deeply `run_urgent_chunks` may nest
 
 
 class LeaseEndedError(Exception):
@@ -71,7 +71,7 @@ class Lease:
         with self.writing():
             Job.objects.filter(pk=self.job.pk).update(activity=activity)
 
-    def give_way(self) -> None:
+    def yield_to_urgent(self) -> None:
         """Release the chunk if an urgent job, such as reading an upload, is waiting in this worker's queues.
 
         Use this in a handler that can later continue from where it stopped.
@@ -79,12 +79,12 @@ class Lease:
         if claimable().filter(_in_own_queues(), job__urgent=True).exists():
             raise LeaseEndedError
 
-    def serve_others(self) -> None:
+    def run_urgent_chunks(self) -> None:
         """Run the urgent chunks that are waiting in this job's queue, without releasing this chunk.
 
         Use this in a handler that would have to start over if it were interrupted. It is cheap enough to call often.
         """
-        if self.nested < MOST_NESTED and time.monotonic() - self._polled_at > LOOK_SECONDS:
+        if self.nested < MOST_NESTED and time.monotonic() - self._polled_at > URGENT_POLL_SECONDS:
             same_queue = queue.kinds_in([queue.HANDLERS[self.job.kind].queue])
             while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
                 work_on(chunk, self.stopping, self.nested + 1)

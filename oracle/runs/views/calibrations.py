@@ -24,5 +24,8 @@ def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     saved = get_object_or_404(SavedCalibration, pk=pk)
     return confirm_deletion(
-        request, saved, goes_too="the saved calibration, but runs that use it keep their threshold", then="calibrations"
+        request,
+        saved,
+        also_deleted="the saved calibration, but runs that use it keep their threshold",
+        then="calibrations",
     )

@@ -63,7 +63,7 @@ def table(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(Run, pk=pk), goes_too="all its pairs", then="runs")
+    return confirm_deletion(request, get_object_or_404(Run, pk=pk), also_deleted="all its pairs", then="runs")
 
 
 def _initial(request: HttpRequest) -> dict[str, object]:

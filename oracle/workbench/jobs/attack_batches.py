@@ -36,7 +36,7 @@ def attack_images(lease: Lease) -> None:
 class _Store:
     """A store buffers finished attacks, and writes them to the database with the batch's progress."""
 
-    launch: Launch
+    batch: Launch
     lease: Lease
     done: int
     image: int = 0
@@ -47,20 +47,20 @@ class _Store:
         """Write the buffer and the running attack's path if a write is due, then let urgent jobs run."""
         if time.monotonic() - self.stored_at > STORE_EVERY_SECONDS:
             self.flush({"image": self.image, "path": _as_json(path)})
-            self.lease.serve_others()
+            self.lease.run_urgent_chunks()
 
     def add(self, outcome: AttackOutcome, truth: int, mask: Mask | None, attacked_mask: Mask | None) -> None:
         self.done += 1
         leaves = outcome.look.leaves
         attack = PixelAttack(
-            launch=self.launch,
+            launch=self.batch,
             number=self.done,
             image=self.image,
             truth=truth,
             **{name: getattr(outcome, name) for name in ("before", "after", "success", "first_success", "weak_pixels")},
             pixels=outcome.path[-1].pixels,
             path=_as_json(outcome.path),
-            features=brief(outcome.look.features[0, self.launch.bench.fact("shown")]),
+            features=brief(outcome.look.features[0, self.batch.bench.fact("shown")]),
             leaf=None if leaves is None else int(leaves[0]),
             **asdict(outcome.sars),
         )
@@ -75,9 +75,9 @@ class _Store:
             self.flush(None)
 
     def flush(self, under_way: dict[str, object] | None) -> None:
-        with self.lease.writing(done=self.done, size=len(self.launch.images) * self.launch.settings.attacks):
+        with self.lease.writing(done=self.done, size=len(self.batch.images) * self.batch.settings.attacks):
             PixelAttack.objects.bulk_create(self.waiting)
-            Launch.objects.filter(pk=self.launch.pk).update(under_way=under_way)
+            Launch.objects.filter(pk=self.batch.pk).update(under_way=under_way)
         self.waiting, self.stored_at = [], time.monotonic()
 
 

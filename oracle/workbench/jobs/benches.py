@@ -81,7 +81,7 @@ def progress_of(lease: Lease) -> Callable[[int, int], None]:
 
     def report(done: int, total: int) -> None:
         lease.report(done, total)
-        lease.serve_others()
+        lease.run_urgent_chunks()
 
     return report
 

@@ -47,4 +47,4 @@ def preview(request: HttpRequest, pk: int, name: str) -> HttpResponse:
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_deletion(request, get_object_or_404(PairSet, pk=pk), goes_too="all its pairs", then="studies")
+    return confirm_deletion(request, get_object_or_404(PairSet, pk=pk), also_deleted="all its pairs", then="studies")

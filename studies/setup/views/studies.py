@@ -81,5 +81,5 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     people = lifecycle.people_lost_with(study)
     own = "its design and its simulated answers" if study.simulated else "its design"
-    goes_too = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
-    return confirm_deletion(request, study, goes_too=goes_too, then="studies")
+    also_deleted = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
+    return confirm_deletion(request, study, also_deleted=also_deleted, then="studies")
