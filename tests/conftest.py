@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from hypothesis import settings
 
+from evalsite.serving.startup import loading_for_good
 from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
 from oracle.models.projects import Membership, Project, current_project
@@ -23,9 +25,16 @@ scope.enter(scope.EVERYWHERE)
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with loading_for_good():
+        return (yield)
+
+
 def pytest_collection_modifyitems(items):
     """Start with the long files, so that parallel workers finish together."""
-    items.sort(key=lambda item: not item.get_closest_marker("live"))
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: (not item.get_closest_marker("live"), -slow[item.path]))
 
 
 @pytest.hookimpl(wrapper=True)

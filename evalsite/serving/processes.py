@@ -11,6 +11,8 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from evalsite.serving.startup import loading_for_good
+
 WEB_THREADS = 8
 ALL_QUEUES = ("cpu", "gpu", "workbench")
 
@@ -36,14 +38,16 @@ def serve(host: str, port: int, processes: int) -> None:
 
 def work(queues: str) -> None:
     os.environ["SIGHTJURY_QUEUES"] = queues
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would import every view, which a worker never uses
     import django
     from celery.exceptions import SecurityWarning
     from django.conf import settings
 
     if sys.platform != "win32" and queues != "workbench":
         _lower_priority(settings.WORKER_NICENESS)
-    django.setup()
-    from evalsite.celery import app
+    with loading_for_good():
+        django.setup()
+        from evalsite.celery import app
 
     # Celery's warning about running as root is about pickled messages, and these are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)

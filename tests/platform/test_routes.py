@@ -9,8 +9,10 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, path
+from matplotlib.figure import Figure
 
 from evalsite.teams import projects, tokens
+from oracle.core.reporting.drawing import MEDIA_TYPES, render
 from oracle.core.runs.quota import Quota
 from oracle.models import AuditEntry, Project
 from oracle.platform import scope
@@ -117,11 +119,18 @@ def with_token(client):
     return Client(headers={"Authorization": f"Bearer {tokens.issue(client.member, 'test')[1]}"})
 
 
+@pytest.fixture
+def blank_charts(monkeypatch):
+    """Drawing takes half of a walk through the routes, so only the test of who gets through draws charts."""
+    blank = {kind: render(Figure, kind) for kind in MEDIA_TYPES}
+    monkeypatch.setattr("oracle.core.reporting.document.render", lambda draw, kind: blank[kind])
+
+
 def test_no_route_is_unknown():
     assert {name for name, _ in routes()} == set(KNOWN)
 
 
-def test_every_reply_of_the_api_is_as_its_schema_says(admin):
+def test_every_reply_of_the_api_is_as_its_schema_says(admin, blank_charts):
     things, checked = everything(admin), set()
     for name, url, *_ in addresses(things):
         if name.startswith("api-") and name not in ("api-docs", "api-schema"):
@@ -214,7 +223,7 @@ def test_no_field_of_a_request_can_name_another_projects_objects(admin):
     assert SECRET not in outsider.get(f"/studies/{own['study'].pk}/report/").text
 
 
-def test_a_reader_is_offered_no_link_or_button_that_they_may_not_use(admin, reader):
+def test_a_reader_is_offered_no_link_or_button_that_they_may_not_use(admin, reader, blank_charts):
     things = everything(admin)
     pages = [url for _, url, _, to_read, _ in addresses(things) if to_read == R and not url.startswith("/api/")]
     links, tokens_seen = set(), (things["study"].link, things["rater"].token, things["invitation"].token)
@@ -228,7 +237,7 @@ def test_a_reader_is_offered_no_link_or_button_that_they_may_not_use(admin, read
     assert {link: reader.get(link).status_code for link in links} == dict.fromkeys(links, 200)
 
 
-def test_no_page_makes_more_queries_as_its_data_grows(admin):
+def test_no_page_makes_more_queries_as_its_data_grows(admin, blank_charts):
     def counts(things):
         found = {}
         for name, url, *_ in addresses(things):

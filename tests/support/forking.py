@@ -9,13 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-# None of these reads Django's settings, so each process starts Django for its own site.
-PRELOADED = """pytest boto3 celery.app.base django.contrib.auth.hashers django.db.migrations django.test psycopg
-    evalsite.cli.output oracle.engine.models.loading oracle.engine.runs.runner oracle.engine.trees.training
-    studies.analysis.figures studies.analysis.report studies.design.planning"""
-
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(PRELOADED.split())
+_context.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def run_forked(code, folder, variables):
