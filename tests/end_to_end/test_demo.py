@@ -11,6 +11,7 @@ class ImagesAreInError(Exception):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_second_start_keeps_the_image_set_only_while_the_photographs_are_the_same():
     def stop_before_the_run(job, activity):

@@ -100,6 +100,7 @@ NETWORKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_complete_on_unmodified_architectures(name):
     network = NETWORKS[name]()
@@ -111,6 +112,7 @@ def test_complete_on_unmodified_architectures(name):
     assert_complete(settled(network, side), torch.randn(2, 3, side, side))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_complete_on_the_trainable_networks(name):
     framing, network = ARCHITECTURES[name].framing, ARCHITECTURES[name].build(10)
@@ -118,6 +120,7 @@ def test_complete_on_the_trainable_networks(name):
     assert_complete(network, torch.randn(2, framing.channels, framing.height, framing.width))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "resnet50.a1_in1k"])
 def test_complete_on_pretrained_resnets_and_real_photographs(pretrained, name):
     model = pretrained(name)

@@ -40,17 +40,20 @@ def drawn(name, strength):
     return [draw_parameters(name, strength, seed) for seed in range(3)]
 
 
+@pytest.mark.slow
 def test_the_mildest_form_is_not_the_identity_and_fits_eight_bits(mutate, name):
     mutated = mutate(name, drawn(name, 0)).images
     assert (mutated != IMAGES).flatten(1).any(1).all()
     assert torch.equal(to_tensor(to_arrays(mutated), "cpu"), mutated)
 
 
+@pytest.mark.slow
 def test_more_strength_changes_more(mutate, name):
     weak, strong = ((mutate(name, drawn(name, strength)).images - IMAGES).norm() for strength in (0.1, 0.9))
     assert weak < strong
 
 
+@pytest.mark.slow
 def test_a_batch_gives_what_each_image_gives_alone(mutate, name):
     parameters = [draw_parameters(name, seed / 2, seed) for seed in range(3)]
     alone = torch.cat([mutate(name, parameters[at : at + 1], IMAGES[at : at + 1]).images for at in range(3)])

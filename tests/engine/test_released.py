@@ -68,6 +68,7 @@ def test_a_mutation_without_a_function_can_still_be_made():
     assert Mutation("hail", "weather", "Hail", dict, True).needs_colour
 
 
+@pytest.mark.slow
 def test_the_module_of_released_functions_can_be_imported_first():
     result = python("from oracle.engine import released, mutations; assert mutations.SIMPLE is released.SIMPLE")
     assert result.returncode == 0, result.stderr

@@ -162,6 +162,7 @@ def test_damage_never_crashes_the_reader_or_costs_another_file(file, where, nois
     assert "z.png" in [entry.name for entry in collection.collect(members, lambda *_: "").entries]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "count", "label", "labelled"),
     [

@@ -99,6 +99,7 @@ def test_a_weights_file_cannot_choose_code_to_run(tmp_path):
         load_classifier(spec, allow_code=True)
 
 
+@pytest.mark.slow
 def test_training_learns_and_its_file_opens_alone(tmp_path):
     with open_images(folder_of(tmp_path / "data", {"digits.npz": digits(800)})) as images:
         labels, files = [entry.label for entry in images.entries], [images.read(entry) for entry in images.entries]
@@ -110,6 +111,7 @@ def test_training_learns_and_its_file_opens_alone(tmp_path):
     assert sum(model.class_name(label) == true for label, true in zip(predicted, labels, strict=True)) > 700
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cifar-vgg16", "cifar-mobilenetv2", "cifar-resnet50"])
 def test_the_cifar_networks_train_and_reopen(tmp_path, name):
     trained = train(name, ["a", "b"] * 10, png, epochs=1, seed=0, device="cpu")

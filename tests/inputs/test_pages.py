@@ -1,5 +1,6 @@
 """Image sets and models are uploaded, trained and shown on the site."""
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile as Upload
 from django.urls import reverse
 
@@ -36,6 +37,7 @@ def test_too_many_files_are_refused_with_the_way_out(researcher, settings):
     )
 
 
+@pytest.mark.slow
 def test_uploaded_weights_are_checked_and_then_offered(researcher):
     form = {"architecture": SMALL, "size": 32, "classes": "w\nx\ny\nz", "mean": "0.5"}
     assert "mean 0.500" in submit(researcher, "model-upload", form | {"weights": Upload("ok.pt", small_weights())}).text
@@ -51,6 +53,7 @@ def test_uploaded_weights_are_checked_and_then_offered(researcher):
     assert Run.objects.get().pairs.count() == 2
 
 
+@pytest.mark.slow
 def test_a_model_is_trained_downloaded_and_put_under_test(researcher):
     submit(researcher, "dataset-new", {"uploads": [Upload("digits.npz", digits(300))]})
     dataset = Dataset.objects.get().pk

@@ -16,6 +16,7 @@ from tests.support.rows import a_dataset, a_drawn_run, a_model, a_rater, an_open
 pytestmark = pytest.mark.django_db
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_and_has_no_gaps(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
     assert "/api/v1/studies/{id}/raters/{number}/overrule/" in (tmp_path / "schema.yaml").read_text()
@@ -86,6 +87,7 @@ def test_a_pair_has_its_missing_and_new_concepts(researcher):
     assert boxes == [[[10, 2, 20, 6]], [[1, 20, 4, 30]]]
 
 
+@pytest.mark.slow
 def test_a_run_takes_the_forms_defaults_and_is_filtered_compared_and_judged_again(researcher):
     body = {"dataset": a_dataset().pk, "model": f"stored:{a_model().pk}", "mutations": ["blur", "shear"]}
     first, second = (made(researcher, "runs/", body) for _ in range(2))

@@ -34,6 +34,7 @@ def lapse(chunk):
     Chunk.objects.filter(pk=chunk.pk).update(leased_until=timezone.now() - timedelta(seconds=1))
 
 
+@pytest.mark.slow
 def test_a_run_stores_every_pair_and_checks_its_masks():
     run = a_queued_run()
     work()
@@ -43,6 +44,7 @@ def test_a_run_stores_every_pair_and_checks_its_masks():
     assert (run.job.progress().done, run.job.progress().total) == (8, 8)
 
 
+@pytest.mark.slow
 def test_workers_share_a_run_and_the_review_waits_for_all_of_them():
     run = a_queued_run(pairs=100)
     first, second = leases.claim(), leases.claim()
@@ -72,6 +74,7 @@ def test_a_chunk_that_keeps_killing_workers_fails_its_job():
     assert (state(run), "died 3 times" in run.job.error) == ("failed", True)
 
 
+@pytest.mark.slow
 def test_cancelling_keeps_what_is_stored_and_resuming_gives_the_same_run(monkeypatch):
     whole = a_queued_run()
     work()
@@ -101,6 +104,7 @@ def test_a_stopping_worker_hands_its_chunk_back_at_once():
     assert (again.pk, again.losses) == (chunk.pk, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("quota", "pairs"), [(Quota(9, ((0, 1),)), 16), (Quota(500), 30)])
 def test_a_quota_stops_when_it_is_full_or_the_budget_is_spent(quota, pairs):
     run = a_queued_run(mutations=("blur", "translation"), pairs=30, quota=quota, strength=(0, 0.1))

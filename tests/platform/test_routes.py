@@ -130,6 +130,7 @@ def test_no_route_is_unknown():
     assert {name for name, _ in routes()} == set(KNOWN)
 
 
+@pytest.mark.slow
 def test_every_reply_of_the_api_is_as_its_schema_says(admin, blank_charts):
     things, checked = everything(admin), set()
     for name, url, *_ in addresses(things):
@@ -150,6 +151,7 @@ def test_every_reply_of_the_api_is_as_its_schema_says(admin, blank_charts):
     assert "/rate/" in made(admin, f"studies/{other.pk}/preview/")["link"]
 
 
+@pytest.mark.slow
 def test_an_outsider_a_reader_and_a_rater_get_nothing_that_is_not_theirs(admin, reader, researcher):
     things = everything(admin)
     outsider = signed_in("outsider", Project.objects.create(name="Other"), "admin")
@@ -191,6 +193,7 @@ def test_an_outsider_a_reader_and_a_rater_get_nothing_that_is_not_theirs(admin, 
     assert reader.post(f"/team/tokens/{things['token'].pk}/revoke/").status_code == 404
 
 
+@pytest.mark.slow
 def test_no_field_of_a_request_can_name_another_projects_objects(admin):
     theirs = everything(admin)
     outsider = signed_in("outsider", Project.objects.create(name="Other"), "admin")
@@ -223,6 +226,7 @@ def test_no_field_of_a_request_can_name_another_projects_objects(admin):
     assert SECRET not in outsider.get(f"/studies/{own['study'].pk}/report/").text
 
 
+@pytest.mark.slow
 def test_a_reader_is_offered_no_link_or_button_that_they_may_not_use(admin, reader, blank_charts):
     things = everything(admin)
     pages = [url for _, url, _, to_read, _ in addresses(things) if to_read == R and not url.startswith("/api/")]
@@ -237,6 +241,7 @@ def test_a_reader_is_offered_no_link_or_button_that_they_may_not_use(admin, read
     assert {link: reader.get(link).status_code for link in links} == dict.fromkeys(links, 200)
 
 
+@pytest.mark.slow
 def test_no_page_makes_more_queries_as_its_data_grows(admin, blank_charts):
     def counts(things):
         found = {}

@@ -166,6 +166,7 @@ def test_the_rest_of_an_opened_design_cannot_change():
     assert (study.places.count(), study.log.count()) == (20, 1)
 
 
+@pytest.mark.slow
 def test_an_adaptive_study_goes_on_in_rounds_near_the_threshold_until_the_interval_is_narrow():
     study = an_open_study(
         200, block_size=10, enabled=True, threshold="neutral", pilot_pairs=20, round_answers=20, width=0.05
@@ -185,6 +186,7 @@ def test_an_adaptive_study_goes_on_in_rounds_near_the_threshold_until_the_interv
 EVENTS = ["join", "answer", "answer", "blunder", "leave", "withdraw", "count", "exclude", "resize", "go on"]
 
 
+@pytest.mark.slow
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(st.sampled_from(EVENTS), st.integers(0, 9)), min_size=8, max_size=30))
 def test_whatever_happens_the_study_ends_exactly_full(events):

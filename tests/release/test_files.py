@@ -23,6 +23,7 @@ def output_of(command):
     return json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_its_commands_without_a_site_print_the_same_json(recorded):
     commands = [each for each in recorded["commands"] if not each["needs_site"]]
     assert len(commands) >= 10
@@ -30,6 +31,7 @@ def test_its_commands_without_a_site_print_the_same_json(recorded):
         assert differences(each["output"], output_of(each["command"]), values=each["is_exact"]) == [], each["command"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["run", "calibrated-run"])
 def test_its_weights_and_calibration_file_give_the_pairs_of_its_run_folders(recorded, tmp_path, folder):
     [released] = (each for each in recorded["commands"] if each["command"].endswith(f"--out {folder}"))

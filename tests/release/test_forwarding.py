@@ -16,6 +16,7 @@ def test_every_old_name_is_the_new_object():
     assert [old for old, new in FORWARDED.items() if resolve_name(old) is not resolve_name(new)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "program",
     [

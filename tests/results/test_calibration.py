@@ -34,6 +34,7 @@ def test_on_logistic_data_it_agrees_with_a_logistic_regression():
     assert values(calibrate(ratings, SCORES)) == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_lopsided_truth_with_biased_raters():
     rng, noise, bias = np.random.default_rng(0), 0.08, 0.05
     truth = [(0.6 + norm.ppf((level + 1) / 2) * np.hypot(noise, bias)) ** 2 for level in LEVELS.values()]
@@ -66,6 +67,7 @@ def test_a_perfect_step_is_found_where_it_is():
     assert found.thresholds["neutral"].ci[0] < 0.3 < found.thresholds["neutral"].ci[1]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 2), st.integers(0, 1)), min_size=12, max_size=60))
 def test_any_answers_give_a_monotone_curve_and_no_nan(answers):
     steps, raters, labels = map(np.array, zip(*answers, strict=True))

@@ -123,6 +123,7 @@ def test_without_not_sure_is_the_report_of_a_file_without_it():
     assert (variant.agreement, variant.calibration.thresholds) == (plain.agreement, plain.calibration.thresholds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("same_raters", [True, False])
 def test_the_test_of_a_difference_keeps_its_level_and_finds_a_real_one(same_raters):
     rng = np.random.default_rng(1)
@@ -158,6 +159,7 @@ def test_real_observers_accuracy_falls_with_noise_as_their_raw_means_do(shared):
     assert low < -start / slope < high
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.lists(

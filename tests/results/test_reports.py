@@ -60,6 +60,7 @@ def pdf_text(data):
     return [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(data)).pages]
 
 
+@pytest.mark.slow
 def test_a_simulated_study_is_marked_in_every_file_and_its_archive_recomputes(admin, tmp_path):
     design = {"raters_per_pair": 3, "block_size": 20, "identical": 3, "disjoint": 3, "instructed": 1}
     study = an_open_study(60, practice_trials=2, **design)
@@ -183,6 +184,7 @@ def test_a_saved_calibration_judges_a_run_with_the_same_masks_and_no_other(resea
     assert later.pairs.filter(verdict="hidden_defect").count() == 6
 
 
+@pytest.mark.slow
 def test_uploaded_ratings_ask_what_is_unclear_get_pseudonyms_and_keep_text_as_text(admin, tmp_path):
     table = io.StringIO()
     given = [
@@ -239,6 +241,7 @@ def test_the_report_command_agrees_with_the_agreement_command_and_recomputes(tmp
     assert "would overwrite" in run("report", file, "--out", file, *options).stderr
 
 
+@pytest.mark.slow
 def test_100_000_answers_are_exported_as_a_stream_in_flat_memory(admin):
     study = an_open_study(1000, block_size=1000, raters_per_pair=100, identical=0, disjoint=0, repeat=0)
     answer_all(joining.join(study), most=1)

@@ -67,6 +67,7 @@ def wine_target(tmp_path, architecture="mlp", unit=1.0):
     return table_target(tables.load_table_model(ModelSpec(weights=path), table), CPU, table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", ATTACKS)
 def test_each_attack_breaks_exactly_the_inputs_that_can_be_broken_and_leaves_fixed_features(attack):
     target, margins = linear_target(fixed=["f3"])
@@ -131,6 +132,7 @@ def test_an_empty_group_a_group_of_one_and_a_wrong_one_each_say_so():
         evaluate(image_target(model, CPU, names, ["x", "y"], png), AttackSettings())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["mlp", "square-cnn"])
 def test_a_features_unit_changes_nothing_from_training_to_the_score(tmp_path, architecture):
     first, second = (
@@ -160,6 +162,7 @@ def test_hardening_adds_the_successes_with_true_labels_and_never_a_held_out_inpu
     json.dumps(result, allow_nan=False)
 
 
+@pytest.mark.slow
 def test_attacking_anew_in_training_makes_the_group_harder_to_attack(tmp_path):
     result = harden(wine_target(tmp_path), ["1"], AttackSettings(epsilon=0.1), fresh=True).result
     assert result["training"]["hardened"]["change"]["success_rate"]["ci"][1] < -0.1

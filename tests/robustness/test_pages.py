@@ -42,6 +42,7 @@ def sars(*arguments):
     return CliRunner().invoke(main, ["sars", *map(str, arguments)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_from_images_to_a_hardened_model_an_oracle_run_and_a_study(researcher):
     dataset = create_dataset(name="Digits", files=[Upload("digits.npz", digits(300))], user=None)
     work()
@@ -85,6 +86,7 @@ def test_from_images_to_a_hardened_model_an_oracle_run_and_a_study(researcher):
     )
 
 
+@pytest.mark.slow
 def test_a_feature_table_through_the_pages_and_the_api(researcher):
     page = submit(researcher, reverse("table-new"), file=Upload("wine.csv", wine_csv()), fixed="Proline")
     assert "178, with 13 features" in page.text
@@ -122,6 +124,7 @@ def test_the_command_and_the_site_score_another_tools_attacks_alike(researcher, 
     assert sars(tmp_path, "--attacks", file).exit_code == sars().exit_code == 2
 
 
+@pytest.mark.slow
 def test_the_command_trains_hardens_and_reopens_a_table_model_with_its_columns_moved(tmp_path):
     (table := tmp_path / "wine.csv").write_bytes(wine_csv())
     out = tmp_path / "out"

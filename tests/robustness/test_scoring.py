@@ -68,6 +68,7 @@ def test_sars_and_ars_follow_their_definitions_or_say_why_there_is_none(count, s
     assert "nan" not in evaluation_document("", found).finding
 
 
+@pytest.mark.slow
 def test_the_interval_agrees_with_scipys_bootstrap_and_repeats_of_an_input_do_not_narrow_it():
     arrays = attacks()
     theirs = bootstrap(

@@ -99,6 +99,7 @@ def test_bad_input_exits_with_2_and_one_message(oracle, tmp_path, options, messa
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_the_site_makes_the_same_pairs_and_imports_the_folder(oracle, researcher, tmp_path):
     weights = folder_of(tmp_path, {"w.safetensors": small_weights()}) / "w.safetensors"
@@ -114,6 +115,7 @@ def test_the_site_makes_the_same_pairs_and_imports_the_folder(oracle, researcher
     assert (imported.job.state, imported.controls) == ("done", Run.objects.get(pk=made.pk).controls)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 @pytest.mark.parametrize(
     ("damage", "message"),
@@ -132,6 +134,7 @@ def test_a_damaged_folder_is_not_imported_in_silence(oracle, researcher, tmp_pat
     assert message in (researcher.get(page.url) if page.status_code == 302 else page).text
 
 
+@pytest.mark.slow
 def test_a_trained_model_goes_straight_into_oracle_and_faithfulness(tmp_path):
     data, model = folder_of(tmp_path / "in", {"d.npz": digits(300)}), tmp_path / "m.safetensors"
     assert (
@@ -146,6 +149,7 @@ def test_a_trained_model_goes_straight_into_oracle_and_faithfulness(tmp_path):
     assert 0 < checks["area"] < 1
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_downloaded_gives_the_way_out(tmp_path):
     arguments = [
         "oracle",

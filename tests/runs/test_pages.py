@@ -70,6 +70,7 @@ def test_the_table_of_pairs_keeps_names_as_text(researcher):
     assert [(row["source"], float(row["iou"])) for row in rows] == [("'=cmd()", iou) for iou in (0.25, 0.5, 0.75)]
 
 
+@pytest.mark.slow
 def test_runs_are_compared_on_the_pairs_that_they_share(researcher):
     first = a_queued_run(mutations=("blur", "shear"), seed=3)
     work()

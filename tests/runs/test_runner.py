@@ -36,6 +36,7 @@ def pairs():
     return examine(EVERYTHING)
 
 
+@pytest.mark.slow
 def test_the_saved_files_give_the_reported_numbers(pairs):
     model = classifier()
     for pair in pairs:
@@ -48,6 +49,7 @@ def test_the_saved_files_give_the_reported_numbers(pairs):
     assert {pair.verdict for pair in pairs} >= {"consistent", "label_changed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cores", "batch_size"), [(1, 1), (3, 7)])
 def test_pairs_are_identical_whatever_the_cores_or_the_batch_size(pairs, cores, batch_size):
     before = torch.get_num_threads()
@@ -64,6 +66,7 @@ def test_a_pair_does_not_depend_on_the_rest_of_the_run(pairs):
     assert examine(RunSettings(("pgd",), seed=1), 1, read=lambda _: png(2))[0].image != alone.image
 
 
+@pytest.mark.slow
 def test_whole_batches_as_on_a_gpu_agree_and_shrink_when_memory_runs_out(pairs):
     def small_memory(layer, inputs):
         if len(inputs[0]) > 1 + roomy:
@@ -88,6 +91,7 @@ def test_an_original_is_explained_once_for_all_its_mutations():
     assert len(passes) == 2 + 6
 
 
+@pytest.mark.slow
 def test_a_hunt_finds_lower_ious_and_keeps_the_label():
     settings = RunSettings(("brightness", "rotation", "fog"))
     drawn, hunted = examine(settings, 4), examine(replace(settings, hunt=8), 4)
@@ -97,6 +101,7 @@ def test_a_hunt_finds_lower_ious_and_keeps_the_label():
     assert all(best.hunted and best.same_label >= first.same_label for first, best in zip(drawn, hunted, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "explanation",
     [

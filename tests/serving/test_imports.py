@@ -1,5 +1,7 @@
 """Each kind of process loads only the libraries that it needs."""
 
+import pytest
+
 from tests.support.commands import python
 
 
@@ -15,6 +17,7 @@ def test_help_loads_neither_django_nor_torch():
     assert loaded_after("from evalsite.cli import main; main(['--help'], standalone_mode=False)") == []
 
 
+@pytest.mark.slow
 def test_the_web_process_never_loads_torch(tmp_path):
     code = """
 import evalsite.wsgi, evalsite.urls, oracle.platform.jobs.tasks

@@ -101,6 +101,7 @@ def test_the_simulated_crowd_has_the_threshold_that_it_states():
     assert np.mean(codes) - 1 == pytest.approx(-0.75, abs=0.012)
 
 
+@pytest.mark.slow
 def test_the_plan_adds_up_and_shows_what_the_papers_rule_costs():
     plan = make_plan(Design().changed(pay={"hourly_rate": 10, "fee_percent": 50}), EVEN)
     assert (plan.answers, plan.raters) == (1200, 15)

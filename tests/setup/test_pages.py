@@ -22,6 +22,7 @@ def submit(browser, url, **changes):
     return browser.post(url, form_values(browser.get(url).context["form"]) | changes, follow=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_passes_through_the_form_unchanged_and_has_a_plan(researcher, name):
     a_drawn_run(30)
@@ -120,6 +121,7 @@ def test_changes_made_on_the_pages_are_logged_with_who_made_them(researcher):
     assert actions.current_step(rater).ending == "completed"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_command_takes_a_file_to_a_simulated_report(tmp_path, monkeypatch):
     monkeypatch.setattr(

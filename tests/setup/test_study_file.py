@@ -38,6 +38,7 @@ def test_a_preset_round_trips(name):
     assert read(write_study_file(study)) == study
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.text(min_size=1, max_size=60), st.text(max_size=200), st.floats(0, 1e6), st.integers(1, 100_000))
 def test_any_wording_and_number_round_trips(question, consent, rate, pairs):

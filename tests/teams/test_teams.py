@@ -153,6 +153,7 @@ def test_only_what_our_own_proxies_say_of_an_address_is_believed(settings, proxi
     assert client_address(RequestFactory().get("/", HTTP_X_FORWARDED_FOR=forwarded)) == address
 
 
+@pytest.mark.slow
 def test_a_classroom_gets_in_and_a_flood_waits_without_stopping_anyone_else(settings, monkeypatch):
     monkeypatch.setattr(arrivals, "WINDOW_SECONDS", 10**9)  # so that no window ends in the middle of the test
     study = an_open_study(pairs=2, raters_per_pair=100, block_size=1, repeat=0)

@@ -62,6 +62,7 @@ def test_with_more_a_wrong_label_that_becomes_another_is_a_breach_without_impact
     assert (found["corrected"], found["positive"]["breach"]) == (1, None)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(attacks(4))
 def test_accuracy_precision_recall_and_f1_are_scikit_learns(rows):

@@ -24,6 +24,7 @@ def by_brute_force(pipeline, image, goal, settings):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["pca", "raw", "scaled"])
 def test_in_grey_the_exact_search_finds_the_pixels_and_the_smallest_changes_that_brute_force_does(kind):
     (tree, pipeline), outcomes = both(kind), []
@@ -37,6 +38,7 @@ def test_in_grey_the_exact_search_finds_the_pixels_and_the_smallest_changes_that
     assert set(outcomes) == {True, False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["pca", "raw"])
 def test_in_colour_it_finds_the_pixels_that_brute_force_does_and_each_colour_works(kind):
     (tree, pipeline), weak = both(kind, 3, depth=12), []

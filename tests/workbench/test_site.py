@@ -23,6 +23,7 @@ pytestmark = pytest.mark.django_db
 QUICK = {"population": 40, "iterations": 5}
 
 
+@pytest.mark.slow
 def test_attacks_are_measured_alike_by_the_site_and_from_their_file_and_go_on_to_sars_and_a_study(researcher):
     bench = a_bench()
     batch = made(researcher, f"workbenches/{bench.pk}/attack/", QUICK | {"count": 30, "attacks": 2})
@@ -55,6 +56,7 @@ def test_attacks_are_measured_alike_by_the_site_and_from_their_file_and_go_on_to
     assert study["pairs"] == sum(each["l0"] > 0 for each in results)
 
 
+@pytest.mark.slow
 def test_an_imported_tree_gives_its_own_labels_and_the_exact_search_names_an_attack_that_works(researcher):
     pipeline, dataset = both("raw")[1], a_bench().dataset_id
     body = {"dataset": dataset, "file": Upload("mine.skops", skops.io.dumps(pipeline))}
@@ -72,6 +74,7 @@ def test_an_imported_tree_gives_its_own_labels_and_the_exact_search_names_an_att
     assert get(researcher, url)["facts"]["warnings"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("slip", "warning"),
     [({"white": "255"}, "with pixels from 0 to 1,"), ({"classes": "\n".join("1234567890")}, "no better than")],
@@ -96,6 +99,7 @@ def test_a_network_gets_masks_and_only_pairs_that_kept_their_label_take_them_to_
     assert any(kept)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
@@ -112,6 +116,7 @@ def test_an_impossible_attack_is_refused_before_it_starts(researcher, body, caus
     assert not Launch.objects.exists()
 
 
+@pytest.mark.slow
 def test_stopped_attacks_resume_to_the_same_results_and_a_single_one_is_served_in_the_middle_of_many(monkeypatch):
     bench, settings = a_bench(), SearchSettings(**QUICK, attacks=3)
     images = rows_of(bench)["image"][:12]
@@ -139,6 +144,7 @@ def test_stopped_attacks_resume_to_the_same_results_and_a_single_one_is_served_i
     )
 
 
+@pytest.mark.slow
 def test_an_experiment_repeats_by_seed_and_its_files_agree(researcher):
     bench, body = a_bench(), QUICK | {"sweep": "depth", "values": [2, 8], "images": 40, "attacks": 2}
 
@@ -159,6 +165,7 @@ def test_an_experiment_repeats_by_seed_and_its_files_agree(researcher):
     assert "used by the experiment" in call(researcher, "delete", f"workbenches/{bench.pk}/", status=400)["detail"]
 
 
+@pytest.mark.slow
 def test_models_are_compared_on_images_that_none_has_seen_and_deleting_takes_the_attacks_too(researcher):
     bench = a_bench()
     other = made(researcher, "workbenches/", {"dataset": bench.dataset_id, "features": "hog", "seed": 4, "name": "HOG"})

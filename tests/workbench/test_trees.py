@@ -51,6 +51,7 @@ def test_hog_equals_scikit_images(shape):
     assert hog(images) == pytest.approx(np.array(theirs), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("features", "least"), [("pca", 0.7), ("raw", 0.7), ("hog", 0.5)])
 def test_training_learns_the_digits_and_keeps_to_its_settings(features, least):
     images, labels = digits()
