@@ -64,9 +64,7 @@ def read_images(path: Path | None) -> list[bytes]:
 @json_option
 def main(device: str, model: str, images: Path | None, compared: int, tiny: bool, as_json: bool) -> None:
     chosen, files = pick_device(device), read_images(images)
-    classifier = load_classifier(
-        ModelSpec(*split_model_argument(model)), allow_code=True, size_hint=32 if tiny else None
-    )
+    classifier = load_classifier(ModelSpec(*split_model_argument(model), size=32 if tiny else None), allow_code=True)
     result: Result = {"model": model, "device": describe_device(chosen), "torch": torch.__version__}
     result |= decision_speed(classifier, chosen, rounds=1 if tiny else 5)
     result["pairs_per_minute"] = pairs_per_minute(classifier, files, chosen, images=2 if tiny else 768)
