@@ -45,13 +45,11 @@ def answer(rater: Rater, number: int, response: Response, reported: dict[str, An
         coming = rater.coming(3)
         if coming[1:] and coming[0].number == number and not coming[0].practice and _is_active(rater):
             _record(rater, coming[0], response, reported or {})  # the usual case, with the fewest queries
-            return steps.trial_step(rater, coming[1:])
-        trial = rater.trial_numbered(number)
-        if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
-            _record(rater, trial, response, reported or {})
-        step = step_of(rater)
-        if trial and trial.practice and trial.state == Trial.State.ANSWERED:
-            step = replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _practice_outcome(rater, trial)))
+            step = None
+        else:
+            step = _answer_any_trial(rater, number, response, reported or {})
+    if step is None:
+        return steps.trial_step(rater, coming[1:])  # it only reads, so other raters need not wait for it
     if step.status != Status.TRIAL and rater.study.design.adaptive.enabled:
         return replace(current_step(rater), feedback=step.feedback)
     return step
@@ -120,6 +118,17 @@ def _locked(rater: Rater) -> Iterator[Rater]:
     with queued_transaction():
         lock_study(rater.study_id, shared=True)
         yield rater.lock()
+
+
+def _answer_any_trial(rater: Rater, number: int, response: Response, reported: dict[str, Any]) -> Step:
+    """Handle an answer that may be for practice, end a block, arrive late or arrive twice."""
+    trial = rater.trial_numbered(number)
+    if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
+        _record(rater, trial, response, reported)
+    step = step_of(rater)
+    if trial and trial.practice and trial.state == Trial.State.ANSWERED:
+        return replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _practice_outcome(rater, trial)))
+    return step
 
 
 def _is_active(rater: Rater) -> bool:

@@ -102,6 +102,7 @@ def end(rater: Rater, ending: Rater.Ending) -> None:
 
 
 def trial_step(rater: Rater, coming: list[Trial]) -> Step:
+    """Return the step that shows the `coming` trials. This needs no lock, even if the rater has since moved on."""
     first = coming[0]
     states, after_void = first.states_in_block(), False
     if states.get(Trial.State.VOID):
@@ -110,7 +111,7 @@ def trial_step(rater: Rater, coming: list[Trial]) -> Step:
         )
         after_void = shown.order_by("number").values_list("state", flat=True).last() == Trial.State.VOID
     done = states.get(Trial.State.ANSWERED, 0)
-    return Step(Status.TRIAL, coming, done, done + states[Trial.State.PENDING], after_void)
+    return Step(Status.TRIAL, coming, done, done + states.get(Trial.State.PENDING, 0), after_void)
 
 
 def _between_blocks(rater: Rater, *, paused: bool) -> Step:

@@ -1,9 +1,11 @@
 import pytest
 
+from oracle.platform import scope
 from studies.design.checks import Kind
 from studies.models import Place, Rater
-from studies.rating import joining
+from studies.rating import actions, joining, steps
 from studies.rating.answer_slots import free_slots
+from studies.rating.credentials import rater_for
 from studies.stimuli.materials import item_to_show, material_of
 from tests.support.rows import an_open_study
 
@@ -31,6 +33,22 @@ def test_a_deferred_field_is_fetched_when_it_is_read():
     found = rater.lock()
     rater = Rater.objects.get(pk=rater.pk)
     assert (values(found), values(found.study)) == (values(rater), values(rater.study))
+
+
+def test_a_token_gives_the_orms_own_rater(rf):
+    rater = joining.join(an_open_study())
+    with scope.using(scope.NOWHERE):
+        found = rater_for(rf.get("/"), rater.token)
+        assert scope.current().project == rater.study.project_id
+    assert values(found) == values(Rater.objects.get(pk=rater.pk))
+
+
+def test_a_step_can_be_read_after_the_rater_has_left_in_another_tab():
+    rater = joining.join(an_open_study())
+    coming = actions.begin(rater).trials
+    actions.give_up_on_device(rater)
+    step = steps.trial_step(rater, coming)
+    assert (step.trials, step.done, step.total) == (coming, 0, 0)
 
 
 @pytest.mark.parametrize("origin", [Rater.Origin.PERSON, Rater.Origin.PREVIEW])
