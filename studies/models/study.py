@@ -93,6 +93,7 @@ class Study(Named):
         """Fetch a study without the large columns that rating does not need. The caller has checked access to it."""
         columns = "id, project_id, name, state, link, simulated, stored_design, pairs, rounds, stop"
         # Queries that run for every answer are raw SQL: the ORM takes longer to build one than the database to run it.
+        # `objects` would build a scope filter, which raw SQL ignores.
         for study in Study._base_manager.raw(f"SELECT {columns} FROM studies_study WHERE id = %s", [pk]):
             return study
         raise Study.DoesNotExist

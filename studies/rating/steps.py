@@ -1,6 +1,7 @@
 """This module works out a rater's next step, and ends their participation when there is none.
 
-The caller holds the study's lock: either exclusively, or shared and with this rater's row locked too.
+A caller that may change the rater holds the study's lock: either exclusively, or shared and with the rater's row locked
+too. `step_of` may change them, while `obstacle` and `trial_step` only read.
 """
 
 from dataclasses import dataclass, field
