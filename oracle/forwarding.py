@@ -74,6 +74,8 @@ FORWARDED = {
     "oracle.engine.runs.runner:Examiner": "oracle.engine.runs.runner:Runner",
     "oracle.engine.trees.training:Lessons": "oracle.engine.trees.training:TrainingSet",
     "oracle.engine.trees.training:read_lessons": "oracle.engine.trees.training:read_training_set",
+    "studies.design.stimuli:LEAST_AREA": "studies.design.check_masks:LEAST_AREA",
+    "studies.design.stimuli:GAP": "studies.design.check_masks:GAP",
     "studies.analysis.columns:Columns": "studies.analysis.columns:RatingColumns",
     "studies.design.blocks:Slot": "studies.design.blocks:PlannedTrial",
     "studies.design.blocks:known_answer_slots": "studies.design.blocks:plan_known_answer_trials",

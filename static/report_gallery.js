@@ -11,6 +11,7 @@ const ORDERS = {
 
 form.addEventListener("change", () => {
   const { order, ...wanted } = Object.fromEntries(new FormData(form));
-  const fits = (card) => Object.entries(wanted).every(([name, value]) => !value || card.dataset[name] === value);
+  const has = (card, name, value) => card.dataset[name] === value || card.dataset.confirmed === value;
+  const fits = (card) => Object.entries(wanted).every(([name, value]) => !value || has(card, name, value));
   gallery.replaceChildren(...cards.filter(fits).sort(ORDERS[order]));
 });

@@ -1,4 +1,4 @@
-"""This module builds the demo: a real oracle run, an open study, a finished rehearsal, and a workbench."""
+"""This module builds the demo: two real oracle runs, an open study, a finished rehearsal, and a workbench."""
 
 import hashlib
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.core.files import File
 from django.core.files.base import ContentFile
 
+from evalsite.cli.demo_shortcut import planted_run
 from evalsite.teams import accounts
 from oracle.core.readers.image_set import open_images
 from oracle.core.readers.samples import sample_crops, sample_digits
@@ -29,7 +30,7 @@ from studies.setup.simulating import start_simulation
 
 ACCOUNT = "demo"
 MODEL = "resnet18.a1_in1k"
-MUTATIONS = ("blur", "brightness", "contrast", "rotation", "scale", "translation", "shear", "fgsm", "pgd")
+MUTATIONS = ("blur", "brightness", "contrast", "rotation", "scale", "translation", "shear", "fgsm", "steer")
 DIGITS = "scikit-learn's digits"
 MOST_IMAGES = 28
 SHORT_STUDY = {
@@ -47,6 +48,7 @@ class Demo:
     open_study: Study
     simulated_study: Study
     bench: Bench
+    planted_run: Run
 
 
 def demo_password() -> str:
@@ -94,6 +96,8 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
     )
     finish(run.job, "Running the oracle")
 
+    planted = planted_run(user, seed, finish)
+
     studies = Study.objects.filter(sources__run=run)
     study = studies.filter(simulated=False).last()
     if study is None:
@@ -104,7 +108,7 @@ def build_demo(title: str, files: list["File[bytes]"], seed: int, wait: Waiter) 
         study, user=user, name="Finished by simulated raters"
     )
     finish(simulated.job, "Simulating raters")
-    return Demo(run, study, simulated, _digits_bench(user, seed, finish))
+    return Demo(run, study, simulated, _digits_bench(user, seed, finish), planted)
 
 
 def _digits_bench(user: User, seed: int, finish: Callable[[Job, str], None]) -> Bench:

@@ -11,9 +11,10 @@ import click
 from evalsite.cli.output import json_option, progress, seed_option, warn
 from evalsite.cli.site_options import Command
 from oracle.core.errors import InputError
-from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation, choose_explanation
 from oracle.core.model_spec import ModelSpec, parse_channels, parse_class_names, split_model_argument
 from oracle.core.readers.image_set import ImageSet, open_images
+from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.plan import control_sources
 from oracle.core.runs.records import ControlRecord
 from oracle.core.runs.settings import RunSettings
@@ -48,9 +49,14 @@ def model_options(command: Command) -> Command:
             help="A timm or torchvision name, NAME:WEIGHTS_FILE, a file from `sightjury train`, or module:factory.",
         ),
         weights_options,
-        click.option("--recipe", type=click.Choice(list(RECIPES)), default="paper", help="How maps become masks."),
-        click.option("--method", type=click.Choice(list(METHODS)), default="deeplift", help="The attribution method."),
-        click.option("--reference", type=click.Choice(list(REFERENCES)), default="mean", help="What it compares with."),
+        click.option("--recipe", type=click.Choice(list(RECIPES)), help="How maps become masks. [default: regions]"),
+        click.option(
+            "--method",
+            type=click.Choice(list(METHODS)),
+            help="The attribution method. [default: layers, or deeplift for another recipe]",
+        ),
+        click.option("--reference", type=click.Choice(list(REFERENCES)), help="What it compares with. [default: mean]"),
+        click.option("--layers", help="The inner layers to read, with commas between. [default: found in the model]"),
         device_option,
         click.option(
             "--batch-size", type=click.IntRange(1), help="On a GPU. A CPU gives each core one image at a time."
@@ -88,8 +94,15 @@ class Subject:
         return runner
 
 
-def explanation_of(options: dict[str, Any]) -> Explanation:
-    return Explanation(options["method"], options["recipe"], options["reference"])
+def explanation_of(options: dict[str, Any], calibration: CalibratedThreshold | None = None) -> Explanation:
+    explanation, notice = choose_explanation(
+        **{name: options[name] for name in ("method", "recipe", "reference", "layers")},
+        has_threshold=options.get("threshold") is not None,
+        calibrated=calibration.explanation if calibration else None,
+    )
+    if notice:
+        warn(notice)
+    return explanation
 
 
 @contextmanager

@@ -43,6 +43,7 @@ def ratings_options(command: Command) -> Command:
 
 def mask_options(command: Command) -> Command:
     """Add the options that say how the rated masks were made. A study's export states this, so it needs none."""
+    command = click.option("--layers", help="The inner layers that were named for those masks, if any.")(command)
     for name, choices in (("reference", REFERENCES), ("method", METHODS), ("recipe", RECIPES)):
         hint = f"The {name} of the masks that were rated, for a calibration file."
         command = click.option(f"--{name}", type=click.Choice(list(choices)), help=hint)(command)

@@ -56,8 +56,8 @@ def _sample(folder: Path, threshold: float, pairs: int) -> list[StoredPair]:
     Showing every pair of a large run would make the report too big to open.
     """
 
-    def defects_first(stored: StoredPair) -> tuple[bool, float]:
-        return not stored.pair.same_label, 2 if stored.pair.iou is None else stored.pair.iou
+    def defects_first(stored: StoredPair) -> tuple[bool, bool, float]:
+        return not stored.pair.same_label, not stored.pair.confirmed, 2 if stored.pair.iou is None else stored.pair.iou
 
     if pairs <= SHOWN_LOWEST + SHOWN_OTHERS:
         return sorted(_pairs_with_paths(folder, threshold), key=defects_first)

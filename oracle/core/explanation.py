@@ -4,9 +4,12 @@ Each definition's `function` names its code in `oracle.engine.attribution`.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from oracle.core.errors import require_choice
+from oracle.core.errors import InputError, require_choice
+from oracle.core.json_form import JsonResult, Key
+
+PAPER_THRESHOLD = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,14 @@ class AttributionMethod:
     title: str
     function: str
     uses_reference: bool
-    needs: tuple[Literal["example", "references"], ...] = ()
+    needs: tuple[Literal["example", "references", "layers"], ...] = ()
     gives_logits: bool = False
     fallback: str = ""  # the method to use where `function` raises IncompleteAttributionError for a model
+    follows_pixels: bool = True  # whether its maps are made at the pixels, and so change with brightness and contrast
+
+    @property
+    def reads_layers(self) -> bool:
+        return "layers" in self.needs
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class MaskRecipe:
     function: str
     needs: tuple[Literal["predict", "images", "labels", "fill"], ...] = ()
     empty_mask_advice: str = ""  # what a report adds when many of the masks are empty
+    threshold: float = PAPER_THRESHOLD  # the default for these masks; it is not calibrated
+    scores_one_empty: bool = True  # whether one empty mask gives an IoU of 0, as in the paper, or no IoU
 
     @property
     def asks_model(self) -> bool:
@@ -62,6 +72,16 @@ METHOD_DEFINITIONS = {
     method.name: method
     for method in (
         AttributionMethod(
+            "layers",
+            "Evidence at inner layers",
+            "layers.prepare",
+            uses_reference=True,
+            needs=("example", "references", "layers"),
+            gives_logits=True,
+            fallback="deeplift",
+            follows_pixels=False,
+        ),
+        AttributionMethod(
             "deeplift",
             "DeepLIFT",
             "deep_lift.prepare",
@@ -73,7 +93,14 @@ METHOD_DEFINITIONS = {
         AttributionMethod(
             "integrated-gradients", "Integrated Gradients", "captum_methods.integrated_gradients", uses_reference=True
         ),
-        AttributionMethod("grad-cam", "Grad-CAM", "captum_methods.grad_cam", uses_reference=False, needs=("example",)),
+        AttributionMethod(
+            "grad-cam",
+            "Grad-CAM",
+            "captum_methods.grad_cam",
+            uses_reference=False,
+            needs=("example",),
+            follows_pixels=False,
+        ),
         AttributionMethod("saliency", "Saliency", "captum_methods.saliency", uses_reference=False),
     )
 }
@@ -81,10 +108,17 @@ RECIPE_DEFINITIONS = {
     recipe.name: recipe
     for recipe in (
         MaskRecipe(
+            "regions",
+            "a few connected regions, whose area follows the evidence",
+            "masks.region_masks",
+            threshold=0.45,
+            scores_one_empty=False,
+        ),
+        MaskRecipe(
             "paper",
             "the published recipe: small, speckled masks",
             "masks.paper_masks",
-            empty_mask_advice="The paper recipe erases thin strokes in small images; try the smooth recipe.",
+            empty_mask_advice="The paper recipe erases thin strokes in small images; try the regions recipe.",
         ),
         MaskRecipe("smooth", "larger, connected masks at no extra cost", "masks.smooth_masks"),
         MaskRecipe(
@@ -112,21 +146,33 @@ REFERENCES = {name: reference.description for name, reference in REFERENCE_DEFIN
 
 
 @dataclass(frozen=True)
-class Explanation:
-    """An explanation says how masks are made. An IoU threshold belongs to one, and does not carry over to another."""
+class Explanation(JsonResult):
+    """An explanation says how masks are made. An IoU threshold belongs to one, and does not carry over to another.
+
+    The fields' defaults are the paper's settings. A run that is told nothing uses DEFAULT_EXPLANATION.
+    """
 
     method: str = "deeplift"
     recipe: str = "paper"
     reference: str = "mean"
+    layers: Annotated[str, Key(omit=("",))] = ""  # names with commas between; blank lets the method choose
 
     def __post_init__(self) -> None:
         require_choice("attribution method", self.method, METHOD_DEFINITIONS)
         require_choice("mask recipe", self.recipe, RECIPE_DEFINITIONS)
         require_choice("reference", self.reference, REFERENCE_DEFINITIONS)
+        object.__setattr__(self, "layers", ",".join(sorted(set(self.layers.replace(",", " ").split()))))
+        if self.layers and not self.method_definition.reads_layers:
+            raise InputError(f"{self.method_definition.title} reads no inner layers, so none can be named for it.")
 
     def __str__(self) -> str:
         reference = f" against {self.reference_definition.description}" if self.uses_reference else ""
-        return f"{self.method_definition.title}{reference} with the “{self.recipe}” recipe"
+        layers = f" ({', '.join(self.layer_names)})" if self.layers else ""
+        return f"{self.method_definition.title}{layers}{reference} with the “{self.recipe}” recipe"
+
+    @property
+    def layer_names(self) -> list[str]:
+        return self.layers.split(",") if self.layers else []
 
     @property
     def method_definition(self) -> AttributionMethod:
@@ -147,4 +193,33 @@ class Explanation:
     @property
     def identity(self) -> tuple[str, ...]:
         """Return the settings that decide the masks. The reference is blank for a method that uses none."""
-        return self.method, self.recipe, self.reference if self.uses_reference else ""
+        return self.method, self.recipe, self.reference if self.uses_reference else "", *self.layer_names
+
+
+DEFAULT_EXPLANATION = Explanation("layers", "regions")
+PAPER_NOTICE = (
+    "A threshold, method or reference was given with no recipe, so the masks use the “paper” recipe. "
+    "Name the recipe “regions” for the default masks, or “paper” to keep these."
+)
+
+
+def choose_explanation(
+    *,
+    method: str | None = None,
+    recipe: str | None = None,
+    reference: str | None = None,
+    layers: str | None = None,
+    has_threshold: bool = False,
+    calibrated: Explanation | None = None,
+) -> tuple[Explanation, str]:
+    """Fill in the settings that are blank, and return the explanation with a notice for the user, which may be blank.
+
+    A calibration's masks come first. Settings that meant the paper's masks in release 1 still mean them.
+    """
+    named = {"method": method, "recipe": recipe, "reference": reference, "layers": layers}
+    named = {setting: value for setting, value in named.items() if value}
+    is_default = recipe == DEFAULT_EXPLANATION.recipe or method == DEFAULT_EXPLANATION.method or layers
+    is_paper = not is_default and (named or has_threshold)
+    rest = calibrated or (Explanation() if is_paper else DEFAULT_EXPLANATION)
+    notice = PAPER_NOTICE if is_paper and not recipe and not calibrated else ""
+    return Explanation(**rest.as_json() | named), notice

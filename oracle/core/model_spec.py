@@ -44,6 +44,7 @@ IMAGE_NETWORK_DEFINITIONS = {
     for network in (
         ImageNetworkDefinition("lenet1", "LeNet-1", "small.lenet1", DIGITS),
         ImageNetworkDefinition("lenet5", "LeNet-5", "small.lenet5", DIGITS),
+        ImageNetworkDefinition("photo-cnn", "A small CNN", "small.photo_cnn", Framing(96, 96)),
         ImageNetworkDefinition("cifar-resnet50", "ResNet-50", "small.cifar_resnet50", CIFAR),
         ImageNetworkDefinition("cifar-vgg16", "VGG-16", "small.cifar_vgg16", CIFAR),
         ImageNetworkDefinition("cifar-mobilenetv2", "MobileNet-V2", "small.cifar_mobilenetv2", CIFAR),

@@ -18,6 +18,7 @@ FAMILIES = {
     "weather": "Weather",
     "style": "Style",
     "adversarial": "Adversarial",
+    "steered": "Steered",
 }
 COLOUR_FAMILIES = ("weather", "style")  # none of their mutations applies to a grey image
 
@@ -59,10 +60,11 @@ class Mutation:
     slow: bool = False  # whether it takes ten or more passes through a network
     _: KW_ONLY
     function: str = ""
-    needs: tuple[Literal["model", "labels", "styles", "style_loss"], ...] = ()
+    needs: tuple[Literal["model", "labels", "styles", "style_loss", "fill", "decide"], ...] = ()
     geometric: bool = False  # whether it moves pixels, so that masks must be mapped back
     colour_only: bool = False  # whether it needs colour although its family does not
     preselected: bool = False  # whether the form for a new run ticks it although it is slow
+    searches: bool = False  # whether it searches for a low IoU, so that its pairs enter no defect rate
 
     @property
     def needs_colour(self) -> bool:
@@ -137,6 +139,15 @@ def _carlini_wagner(sampler: ParameterSampler) -> Parameters:
     return {"constant": round(10 ** sampler.between(-2, 1), 4), "steps": 20, "learning_rate": 0.01}
 
 
+def _steering(sampler: ParameterSampler) -> Parameters:
+    return {
+        "epsilon": round(sampler.between(3, 8)),
+        "aim": max(0.04, sampler.between(0.95, -0.05)),
+        "steps": 16,
+        "seed": sampler.seed(),
+    }
+
+
 MUTATIONS = {
     mutation.name: mutation
     for mutation in (
@@ -197,8 +208,19 @@ MUTATIONS = {
             function="adversarial.carlini_wagner_l2",
             needs=("model", "labels"),
         ),
+        Mutation(
+            "steer",
+            "steered",
+            "Steering",
+            _steering,
+            slow=True,
+            function="steering.steer",
+            needs=("model", "labels", "fill", "decide"),
+            searches=True,
+        ),
     )
 }
+DEFAULT_MUTATIONS = tuple(name for name, mutation in MUTATIONS.items() if not mutation.searches)
 
 
 def mutation_named(name: str) -> Mutation:

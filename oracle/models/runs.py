@@ -10,6 +10,7 @@ from oracle.core.imaging.overlays import CARD_VIEWS, PairPictures
 from oracle.core.mutations import MUTATIONS
 from oracle.core.runs.concepts import ConceptChange, compare_concepts
 from oracle.core.runs.records import Verdict
+from oracle.core.runs.reliance import HIDDEN_VIEWS, Cutoff, Reliance
 from oracle.core.runs.settings import RunSettings
 from oracle.core.sars import SarsComponents
 from oracle.models.base import Named
@@ -31,6 +32,9 @@ class Run(Named):
     stored_settings = JSONText(default=dict)
     facts = JSONText(default=dict)  # RunFacts, as a dict
     controls = JSONText(default=list)  # ControlRecords, as dicts
+    stored_cutoff = JSONText(null=True)  # a Cutoff, as a dict; null until the control has run
+
+    notice = ""  # how its settings were read, for whoever has just started it; this is not stored
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
@@ -41,6 +45,10 @@ class Run(Named):
     @cached_property
     def settings(self) -> RunSettings:
         return RunSettings.from_json(self.stored_settings)
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        return Cutoff.from_json(self.stored_cutoff)
 
     @property
     def explanation(self) -> Explanation:
@@ -63,6 +71,16 @@ class Original(models.Model):
         constraints = [models.UniqueConstraint(fields=["run", "source"], name="one_original_for_a_source")]
 
 
+_IS_DEFECT = models.Q(verdict=Verdict.HIDDEN_DEFECT)
+# Each filter on pairs has a name for queries and files, and a title.
+VERDICT_FILTERS = {
+    "kept": ("Label kept", ~models.Q(verdict=Verdict.LABEL_CHANGED)),
+    "confirmed": ("Confirmed defect", _IS_DEFECT & models.Q(confirmed=True)),
+    "unconfirmed": ("Unconfirmed defect", _IS_DEFECT & models.Q(confirmed=False)),
+    **{verdict.value: (verdict.label, models.Q(verdict=verdict)) for verdict in Verdict},
+}
+
+
 class Pair(models.Model):
     """A pair is an original and one mutation of it, with their decision masks and the oracle's verdict."""
 
@@ -80,6 +98,9 @@ class Pair(models.Model):
     confidence = models.FloatField()
     iou = models.FloatField(null=True)  # none where both masks are empty
     verdict = models.CharField(max_length=20, choices=[(verdict.value, verdict.label) for verdict in Verdict])
+    # The model's answer stays when the threshold changes, so a confirmed defect also needs that verdict.
+    confirmed = models.BooleanField(null=True)
+    stored_reliance = JSONText(null=True)
     missing_concepts = models.PositiveSmallIntegerField()
     new_concepts = models.PositiveSmallIntegerField()
     l0 = models.FloatField()
@@ -115,6 +136,20 @@ class Pair(models.Model):
     def sars_term(self) -> float | None:
         return self.sars.term(success=not self.same_label)
 
+    @cached_property
+    def reliance(self) -> Reliance | None:
+        return Reliance.from_json(self.stored_reliance) if self.stored_reliance else None
+
+    @property
+    def is_confirmed_defect(self) -> bool | None:
+        """Return None for a pair that is no hidden defect, or that the model has not been asked about."""
+        return self.confirmed if self.verdict == Verdict.HIDDEN_DEFECT else None
+
+    @property
+    def hidden_views(self) -> list[dict[str, object]]:
+        answered = zip(HIDDEN_VIEWS.items(), self.reliance.answers if self.reliance else (), strict=False)
+        return [{"view": view, "title": title, "answer": answer} for (view, title), answer in answered]
+
     @property
     def picture_urls(self) -> list[str]:
         return [reverse("pair-picture", args=[self.pk, view]) for view in CARD_VIEWS]
@@ -126,4 +161,5 @@ class Pair(models.Model):
     def pictures(self) -> PairPictures:
         original, mutated = (partial(storage.read, key) for key in (self.original.image, self.image))
         drawn_mask = bytes(self.drawn_mask) if self.drawn_mask else None
-        return PairPictures(original, mutated, bytes(self.mask), bytes(self.mutated_mask), drawn_mask)
+        movement = self.reliance.movement if self.reliance else None
+        return PairPictures(original, mutated, bytes(self.mask), bytes(self.mutated_mask), drawn_mask, movement)

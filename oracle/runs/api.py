@@ -17,6 +17,7 @@ from oracle.platform.api.base import NamedResource, NamedSerializer, WorkedSeria
 from oracle.platform.api.forms import serializer_for
 from oracle.platform.api.schema import a_file, gives, takes
 from oracle.runs import downloads
+from oracle.runs.confirmation import confirm_run
 from oracle.runs.findings import MOST_COMPARED, ComparedRuns, run_report, summarise_shared_pairs
 from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
 from oracle.runs.forms.gallery import GalleryForm
@@ -25,15 +26,23 @@ from oracle.runs.forms.runs import RunForm, RunImportForm
 
 class RunSerializer(WorkedSerializer):
     settings = serializers.JSONField(source="stored_settings")
+    notice = serializers.CharField(read_only=True, help_text="How the settings were read, in the reply to a new run.")
 
     class Meta:
-        model, fields = Run, (*WorkedSerializer.Meta.fields, "dataset", "model", "stored_model", "settings", "facts")
+        model, fields = (
+            Run,
+            (*WorkedSerializer.Meta.fields, "dataset", "model", "stored_model", "settings", "facts", "notice"),
+        )
 
 
 class PairSerializer(serializers.ModelSerializer[Pair]):
     source = serializers.CharField(source="original.name")  # type: ignore[assignment]
     label = serializers.CharField(source="original.label_name")  # type: ignore[assignment]
     mutated_label = serializers.CharField(source="label_name")
+    confirmed = serializers.BooleanField(
+        source="is_confirmed_defect", allow_null=True, help_text="Null unless a hidden defect was put to the model."
+    )
+    shift = serializers.FloatField(source="reliance.shift", allow_null=True)
     sars_term = serializers.FloatField(allow_null=True)
 
     class Meta:
@@ -48,6 +57,8 @@ class PairSerializer(serializers.ModelSerializer[Pair]):
             "mutated_label",
             "iou",
             "verdict",
+            "confirmed",
+            "shift",
             "l0",
             "l1",
             "l2",
@@ -62,12 +73,20 @@ class ConceptSerializer(serializers.Serializer[Any]):
     covered = serializers.FloatField(help_text="The share of the concept that the other decision covers.")
 
 
+class AnswerSerializer(serializers.Serializer[Any]):
+    view = serializers.CharField(help_text="The hidden image's name, for the picture route.")
+    predicted = serializers.CharField(source="answer.name")
+    probability = serializers.FloatField(source="answer.probability", help_text="Of the pair's own label.")
+    loss = serializers.FloatField(source="answer.loss", help_text="The share of the label's lead that is gone.")
+
+
 class PairDetailSerializer(PairSerializer):
+    hidden_images = AnswerSerializer(source="hidden_views", many=True)
     missing_concepts = ConceptSerializer(source="concepts.missing", many=True)
     new_concepts = ConceptSerializer(source="concepts.new", many=True)
 
     class Meta(PairSerializer.Meta):
-        fields = (*PairSerializer.Meta.fields, "missing_concepts", "new_concepts")
+        fields = (*PairSerializer.Meta.fields, "missing_concepts", "new_concepts", "hidden_images")
 
 
 class ComparisonQuery(serializers.Serializer[Any]):
@@ -86,7 +105,9 @@ class CalibrationSerializer(NamedSerializer):
 class Runs(NamedResource):
     """A run tests a model on mutated images.
 
-    `model` is a pretrained model's name, `stored:ID`, or `other` together with `other_model`.
+    `model` is a pretrained model's name, `stored:ID`, or `other` together with `other_model`. Left out, `recipe`,
+    `method` and `reference` come from the calibration, or else are the default masks. A `threshold`, `method` or
+    `reference` with no `recipe` means the `paper` recipe, and the reply's `notice` says so.
     """
 
     queryset, serializer_class = with_jobs(Run), RunSerializer
@@ -122,6 +143,13 @@ class Runs(NamedResource):
         """Recompute every pair's verdict, by either a calibration or a plain threshold."""
         return self.saved(ThresholdForm, status=200, run=self.get_object())
 
+    @extend_schema(request=None, responses=RunSerializer)
+    @action(["post"], detail=True)
+    def confirm(self, request: Request, pk: int) -> Response:
+        """Put the hidden defects that have no answer yet to the model. The run's job is active until that is done."""
+        confirm_run(run := self.get_object())
+        return self.shown(run, RunSerializer)
+
     @extend_schema(parameters=[serializer_for(GalleryForm)], responses=PairSerializer(many=True), filters=False)
     @action(detail=True)
     def pairs(self, request: Request, pk: int) -> Response:
@@ -144,7 +172,10 @@ class Runs(NamedResource):
     @a_file
     @action(detail=True, url_path="pairs/<int:number>/<slug:view>.jpg")
     def picture(self, request: Request, pk: int, number: int, view: str) -> HttpResponseBase:
-        """Download a picture of a pair. The views are original, mutated, decision, mutated-decision and overlap."""
+        """Download a picture of a pair. The views are original, mutated, decision, mutated-decision and overlap.
+
+        A pair that was put to the model also has the four views that its `hidden_images` name.
+        """
         pair = get_object_or_404(Pair.objects.select_related("original"), run=pk, number=number)
         return downloads.pair_picture(pair, view)
 

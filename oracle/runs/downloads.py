@@ -5,6 +5,7 @@ import json
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 
 from oracle.core.imaging.overlays import VIEWS, encode_jpeg
+from oracle.core.runs.reliance import HIDDEN_VIEWS
 from oracle.models import Pair, Run, SavedCalibration
 from oracle.platform.responses import csv_download, download, picture
 from oracle.runs.findings import pairs_csv
@@ -15,7 +16,7 @@ def pairs_table(run: Run) -> StreamingHttpResponse:
 
 
 def pair_picture(pair: Pair, view: str) -> HttpResponse:
-    if view not in VIEWS:
+    if view not in VIEWS and not (view in HIDDEN_VIEWS and pair.reliance):
         raise Http404
     return picture(encode_jpeg(pair.pictures().draw(view)))
 

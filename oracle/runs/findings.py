@@ -11,11 +11,12 @@ from oracle.core.runs.records import ControlRecord, Verdict
 from oracle.core.runs.run_folder import MEASURES, measures_of
 from oracle.core.runs.run_report import RunReport, report_on
 from oracle.core.runs.summary import Outcome, RunSummary
-from oracle.models import Run
+from oracle.models import Pair, Run
+from oracle.models.runs import VERDICT_FILTERS
 from oracle.runs.pair_store import stored_pairs
 
-MOST_COMPARED = 6
-OUTCOME_COLUMNS = ("original__source", "mutation", "original__label_name", "verdict", "iou", "hunted")
+MOST_COMPARED, CANDIDATES = 6, 10
+OUTCOME_COLUMNS = ("original__source", "mutation", "original__label_name", "verdict", "iou", "hunted", "confirmed")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,16 @@ def outcomes_of(run: Run) -> list[Outcome]:
 
 def run_report(run: Run) -> RunReport:
     controls = [ControlRecord(**record) for record in run.controls]
-    return report_on(run.model, run.settings, run.facts, outcomes_of(run), controls)
+    return report_on(run.model, run.settings, run.facts, outcomes_of(run), controls, run.cutoff)
+
+
+def clearest_defect(runs: Sequence[Run]) -> Pair | None:
+    """Return a confirmed defect of the first run that has one: of its lowest IoUs, the one with the largest shift."""
+    for run in runs:
+        confirmed = run.pairs.filter(VERDICT_FILTERS["confirmed"][1], hunted=False).order_by("iou", "number")
+        if lowest := list(confirmed[:CANDIDATES]):
+            return max(lowest, key=lambda pair: pair.reliance.shift if pair.reliance else 0)
+    return None
 
 
 def compare_runs(runs: Sequence[Run]) -> tuple[RunComparison, list[dict[PairKey, int]]]:
@@ -65,5 +75,5 @@ def pairs_csv(run: Run) -> Iterator[str]:
 
 
 def _outcome(*row: Any) -> Outcome:
-    source, mutation, class_name, verdict, iou, hunted = row
-    return Outcome(source, mutation, class_name, verdict != Verdict.LABEL_CHANGED, iou, hunted)
+    source, mutation, class_name, verdict, iou, hunted, confirmed = row
+    return Outcome(source, mutation, class_name, verdict != Verdict.LABEL_CHANGED, iou, hunted, confirmed)

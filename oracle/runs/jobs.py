@@ -7,7 +7,8 @@ from dataclasses import asdict, replace
 from django.conf import settings
 
 from oracle.core.model_spec import ModelSpec
-from oracle.core.runs.plan import ImageTask, control_sources
+from oracle.core.runs.plan import ImageTask, control_sources, cutoff_sources
+from oracle.core.runs.reliance import Cutoff
 from oracle.core.runs.run_folder import StoredPair
 from oracle.engine.devices import pick_device
 from oracle.engine.models.loading import load_classifier
@@ -17,8 +18,9 @@ from oracle.models import Run, SourceImage
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.runs.confirmation import unasked_defects
 from oracle.runs.findings import outcomes_of
-from oracle.runs.pair_store import store_pairs
+from oracle.runs.pair_store import answer_columns, store_pairs, whole_record
 from oracle.runs.start import round_chunks, tasks_of
 
 STORE_EVERY_SECONDS = 1.0
@@ -28,10 +30,12 @@ _loaded: dict[object, Runner] = {}
 
 
 def work_on_run(lease: Lease) -> None:
-    """Run one chunk: make its pairs or, for a review chunk, add another round or finish with the mask checks."""
+    """Run one chunk: make or confirm its pairs or, for a review chunk, add a round or finish with the mask checks."""
     run = lease.job.run
     if "tasks" in lease.chunk.payload:
         _make_pairs(run, lease)
+    elif "confirm" in lease.chunk.payload:
+        _confirm_pairs(run, lease)
     elif not _add_round(run, lease):
         _check_masks(run, lease)
         unload()
@@ -46,11 +50,12 @@ def _make_pairs(run: Run, lease: Lease) -> None:
     tasks = _remaining_tasks(run, tasks_of(lease.chunk))
     images = _images(run, (task.source for task in tasks))
     runner = _runner_for(run, lease)
+    cutoff = _cutoff_for(run, runner, lease)
     lease.announce("Making pairs")
     done = lease.chunk.size - sum(len(task.pairs) for task in tasks)
     waiting: list[StoredPair] = []
     stored_at = time.monotonic()
-    for pair in runner.pairs(tasks, lambda source: storage.read(images[source].file)):
+    for pair in runner.pairs(tasks, lambda source: storage.read(images[source].file), cutoff):
         image = images[pair.original.source]
         waiting.append(StoredPair(pair, image.name, image.label))
         done += 1
@@ -58,6 +63,33 @@ def _make_pairs(run: Run, lease: Lease) -> None:
             store_pairs(run, waiting, lease, done=done)
             waiting, stored_at = [], time.monotonic()
             lease.yield_to_urgent()
+
+
+def _confirm_pairs(run: Run, lease: Lease) -> None:
+    waiting = unasked_defects(run).filter(number__in=lease.chunk.payload["confirm"]).select_related("original")
+    runner = _runner_for(run, lease)
+    cutoff = _cutoff_for(run, runner, lease)
+    lease.announce("Asking the model about hidden defects")
+    pairs = [whole_record(pair) for pair in waiting]
+    for done, pair in enumerate(runner.confirm(pairs, cutoff), lease.chunk.size - len(pairs) + 1):
+        with lease.writing(done=done):
+            run.pairs.filter(number=pair.number).update(**answer_columns(pair))
+        lease.yield_to_urgent()
+    if not unasked_defects(run).exists():
+        unload()
+
+
+def _cutoff_for(run: Run, runner: Runner, lease: Lease) -> Cutoff:
+    """Return the run's cutoff, and run its control first if it has none. The first worker to finish sets it for all."""
+    while (cutoff := run.cutoff) is None:
+        lease.announce("Running the control")
+        sources = cutoff_sources(_source_count(run), run.settings)
+        files = {source: storage.read(image.file) for source, image in _images(run, sources).items()}
+        found = runner.cutoff(sources, files.__getitem__)
+        with lease.writing():
+            Run.objects.filter(pk=run.pk, stored_cutoff__isnull=True).update(stored_cutoff=asdict(found))
+        run.refresh_from_db(fields=["stored_cutoff"])
+    return cutoff
 
 
 def _remaining_tasks(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:

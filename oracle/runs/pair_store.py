@@ -1,7 +1,7 @@
 """This module stores the oracle's pair records as database rows and files, and reads the rows back as records."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from oracle.core.runs.records import OriginalRecord, PairRecord, Prediction, Verdict
 from oracle.core.runs.run_folder import StoredPair
@@ -31,26 +31,48 @@ def stored_pairs(run: Run) -> Iterator[StoredPair]:
     """Yield the run's pairs in order of number, without their images and masks."""
     pairs = run.pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask").order_by("number")
     for pair in pairs.iterator(2_000):
-        original = pair.original
-        record = PairRecord(
-            number=pair.number,
-            original=OriginalRecord(original.source, _prediction(original), b""),
-            mutation=pair.mutation,
-            strength=pair.strength,
-            parameters=pair.parameters,
-            hunted=pair.hunted,
-            prediction=_prediction(pair),
-            image=b"",
-            mask=b"",
-            mutated_mask=b"",
-            drawn_mask=None,
-            iou=pair.iou,
-            verdict=Verdict(pair.verdict),
-            sars=pair.sars,
-            missing_concepts=pair.missing_concepts,
-            new_concepts=pair.new_concepts,
-        )
-        yield StoredPair(record, original.name, original.true_label)
+        yield StoredPair(_record(pair), pair.original.name, pair.original.true_label)
+
+
+def whole_record(pair: Pair) -> PairRecord:
+    """Return a stored pair with its images and masks."""
+    record, pictures = _record(pair), pair.pictures()
+    return replace(
+        record,
+        original=replace(record.original, image=pictures.original()),
+        image=pictures.mutated(),
+        mask=pictures.mask,
+        mutated_mask=pictures.mutated_mask,
+        drawn_mask=pictures.drawn_mask,
+    )
+
+
+def answer_columns(pair: PairRecord) -> dict[str, object]:
+    return {"confirmed": pair.confirmed, "stored_reliance": pair.reliance and pair.reliance.as_json()}
+
+
+def _record(pair: Pair) -> PairRecord:
+    original = pair.original
+    return PairRecord(
+        number=pair.number,
+        original=OriginalRecord(original.source, _prediction(original), b""),
+        mutation=pair.mutation,
+        strength=pair.strength,
+        parameters=pair.parameters,
+        hunted=pair.hunted,
+        prediction=_prediction(pair),
+        image=b"",
+        mask=b"",
+        mutated_mask=b"",
+        drawn_mask=None,
+        iou=pair.iou,
+        verdict=Verdict(pair.verdict),
+        sars=pair.sars,
+        missing_concepts=pair.missing_concepts,
+        new_concepts=pair.new_concepts,
+        confirmed=pair.confirmed,
+        reliance=pair.reliance,
+    )
 
 
 def _prediction(row: Original | Pair) -> Prediction:
@@ -91,4 +113,5 @@ def _pair_row(run: Run, pair: PairRecord) -> Pair:
         drawn_mask=pair.drawn_mask,
         **_columns(pair.prediction),
         **asdict(pair.sars),
+        **answer_columns(pair),
     )

@@ -35,6 +35,7 @@ def import_run(*, name: str, archive: "File[bytes]", user: User | None) -> Run:
             stored_settings=description.settings.as_json(),
             facts=asdict(description.facts),
             controls=[asdict(record) for record in description.controls],
+            stored_cutoff=description.cutoff and asdict(description.cutoff),
             created_by=user,
         )
 

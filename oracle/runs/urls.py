@@ -10,6 +10,7 @@ urlpatterns = [
     for_members("runs/<int:pk>/", runs.detail, "run", Run),
     for_members("runs/<int:pk>/pairs.csv", runs.table, "run-table", Run),
     for_researchers("runs/<int:pk>/threshold/", calibrations.apply, "run-threshold", Run),
+    for_researchers("runs/<int:pk>/confirm/", runs.confirm, "run-confirm", Run),
     for_researchers("runs/<int:pk>/delete/", runs.delete, "run-delete", Run),
     for_members("calibrations/", calibrations.index, "calibrations"),
     for_members("calibrations/<int:pk>.json", calibrations.as_file, "calibration-file", SavedCalibration),

@@ -36,10 +36,15 @@ async function display(trial) {
   (await picturesOf(trial)).forEach((image, at) => {
     const frame = frames[at];
     if (frame.firstChild && frame.firstChild !== image) URL.revokeObjectURL(frame.firstChild.src);
-    image.alt = frame.nextElementSibling.textContent;
+    const caption = frame.nextElementSibling;
+    image.alt = (caption.querySelector('[data-when="unnamed"]') ?? caption).textContent;
     frame.replaceChildren(image);
   });
   pictures.delete(trial.number);
+  if (part("predicted")) {
+    fill(part("predicted"), { label: trial.label });
+    showParts(part("predicted").parentElement, trial.label ? "named" : "unnamed");
+  }
   part("instruction").hidden = !trial.instruction;
   if (trial.instruction) fill(part("instruction"), { answer: nameOf(trial.instruction) });
 }

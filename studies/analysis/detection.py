@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from oracle.core.estimate import Estimate, t_critical, weighted_share
-from oracle.core.json_form import JsonResult
+from oracle.core.json_form import JsonResult, Omittable
 from oracle.core.numeric import Flags, Values
 from studies.analysis.calibration import Calibration
 from studies.analysis.consensus import majority_of
@@ -23,6 +23,16 @@ class Cut:
     precision: Estimate
     recall: Estimate
     false_alarms: Estimate  # the flagged share of the pairs that raters call the same
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """The confirmed defects are scored like a threshold's pairs."""
+
+    pairs: int
+    precision: Estimate
+    recall: Estimate
+    false_alarms: Estimate
 
 
 @dataclass(frozen=True)
@@ -48,12 +58,14 @@ class Detection(JsonResult):
     cuts: dict[str, Cut]
     disputed: int
     disputes: list[Dispute]  # the disputed pairs whose scores lie furthest from the curve
+    confirmed: Omittable[Confirmation] = None
 
 
 def detect(ratings: Ratings, scores: Values, calibration: Calibration, thresholds: Mapping[str, float]) -> Detection:
     """Score each threshold against the raters' majority. Disputes are found at the first of `thresholds`.
 
-    A `weight` column says how many pairs each rated pair stands for.
+    A `weight` column says how many pairs each rated pair stands for. A `confirmed` column, with 1 or 0 for every pair,
+    is scored too.
     """
     ratings, metric = ratings.measured()
     curve, signs = calibration.curve, np.sign(scores[ratings.labels]).astype(np.intp)
@@ -69,15 +81,22 @@ def detect(ratings: Ratings, scores: Values, calibration: Calibration, threshold
     def share_of(hits: Flags, among: Flags, lacking: str) -> Estimate:
         return weighted_share(hits[among], weights[among]) if among.any() else Estimate.undefined(lacking)
 
-    cuts = {
-        name: Cut(
-            threshold,
-            share_of(different, flagged(threshold) & (different | same), "no decided pair is past the threshold"),
-            share_of(flagged(threshold), different, "the majority says No to no pair"),
-            share_of(flagged(threshold), same, "the majority says Yes to no pair"),
+    def scored(flags: Flags, unflagged: str) -> tuple[Estimate, Estimate, Estimate]:
+        return (
+            share_of(different, flags & (different | same), unflagged),
+            share_of(flags, different, "the majority says No to no pair"),
+            share_of(flags, same, "the majority says Yes to no pair"),
         )
-        for name, threshold in thresholds.items()
+
+    cuts = {
+        name: Cut(at, *scored(flagged(at), "no decided pair is past the threshold")) for name, at in thresholds.items()
     }
+    marks, confirmed = ratings.numbers.get("confirmed"), None
+    if marks is not None and np.isin(marks, (0, 1)).all():
+        is_confirmed = ratings.item_means(marks) == 1
+        confirmed = Confirmation(
+            int(is_confirmed.sum()), *scored(is_confirmed, "no decided pair is a confirmed defect")
+        )
     suspicion = -values if rising else values
     auc, roc = _roc(suspicion[different], weights[different], suspicion[same], weights[same])
 
@@ -95,7 +114,7 @@ def detect(ratings: Ratings, scores: Values, calibration: Calibration, threshold
     rated = votes.sum(1) > 0
     sizes = int(different.sum()), int(same.sum()), int((rated & ~different & ~same).sum())
     is_weighted = bool(rated.any() and np.ptp(weights[rated]) > 1e-9)
-    return Detection(*sizes, is_weighted, rising, auc, roc, cuts, len(wrong), disputes)
+    return Detection(*sizes, is_weighted, rising, auc, roc, cuts, len(wrong), disputes, confirmed)
 
 
 def _roc(

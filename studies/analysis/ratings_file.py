@@ -21,7 +21,7 @@ from studies.analysis.ratings import Counts, Ratings
 LAYOUTS = ("long", "wide", "counts")
 REPEATS = ("refuse", "first", "last", "keep")
 GROUPS = ("model", "family")
-MASK_COLUMNS = ("method", "recipe", "reference")
+MASK_COLUMNS = ("method", "recipe", "reference", "layers")
 OWN_QUESTIONS = ("same_decision", "same_object", "which_altered")
 MAX_CATEGORIES = 2_000
 MAX_COUNT_CELLS = 200_000_000
@@ -176,8 +176,12 @@ def _gather(
     masks = {title: names[0].lower() for title, names in values_by_column.items() if len(names) == 1 and names[0]}
     # Other people's files use these titles for other things.
     masks = {
-        title: value for title, value in masks.items() if value in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS)
+        title: value
+        for title, value in masks.items()
+        if title != "layers" and value in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS)
     }
+    if masks.get("method") == "layers" and len(layers := values_by_column.get("layers", ())) == 1 and layers[0]:
+        masks["layers"] = layers[0]
     everyone = ratings if counted.all() else everyone.where(kept)
     question = asked if (asked := masks.pop("question", "")) in OWN_QUESTIONS else ""
     stated = bool(simulated.any()), masks, question, counted[kept]

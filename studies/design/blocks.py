@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from studies.design.checks import Kind
+from studies.design.checks import ANSWERED_NO, Kind
 from studies.design.questions import Choice, Response
 from studies.design.spec import Design
 
@@ -76,7 +76,12 @@ def plan_practice(design: Design, rng: np.random.Generator) -> list[PlannedTrial
     Real pairs would teach raters the very threshold that the study is to find.
     """
     count = design.task.practice_trials
-    halves = {Kind.ALIKE: count - count // 2, Kind.DISJOINT: count // 2}
+    nested = count // 4 if design.teaches_nested else 0
+    halves = {
+        Kind.ALIKE: count - count // 2,
+        Kind.DISJOINT: count // 2 - nested,
+        **({Kind.NESTED: nested} if nested else {}),
+    }
     return plan_known_answer_trials(design, {Kind.OBVIOUS: count} if design.question.picks_a_side else halves, rng)
 
 
@@ -87,7 +92,7 @@ def plan_known_answer_trials(design: Design, counts: dict[Kind, int], rng: np.ra
         sides = (rng.permutation(count) + rng.integers(2)) % 2
         instructions = cycle([question.responses[at] for at in rng.permutation(len(question.responses))])
         for index, swapped in enumerate(map(bool, sides)):
-            answer = question.response_for(Choice.NO if kind == Kind.DISJOINT else Choice.YES, swapped=swapped)
+            answer = question.response_for(Choice.NO if kind in ANSWERED_NO else Choice.YES, swapped=swapped)
             trial = PlannedTrial(kind, None, swapped, next(instructions) if kind == Kind.INSTRUCTED else answer)
             positioned.append(((index + rng.random()) / count, trial))
     return [trial for _, trial in sorted(positioned, key=lambda entry: entry[0])]

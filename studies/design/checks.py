@@ -20,9 +20,11 @@ class Kind(StrEnum):
     INSTRUCTED = "instructed"  # a line of text names the answer
     OBVIOUS = "obvious"  # where raters pick a side, a blatant change stands in for identical and disjoint
     ALIKE = "alike"  # one picture and a slightly changed copy of it, used in practice
+    NESTED = "nested"  # a decision and a small part of it, used in practice; the answer is No
 
 
 CHECKS = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS, Kind.REPEAT, Kind.INSTRUCTED)
+ANSWERED_NO = (Kind.DISJOINT, Kind.NESTED)
 KNOWN_ANSWER = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS)
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oracle.core.errors import require_choice
-from oracle.core.mutations import FAMILIES
-from studies.design.spec import Design
+from studies.design.spec import PLAIN_DISPLAY, Design
 
 
 @dataclass(frozen=True)
@@ -17,8 +16,12 @@ class Preset:
 
 # The paper gives neither the number of its checks nor its blocks, and taught its raters in person.
 _PAPER: dict[str, dict[str, Any]] = {
-    "sample": {"pairs": 2_500, "balance": ("model", "family"), "families": tuple(FAMILIES)},
-    "task": {"raters_per_pair": 3, "block_size": 100, "blocks_per_rater": 5, "drawn_on": "mutated"},
+    "sample": {
+        "pairs": 2_500,
+        "balance": ("model", "family"),
+        "families": ("pixel", "affine", "weather", "style", "adversarial"),
+    },
+    "task": {"raters_per_pair": 3, "block_size": 100, "blocks_per_rater": 5, "drawn_on": "mutated", **PLAIN_DISPLAY},
     "checks": {"identical": 5, "repeat": 5, "disjoint": 0, "repeat_from": "any", "rule": "paper"},
 }
 PRESETS = {

@@ -17,6 +17,7 @@ class Candidate(NamedTuple):
     model: str
     family: str
     value: float
+    confirmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Stratum:
     available: int
     wanted: float
     taken: int
+    confirmed: bool | None = None  # whether it holds the confirmed defects or the other pairs, if they are balanced
 
     @property
     def short(self) -> int:
@@ -46,27 +48,36 @@ class Sampled:
 def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
     """Sample evenly over bins of the metric, within a bin over models, and within a model over families.
 
-    What a thin stratum cannot supply comes from other families first, then other models, then other bins.
+    What a thin stratum cannot supply comes from other families first, then other models, then other bins. A design
+    that balances confirmed defects against other pairs does that before all else.
     """
     sample = design.sample
     values = np.array([candidate.value for candidate in candidates])
     scale = Scale.of(values, design.metric).between(sample.lowest, sample.highest)
     bins = sample.bins if "metric" in sample.balance else 1
     by_model, by_family = "model" in sample.balance, "family" in sample.balance
+    sides = (True, False) if "confirmed" in sample.balance else (None,)
     keys = [
-        (each.model if by_model else "", each.family if by_family else "", at)
+        (
+            each.confirmed if len(sides) > 1 else None,
+            each.model if by_model else "",
+            each.family if by_family else "",
+            at,
+        )
         for each, at in zip(candidates, scale.bin_of(values, bins).tolist(), strict=True)
     ]
     rng = np.random.default_rng(sample.seed)
-    nested = [(at, model, family) for model, family, at in keys]
+    nested: list[tuple[object, ...]] = [
+        (*([] if side is None else [side]), at, model, family) for side, model, family, at in keys
+    ]
     chosen = _interleaved(rng.permutation(len(keys)).tolist(), nested, 0, rng)[: sample.pairs]
 
-    families = (sample.families if by_family else ()) or sorted({key[1] for key in keys})
-    cells = list(product(sorted({key[0] for key in keys}), families, range(bins)))
+    families = (sample.families if by_family else ()) or sorted({key[2] for key in keys})
+    cells = list(product(sides, sorted({key[1] for key in keys}), families, range(bins)))
     planned = design.planned_pairs(sample.pairs)
     available, taken = Counter(keys), Counter(keys[at] for at in chosen[:planned])
     numbers = {cell: number for number, cell in enumerate(cells)}
-    strata = [Stratum(*cell, available[cell], planned / len(cells), taken[cell]) for cell in cells]
+    strata = [Stratum(*cell[1:], available[cell], planned / len(cells), taken[cell], cell[0]) for cell in cells]
     return Sampled(chosen, [numbers[keys[at]] for at in chosen], strata, scale.edges(bins).tolist())
 
 

@@ -14,7 +14,7 @@ from studies.design.questions import Choice, Question, Response
 
 NEUTRAL_LIKENESS = 0.45
 CHOICES = tuple(Choice)  # an answer's code is its index here, and its score is the code minus one
-LOOKS = {Kind.IDENTICAL: 1.0, Kind.OBVIOUS: 1.0, Kind.ALIKE: 0.85, Kind.DISJOINT: 0.0}
+LOOKS = {Kind.IDENTICAL: 1.0, Kind.OBVIOUS: 1.0, Kind.ALIKE: 0.85, Kind.NESTED: 0.15, Kind.DISJOINT: 0.0}
 
 
 @dataclass(frozen=True)

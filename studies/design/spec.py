@@ -18,6 +18,9 @@ MOST_PAIRS = 100_000
 SHORTEST_EXPOSURE_MS = 16
 CODE = r"^[\w-]{0,40}$"
 
+# What release 1 showed raters. Its studies and study files keep this, as do the paper's presets.
+PLAIN_DISPLAY = {"background": "grey", "explain_nested": False}
+
 Path = tuple[str, ...]
 
 
@@ -79,9 +82,24 @@ class Sample(Section):
         ("model", "family", "metric"),
         "Spread evenly over",
         "With none ticked, the sample is a random one.",
-        choices={"model": "Models", "family": "Mutation families", "metric": "Bins of the metric"},
+        choices={
+            "model": "Models",
+            "family": "Mutation families",
+            "metric": "Bins of the metric",
+            "confirmed": "Confirmed defects and other pairs",
+        },
     )
     families: tuple[str, ...] = setting((), "Only these families", "None ticked is all of them.", choices=FAMILIES)
+    verdicts: tuple[str, ...] = setting(
+        (),
+        "Only these verdicts",
+        "None ticked is all of them.",
+        choices={
+            "confirmed": "Confirmed defects",
+            "unconfirmed": "Unconfirmed defects",
+            "consistent": "Consistent pairs",
+        },
+    )
     bins: int = setting(10, "Bins of the metric", ge=1, le=20)
     seed: int = setting(0, "Seed", "The same seed and settings give the same sample.", ge=0, le=2**31 - 1)
     lowest: float | None = setting(None, "Lowest value of the metric", "Optional.")
@@ -95,6 +113,15 @@ class Task(Section):
         "Draw the mutated decision on",
         choices={"mutated": "The mutated image, as in the paper", "original": "The original, so that colours match"},
     )
+    background: str = setting(
+        "chequered",
+        "Around a decision",
+        choices={"chequered": "A chequered pattern, which no photograph blends into", "grey": "Plain grey"},
+    )
+    explain_nested: bool = setting(
+        True, "Teach what to answer when one decision lies inside the other", "In an example, and in the practice."
+    )
+    show_class: bool = setting(False, "Show the predicted class under the photograph")
     raters_per_pair: int = setting(3, "Raters for each pair", "Agreement needs two.", later=True, ge=1, le=100)
     exposure_ms: int = setting(0, "Display time, in milliseconds", "0 is for as long as raters like.", ge=0, le=60_000)
     block_size: int = setting(80, "Pairs in a block", "Checks come on top. A break follows each block.", ge=1, le=1_000)
@@ -113,6 +140,10 @@ class Task(Section):
         "One on each line. Raters may leave them blank.",
         max_length=10,
     )
+
+    @property
+    def is_chequered(self) -> bool:
+        return self.background == "chequered"
 
     @field_validator("exposure_ms")
     @classmethod
@@ -280,6 +311,14 @@ class Design(Section):
     @property
     def question(self) -> Question:
         return QUESTIONS[self.task.question]
+
+    @property
+    def teaches_nested(self) -> bool:
+        return self.task.explain_nested and self.question.shows_decisions
+
+    @property
+    def shows_class(self) -> bool:
+        return self.task.show_class and self.question.shows_decisions
 
     @property
     def metric(self) -> str:

@@ -4,15 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage
 
 from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
 from oracle.core.imaging.overlays import decision_only, enlarged
-from studies.design.checks import Kind
-from studies.design.spec import Design
-
-LEAST_AREA = 0.04  # the least share of the image that a check must show to be fair
-GAP = 0.16  # the distance between two disjoint regions, as a share of the side
+from studies.design.check_masks import blobs, disjoint_regions, nested_regions, redrawn, visible
+from studies.design.checks import ANSWERED_NO, Kind
+from studies.design.spec import Design, Task
 
 
 @dataclass(frozen=True)
@@ -45,63 +42,50 @@ def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger:
     rng = np.random.default_rng(seed)
     if design.question.shows_decisions:
         if kind in (Kind.PAIR, Kind.REPEAT):
-            return _decision(pair, mutated=mutated, on_original=design.task.drawn_on == "original")
-        return _synthetic_decision(kind, pair, mutated, recoloured=design.task.drawn_on == "mutated", rng=rng)
+            return _decision(pair, design.task, mutated=mutated)
+        return _synthetic_decision(kind, pair, design.task, second=mutated, rng=rng)
     if kind in (Kind.PAIR, Kind.REPEAT) or not mutated:
         return enlarged(pair.photograph(mutated=mutated))
     original = pair.photograph(mutated=False)
     if kind == Kind.DISJOINT:
         return enlarged(stranger.photograph(mutated=False) if stranger else _noise(original, rng))
     if kind == Kind.OBVIOUS:
-        patch = _blobs(original.shape[:2], 0.2, rng)
+        patch = blobs(original.shape[:2], 0.2, rng)
         return enlarged(np.where(patch[..., None], _noise(original, rng), original))
     return enlarged(_paler(original) if kind == Kind.ALIKE else original)
 
 
-def disjoint_regions(mask: Mask, rng: np.random.Generator) -> tuple[Mask, Mask]:
-    """Return two regions of like size and texture that lie far apart.
-
-    They are the mask's fullest half and its reflection through the centre. Random blobs replace a mask that is too
-    small.
-    """
-    down, across = (np.indices(mask.shape) + 0.5) / np.array(mask.shape)[:, None, None] - 0.5
-    halves = [side * axis > GAP / 2 for axis in (across, down) for side in (1, -1)]
-    region: Mask = max((mask & half for half in halves), key=np.count_nonzero)
-    if region.mean() < LEAST_AREA:
-        blobs = _blobs(mask.shape, 0.3, rng)
-        region = max((blobs & half for half in halves), key=np.count_nonzero)
-    return region, region[::-1, ::-1]
-
-
-def _decision(pair: Material, *, mutated: bool, on_original: bool) -> Pixels:
+def _decision(pair: Material, task: Task, *, mutated: bool) -> Pixels:
+    on_original = task.drawn_on == "original"
     own_frame = () if on_original else ("drawn_mask",)
     mask = pair.mask(*own_frame, "mutated_mask") if mutated else pair.mask("mask")
     if mask is None:
         return enlarged(decode_pixels(pair.read("mutated_decision" if mutated else "decision") or b""))
-    return decision_only(pair.photograph(mutated=mutated and not on_original), mask)
+    return decision_only(pair.photograph(mutated=mutated and not on_original), mask, chequered=task.is_chequered)
 
 
-def _synthetic_decision(
-    kind: Kind, pair: Material, second: bool, *, recoloured: bool, rng: np.random.Generator
-) -> Pixels:
-    """Draw a decision for a check or for practice. It uses the original alone, so it reveals nothing of the pair."""
-    original, mask = pair.photograph(mutated=False), pair.mask("mask")
-    if kind != Kind.DISJOINT and (decision := pair.image("decision")) is not None and mask is None:
+def _synthetic_decision(kind: Kind, pair: Material, task: Task, *, second: bool, rng: np.random.Generator) -> Pixels:
+    """Draw a decision for a check or for practice. It never uses the mutated mask, so it gives no answer away."""
+    image, mask = pair.photograph(mutated=False), pair.mask("mask")
+    if kind not in ANSWERED_NO and (decision := pair.image("decision")) is not None and mask is None:
         return enlarged(_paler(decision) if kind == Kind.ALIKE and second else decision)
-    if mask is None or mask.mean() < LEAST_AREA:
-        mask = _blobs(original.shape[:2], 0.2, rng)
+    has_masks, is_recoloured = mask is not None, second and task.drawn_on == "mutated"
+    mask = visible(np.zeros(image.shape[:2], bool) if mask is None else mask, rng)
     if kind == Kind.DISJOINT:
         mask = disjoint_regions(mask, rng)[second]
+        # A real pair's second decision is on the mutated image. One that moved could bring the two regions together.
+        if (
+            is_recoloured
+            and has_masks
+            and not pair.read("drawn_mask")
+            and pair.photograph(mutated=True).shape == image.shape
+        ):
+            image = pair.photograph(mutated=True)
+    elif kind == Kind.NESTED:
+        mask = nested_regions(mask, rng)[second]
     elif kind == Kind.ALIKE and second:
-        mask = ndimage.binary_dilation(mask, iterations=max(1, min(mask.shape) // 100))
-        original = _paler(original) if recoloured else original
-    return decision_only(original, mask)
-
-
-def _blobs(shape: tuple[int, ...], area: float, rng: np.random.Generator) -> Mask:
-    noise = ndimage.gaussian_filter(rng.random(shape), min(shape) / 10, mode="wrap")
-    blobs: Mask = noise >= np.quantile(noise, 1 - area)
-    return blobs
+        mask, image = redrawn(mask, rng), _paler(image) if is_recoloured else image
+    return decision_only(image, mask, chequered=task.is_chequered)
 
 
 def _noise(like: Pixels, rng: np.random.Generator) -> Pixels:

@@ -9,10 +9,10 @@ import yaml
 from oracle.core.errors import InputError
 from oracle.core.readers.tables import decode_text, parse_number
 from studies.design.presets import preset
-from studies.design.spec import Design, DesignError, Path
+from studies.design.spec import PLAIN_DISPLAY, Design, DesignError, Path
 from studies.design.wording import wording_for
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000
 DEEPEST = 3
 NOTHING = ("", "~", "null", "Null", "NULL")
@@ -51,8 +51,8 @@ def read_study_file(name: str, data: bytes) -> StudyFile:
 
 def _study_in(given: dict[str, Any]) -> StudyFile:
     version, name, base = (_one(given, key) for key in ("format_version", "name", "preset"))
-    if version not in ("", str(FORMAT_VERSION)):
-        raise DesignError(("format_version",), f"This Sightjury reads version {FORMAT_VERSION}, not {version}.")
+    if version not in ("", *map(str, range(1, FORMAT_VERSION + 1))):
+        raise DesignError(("format_version",), f"This Sightjury reads versions 1 to {FORMAT_VERSION}, not {version}.")
     if len(name) > 120:
         raise DesignError(("name",), "A name may have 120 characters at most.")
     runs, pair_sets = (_several(given, key) for key in ("runs", "pair_sets"))
@@ -60,6 +60,8 @@ def _study_in(given: dict[str, Any]) -> StudyFile:
         start = preset(base or "recommended")
     except InputError as error:
         raise DesignError(("preset",), str(error)) from None
+    if version == "1":
+        start = start.changed(task=PLAIN_DISPLAY)
     sections = {key: section for key, section in given.items() if section is not None}
     for (section, key), definition, _ in start.settings():
         if isinstance(sections.get(section), dict) and key in sections[section]:

@@ -16,7 +16,7 @@ from studies.design.questions import QUESTIONS
 LONGEST_TEXT = 50_000
 RIGHT_TO_LEFT = frozenset({"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"})
 # These texts must keep their placeholder, or they would hide what the rater has to know.
-NEEDED_BLANKS = {"instructed": "{answer}", "wrong_answer": "{answer}"}
+NEEDED_BLANKS = {"instructed": "{answer}", "wrong_answer": "{answer}", "predicted": "{label}"}
 
 # Images are off because they would have to be fetched from another site.
 _markdown = MarkdownIt("js-default").disable("image")

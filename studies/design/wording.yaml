@@ -38,6 +38,9 @@ all:
   keys: Y N S
   show: Show
   original: Original
+  predicted: "Named: {label}"
+  nested_example: >-
+    **No.** One lies inside the other, but leaves most of it out. If it left out only a little, the answer would be Yes.
   left: Image A
   right: Image B
   position: "{number} of {total}"
@@ -91,14 +94,14 @@ same_decision:
   question: Do the two decisions rely on the same parts of the image?
   instructions: >-
     A computer program named what is in a photograph, twice. You will see the photograph and two **decisions**: the
-    parts that the program relied on each time. Everything else is grey.
+    parts that the program relied on each time. Everything else is covered.
 
 
     Compare **which parts** are shown. Ignore changes in colour, sharpness, size and angle.
   first_example: "**Yes.** Both show the roof and the door, although their edges differ."
   second_example: "**No.** One shows the house, and the other shows the tree."
   why_yes: Both show the same parts, although they do not look quite alike.
-  why_no: They show different parts of the image.
+  why_no: One shows large parts of the image that the other does not.
   left: Decision A
   right: Decision B
 same_object:

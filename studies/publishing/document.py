@@ -192,6 +192,18 @@ def _detection(detection: Detection, canvas: Canvas) -> Section:
         table.add(CUT_TITLES[name], in_digits(cut.threshold), *shares)
     table.note = f"{INTERVALS} The area under the ROC curve is {table.cell(detection.auc)}."
     parts: list[str | ReportTable | Chart] = [text, table]
+    if confirmed := detection.confirmed:
+        columns = ["Confirmed defects", "Precision", "Recall", "False alarms"]
+        against = ReportTable("confirmed", "Confirmed defects against the majority", columns)
+        shares = (
+            against.cell(each, percent) for each in (confirmed.precision, confirmed.recall, confirmed.false_alarms)
+        )
+        against.add(confirmed.pairs, *shares)
+        against.note = (
+            f"{INTERVALS} A defect is confirmed by asking the model, at the run's own threshold. "
+            "Precision is the share of them to which most raters said No."
+        )
+        parts.append(against)
     if detection.roc:
         caption = f"ROC curve of “{rule} a threshold” as a test for the items to which most raters said No."
         parts.append(Chart("roc", caption, partial(figures.roc_curve, canvas, detection)))

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.explanation import Explanation
+from oracle.core.explanation import Explanation, choose_explanation
 from oracle.core.numeric import Values
 from oracle.core.readers.tables import column_key
 from studies.analysis.labels import category_scores
@@ -25,7 +26,7 @@ OWN_COLUMNS = {
     "counted": "Whether it is in the report's figures",
     "simulated": "Whether a program gave it",
 }
-RESERVED = {*OWN_COLUMNS, "excluded", "question", *MASK_COLUMNS}
+RESERVED = {*OWN_COLUMNS, "excluded", "question", *MASK_COLUMNS} - {"layers"}
 ANALYSED = ("swapped", "weight", "response_ms")
 
 
@@ -38,7 +39,8 @@ def explanation_for(found: RatingsFile, given: dict[str, str | None]) -> dict[st
     for name, value in stated.items():
         if found.masks.get(name, value) != value:
             raise InputError(f"The file says that its {name} is {found.masks[name]}, not {value}.")
-    return vars(Explanation(**found.masks | stated)) if stated or "recipe" in found.masks else None
+    known: dict[str, Any] = found.masks | stated
+    return choose_explanation(**known)[0].as_json() if stated or "recipe" in found.masks else None
 
 
 def describe(

@@ -124,7 +124,7 @@ def withdraw(rater: Rater, body: bytes) -> Step:
 
 def _step_as_json(rater: Rater, step: Step) -> dict[str, Any]:
     body = vars(step) | {
-        "trials": list(map(_describe, step.trials)),
+        "trials": [_describe(trial, shows_class=rater.study.design.shows_class) for trial in step.trials],
         "feedback": step.feedback and asdict(step.feedback),
     }
     if step.status == Status.DONE:
@@ -133,11 +133,12 @@ def _step_as_json(rater: Rater, step: Step) -> dict[str, Any]:
     return body
 
 
-def _describe(trial: Trial) -> dict[str, Any]:
+def _describe(trial: Trial, *, shows_class: bool) -> dict[str, Any]:
     """Describe a trial to the browser. Its kind stays hidden, except that an instructed check is meant to be seen."""
     return {
         "number": trial.number,
         "practice": trial.practice,
         "seen": trial.exposed_at is not None,
         "instruction": None if trial.has_pictures else trial.expected,
+        **({"label": trial.item.label} if shows_class else {}),
     }

@@ -49,8 +49,9 @@ class ReadingForm(forms.Form):
     recipe = _choice(
         "Not known", {name: name for name in RECIPES}, "How the masks were made. A saved calibration needs it."
     )
-    method = _choice("The default", METHODS)
+    method = _choice("The recipe's default", METHODS)
     reference = _choice("The default", {name: text.capitalize() for name, text in REFERENCES.items()})
+    layers = forms.CharField(max_length=1_000, required=False, help_text="If the run named its inner layers.")
 
     def options(self) -> dict[str, Any]:
         data = self.cleaned_data

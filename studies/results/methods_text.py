@@ -36,6 +36,7 @@ def _sample(study: Study) -> list[str]:
     design, metric = study.design, metric_title(study.design.metric)
     models = list(study.items.order_by("model").values_list("model", flat=True).distinct()[:11])
     factors = {"model": "models", "family": "mutation families", "metric": f"{design.sample.bins} bins of {metric}"}
+    factors["confirmed"] = "confirmed defects and other pairs"
     even = (
         f"as evenly as they allowed over {_listed([factors[each] for each in design.sample.balance])}"
         if design.sample.balance
@@ -49,6 +50,9 @@ def _sample(study: Study) -> list[str]:
     shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." if is_short else ""
     sentences = [
         f"We sampled {pairs} of an image and a mutation of it from the results for {origin}, {even}.",
+        f"Only pairs with these verdicts were eligible: {_listed(list(design.sample.verdicts))}."
+        if design.sample.verdicts
+        else "",
         f"Decision masks came from {Explanation(**masks)}." if masks else "",
     ]
     if design.adaptive.enabled:
@@ -78,6 +82,10 @@ def _task(study: Study) -> list[str]:
     blocks = max([task.blocks_per_rater, *raters_of(study).values_list("blocks_done", flat=True)])
     return [
         f"Raters saw {shown}, with sides balanced, and were asked “{as_text(texts['question'])}”",
+        "The predicted class was shown under the original." if design.shows_class else "",
+        "They were taught to answer No where one decision is a small part of the other."
+        if design.teaches_nested
+        else "",
         f"The answers were {options}.{timing}",
         practice if task.practice_trials else "",
         f"Each rated up to {counted(blocks, 'block{s}')} of {counted(size, 'pair{s}')}"

@@ -49,6 +49,7 @@ ANSWER = {
     "weight": "How many pairs of the runs this pair stands for: those in its stratum over those rated in it",
 }
 MASKS = {"method": "The attribution method", "recipe": "The mask recipe", "reference": "The attribution's reference"}
+LAYERS = {"layers": "The inner layers that the researcher named for the masks"}
 METRICS = {
     "iou": "Intersection over union of the two decision masks",
     "strength": "The mutation's strength, from 0 to 1",
@@ -57,6 +58,7 @@ METRICS = {
     "l1": "The L1 distance, in units of the pixel range",
     "l2": "The L2 distance, in units of the pixel range",
     "dp": "The fall in the original class's probability",
+    "confirmed": "1 for a hidden defect that the model confirmed, 0 for any other pair, blank if it was not asked",
 }
 RESERVED_COLUMNS = frozenset(map(column_key, (*ANSWER, *PAIR, *TRIAL, *REPORTED, *MASKS, "class", "stratum")))
 TRIAL_FIELDS = ("response", "swapped", "block", "number", "answered_at", "reported")
@@ -75,7 +77,8 @@ def metrics_of(study: Study) -> list[str]:
 
 
 def answers_table(study: Study) -> DataTable:
-    metrics, masks, question = metrics_of(study), MASKS if study.explanation else {}, study.design.question.name
+    metrics, question = metrics_of(study), study.design.question.name
+    masks = {name: meaning for name, meaning in (MASKS | LAYERS).items() if name in (study.explanation or {})}
     mask_values = [study.explanation[name] for name in masks] if study.explanation else []
 
     def rows() -> Iterator[Row]:

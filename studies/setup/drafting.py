@@ -18,7 +18,7 @@ from studies.design.spec import Design, DesignError
 from studies.design.study_file import StudyFile, read_study_file, write_study_file
 from studies.models import Item, PairSet, Source, Study
 from studies.rating import answer_slots
-from studies.setup.sources import candidates, explanation_of
+from studies.setup.sources import Fields, candidates, explanation_of
 
 Origin = TypeVar("Origin", bound=Named | Project)
 FROZEN = "This study has been opened, so its name, pairs and design can no longer change."
@@ -28,7 +28,7 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
     """Save a new or changed draft, and sample its pairs afresh. Sources with too few pairs give all that they have."""
     runs, pair_sets = sorted(set(runs), key=lambda run: run.pk), sorted(set(pair_sets), key=lambda each: each.pk)
     found, explanation = candidates(design, runs, pair_sets), explanation_of(design, runs)
-    sampled = sample_pairs([Candidate(each["model"], each["family"], each["value"]) for each in found], design)
+    sampled = sample_pairs([_candidate(each) for each in found], design)
     likeness = likeness_of(np.array([found[at]["value"] for at in sampled.chosen]), design).tolist()
     planned = design.planned_pairs(len(likeness))
     order = np.random.default_rng(design.sample.seed).permutation(len(likeness)).tolist()
@@ -138,6 +138,10 @@ def named(among: QuerySet[Origin], kind: str, key: str) -> Origin:
     listed = ", ".join(f"{each.pk} ({each.name})" for each in (found or among)[:10])
     cause = f"More than one {kind} is called {key!r}" if found else f"There is no {kind} {key!r}"
     raise InputError(f"{cause}. Give one of these numbers: {listed}." if listed else f"{cause}, nor any other.")
+
+
+def _candidate(pair: Fields) -> Candidate:
+    return Candidate(pair["model"], pair["family"], pair["value"], pair["numbers"].get("confirmed") == 1)
 
 
 def _reference(among: QuerySet[Origin], source: Origin) -> str:

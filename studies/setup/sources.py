@@ -1,7 +1,8 @@
 """This module lists the pairs that a study may sample, from oracle runs and from pair sets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from oracle.core.errors import InputError
@@ -10,10 +11,12 @@ from oracle.core.readers.tables import column_key
 from oracle.core.runs.records import Verdict
 from oracle.core.sars import SarsComponents
 from oracle.models import Run
+from oracle.models.runs import VERDICT_FILTERS
+from oracle.runs.confirmation import unasked_defects
 from studies.design.spec import Design, DesignError
 from studies.models import PairSet
 
-RUN_COLUMNS = ("iou", "strength", "sars_term", "l0", "l1", "l2", "dp")
+RUN_COLUMNS = ("iou", "strength", "sars_term", "l0", "l1", "l2", "dp", "confirmed")
 Fields = dict[str, Any]  # the field values of an Item
 
 
@@ -22,6 +25,7 @@ def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]
     if not runs and not pair_sets:
         raise InputError("Choose at least one run or pair set to take the pairs from.")
     sample = design.sample
+    _require_confirmations(design, runs, pair_sets)
     found: list[Fields] = []
     sources: list[Run | PairSet] = [*runs, *pair_sets]
     for source in sources:
@@ -58,7 +62,22 @@ def explanation_of(design: Design, runs: Sequence[Run]) -> dict[str, str] | None
                 f"{runs[0].name} ({runs[0].explanation}) and {run.name} ({run.explanation}) make their masks in "
                 "different ways, and one threshold cannot hold for both. Make a study for each."
             )
-    return asdict(runs[0].explanation) if runs else None
+    return runs[0].explanation.as_json() if runs else None
+
+
+def _require_confirmations(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> None:
+    """Refuse to sample by confirmation where it is not known, as the sample would silently lack those defects."""
+    setting = "verdicts" if design.sample.verdicts else "balance"
+    if design.sample.verdicts and pair_sets:
+        raise DesignError(("sample", setting), f"{pair_sets[0].name} is a pair set, so its pairs have no verdicts.")
+    if "confirmed" in design.sample.balance or set(design.sample.verdicts) - {"consistent"}:
+        for run in runs:
+            if unasked_defects(run).exists():
+                cause = f"{run.name} has hidden defects that were not put to the model. Ask it on the run's page."
+                raise DesignError(("sample", setting), cause)
+        for pair_set in pair_sets:
+            if "confirmed" not in pair_set.columns:
+                raise DesignError(("sample", setting), f"{pair_set.name} has no column “confirmed”, of 1 and 0.")
 
 
 def _column_of(source: Run | PairSet, metric: str) -> str:
@@ -77,7 +96,8 @@ def _needs(source: Run | PairSet, design: Design) -> str:
     if not design.question.shows_decisions:
         return f"with a value for {design.metric}"
     if isinstance(source, Run):
-        return f"that kept its label and has a value for {design.metric}"
+        wanted = ", has one of the chosen verdicts" if design.sample.verdicts else ""
+        return f"that kept its label{wanted} and has a value for {design.metric}"
     decisions = " or two drawn decisions" if design.task.drawn_on == "mutated" else ""
     return f"with two masks{decisions} and a {design.metric} value"
 
@@ -86,12 +106,15 @@ def _run_pairs(run: Run, design: Design) -> Iterator[Fields]:
     pairs = run.pairs.order_by("number")
     if design.question.shows_decisions:
         pairs = pairs.filter(verdict__in=(Verdict.HIDDEN_DEFECT, Verdict.CONSISTENT))
+    if design.sample.verdicts:
+        pairs = pairs.filter(reduce(or_, (VERDICT_FILTERS[name][1] for name in design.sample.verdicts)))
     columns = "pk", "number", "original__name", "original__label_name", "mutation", "verdict", "iou", "strength"
-    for pk, number, source, label, mutation, verdict, iou, strength, *parts in pairs.values_list(
-        *columns, "l0", "l1", "l2", "dp"
+    for pk, number, source, label, mutation, verdict, iou, strength, answer, *parts in pairs.values_list(
+        *columns, "confirmed", "l0", "l1", "l2", "dp"
     ).iterator(5_000):
         term = SarsComponents(*parts).term(success=verdict == Verdict.LABEL_CHANGED)
-        numbers = dict(zip(RUN_COLUMNS, (iou, strength, term, *parts), strict=True))
+        confirmed = 0 if verdict != Verdict.HIDDEN_DEFECT else None if answer is None else int(answer)
+        numbers = dict(zip(RUN_COLUMNS, (iou, strength, term, *parts, confirmed), strict=True))
         yield {
             "pair_id": pk,
             "name": str(number),

@@ -60,7 +60,7 @@ def sample_of(study: Study) -> StoredSample:
 def sample_table(study: Study) -> SampleTable:
     sample = sample_of(study)
     strata, edges = sample.strata, sample.edges
-    rows = [list(row) for _, row in groupby(strata, lambda stratum: (stratum.model, stratum.family))]
+    rows = [list(row) for _, row in groupby(strata, lambda stratum: (stratum.confirmed, stratum.model, stratum.family))]
     missing = study.design.planned_pairs(study.design.sample.pairs) - sum(stratum.taken for stratum in strata)
     bins = [f"{low:.3g}–{high:.3g}" for low, high in pairwise(edges)] if len(edges) > 2 else ["Pairs"]
     return SampleTable(bins, rows, strata[0].wanted, sum(stratum.short for stratum in strata), missing)
@@ -81,7 +81,8 @@ def settings_in_words(study: Study) -> dict[str, str]:
     checks = ", ".join(f"{count} {kind}" for kind, count in checks_in_block(design, size).items())
     display = f"For {task.exposure_ms / 1000:g} seconds" if task.exposure_ms else "Untimed"
     if design.question.shows_decisions:
-        display += f", with the mutated decision on the {task.drawn_on} image"
+        display += f", with the mutated decision on the {task.drawn_on} image and a {task.background} background"
+        display += "; the predicted class is shown" if task.show_class else ""
     answers = f"{task.raters_per_pair} for each of {counted(study.pairs, 'pair{s}')}"
     if adaptive.enabled:
         answers = (

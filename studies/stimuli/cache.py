@@ -79,4 +79,5 @@ def _key(design: Design, item: Item) -> str:
         else PairSet.folder_of(item.outside.pair_set_id if item.outside else 0)
     )
     pair = item.pair_id or item.outside_id or 0
-    return f"{folder}{storage.DISPOSABLE}{VERSION}-{design.task.drawn_on}/{pair // 1000}/{pair}"
+    display = design.task.drawn_on + ("-chequered" if design.task.is_chequered else "")
+    return f"{folder}{storage.DISPOSABLE}{VERSION}-{display}/{pair // 1000}/{pair}"

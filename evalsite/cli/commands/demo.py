@@ -27,7 +27,7 @@ def command(
     no_browser: bool,
     seed: int,
 ) -> None:
-    """Run the site with a real oracle run, two studies and a workbench in it."""
+    """Run the site with two real oracle runs, two studies and a workbench in it."""
     address = claim_address(bind, port, public_url)
     folder = open_site(data_dir, may_create=True)
     from django.urls import reverse
@@ -47,6 +47,7 @@ def command(
                 "Address": address.url,
                 "Username": demo_content.ACCOUNT,
                 "Password": password,
+                "See real defects": address.url + made.planted_run.get_absolute_url() + " (a planted shortcut)",
                 "Rate pairs": address.url + reverse("study-entry", args=[made.open_study.link]),
                 "Read a report": address.url
                 + reverse("report", args=[made.simulated_study.pk])

@@ -27,7 +27,8 @@ def command(limit: int, **options: Any) -> None:
             result = faithfulness(check_masks(subject, runner, settings, pairs=0))
     assert result is not None  # an image set is never empty
     if options["as_json"]:
-        print_json(result.as_json() | {"method": runner.facts.method, "recipe": options["recipe"]})
+        used = {"method": runner.facts.method, "recipe": settings.explanation.recipe, "layers": runner.facts.layers}
+        print_json(result.as_json() | used)
         return
     baselines = {"Noise floor": result.noise_floor, "One-pixel shift": result.shift_floor, "Chance": result.chance_iou}
     print_rows(

@@ -4,21 +4,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from evalsite.cli.model_options import Subject, check_masks, explanation_of, model_options, reading, subject_of
 from evalsite.cli.output import in_words, print_json, print_rows, progress, warn
 from oracle.core.errors import InputError
-from oracle.core.mutations import MUTATIONS, expand_names
+from oracle.core.estimate import Estimate
+from oracle.core.mutations import DEFAULT_MUTATIONS, MUTATIONS, expand_names
 from oracle.core.readers.limits import MAX_STYLES
 from oracle.core.readers.tables import read_file
 from oracle.core.runs.calibration import CalibratedThreshold
-from oracle.core.runs.plan import pair_count, plan_rounds
+from oracle.core.runs.plan import cutoff_sources, pair_count, plan_rounds
 from oracle.core.runs.quota import Quota, parse_bins
 from oracle.core.runs.records import Verdict
+from oracle.core.runs.reliance import Cutoff
 from oracle.core.runs.run_folder import RunDescription, RunWriter, StoredPair
 from oracle.core.runs.run_report import RunReport, report_on
-from oracle.core.runs.settings import PAPER_THRESHOLD, RunSettings
+from oracle.core.runs.settings import RunSettings
 from oracle.core.runs.summary import Outcome
 
 if TYPE_CHECKING:
@@ -31,15 +32,19 @@ SHARE = click.FloatRange(0, 1)
 @click.command("oracle")
 @model_options
 @click.option("--out", type=FOLDER, required=True, help="The folder for pairs.csv, the PNGs and report.html.")
-@click.option("--mutations", help=f"Names or families, with commas between. [default: all] {', '.join(MUTATIONS)}")
+@click.option(
+    "--mutations", help=f"Names or families, with commas between. [default: all but steer] {', '.join(MUTATIONS)}"
+)
 @click.option("--pairs", type=int, help="[default: one for each image and mutation]")
 @click.option("--strength", type=(SHARE, SHARE), default=(0.0, 1.0), metavar="LOW HIGH", help="The range to draw from.")
 @click.option("--styles", type=click.Path(path_type=Path), help="Your own images for style and colour transfer.")
 @click.option(
-    "--threshold", type=SHARE, default=PAPER_THRESHOLD, help="Under this IoU, a kept label is a hidden defect."
+    "--threshold", type=SHARE, help="Under this IoU, a kept label is a hidden defect. [default: the recipe's]"
 )
 @click.option(
-    "--calibration", type=click.Path(path_type=Path), help="A file that sets the threshold from raters' answers."
+    "--calibration",
+    type=click.Path(path_type=Path),
+    help="A file that sets the threshold and the masks, from raters' answers.",
 )
 @click.option("--hunt", type=int, default=0, metavar="TRIES", help="Search each pair's parameters for a low IoU.")
 @click.option("--quota", type=int, metavar="N", help="Stop once each set holds N pairs, or at --pairs.")
@@ -47,7 +52,8 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--controls", type=int, help="Images to check the masks on. [default: 8 to 100, by the run's size]")
 @click.option("--compare", type=FOLDER, multiple=True, help="An earlier --out to set beside this run in the report.")
 @click.option("--fail-above", type=SHARE, metavar="RATE", help="Exit with 1 if the hidden-defect rate is higher.")
-def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **options: Any) -> None:
+@click.option("--fail-confirmed-above", type=SHARE, metavar="RATE", help="The same for the confirmed defect rate.")
+def command(out: Path, compare: tuple[Path, ...], **options: Any) -> None:
     """Find hidden defects: pairs with the same label but different decisions.
 
     IMAGES is a folder, a zip or a tar of images, or a data set in MNIST's, CIFAR's or NumPy's format.
@@ -55,27 +61,31 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
     from evalsite.cli import run_report_file
 
     _require_safe_out(out, options["images"])
-    if fail_above is not None and options["hunt"]:
-        raise InputError("A hunt gives no defect rate, so --fail-above cannot check one.")
-    settings = _settings(options)
+    settings, limits = _settings(options), (options["fail_confirmed_above"], options["fail_above"])
+    if limits != (None, None) and (settings.hunt or all(MUTATIONS[name].searches for name in settings.mutations)):
+        flag = "--fail-confirmed-above" if limits[1] is None else "--fail-above"
+        raise InputError(
+            f"{'A hunt' if settings.hunt else 'Steering'} gives no defect rate, so {flag} cannot check one."
+        )
     others = [run_report_file.load_for_comparison(folder) for folder in compare]
     styles = _styles(options["styles"])
     outcomes: list[Outcome] = []
     with subject_of(options) as subject:
         if options["mutations"] is None and subject.classifier.framing.channels == 1:
             settings = replace(
-                settings, mutations=tuple(name for name, each in MUTATIONS.items() if not each.needs_colour)
+                settings, mutations=tuple(name for name in settings.mutations if not MUTATIONS[name].needs_colour)
             )
         with subject.runner(settings, styles) as runner:
             settings.require_calibration_to_fit(runner.facts.method)
+            cutoff = runner.cutoff(cutoff_sources(len(subject.images.entries), settings), subject.read)
             writer = RunWriter(out, subject.spec.title)
-            writer.describe(RunDescription(subject.spec.title, settings, runner.facts))
-            for stored in _make_pairs(subject, runner, settings, outcomes):
+            writer.describe(RunDescription(subject.spec.title, settings, runner.facts, cutoff=cutoff))
+            for stored in _make_pairs(subject, runner, settings, cutoff, outcomes):
                 writer.add(stored)
             controls = check_masks(subject, runner, settings, pairs=len(outcomes))
-    report = report_on(subject.spec.title, settings, asdict(runner.facts), outcomes, controls)
+    report = report_on(subject.spec.title, settings, asdict(runner.facts), outcomes, controls, cutoff)
     result = report.as_json() | {"skipped": [asdict(file) for file in subject.images.skipped]}
-    writer.describe(RunDescription(subject.spec.title, settings, runner.facts, controls), findings=result)
+    writer.describe(RunDescription(subject.spec.title, settings, runner.facts, controls, cutoff), findings=result)
     run_report_file.write(out, report, subject.images.skipped, others)
     for caution in report.cautions:
         warn(caution)
@@ -83,23 +93,23 @@ def command(out: Path, compare: tuple[Path, ...], fail_above: float | None, **op
         print_json(result)
     else:
         _print_findings(report, out)
-    if fail_above is not None:
-        _check_rate(report, fail_above)
+    _check_rate("confirmed defect rate", report.summary.overall.confirmed_defect_rate, limits[0])
+    _check_rate("hidden-defect rate", report.summary.overall.defect_rate, limits[1])
 
 
 def _settings(options: dict[str, Any]) -> RunSettings:
     if options["bins"] and options["quota"] is None:
         raise InputError("--bins names a quota's sets, so it needs --quota.")
+    file = options["calibration"]
+    if file and options["threshold"] is not None:
+        raise InputError("--calibration sets the threshold, so leave --threshold out.")
+    calibration = CalibratedThreshold.from_file(str(file), read_file(file)) if file else None
     settings = RunSettings(
-        mutations=tuple(MUTATIONS) if options["mutations"] is None else expand_names(options["mutations"].split(",")),
-        explanation=explanation_of(options),
+        mutations=DEFAULT_MUTATIONS if options["mutations"] is None else expand_names(options["mutations"].split(",")),
+        explanation=explanation_of(options, calibration),
         quota=None if options["quota"] is None else Quota(options["quota"], parse_bins(options["bins"])),
-        **{name: options[name] for name in ("pairs", "seed", "threshold", "strength", "hunt", "controls")},
-    )
-    if file := options["calibration"]:
-        if click.get_current_context().get_parameter_source("threshold") != ParameterSource.DEFAULT:
-            raise InputError("--calibration sets the threshold, so leave --threshold out.")
-        settings = settings.judged_by(CalibratedThreshold.from_file(str(file), read_file(file)))
+        **{name: options[name] for name in ("pairs", "seed", "strength", "hunt", "controls")},
+    ).judged_by(calibration, options["threshold"])
     settings.require_calibration_to_fit()
     return settings
 
@@ -123,13 +133,13 @@ def _styles(path: Path | None) -> dict[str, bytes] | None:
 
 
 def _make_pairs(
-    subject: Subject, runner: "Runner", settings: RunSettings, outcomes: list[Outcome]
+    subject: Subject, runner: "Runner", settings: RunSettings, cutoff: Cutoff, outcomes: list[Outcome]
 ) -> Iterator[StoredPair]:
     entries = subject.images.entries
     total = pair_count(len(entries), settings)
     with progress("Making pairs") as report:
         for tasks in plan_rounds(len(entries), settings):
-            for pair in runner.pairs(tasks, subject.read):
+            for pair in runner.pairs(tasks, subject.read, cutoff):
                 outcomes.append(Outcome.of(pair))
                 report(len(outcomes), total)
                 yield StoredPair(pair, entries[pair.original.source].name, entries[pair.original.source].label)
@@ -145,6 +155,8 @@ def _print_findings(report: RunReport, out: Path) -> None:
         {
             "Pairs": f"{overall.pairs:,}",
             **{f"  {verdict.label}": f"{overall.verdicts[verdict]:,}" for verdict in Verdict},
+            "Confirmed defects": f"{overall.confirmed_defects:,}",
+            "Confirmed defect rate": in_words(overall.confirmed_defect_rate, ".1%"),
             "Hidden-defect rate": in_words(report.defect_rate, ".1%"),
             "Threshold": f"{report.settings.threshold:.3g} ({calibration.standing if calibration else 'uncalibrated'})",
             **{f"Quota: {name}": f"{count:,}" for name, count in (report.quota or {}).items()},
@@ -153,9 +165,10 @@ def _print_findings(report: RunReport, out: Path) -> None:
     )
 
 
-def _check_rate(report: RunReport, limit: float) -> None:
-    rate = report.summary.overall.defect_rate
+def _check_rate(title: str, rate: Estimate, limit: float | None) -> None:
+    if limit is None:
+        return
     if rate.value is None:  # a check that measured nothing has not passed
-        raise click.ClickException(f"The hidden-defect rate is undefined: {rate.reason}.")
+        raise click.ClickException(f"The {title} is undefined: {rate.reason}.")
     if rate.value > limit:
-        raise click.ClickException(f"The hidden-defect rate, {rate.value:.1%}, is above {limit:.1%}.")
+        raise click.ClickException(f"The {title}, {rate.value:.1%}, is above {limit:.1%}.")

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -10,9 +11,11 @@ from scipy import ndimage
 
 from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
 from oracle.core.runs.concepts import compare_concepts
+from oracle.core.runs.reliance import HIDDEN_VIEWS, Affine, hidden_images
 
 SMALLEST_SIDE = 224
 HIDDEN_GREY = 128
+CHEQUER_COLOURS, CHEQUER_SQUARES = ((112, 100, 148), (142, 130, 178)), 32
 CARD_VIEWS = ("decision", "mutated-decision", "overlap")
 VIEWS = ("original", "mutated", *CARD_VIEWS)
 # Orange and blue stay apart under every common kind of colour blindness.
@@ -28,6 +31,7 @@ class PairPictures:
     mask: bytes
     mutated_mask: bytes
     drawn_mask: bytes | None  # the mutated mask in the mutated image's frame, where that differs
+    movement: Affine | None = None
 
     def image(self, *, mutated: bool) -> Pixels:
         return decode_pixels(self.mutated() if mutated else self.original())
@@ -40,6 +44,10 @@ class PairPictures:
     def draw(self, view: str) -> Pixels:
         if view == "overlap":
             return difference(*self.decision(mutated=False), decode_mask(self.mutated_mask))
+        if view in HIDDEN_VIEWS:
+            images, masks = [self.image(mutated=each) for each in (False, True)], (self.mask, self.mutated_mask)
+            four = hidden_images(images, [decode_mask(mask) for mask in masks], self.movement)
+            return enlarged(four[list(HIDDEN_VIEWS).index(view)])
         mutated = view.startswith("mutated")
         if view.endswith("decision"):
             return highlighted(*self.decision(mutated=mutated), NEW_COLOUR if mutated else MISSING_COLOUR)
@@ -53,10 +61,18 @@ def enlarged(pixels: Pixels) -> Pixels:
     return coloured if factor == 1 else coloured.repeat(factor, 0).repeat(factor, 1)
 
 
-def decision_only(pixels: Pixels, mask: Mask) -> Pixels:
-    """Draw what raters see: the pixels inside the mask, and plain grey elsewhere."""
-    inside = np.stack([mask] * pixels.shape[2], axis=2)  # broadcasting over three channels is several times slower
-    return enlarged(np.where(inside, pixels, np.uint8(HIDDEN_GREY)))
+def decision_only(pixels: Pixels, mask: Mask, *, chequered: bool = False) -> Pixels:
+    """Draw what raters see: the pixels inside the mask, and plain grey or a chequered pattern elsewhere."""
+    image = enlarged(pixels)
+    inside = enlarged(mask[..., None].view(np.uint8)).view(bool)  # broadcasting over channels is several times slower
+    return np.where(inside, image, chequer(*image.shape[:2]) if chequered else np.uint8(HIDDEN_GREY))
+
+
+@lru_cache(maxsize=8)
+def chequer(height: int, width: int) -> Pixels:
+    """Return an (H, W, 3) pattern of tinted squares. It has both colour and texture, so that any region stands out."""
+    rows, columns = np.indices((height, width)) // max(1, max(height, width) // CHEQUER_SQUARES)
+    return np.array(CHEQUER_COLOURS, np.uint8)[(rows + columns) % 2]
 
 
 def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pixels:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.imaging.images import decode_image
+from oracle.core.imaging.images import Pixels, decode_image
 from oracle.core.mutations import BUILT_IN_STYLES
 
 PHOTOGRAPHS = ("chelsea", "coffee", "camera", "rocket", "astronaut", "china", "flower")
+SUBJECTS = ("cat", "coffee", "photographer", "rocket", "astronaut", "temple", "flower")  # in the same order
 # Each crop is a square: its side as a share of the shorter side, then its x and y as shares of the space left over.
 CROPS = ((1.0, 0.5, 0.5), (0.85, 0.15, 0.2), (0.85, 0.85, 0.8), (0.65, 0.5, 0.4))
 FOLDERS = {"skimage": "data", "sklearn": "datasets/images"}
@@ -36,6 +37,20 @@ def sample_crops() -> dict[str, bytes]:
             image.crop((left, top, left + side, top + side)).save(buffer, "JPEG", quality=95)
             files[f"{name}-{number}.jpg"] = buffer.getvalue()
     return files
+
+
+def labelled_crops(count: int, side: int, seed: int) -> tuple[list[Pixels], list[int]]:
+    """Return random (side, side, 3) crops of the sample photographs, each labelled by its place in PHOTOGRAPHS."""
+    rng, photographs = (
+        np.random.default_rng(seed),
+        [decode_image(sample_image(name)).convert("RGB") for name in PHOTOGRAPHS],
+    )
+    labels, crops = [at % len(photographs) for at in range(count)], []
+    for image in (photographs[label] for label in labels):
+        size = rng.uniform(0.5, 1) * min(image.size)
+        left, top = (rng.uniform(0, whole - size) for whole in image.size)
+        crops.append(np.asarray(image.resize((side, side), box=(left, top, left + size, top + size))))
+    return crops, labels
 
 
 def built_in_styles() -> dict[str, bytes]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.readers.limits import MAX_PAIRS
+from oracle.core.runs.reliance import CONTROL_IMAGES
 from oracle.core.runs.settings import RunSettings
 
 
@@ -47,6 +48,11 @@ def control_sources(images: int, pairs: int, settings: RunSettings) -> list[int]
     """Return the images on which masks are checked. The default keeps the checks to about a tenth of the run."""
     count = min(100, max(8, pairs // 50)) if settings.controls is None else settings.controls
     return _shuffled(images, settings.seed)[:count]
+
+
+def cutoff_sources(images: int, settings: RunSettings) -> list[int]:
+    """Return the images of the control that sets the cutoff for confirming a defect."""
+    return _shuffled(images, settings.seed)[:CONTROL_IMAGES]
 
 
 def stable_seed(*parts: object) -> int:

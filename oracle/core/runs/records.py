@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from oracle.core.mutations import Parameters
+from oracle.core.runs.reliance import Reliance
 from oracle.core.sars import SarsComponents
 
 
@@ -58,6 +59,8 @@ class PairRecord:
     sars: SarsComponents
     missing_concepts: int
     new_concepts: int
+    confirmed: bool | None = None  # whether the model's reliance moved; None where it was not asked
+    reliance: Reliance | None = None  # the model's answers; a pair with an empty mask has none, and is not confirmed
 
     @property
     def same_label(self) -> bool:
@@ -88,3 +91,4 @@ class RunFacts:
     method: str  # the attribution method that was used
     note: str  # why that method is not the one asked for, or blank
     preprocessing: str
+    layers: str = ""  # the inner layers at which evidence was read, with commas between

@@ -9,21 +9,33 @@ from typing import Any, Self
 from oracle.core.errors import InputError, require_choice
 from oracle.core.mutations import MUTATIONS
 from oracle.core.readers.tables import Table, csv_lines, from_text_cell, read_table
-from oracle.core.runs.records import ControlRecord, OriginalRecord, PairRecord, Prediction, RunFacts, verdict_for
+from oracle.core.runs.records import (
+    ControlRecord,
+    OriginalRecord,
+    PairRecord,
+    Prediction,
+    RunFacts,
+    Verdict,
+    verdict_for,
+)
+from oracle.core.runs.reliance import Cutoff, Reliance
 from oracle.core.runs.settings import RunSettings
 from oracle.core.runs.summary import faithfulness
 from oracle.core.sars import SarsComponents
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SINCE_VERSION_2 = ("confirmed", "shift", "reliance")
 MEASURES = (
     *("pair", "source", "model", "family", "mutation", "parameters", "label", "mutated_label", "iou", "verdict"),
     *("label_name", "mutated_label_name", "true_label", "confidence", "mutated_confidence", "strength", "hunted"),
     *("missing_concepts", "new_concepts", "l0", "l1", "l2", "dp", "sars_term"),
+    *SINCE_VERSION_2[:2],
 )
 EARLIER_FILES = ("report.html", "images/original-*.png", "images/pair-*.png", "masks/pair-*.png")
 FILES = ("image", "mutated_image", "mask", "mutated_mask", "drawn_mask")
+ANSWERS = {True: "yes", False: "no", None: ""}
 # The fixed columns come first, in their published order.
-COLUMNS = (*MEASURES[:10], *FILES[:4], *MEASURES[10:], *FILES[4:])
+COLUMNS = (*MEASURES[:10], *FILES[:4], *MEASURES[10:-2], *FILES[4:], *SINCE_VERSION_2)
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class RunDescription:
     settings: RunSettings
     facts: RunFacts
     controls: Sequence[ControlRecord] = ()
+    cutoff: Cutoff | None = None
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -44,7 +57,8 @@ class RunDescription:
                 raise InputError("run.json was written by a newer Sightjury. Upgrade to open it.")
             controls = [ControlRecord(**record) for record in stored["controls"]]
             faithfulness(controls)  # fails here, and not on a page, if they are not numbers
-            return cls(stored["model"], _settings_in(stored["settings"]), RunFacts(**stored["facts"]), controls)
+            settings, cutoff = _settings_in(stored["settings"]), Cutoff.from_json(stored.get("cutoff"))
+            return cls(stored["model"], settings, RunFacts(**stored["facts"]), controls, cutoff)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -92,6 +106,9 @@ def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
         "new_concepts": pair.new_concepts,
         **asdict(sars),
         "sars_term": sars.term(success=not pair.same_label),
+        "confirmed": ANSWERS[pair.confirmed if pair.verdict == Verdict.HIDDEN_DEFECT else None],
+        "shift": pair.reliance and pair.reliance.shift,
+        "reliance": pair.reliance and json.dumps(pair.reliance.as_json(), ensure_ascii=False),
     }
 
 
@@ -146,7 +163,8 @@ class RunWriter:
 def read_pairs(data: bytes, read: Callable[[str], bytes], threshold: float) -> Iterator[StoredPair]:
     """Yield the pairs in pairs.csv. `read` loads the files that it names. Sources are numbered as they first appear."""
     table = read_table("pairs.csv", data, known=COLUMNS)
-    columns = {name: table.require(name) for name in COLUMNS}
+    is_version_1 = all(table.find(name) is None for name in SINCE_VERSION_2)
+    columns = {name: table.require(name) for name in COLUMNS if not (is_version_1 and name in SINCE_VERSION_2)}
     sources: dict[str, int] = {}
     numbers: set[int] = set()
     for row, cells in table.rows:
@@ -210,4 +228,17 @@ def _pair(row: _Row, source: int, read: Callable[[str], bytes], threshold: float
         sars=SarsComponents(row.number("l0"), row.number("l1"), row.number("l2"), row.number("dp", low=-1)),
         missing_concepts=int(row.number("missing_concepts")),
         new_concepts=int(row.number("new_concepts")),
+        confirmed=_confirmed(text.get("confirmed", "").lower()),
+        reliance=_reliance(text.get("reliance", "")),
     )
+
+
+def _confirmed(text: str) -> bool | None:
+    return require_choice("value of confirmed", text, ("yes", "no")) == "yes" if text else None
+
+
+def _reliance(text: str) -> Reliance | None:
+    try:
+        return Reliance.from_json(json.loads(text)) if text else None
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError("reliance is not as `sightjury oracle` writes it.") from error

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from oracle.core.estimate import Estimate
-from oracle.core.explanation import METHODS, REFERENCES
+from oracle.core.explanation import METHODS, REFERENCES, Explanation
 from oracle.core.json_form import Inline, JsonResult, Key, Omittable
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.records import ControlRecord, RunFacts
+from oracle.core.runs.reliance import Cutoff
 from oracle.core.runs.settings import RunSettings
 from oracle.core.runs.summary import Faithfulness, Outcome, RunSummary, calibrated_rate, faithfulness, summarise
 
 MOST_EMPTY = 0.02
+PIXEL_CAUTION = (
+    "These masks are made at the pixels, so a change in brightness or contrast alone can lower their IoU, even for a "
+    "model that cannot see the change. Go by the confirmed defects."
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class _QuotaJson:
 
 @dataclass(frozen=True)
 class _RunReportJson:
-    """`device`, `method`, `note` and `preprocessing` appear once a worker has loaded the model."""
+    """`device`, `method`, `note`, `preprocessing` and `layers` appear once a worker has loaded the model."""
 
     model: str
     facts: Annotated[dict[str, str], Key(like=RunFacts, inline=True, omit=({},))]
@@ -34,6 +39,7 @@ class _RunReportJson:
     calibrated_defect_rate: Omittable[Estimate]
     cautions: list[str]
     summary: Inline[RunSummary]
+    cutoff: Omittable[Cutoff]
     faithfulness: Omittable[Faithfulness]
     quota: Omittable[_QuotaJson]
 
@@ -47,6 +53,15 @@ class RunReport(JsonResult):
     faithfulness: Faithfulness | None
     quota: dict[str, int] | None
     calibrated_rate: Estimate | None = None  # the defect rate, with an interval that allows for the threshold's own
+    cutoff: Cutoff | None = None
+
+    @property
+    def explanation(self) -> Explanation:
+        return self.settings.used(self.facts.get("method"))
+
+    @property
+    def layers(self) -> list[str]:
+        return self.facts.get("layers", "").replace(",", " ").split()
 
     @property
     def method(self) -> str:
@@ -73,12 +88,15 @@ class RunReport(JsonResult):
             found.append(
                 "The threshold comes from simulated raters, so the defect rate says nothing of what people see."
             )
-        empty = self.summary.cases.no_iou
+        if self.explanation.method_definition.follows_pixels:
+            found.append(PIXEL_CAUTION)
+        recipe, empty = self.explanation.recipe_definition, self.summary.cases.no_iou
         if empty > MOST_EMPTY * self.summary.overall.pairs:
-            caution = f"Both masks are empty in {empty:,} of the pairs. One empty mask gives IoU 0, and so a defect."
-            if self.settings.explanation.recipe == "paper":
-                caution += " The paper recipe erases thin strokes in small images; try the smooth recipe."
-            found.append(caution)
+            caution = f"A mask is empty in {empty:,} of the pairs, which therefore have no IoU."
+            if recipe.scores_one_empty:
+                caution = f"Both masks are empty in {empty:,} of the pairs. One empty mask gives IoU 0, and so a defect"
+                caution += " that is never confirmed."
+            found.append(f"{caution} {recipe.empty_mask_advice}".strip())
         chance = self.faithfulness.chance_iou if self.faithfulness else None
         if chance is not None and chance > threshold:
             found.append(
@@ -102,6 +120,7 @@ class RunReport(JsonResult):
             calibrated_defect_rate=self.calibrated_rate if self.settings.calibration else None,
             cautions=self.cautions,
             summary=self.summary,
+            cutoff=self.cutoff,
             faithfulness=self.faithfulness,
             quota=_QuotaJson(self.quota_is_full, self.quota) if self.quota else None,
         )
@@ -113,8 +132,9 @@ def report_on(
     facts: dict[str, str],
     outcomes: Sequence[Outcome],
     controls: Sequence[ControlRecord],
+    cutoff: Cutoff | None = None,
 ) -> RunReport:
     quota = settings.quota.counts((pair.same_label, pair.iou) for pair in outcomes) if settings.quota else None
     rate = calibrated_rate(outcomes, settings.calibration) if settings.calibration else None
     summary = summarise(outcomes, settings.threshold)
-    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate)
+    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate, cutoff)

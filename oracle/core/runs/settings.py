@@ -1,27 +1,35 @@
 """Run settings hold everything that decides a run's result, apart from the images and the model."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from math import nan
 from typing import Any, Self
 
 from oracle.core.errors import InputError, require_choice
-from oracle.core.explanation import Explanation
+from oracle.core.explanation import PAPER_THRESHOLD as PAPER_THRESHOLD
+from oracle.core.explanation import Explanation, choose_explanation
 from oracle.core.mutations import MUTATIONS
 from oracle.core.readers.limits import MAX_PAIRS
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.quota import Quota
 
-PAPER_THRESHOLD = 0.2
 MAX_HUNT_TRIES = 200
 MAX_CONTROL_IMAGES = 5_000
+# These two stand for a setting that was left out, and are known by their identity.
+_ANY_EXPLANATION, _ANY_THRESHOLD = Explanation(), nan + 0
 
 
 @dataclass(frozen=True)
 class RunSettings:
+    """Run settings that name no explanation take their calibration's, or else the default one.
+
+    A threshold alone means the paper's masks, for which it was written. Without one, the recipe's own applies.
+    """
+
     mutations: tuple[str, ...]
     pairs: int | None = None  # None makes one pair for each image and mutation; with a quota, the most to make
     seed: int = 0
-    explanation: Explanation = field(default_factory=Explanation)
-    threshold: float = PAPER_THRESHOLD
+    explanation: Explanation = _ANY_EXPLANATION
+    threshold: float = _ANY_THRESHOLD
     strength: tuple[float, float] = (0.0, 1.0)
     hunt: int = 0  # tries for each pair in the search for a low IoU; 0 draws at random
     quota: Quota | None = None
@@ -29,6 +37,15 @@ class RunSettings:
     calibration: CalibratedThreshold | None = None  # where the threshold comes from
 
     def __post_init__(self) -> None:
+        has_threshold, calibration = self.threshold is not _ANY_THRESHOLD, self.calibration
+        if self.explanation is _ANY_EXPLANATION:
+            calibrated = calibration.explanation if calibration else None
+            object.__setattr__(
+                self, "explanation", choose_explanation(has_threshold=has_threshold, calibrated=calibrated)[0]
+            )
+        if not has_threshold:
+            usual = self.explanation.recipe_definition.threshold
+            object.__setattr__(self, "threshold", calibration.value if calibration else usual)
         if not self.mutations:
             raise InputError("Choose at least one mutation.")
         for name in self.mutations:
@@ -44,10 +61,13 @@ class RunSettings:
             raise InputError("A quota may never fill, so it needs a budget: give the most pairs to make.")
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"calibration": self.calibration and self.calibration.as_json()}
+        calibration = self.calibration and self.calibration.as_json()
+        return asdict(self) | {"explanation": self.explanation.as_json(), "calibration": calibration}
 
-    def judged_by(self, calibration: CalibratedThreshold | None, threshold: float = PAPER_THRESHOLD) -> Self:
-        return replace(self, calibration=calibration, threshold=calibration.value if calibration else threshold)
+    def judged_by(self, calibration: CalibratedThreshold | None, threshold: float | None = None) -> Self:
+        """Return the settings with a calibration's threshold, or else with `threshold`, or else with the recipe's."""
+        given = _ANY_THRESHOLD if calibration or threshold is None else threshold
+        return replace(self, calibration=calibration, threshold=given)
 
     def used(self, method: str | None) -> Explanation:
         """Return the explanation with the attribution method that was used, which may not be the one asked for."""

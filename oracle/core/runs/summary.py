@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import hypot
 from statistics import fmean, median
 from typing import Annotated, NamedTuple
@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from oracle.core.estimate import Estimate, clustered_share, share
 from oracle.core.json_form import Computed, Hidden, Inline, JsonResult, Key, Reason
 from oracle.core.mutations import FAMILIES, MUTATIONS
+from oracle.core.reporting.words import counted
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.histogram import Histogram
 from oracle.core.runs.records import ControlRecord, PairRecord, Verdict, verdict_for
@@ -27,11 +28,15 @@ class Outcome(NamedTuple):
     same_label: bool
     iou: float | None
     hunted: bool
+    confirmed: bool | None = None
 
     @classmethod
     def of(cls, pair: PairRecord) -> "Outcome":
-        original = pair.original
-        return cls(original.source, pair.mutation, original.prediction.name, pair.same_label, pair.iou, pair.hunted)
+        source, name = pair.original.source, pair.original.prediction.name
+        return cls(source, pair.mutation, name, pair.same_label, pair.iou, pair.hunted, pair.confirmed)
+
+    def is_defect(self, threshold: float) -> bool:
+        return self.same_label and self.iou is not None and self.iou < threshold
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,9 @@ class PairFindings(JsonResult):
     key: Hidden[str]
     title: Hidden[str]
     pairs: int
+    confirmed_defect_rate: Estimate = field(default=Estimate.undefined("the model was not asked"), kw_only=True)
+    confirmed_defects: int = field(default=0, kw_only=True)
+    unasked_defects: int = field(default=0, kw_only=True)  # hidden defects that have not been put to the model
     verdicts: Annotated[dict[str, int], Key(like=dict[Verdict, int])]
     defect_rate: Annotated[Estimate, Key("hidden_defect_rate")]
     median_iou: float | None
@@ -106,11 +114,15 @@ def summarise(outcomes: Sequence[Outcome], threshold: float) -> RunSummary:
 
 def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", title: str = "All") -> PairFindings:
     verdicts = Counter(verdict_for(same_label=pair.same_label, iou=pair.iou, threshold=threshold) for pair in outcomes)
+    answers = Counter(pair.confirmed for pair in outcomes if pair.is_defect(threshold))
     ious = [pair.iou for pair in outcomes if pair.same_label and pair.iou is not None]
     return PairFindings(
         key=key,
         title=title,
         pairs=len(outcomes),
+        confirmed_defect_rate=confirmed_defect_rate(outcomes, threshold),
+        confirmed_defects=answers[True],
+        unasked_defects=answers[None],
         verdicts={verdict.value: verdicts[verdict] for verdict in Verdict},
         defect_rate=defect_rate(outcomes, threshold),
         median_iou=_median(ious),
@@ -123,16 +135,29 @@ def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
 
     The interval treats each image's pairs as a cluster. Without such pairs the rate is undefined.
     """
+    return _rate(outcomes, lambda pair: pair.is_defect(threshold))
+
+
+def confirmed_defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
+    """Return the share of confirmed defects among the pairs of `defect_rate`. It needs every defect to be asked."""
+    if unasked := sum(pair.is_defect(threshold) and not pair.hunted and pair.confirmed is None for pair in outcomes):
+        return Estimate.undefined(f"the model has not been asked about {counted(unasked, 'hidden defect{s}')}")
+    return _rate(outcomes, lambda pair: pair.is_defect(threshold) and bool(pair.confirmed))
+
+
+def _rate(outcomes: Sequence[Outcome], counts: Callable[[Outcome], bool]) -> Estimate:
     defects: Counter[int] = Counter()
     judged: Counter[int] = Counter()
     for pair in outcomes:
         if pair.same_label and pair.iou is not None and not pair.hunted:
             judged[pair.source] += 1
-            defects[pair.source] += pair.iou < threshold
+            defects[pair.source] += counts(pair)
     if judged:
         return clustered_share([defects[source] for source in judged], list(judged.values()))
     if any(pair.hunted for pair in outcomes):
-        return Estimate.undefined("hunted pairs are searched for, not drawn at random, so they give no rate")
+        return Estimate.undefined(
+            "hunted and steered pairs are searched for, not drawn at random, so they give no rate"
+        )
     return Estimate.undefined(NO_IOU)
 
 

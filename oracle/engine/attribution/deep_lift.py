@@ -25,8 +25,10 @@ CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the cache and run slo
 class IncompleteAttributionError(InputError):
     """The attributions would not add up to the change in the logit, so none are given."""
 
+    title = "DeepLIFT"
+
     def __init__(self, cause: str) -> None:
-        super().__init__(f"DeepLIFT cannot explain this model: {cause}. Use Integrated Gradients for it.")
+        super().__init__(f"{self.title} cannot explain this model: {cause}. Use Integrated Gradients for it.")
         self.cause = cause
 
 
@@ -74,12 +76,12 @@ def prepare(model: FastModel, example: Tensor, references: References) -> Callab
 
     def attribute_each(images: Tensor) -> Attribution:
         pairs = zip(images.split(1), references(images).split(1), strict=True)
-        return _joined([DeepLift(model, reference).attribute(image) for image, reference in pairs])
+        return joined([DeepLift(model, reference).attribute(image) for image, reference in pairs])
 
     return attribute_each
 
 
-def _joined(parts: list[Attribution]) -> Attribution:
+def joined(parts: list[Attribution]) -> Attribution:
     return Attribution(torch.cat([part.maps for part in parts]), torch.cat([part.logits for part in parts]))
 
 
@@ -105,7 +107,7 @@ class DeepLift:
             self.attribute(inputs[at : at + 1], None if targets is None else targets[at : at + 1])
             for at in range(len(inputs))
         ]
-        return _joined(parts)
+        return joined(parts)
 
     def _attribute(self, inputs: Tensor, targets: Tensor | None) -> Attribution:
         inputs = inputs.detach().requires_grad_()

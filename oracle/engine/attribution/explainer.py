@@ -1,11 +1,12 @@
 """This module turns images into decisions: a label, and a mask of the pixels that the label rests on."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from oracle.core.explanation import METHOD_DEFINITIONS, AttributionMethod, Explanation
 from oracle.engine.acceleration.fast_model import FastModel
@@ -27,24 +28,28 @@ class Explainer:
     """An explainer predicts each image's label and makes its mask.
 
     `method` names the attribution method in use. Where that is not the one that was asked for, `note` says why.
+    `layers` names the inner layers that it reads, if it reads any.
     """
 
     def __init__(self, classifier: Classifier, explanation: Explanation) -> None:
         self.fill = classifier.mean_image()
-        self.model = FastModel(classifier, self.fill)
+        method = explanation.method_definition
+        self.model = FastModel(_own_copy(classifier) if method.reads_layers else classifier, self.fill)
         self._recipe = explanation.recipe_definition
         self._references = References(explanation.reference_definition, self.fill)
-        method = explanation.method_definition
-        self.method, self.note = method.name, ""
-        try:
-            self._attribute = self._prepare(method)
-        except IncompleteAttributionError as error:
-            if not method.fallback:
-                raise
-            fallback = METHOD_DEFINITIONS[method.fallback]
-            self.method = fallback.name
-            self.note = f"{method.title} cannot explain this model: {error.cause}. {fallback.title} was used instead."
-            self._attribute = self._prepare(fallback)
+        self._named_layers, causes = explanation.layer_names, []
+        while True:
+            try:
+                self._attribute = self._prepare(method)
+                break
+            except IncompleteAttributionError as error:
+                if not method.fallback or self._named_layers:
+                    raise
+                causes.append(f"{method.title} cannot explain this model: {error.cause}.")
+                method = METHOD_DEFINITIONS[method.fallback]
+        self.method = method.name
+        self.note = " ".join([*causes, f"{method.title} was used instead."]) if causes else ""
+        self.layers: list[str] = getattr(self._attribute, "layers", [])
 
     def decide(self, images: Tensor) -> Decisions:
         found = self.attribute(images)
@@ -63,9 +68,19 @@ class Explainer:
         return self.model.logits(images)
 
     def _prepare(self, method: AttributionMethod) -> Callable[[Tensor], Attribution]:
-        available = {"example": self.fill, "references": self._references}
+        available = {"example": self.fill, "references": self._references, "layers": self._named_layers}
         prepared = function_of(method, "attribution")(self.model, **{need: available[need] for need in method.needs})
         return prepared if method.gives_logits else partial(_with_logits, prepared, self.model, self._references)
+
+
+def _own_copy(classifier: Classifier) -> Classifier:
+    """Return a copy that may be hooked. It shares the weights' memory, and asks for no gradients of them."""
+    shared: dict[int, object] = {id(buffer): buffer for buffer in classifier.buffers()}
+    shared |= {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in classifier.parameters()}
+    # Weight norm keeps a computed tensor as a plain attribute, which deepcopy refuses.
+    attributes = (value for layer in classifier.modules() for value in vars(layer).values())
+    shared |= {id(value): value.detach() for value in attributes if isinstance(value, Tensor) and value.grad_fn}
+    return copy.deepcopy(classifier, shared)
 
 
 def _with_logits(

@@ -1,17 +1,24 @@
 """This module turns an attribution map into a mask of the regions that a decision rests on."""
 
+import numpy as np
 import torch
 from kornia.filters import gaussian_blur2d, otsu_threshold
 from kornia.morphology import dilation, erosion
+from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import RECIPE_DEFINITIONS, MaskRecipe
+from oracle.core.imaging.images import Mask
 from oracle.engine.definitions import function_of
 
 # The blur is a share of the side, so that the recipe means the same at any input size.
 # More blur helps the Keep check and hurts the Remove check.
 SMOOTH_SIGMA = 7 / 224
+REGIONS_SIGMA, LEAST_BLUR = 5 / 224, 1.25  # the latter is in pixels, for small images
+PEAK_AREA, PEAK_LEVEL, MOST_AREA = 0.05, 0.28, 0.415
+MOST_REGIONS, SMALLEST_REGION = 6, 0.01  # the latter is a share of the mask's evidence
 
 
 def decision_masks(maps: Tensor, recipe: str = "paper") -> Tensor:
@@ -43,6 +50,31 @@ def paper_masks(maps: Tensor) -> Tensor:
 def smooth_masks(maps: Tensor) -> Tensor:
     """Blur the evidence before thresholding it, which gives larger, connected masks."""
     return _thresholded(smooth_evidence(_summed(maps)))
+
+
+def region_masks(maps: Tensor) -> Tensor:
+    """Keep the few connected regions where the blurred evidence is strong.
+
+    The area follows the evidence, up to MOST_AREA. The more of it the peak holds, the higher the rest has to reach.
+    """
+    evidence = blurred(_summed(maps), max(REGIONS_SIGMA, LEAST_BLUR / min(maps.shape[2:])))[:, 0].clamp(min=0)
+    values = evidence.flatten(1)
+    at_most_area = values.kthvalue(max(1, round((1 - MOST_AREA) * values.shape[1])), 1).values
+    peak = values.topk(max(1, round(PEAK_AREA * values.shape[1])), sorted=False).values
+    concentration = peak.sum(1) / values.sum(1).clamp(min=1e-30)
+    level = torch.maximum(PEAK_LEVEL * concentration * peak.mean(1), at_most_area)
+    strong = torch.where(evidence > level[:, None, None], evidence, 0)
+    return torch.from_numpy(np.stack([_main_regions(each) for each in strong.cpu().numpy()])).to(maps.device)
+
+
+def _main_regions(evidence: NDArray[np.float32]) -> Mask:
+    regions, _ = ndimage.label(evidence > 0, np.ones((3, 3)))
+    held = np.bincount(regions.ravel(), evidence.ravel())
+    is_kept = held > SMALLEST_REGION * held.sum()
+    is_kept[np.argsort(-held, kind="stable")[MOST_REGIONS:]] = False
+    is_kept[held.argmax()] = held.any()
+    mask: Mask = is_kept[regions]
+    return mask
 
 
 def _summed(maps: Tensor) -> Tensor:

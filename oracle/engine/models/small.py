@@ -1,4 +1,4 @@
-"""This module builds the networks for small images: two LeNets, and the CIFAR-10 forms of three ImageNet networks."""
+"""This module builds the networks for small images: two LeNets, a plain CNN, and three networks for CIFAR-10."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,6 +32,13 @@ def lenet5(classes: int) -> nn.Module:
         *(nn.Flatten(), nn.Linear(16 * 5 * 5, 120), nn.ReLU()),
         *(nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, classes)),
     )
+
+
+def photo_cnn(classes: int) -> nn.Module:
+    layers: list[nn.Module] = []
+    for inputs, outputs, stride in ((3, 16, 2), (16, 24, 2), (24, 32, 1), (32, 64, 2), (64, 64, 1)):
+        layers += [nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
 def cifar_resnet50(classes: int) -> nn.Module:

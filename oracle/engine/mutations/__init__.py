@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from oracle.core.errors import InputError
 from oracle.core.mutations import Mutation, Parameters, mutation_named
 from oracle.engine.attacks import Model
+from oracle.engine.attribution.explainer import Decisions
 from oracle.engine.definitions import function_of
 from oracle.engine.mutations.affine import Movement
 from oracle.engine.mutations.style import Styles
@@ -24,6 +26,7 @@ class Mutator:
     model: Model
     fill: Tensor  # the image that shows where a moved image leaves a gap
     styles: Styles
+    decide: Callable[[Tensor], Decisions] | None = None  # for the mutations that look at masks
 
     def prepare(self, name: str) -> None:
         """Load a mutation's function and what it needs, so that a failed download stops a run at its start."""
@@ -44,7 +47,14 @@ class Mutator:
         suppliers: dict[str, Callable[[], object]] = {
             "model": lambda: self.model,
             "labels": lambda: labels,
+            "fill": lambda: self.fill,
+            "decide": lambda: self._decide_for(mutation),
             "styles": lambda: self.styles,
             "style_loss": lambda: self.styles.loss(),
         }
         return {need: suppliers[need]() for need in mutation.needs}
+
+    def _decide_for(self, mutation: Mutation) -> Callable[[Tensor], Decisions]:
+        if self.decide is None:
+            raise InputError(f"{mutation.title} looks at masks, so its Mutator needs an explainer's `decide`.")
+        return self.decide

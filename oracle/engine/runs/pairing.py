@@ -75,7 +75,10 @@ class PairMaker:
         mutated_masks, unmapped = found.masks, None
         if mutated.movement:
             masks, mutated_masks, unmapped = mutated.movement.shared_masks(masks, found.masks)
-        overlaps = torch.stack([masks & mutated_masks, masks | mutated_masks], 1).sum((2, 3)).tolist()
+        counts = torch.stack([masks & mutated_masks, masks | mutated_masks], 1).sum((2, 3))
+        if not self.settings.explanation.recipe_definition.scores_one_empty:
+            counts *= (masks.any((1, 2)) & mutated_masks.any((1, 2)))[:, None]
+        overlaps = counts.tolist()
 
         remaining = found.probabilities.gather(1, labels[:, None])[:, 0].tolist()
         new_labels, confidences = found.labels.tolist(), found.probabilities.amax(1).tolist()

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
 from types import TracebackType
@@ -18,7 +18,16 @@ from oracle.core.mutations import MUTATIONS
 from oracle.core.readers.samples import built_in_styles
 from oracle.core.runs.concepts import compare_concepts
 from oracle.core.runs.plan import ImageTask, PlannedPair, stable_seed
-from oracle.core.runs.records import ControlRecord, OriginalRecord, PairRecord, Prediction, RunFacts, verdict_for
+from oracle.core.runs.records import (
+    ControlRecord,
+    OriginalRecord,
+    PairRecord,
+    Prediction,
+    RunFacts,
+    Verdict,
+    verdict_for,
+)
+from oracle.core.runs.reliance import Cutoff, Reliance
 from oracle.core.runs.settings import RunSettings
 from oracle.core.sars import sars_components
 from oracle.engine.attribution.explainer import Explainer
@@ -26,9 +35,10 @@ from oracle.engine.devices import describe_device
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.style import Styles
+from oracle.engine.runs.confirming import Suspect, ask
 from oracle.engine.runs.controls import check_masks
 from oracle.engine.runs.pairing import ExplainedOriginal, MaskComparison, PairMaker
-from oracle.engine.runs.scheduling import Scheduler
+from oracle.engine.runs.scheduling import Item, Result, Scheduler
 
 Reader = Callable[[int], bytes]  # an image file's bytes, by its position in the set; called from several threads
 
@@ -63,10 +73,27 @@ class Runner:
             raise
         self.explainer = self._maker.explainer
         used = self.explainer
-        self.facts = RunFacts(describe_device(device), used.method, used.note, str(classifier.preprocessing))
+        self.facts = RunFacts(
+            describe_device(device), used.method, used.note, str(classifier.preprocessing), ",".join(used.layers)
+        )
 
-    def pairs(self, tasks: Sequence[ImageTask], read: Reader) -> Iterator[PairRecord]:
-        return chain.from_iterable(self._scheduler.in_order(self._pair_batches(tasks, read)))
+    def cutoff(self, sources: Sequence[int], read: Reader) -> Cutoff:
+        """Run the control that sets the cutoff for confirming a defect, on the images of `cutoff_sources`."""
+
+        def control(block: Sequence[int]) -> list[Reliance]:
+            return self._ask(
+                [Suspect.control(own.original, self._seed(own, "cutoff")) for own in self._explain(block, read)]
+            )
+
+        return Cutoff.of(list(self._in_batches(control, sources)))
+
+    def pairs(self, tasks: Sequence[ImageTask], read: Reader, cutoff: Cutoff | None = None) -> Iterator[PairRecord]:
+        """Make the planned pairs. With a cutoff, each hidden defect is put to the model."""
+        return chain.from_iterable(self._scheduler.in_order(self._pair_batches(tasks, read, cutoff)))
+
+    def confirm(self, pairs: Sequence[PairRecord], cutoff: Cutoff) -> Iterator[PairRecord]:
+        """Put the hidden defects among pairs that were made earlier to the model, and yield all the pairs."""
+        return self._in_batches(partial(self._confirmed, cutoff=cutoff), pairs)
 
     def controls(self, sources: Sequence[int], read: Reader) -> Iterator[ControlRecord]:
         """Check each image's mask. Its control is the mask of the image before it, and the first takes the last's."""
@@ -97,12 +124,18 @@ class Runner:
         with self._scheduler.turn():
             explainer = Explainer(self._classifier, self._settings.explanation)
             styles = Styles(images, self._classifier.framing, device)
-            mutator = Mutator(explainer.model.logits, explainer.fill, styles)
+            mutator = Mutator(explainer.model.logits, explainer.fill, styles, explainer.decide)
             for name in self._settings.mutations:
                 mutator.prepare(name)
         return PairMaker(explainer, mutator, self._settings)
 
-    def _pair_batches(self, tasks: Sequence[ImageTask], read: Reader) -> Iterator[Future[list[PairRecord]]]:
+    def _in_batches(self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> Iterator[Result]:
+        started = (self._scheduler.submit(partial(work, batch)) for batch in self._scheduler.batches(items))
+        return chain.from_iterable(self._scheduler.in_order(started))
+
+    def _pair_batches(
+        self, tasks: Sequence[ImageTask], read: Reader, cutoff: Cutoff | None
+    ) -> Iterator[Future[list[PairRecord]]]:
         scheduler = self._scheduler
         started = (
             (block, scheduler.submit(partial(self._explain, [task.source for task in block], read)))
@@ -118,7 +151,7 @@ class Runner:
                     by_mutation[planned.mutation if scheduler.batched else planned.number].append((position, planned))
             for wanted in by_mutation.values():
                 for batch in scheduler.batches(wanted):
-                    yield scheduler.submit(partial(self._make_pairs, explained, batch))
+                    yield scheduler.submit(partial(self._make_pairs, explained, batch, cutoff))
 
     def _explain(self, sources: Sequence[int], read: Reader) -> list[_Explained]:
         scheduler = self._scheduler
@@ -133,12 +166,28 @@ class Runner:
         return scheduler.on_host(finish, range(len(sources)))
 
     def _make_pairs(
-        self, block: Future[list[_Explained]], batch: Sequence[tuple[int, PlannedPair]]
+        self, block: Future[list[_Explained]], batch: Sequence[tuple[int, PlannedPair]], cutoff: Cutoff | None
     ) -> list[PairRecord]:
         wanted = [(block.result()[position], planned) for position, planned in batch]
         seeded = [(own.original, self._seed(own, planned.mutation, planned.repeat)) for own, planned in wanted]
         found = self._scheduler.on_device(partial(self._maker.make, batch[0][1].mutation), seeded)
-        return self._scheduler.on_host(lambda at: self._record(*wanted[at], found[at]), range(len(wanted)))
+        pairs = self._scheduler.on_host(lambda at: self._record(*wanted[at], found[at]), range(len(wanted)))
+        return self._confirmed(pairs, cutoff) if cutoff else pairs
+
+    def _confirmed(self, pairs: Sequence[PairRecord], cutoff: Cutoff) -> list[PairRecord]:
+        defects = {at: Suspect.of(pair) for at, pair in enumerate(pairs) if pair.verdict == Verdict.HIDDEN_DEFECT}
+        # An empty mask has no region to hide, and is no evidence that reliance moved.
+        asked = {at: suspect for at, suspect in defects.items() if all(mask.any() for mask in suspect.masks)}
+        answered = dict(zip(asked, self._ask(list(asked.values())), strict=True))
+        return [
+            replace(pair, reliance=answered.get(at), confirmed=at in answered and answered[at].shift > cutoff.value)
+            if at in defects
+            else pair
+            for at, pair in enumerate(pairs)
+        ]
+
+    def _ask(self, suspects: Sequence[Suspect]) -> list[Reliance]:
+        return self._scheduler.on_device(partial(ask, self.explainer, self._classifier.class_name), suspects)
 
     def _record(self, own: _Explained, planned: PlannedPair, found: MaskComparison) -> PairRecord:
         concepts = compare_concepts(found.mask, found.mutated_mask)
@@ -149,7 +198,7 @@ class Runner:
             mutation=planned.mutation,
             strength=found.strength,
             parameters=found.parameters,
-            hunted=self._settings.hunt > 0,
+            hunted=self._settings.hunt > 0 or MUTATIONS[planned.mutation].searches,
             prediction=self._prediction(found),
             image=encode_png(found.pixels),
             mask=encode_png(found.mask),

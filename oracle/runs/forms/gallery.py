@@ -8,12 +8,12 @@ from django.db.models import Case, F, QuerySet, When
 from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.runs.records import Verdict
 from oracle.models import Pair, Run
+from oracle.models.runs import VERDICT_FILTERS
 from oracle.platform.fields import ProjectChoiceField
 
-KEPT = "kept"
-LABEL_CHANGED_LAST = Case(When(verdict=Verdict.LABEL_CHANGED, then=1), default=0)
+LIKELIEST = Case(When(verdict=Verdict.LABEL_CHANGED, then=2), When(VERDICT_FILTERS["confirmed"][1], then=0), default=1)
 ORDERS: dict[str, tuple[str, list[Any]]] = {
-    "": ("Likeliest defects first", [LABEL_CHANGED_LAST, F("iou").asc(nulls_last=True)]),
+    "": ("Likeliest defects first", [LIKELIEST, F("iou").asc(nulls_last=True)]),
     "highest": ("Highest IoU first", [F("iou").desc(nulls_last=True)]),
     "mildest": ("Smallest change first", ["l2"]),
     "drop": ("Largest fall in confidence first", ["-dp"]),
@@ -23,8 +23,7 @@ ORDERS: dict[str, tuple[str, list[Any]]] = {
 
 class GalleryForm(forms.Form):
     verdict = forms.ChoiceField(
-        required=False,
-        choices=[("", "Any"), (KEPT, "Label kept"), *((verdict.value, verdict.label) for verdict in Verdict)],
+        required=False, choices=[("", "Any"), *((key, title) for key, (title, _) in VERDICT_FILTERS.items())]
     )
     mutation = ProjectChoiceField(required=False)
     label = forms.CharField(label="Class", required=False, widget=forms.TextInput({"list": "labels"}))
@@ -45,7 +44,7 @@ class GalleryForm(forms.Form):
         self.is_valid()
         chosen, pairs = self.cleaned_data, self._run.pairs.all()
         if verdict := chosen.get("verdict"):
-            pairs = pairs.exclude(verdict=Verdict.LABEL_CHANGED) if verdict == KEPT else pairs.filter(verdict=verdict)
+            pairs = pairs.filter(VERDICT_FILTERS[verdict][1])
         if mutation := chosen.get("mutation"):
             names = [name for name, each in MUTATIONS.items() if mutation in (name, f"all-{each.family}")]
             pairs = pairs.filter(mutation__in=names)

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 
-from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
+from oracle.core.explanation import METHODS, RECIPES, REFERENCES, choose_explanation
 from oracle.core.model_spec import PRETRAINED
 from oracle.core.mutations import FAMILIES, MUTATIONS
 from oracle.core.readers.limits import MAX_PAIRS, MAX_UPLOAD_BYTES, gigabytes
@@ -53,10 +53,11 @@ class RunForm(forms.Form):
     )
     mutations = forms.MultipleChoiceField(
         choices=MUTATION_CHOICES,
-        initial=[name for name, each in MUTATIONS.items() if not each.slow or name == "pgd"],
+        initial=[name for name, each in MUTATIONS.items() if not each.slow or each.preselected],
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one mutation."},
-        help_text="Style transfer, BIM, PGD and C&W each take ten or more times as long as the others.",
+        help_text="Style transfer, BIM, PGD, C&W and steering each take ten or more times as long as the others. "
+        "Steering makes low IoUs for a study, and its pairs enter no defect rate.",
     )
     pairs = forms.IntegerField(
         label="Number of pairs",
@@ -68,18 +69,30 @@ class RunForm(forms.Form):
     name = name_field("named after the model and the images")
 
     recipe = forms.ChoiceField(
-        label="Mask recipe", choices=[(name, f"{name}: {what}") for name, what in RECIPES.items()]
+        label="Mask recipe",
+        required=False,
+        choices=[("", "Automatic"), *((name, f"{name}: {what}") for name, what in RECIPES.items())],
+        help_text="Automatic is the calibration's, or else regions. "
+        "A threshold, attribution or reference of your own makes it paper.",
     )
-    method = forms.ChoiceField(label="Attribution", choices=list(METHODS.items()))
-    reference = forms.ChoiceField(choices=[(name, what.capitalize()) for name, what in REFERENCES.items()])
+    method = forms.ChoiceField(label="Attribution", required=False, choices=[("", "Automatic"), *METHODS.items()])
+    reference = forms.ChoiceField(
+        required=False, choices=[("", "Automatic"), *((name, what.capitalize()) for name, what in REFERENCES.items())]
+    )
+    layers = forms.CharField(
+        label="Inner layers",
+        required=False,
+        max_length=1_000,
+        help_text="Such as layer2, layer3. Left blank, they are found in the model.",
+    )
     threshold = forms.FloatField(
         label="IoU threshold",
-        initial=PAPER_THRESHOLD,
+        required=False,
         min_value=0,
         max_value=1,
-        help_text="A pair that keeps its label with a lower IoU is a hidden defect.",
+        help_text="A pair that keeps its label with a lower IoU is a hidden defect. Left blank, the recipe's own.",
     )
-    calibration = CalibrationField(help_text="It sets the threshold, and has to fit the recipe and the attribution.")
+    calibration = CalibrationField(help_text="It sets the threshold, and how masks are made.")
     controls = forms.IntegerField(
         label="Images to check masks on",
         required=False,
@@ -121,6 +134,7 @@ class RunForm(forms.Form):
         return {
             **settings.as_json(),
             **vars(settings.explanation),
+            "layers": "",  # another model has other layers
             "calibration": saved_as(settings.calibration),
             "dataset": run.dataset_id,
             "styles": run.styles_id,
@@ -138,17 +152,24 @@ class RunForm(forms.Form):
         if not self.errors:
             self._check_together(data)
         if not self.errors:
+            calibration = data["calibration"].threshold if data["calibration"] else None
+            with errors_beside(self, "layers"):
+                explanation, self.notice = choose_explanation(
+                    **{name: data[name] for name in ("method", "recipe", "reference", "layers")},
+                    has_threshold=data["threshold"] is not None,
+                    calibrated=calibration and calibration.explanation,
+                )
+        if not self.errors:
             self.settings = RunSettings(
                 mutations=tuple(name for name in MUTATIONS if name in data["mutations"]),
                 pairs=data["pairs"],
                 seed=data["seed"],
-                explanation=Explanation(data["method"], data["recipe"], data["reference"]),
-                threshold=data["threshold"],
+                explanation=explanation,
                 strength=(data["weakest"], data["strongest"]),
                 hunt=data["hunt"] or 0,
                 quota=Quota(data["quota"], data["bins"]) if data["quota"] else None,
                 controls=data["controls"],
-            ).judged_by(data["calibration"] and data["calibration"].threshold, data["threshold"])
+            ).judged_by(calibration, data["threshold"])
             with errors_beside(self, "calibration"):
                 self.settings.require_calibration_to_fit()
         return data
@@ -156,9 +177,11 @@ class RunForm(forms.Form):
     def save(self, user: User | None) -> Run:
         given, model = self.cleaned_data, self.chosen_model
         name = given["name"] or f"{PRETRAINED.get(str(model), model)} on {given['dataset']}"[:120]
-        return start_run(
+        run = start_run(
             name=name, dataset=given["dataset"], model=model, settings=self.settings, styles=given["styles"], user=user
         )
+        run.notice = self.notice
+        return run
 
     def _check_together(self, data: dict[str, Any]) -> None:
         choice = data["model"]
@@ -170,7 +193,11 @@ class RunForm(forms.Form):
                 self.add_error("mutations", f"This model takes grey images. Untick: {', '.join(unfit)}.")
         if not self.chosen_model:
             self.add_error("other_model", "Give the model's name.")
-        if data["calibration"] and data["threshold"] not in (PAPER_THRESHOLD, data["calibration"].threshold.value):
+        if data["calibration"] and data["threshold"] not in (
+            None,
+            PAPER_THRESHOLD,
+            data["calibration"].threshold.value,
+        ):
             self.add_error("threshold", ONE_THRESHOLD)
         if data["weakest"] > data["strongest"]:
             self.add_error("strongest", "This may not lie under the weakest strength.")

@@ -1,12 +1,15 @@
+from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from oracle.core.mutations import MUTATIONS
 from oracle.core.runs.records import Verdict
 from oracle.models import Dataset, Pair, Run, StoredModel
-from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
+from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of, refusals_as_messages
 from oracle.runs import downloads
+from oracle.runs.confirmation import confirm_run
 from oracle.runs.findings import MOST_COMPARED, compare_runs, run_report
 from oracle.runs.forms.gallery import GalleryForm
 from oracle.runs.forms.runs import STORED, RunForm, RunImportForm
@@ -14,13 +17,19 @@ from oracle.runs.forms.runs import STORED, RunForm, RunImportForm
 
 def index(request: HttpRequest) -> HttpResponse:
     defects = Count("pairs", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT))
-    runs = Run.objects.select_related("job", "dataset").annotate(made=Count("pairs"), defects=defects).order_by("-pk")
+    confirmed = Count("pairs", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT, pairs__confirmed=True))
+    asked = Count("pairs__confirmed", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT))
+    counts = {"made": Count("pairs"), "defects": defects, "confirmed": confirmed, "asked": asked}
+    runs = Run.objects.select_related("job", "dataset").annotate(**counts).order_by("-pk")
     return render(request, "runs/runs.html", {"page": page_of(runs, request)})
 
 
 def create(request: HttpRequest) -> HttpResponse:
     form = form_for(RunForm, request, initial=_initial(request))
-    return form_page(request, form, "runs/run_form.html", has_images=Dataset.objects.filter(size__gt=0).exists())
+    page = form_page(request, form, "runs/run_form.html", has_images=Dataset.objects.filter(size__gt=0).exists())
+    if form.is_valid() and form.notice:
+        messages.warning(request, form.notice)
+    return page
 
 
 def upload(request: HttpRequest) -> HttpResponse:
@@ -56,6 +65,14 @@ def compare(request: HttpRequest) -> HttpResponse:
         "rows": [[pairs[found[key]] for found in ids] for key in page],
     }
     return render(request, "runs/compare.html", context)
+
+
+@require_POST
+def confirm(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    with refusals_as_messages(request):
+        confirm_run(run)
+    return redirect(run)
 
 
 def table(request: HttpRequest, pk: int) -> StreamingHttpResponse:

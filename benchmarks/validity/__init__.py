@@ -1,0 +1,1 @@
+"""This package measures whether the oracle's defects are real, on cases whose answer is known."""
