@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from skimage.filters import gaussian, threshold_otsu
 from skimage.morphology import closing, opening
 
@@ -49,3 +50,28 @@ def test_verified_finds_the_smallest_area_that_passes_both_tests():
 
     masks = verified_masks(predict, images, ramp, torch.tensor([1, 1]), torch.zeros(1, 1, 100, 100))
     assert masks.float().mean((1, 2)).tolist() == pytest.approx([0.13, 0.34], abs=0.011)
+
+
+def bumps(*spots):
+    """A (1, 1, 96, 96) map with a Gaussian bump for each (row, column, width, height)."""
+    rows, columns = torch.meshgrid(torch.arange(96), torch.arange(96), indexing="ij")
+    each = (top * torch.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * wide**2)) for y, x, wide, top in spots)
+    return sum(each)[None, None]
+
+
+def test_the_area_of_regions_follows_the_evidence_up_to_its_limit():
+    areas = [decision_masks(bumps((48, 48, wide, 1)), "regions").float().mean() for wide in (3, 8, 40)]
+    assert areas[0] < 0.05 < areas[1] < 0.25 < areas[2] <= 0.42
+
+
+def test_regions_leave_out_faint_and_negative_evidence_at_any_scale():
+    maps = bumps((20, 20, 5, 1), (70, 70, 5, 0.6), (20, 70, 5, 0.03), (70, 20, 5, -1))
+    [mask] = decision_masks(maps, "regions")
+    assert mask[[20, 70, 20, 70], [20, 70, 70, 20]].tolist() == [True, True, False, False]
+    assert torch.equal(decision_masks(maps * 2**-20, "regions")[0], mask)
+    assert not decision_masks(-maps.abs(), "regions").any()
+
+
+def test_even_noise_gives_only_a_few_regions():
+    masks = decision_masks(torch.randn(4, 3, 96, 96, generator=torch.Generator().manual_seed(0)), "regions")
+    assert all(1 <= ndimage.label(mask, np.ones((3, 3)))[1] <= 6 for mask in masks.numpy())

@@ -70,8 +70,8 @@ ROUTES = {
         R,
         W,
     ): """run run-table api-runs-detail api-runs-report api-runs-threshold api-runs-pairs api-runs-pair
-        api-runs-table api-runs-picture""",
-    ("run", W, W): "run-threshold run-delete",
+        api-runs-table api-runs-picture api-runs-confirm""",
+    ("run", W, W): "run-threshold run-confirm run-delete",
     ("pair", R, W): "pair pair-picture",
     ("calibration", R, W): "calibration-file api-calibrations-detail api-calibrations-file",
     ("calibration", W, W): "calibration-delete",

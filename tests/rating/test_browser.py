@@ -262,3 +262,10 @@ def test_from_a_secured_link_back_to_the_panel_and_the_code_again_if_that_fails(
     panel.is_down = False
     press(page, "Return to the panel")
     expect(page.get_by_text("Back at the panel")).to_be_visible()
+
+
+def test_the_predicted_class_is_shown_only_where_the_design_asks(start):
+    shown, plain = start(show_class=True), start()
+    expect(shown.locator(".stimuli figcaption").first).to_have_text("Named: a", use_inner_text=True)
+    expect(shown.get_by_alt_text("Original", exact=True)).to_be_visible()
+    expect(plain.locator(".stimuli figcaption").first).to_have_text("Original")

@@ -37,6 +37,9 @@ def assert_opens_whole(site, recorded):
         pages, 200
     )
 
+    designs = [each["design"]["task"] for each in api.get("studies/?limit=1000").json()["results"]]
+    assert {(task["background"], task["explain_nested"]) for task in designs} == {("grey", False)}
+
     rater, before = site.url + recorded["rater"], api.get("studies/3/raters/2/").json()["conduct"]["answers"]
     assert differences(recorded["step"], requests.get(f"{rater}step/").json()) == []
     assert (0 < recorded["step"]["done"] == before, answer(rater)["trials"]) == (True, [])

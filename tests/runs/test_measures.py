@@ -73,7 +73,7 @@ def test_the_four_cases_and_the_rate():
 
 @pytest.mark.parametrize(
     ("first_iou", "chance", "words"),
-    [(0.5, 0.1, []), (None, 0.1, ["Both masks are empty"]), (0.5, 0.3, ["Even unrelated masks"])],
+    [(0.5, 0.1, []), (None, 0.1, ["A mask is empty in 1"]), (0.5, 0.5, ["Even unrelated masks"])],
 )
 def test_a_report_cautions_where_its_rate_would_mislead(first_iou, chance, words):
     outcomes = [Outcome(0, "blur", "a", True, iou, False) for iou in (first_iou, 0.5, 0.5)]

@@ -85,8 +85,9 @@ def test_whole_batches_as_on_a_gpu_agree_and_shrink_when_memory_runs_out(pairs):
 
 def test_an_original_is_explained_once_for_all_its_mutations():
     model, settings, passes = classifier(), RunSettings(("blur", "rotation", "fog")), []
+    model.register_forward_hook(lambda *_: passes.append(1))
     with Runner(model, settings, CPU) as runner:
-        model.register_forward_hook(lambda *_: passes.append(1))
+        passes.clear()
         assert len(list(runner.pairs(next(plan_rounds(2, settings)), png))) == 6
     assert len(passes) == 2 + 6
 

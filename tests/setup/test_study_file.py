@@ -92,7 +92,7 @@ def test_changing_the_question_in_a_downloaded_file_changes_its_wording():
         ("wording:\n  instructed: Press it", r"line 2: wording.instructed: Keep \{answer\}"),
         ("wording:\n  consnet: x", r"Did you mean 'consent'"),
         ("recruiting:\n  completed_url: javascript:alert(1)", r"line 2: .*starts with https"),
-        ("format_version: 2", r"reads version 1, not 2"),
+        ("format_version: 3", r"reads versions 1 to 2, not 3"),
         ("preset: papr", r"line 1: preset: .*Did you mean 'paper'"),
         ("name: [a\ntask: 1", r"line 2: this is not valid YAML"),
         ("a: &a [*a]", r"nested more deeply"),

@@ -7,7 +7,7 @@ OVERLAP = """() => {
         const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
         canvas.drawImage(image, 0, 0);
         return [...new Uint32Array(canvas.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data.buffer)]
-            .map((pixel) => pixel !== 0xff808080);
+            .map((pixel) => ![0xff946470, 0xffb2828e].includes(pixel));
     });
     return a.filter((on, at) => on && b[at]).length / a.filter((on, at) => on || b[at]).length;
 }"""

@@ -17,7 +17,8 @@ from oracle.engine.calls import Call, Interceptor, tensors_in
 
 WEIGHTED = frozenset({"conv1d", "conv2d", "linear", "multi_head_attention_forward"})
 # Earlier layers follow edges and cost more of the backward pass. Coarser ones cannot outline an object.
-SHALLOWEST, WIDEST_CELL, FEWEST_CELLS = 0.44, 16, 4
+SHALLOWEST = 0.44  # as a share of the convolutions and linear maps; a ResNet-50's second stage ends at 0.45
+WIDEST_CELL, FEWEST_CELLS, ENOUGH_CELLS = 16, 4, 12  # in pixels, and in cells along a side
 MOST_LAYERS = 8
 LEAST_LOCALITY = 1.1
 
@@ -54,24 +55,27 @@ def readable_layers(module: nn.Module, example: Tensor, network: nn.Module) -> l
 
 def choose_layers(readable: Sequence[Layer], example: Tensor) -> list[Layer]:
     """Choose the layers from the middle of the network on, for as long as their grids are fine enough."""
-    ends = [_last_of(list(alike)) for depth, alike in groupby(readable, lambda layer: layer.depth) if depth]
-    fewest = max(FEWEST_CELLS, min(example.shape[2:]) / WIDEST_CELL - 1)
-    fine = [layer for layer in ends if min(layer.grid.size) >= min(fewest, 12)] or ends[:1]
-    deep = [layer for layer in fine if layer.depth >= SHALLOWEST * ends[-1].depth] or fine[-1:]
-    finer = [layer for layer in fine if deep and layer.grid.size > deep[0].grid.size]
+    learned = [layer for layer in readable if layer.depth]
+    if not learned:
+        return []
+    fewest = min(max(FEWEST_CELLS, min(example.shape[2:]) / WIDEST_CELL - 1), ENOUGH_CELLS)
+    fine = [layer for layer in learned if min(layer.grid.size) >= fewest] or learned[:1]
+    deep = _ends([layer for layer in fine if layer.depth >= SHALLOWEST * learned[-1].depth]) or _ends(fine)[-1:]
     if len({layer.grid.size for layer in deep}) == 1:  # one grid alone would give blunt outlines
-        deep = finer[-1:] + deep
+        deep = _ends([layer for layer in fine if layer.grid.size > deep[0].grid.size])[-1:] + deep
     if len(deep) <= MOST_LAYERS:
         return deep
     return [deep[round(at * (len(deep) - 1) / (MOST_LAYERS - 1))] for at in range(MOST_LAYERS)]
 
 
-def _last_of(layers: list[Layer]) -> Layer:
-    """Of the layers between two weighted operations, return the last, or a module around it with the same grid."""
-    return min(
-        (each for each in reversed(layers) if each.grid.size == layers[-1].grid.size),
-        key=lambda each: each.name.count("."),
-    )
+def _ends(layers: Sequence[Layer]) -> list[Layer]:
+    """Keep one layer between each two weighted operations: the last, or a module around it with the same grid."""
+    ends = []
+    for _, group in groupby(layers, lambda layer: layer.depth):
+        *earlier, last = group
+        alike = [last, *(layer for layer in reversed(earlier) if layer.grid.size == last.grid.size)]
+        ends.append(min(alike, key=lambda layer: layer.name.count(".")))
+    return ends
 
 
 def named_layers(names: Sequence[str], module: nn.Module, readable: Sequence[Layer], suggested: str) -> list[Layer]:
