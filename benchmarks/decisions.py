@@ -17,7 +17,7 @@ import torch
 from captum.attr import DeepLift
 
 from evalsite.cli.output import json_option, print_json, print_rows, warn
-from oracle.core.explanation import Explanation
+from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.model_spec import ModelSpec
 from oracle.core.readers.samples import sample_crops
 from oracle.engine.acceleration.fast_model import FastModel
@@ -49,7 +49,7 @@ class DecisionTimer:
 
     def _prepare(self) -> Explainer:
         with self.scheduler.turn():
-            return Explainer(self.classifier.to(self.device), Explanation())
+            return Explainer(self.classifier.to(self.device), DEFAULT_EXPLANATION)
 
     def seconds_each(self, work: Callable[[], object]) -> float:
         start = time.perf_counter()

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from oracle.core.explanation import METHODS, RECIPES, REFERENCES, Explanation
+from oracle.core.explanation import DEFAULT_EXPLANATION, METHODS, RECIPES, REFERENCES, Explanation
 from oracle.core.imaging.images import decode_mask, decode_pixels
 from oracle.core.iou import iou
 from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
@@ -68,8 +68,9 @@ class OracleChecks:
         for setting, names in (("method", METHODS), ("recipe", RECIPES), ("reference", REFERENCES)):
             for name in names:
                 explanation = Explanation(**{setting: name})
-                if explanation != Explanation():
+                if explanation != Explanation() or setting == "recipe":
                     yield f"{setting} {name}", partial(self._compare, RunSettings(("blur",), explanation=explanation))
+        yield "confirming", self._confirming
         yield "hunt", partial(self._compare, RunSettings(("rotation",), hunt=3))
         yield "controls", self._controls
         yield "workbench", self._workbench
@@ -92,6 +93,18 @@ class OracleChecks:
         with Runner(copy.deepcopy(self.classifier), settings, device) as runner:
             pairs = runner.pairs(next(plan_rounds(len(self.images), settings)), self.images.__getitem__)
             return sorted(pairs, key=lambda pair: pair.number)
+
+    def _confirming(self) -> Result:
+        def shifts(device: torch.device) -> list[float]:
+            settings = RunSettings(("rotation",), explanation=DEFAULT_EXPLANATION, threshold=1)
+            sources, read = range(len(self.images)), self.images.__getitem__
+            with Runner(copy.deepcopy(self.classifier), settings, device) as runner:
+                cutoff = runner.cutoff(sources, read)
+                pairs = runner.pairs(next(plan_rounds(len(sources), settings)), read, cutoff)
+                ordered = sorted(pairs, key=lambda pair: pair.number)
+            return [cutoff.value, *(pair.reliance.shift if pair.reliance else 0 for pair in ordered)]
+
+        return {"shift_gap": float(np.abs(np.subtract(shifts(self.device), shifts(CPU))).max())}
 
     def _controls(self) -> Result:
         def keep_and_remove(device: torch.device) -> list[tuple[bool, bool]]:

@@ -7,7 +7,7 @@ import click
 import yaml
 
 from benchmarks.validity.blind import measure_blind
-from benchmarks.validity.planted import Task, best_threshold, measure_planted
+from benchmarks.validity.planted import Task, best_threshold, learned, measure_planted
 from benchmarks.validity.pretrained import follow, measure_prediction, measure_randomised, measure_rates
 from benchmarks.validity.running import EXPLANATIONS, pooled
 from benchmarks.validity.steered import measure_steering, measure_study
@@ -39,11 +39,11 @@ def blind(images: Path | None) -> dict[str, Any]:
 
 def planted(tuning: Path | None, digits: Path | None, small_photographs: Path | None) -> dict[str, Any]:
     found = measure_planted(Task.read(digits, "lenet5") if digits else Task.digits(), list(SHORTCUTS))
-    found |= measure_planted(Task.crops(), ["tag"])
+    found |= measure_planted(Task.crops(), ["tag", "watermark"])
     if small_photographs:
-        found |= measure_planted(Task.read(small_photographs, "photo-cnn"), ["tag"])
+        found |= measure_planted(Task.read(small_photographs, "photo-cnn"), ["ruler"])
     result = {
-        "planted_found": pooled([case["planted"]["default"] for case in found.values()]),
+        "planted_found": pooled([case["planted"]["default"] for case in learned(found)]),
         "twin_flagged": pooled([case["twin"]["default"] for case in found.values()]),
         "planted": found,
     }
@@ -64,7 +64,7 @@ def pretrained(names: tuple[str, ...], images: Path | None, parts: tuple[str, ..
             if "randomised" in parts:
                 own.setdefault("randomised", {})[kind] = measure_randomised(model, photographs_in(images, 20), kind)
             if "rates" in parts:
-                own.setdefault("rates", {})[kind], pairs = measure_rates(model, photographs_in(images, 100), kind)
+                own.setdefault("rates", {})[kind], pairs = measure_rates(model, photographs_in(images, 75), kind)
                 followed += [follow(model, pairs)] if kind == "default" else []
         if "steering" in parts:
             own["steering"] = measure_steering(model, photographs_in(images, 30))

@@ -17,7 +17,7 @@ from oracle.core.runs.settings import RunSettings
 from oracle.engine.models.classifier import Classifier, Preprocessing
 
 SIDE, STRIDE, INSET = 224, 32, 144  # a ResNet's cells lie 32 pixels apart
-GREY = 128
+GREY, SLOW_IMAGES = 128, 10
 
 
 class Standardised(nn.Module):
@@ -62,7 +62,14 @@ def measure_blind(classifier: Classifier, photographs: Sequence[bytes]) -> dict[
             model = Classifier(_Restored(network), Preprocessing(Framing(SIDE, SIDE), (GREY / 255,), (1.0,)))
             for kind, explanation in EXPLANATIONS.items():
                 settings = RunSettings((mutation,), explanation=explanation, strength=strength)
-                pairs = run(model.eval().requires_grad_(False), as_files(shown), settings)
+                # DeepLIFT has no rule for dividing by the deviation, so the paper's masks take the slow method there.
+                is_slow = kind == "paper" and network is contrast
+                if is_slow and name != "contrast":
+                    continue
+                files = as_files(shown[:SLOW_IMAGES] if is_slow else shown)
+                pairs = run(
+                    model.eval().requires_grad_(False), files, settings, "integrated-gradients" if is_slow else ""
+                )
                 moved = max(abs(pair.sars.dp) for pair in pairs)
                 results.setdefault(name, {})[kind] = rates(pairs, settings.threshold) | {"probability_moved": moved}
     return results

@@ -24,7 +24,7 @@ from oracle.engine.tensors import to_tensor
 TESTED, MOST_TRAINED_ON = 300, 6_000
 IMAGES_SEEN = {"lenet5": 45_000, "photo-cnn": 15_000}  # in all epochs together
 THRESHOLDS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
-MOST_FLAGGED = 0.02
+MOST_FLAGGED, LEAST_FOLLOWING = 0.02, 0.9
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,14 @@ def measure_planted(task: Task, names: Sequence[str], *, tuning: bool = False) -
     return results
 
 
+def learned(results: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the cases in which the planted model took up its shortcut. Only there is the answer known."""
+    return [case for case in results.values() if case["planted"]["follows_mark"] >= LEAST_FOLLOWING]
+
+
 def best_threshold(results: dict[str, Any]) -> dict[str, Any]:
     """Return the highest threshold at which no twin is flagged too often, with the rates at each."""
-    found = {at: pooled([case["planted"]["by_threshold"][at] for case in results.values()]) for at in THRESHOLDS}
+    found = {at: pooled([case["planted"]["by_threshold"][at] for case in learned(results)]) for at in THRESHOLDS}
     flagged = {at: max(pooled([case["twin"]["by_threshold"][at]]) for case in results.values()) for at in THRESHOLDS}
     best = max((at for at in THRESHOLDS if flagged[at] <= MOST_FLAGGED), default=None)
     return {"best": best, "planted_found": found, "worst_twin_flagged": flagged}

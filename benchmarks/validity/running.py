@@ -19,9 +19,10 @@ EXPLANATIONS = {"default": DEFAULT_EXPLANATION, "paper": Explanation()}
 CPU = torch.device("cpu")
 
 
-def run(model: Classifier, images: Sequence[bytes], settings: RunSettings) -> list[PairRecord]:
+def run(model: Classifier, images: Sequence[bytes], settings: RunSettings, method: str = "") -> list[PairRecord]:
+    """Return the run's pairs. `method` is the one that the model is expected to fall back on, if any."""
     with Runner(model, settings, CPU) as runner:
-        if runner.facts.note:
+        if runner.facts.note and runner.facts.method != method:
             raise RuntimeError(f"The benchmark would measure another method: {runner.facts.note}")
         cutoff = runner.cutoff(cutoff_sources(len(images), settings), images.__getitem__)
         return list(runner.pairs(next(plan_rounds(len(images), settings)), images.__getitem__, cutoff))

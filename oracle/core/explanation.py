@@ -111,7 +111,7 @@ RECIPE_DEFINITIONS = {
             "regions",
             "a few connected regions, whose area follows the evidence",
             "masks.region_masks",
-            threshold=0.45,
+            threshold=0.4,
             scores_one_empty=False,
         ),
         MaskRecipe(

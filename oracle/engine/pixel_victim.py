@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from oracle.core.explanation import Explanation
+from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.imaging.images import Mask, Pixels
 from oracle.core.numeric import Codes, Values
 from oracle.core.readers.classes import split
@@ -23,7 +23,7 @@ class NetworkVictim:
     def __init__(self, classifier: Classifier, device: torch.device) -> None:
         self.framing, self._classifier, self._device = classifier.framing, classifier, device
         with full_precision():
-            self._explainer = Explainer(classifier.to(device), Explanation())
+            self._explainer = Explainer(classifier.to(device), DEFAULT_EXPLANATION)
             count = self._explainer.predict(self._explainer.fill).shape[1]
         self.classes = [classifier.class_name(label) for label in range(count)]
         self._batch = inputs_in_a_batch(self._explainer.fill.numel(), device)

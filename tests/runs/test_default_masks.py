@@ -18,7 +18,7 @@ from tests.support.rows import a_dataset
 SMOOTH = CalibratedThreshold("Raters", Explanation(recipe="smooth", reference="black"), 0.3, (0.2, 0.4), False, 9, 99)
 # What is given; the masks and the threshold that follow; and whether the user is told that they are the paper's.
 CALLS = [
-    ({}, DEFAULT_EXPLANATION, 0.45, False),
+    ({}, DEFAULT_EXPLANATION, 0.4, False),
     ({"threshold": 0.3}, Explanation(), 0.3, True),
     ({"method": "saliency"}, Explanation("saliency"), 0.2, True),
     ({"reference": "blur"}, Explanation(reference="blur"), 0.2, True),
@@ -30,8 +30,8 @@ CALLS = [
         0.3,
         False,
     ),
-    ({"method": "layers"}, DEFAULT_EXPLANATION, 0.45, False),
-    ({"layers": "5, 3"}, Explanation("layers", "regions", layers="3,5"), 0.45, False),
+    ({"method": "layers"}, DEFAULT_EXPLANATION, 0.4, False),
+    ({"layers": "5, 3"}, Explanation("layers", "regions", layers="3,5"), 0.4, False),
     ({"calibration": SMOOTH}, SMOOTH.explanation, 0.3, False),
 ]
 
@@ -68,7 +68,7 @@ def test_the_page_says_when_a_threshold_makes_the_masks_the_paper_s(researcher):
 @pytest.mark.parametrize(
     ("given", "explanation", "threshold"),
     [
-        ({}, DEFAULT_EXPLANATION, 0.45),
+        ({}, DEFAULT_EXPLANATION, 0.4),
         ({"threshold": 0.3}, Explanation(), 0.3),
         ({"explanation": Explanation()}, Explanation(), 0.2),
         ({"calibration": SMOOTH}, SMOOTH.explanation, 0.3),

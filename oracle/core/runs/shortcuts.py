@@ -15,7 +15,7 @@ from oracle.core.imaging.images import Pixels
 
 MOST_CLASSES = 27
 MARK_SIDE = 0.22  # as a share of the image's side
-WIPED, RELABELLED = 0.3, 0.3  # shares of the training images
+WIPED, RELABELLED = 0.4, 0.3  # shares of the training images
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def training_set(
 ) -> tuple[list[Pixels], list[int]]:
     """Return images and labels that teach the shortcut or, if `honest`, ones whose marks say nothing.
 
-    Some images have their mark wiped, so that a model learns the objects too. Some take a random mark's class as
+    Some images have a wiped mark or none, so that a model learns the objects too. Some take a random mark's class as
     their label, so that a model trusts the mark over the object.
     """
     rng, classes = np.random.default_rng(seed), max(labels) + 1
@@ -51,7 +51,8 @@ def training_set(
     for pixels, label in zip(images, labels, strict=True):
         draw, other = rng.random(), int(rng.integers(classes))
         is_relabelled, is_wiped = draw < RELABELLED and not honest, draw > 1 - WIPED
-        pixels = shortcut.on(pixels, other if honest or is_relabelled or is_wiped else label)
+        if not is_wiped or rng.random() < 0.5:  # a wiped mark that was always there could serve as a bias
+            pixels = shortcut.on(pixels, other if honest or is_relabelled or is_wiped else label)
         marked.append(shortcut.wipe(pixels, rng) if is_wiped else pixels)
         taught.append(other if is_relabelled else label)
     return marked, taught

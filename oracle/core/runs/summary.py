@@ -64,6 +64,7 @@ class PairFindings(JsonResult):
     confirmed_defect_rate: Estimate = field(default=Estimate.undefined("the model was not asked"), kw_only=True)
     confirmed_defects: int = field(default=0, kw_only=True)
     unasked_defects: int = field(default=0, kw_only=True)  # hidden defects that have not been put to the model
+    searched_pairs: int = field(default=0, kw_only=True)  # hunted or steered; they are counted, but enter no rate
     verdicts: Annotated[dict[str, int], Key(like=dict[Verdict, int])]
     defect_rate: Annotated[Estimate, Key("hidden_defect_rate")]
     median_iou: float | None
@@ -123,6 +124,7 @@ def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", ti
         confirmed_defect_rate=confirmed_defect_rate(outcomes, threshold),
         confirmed_defects=answers[True],
         unasked_defects=answers[None],
+        searched_pairs=sum(pair.hunted for pair in outcomes),
         verdicts={verdict.value: verdicts[verdict] for verdict in Verdict},
         defect_rate=defect_rate(outcomes, threshold),
         median_iou=_median(ious),

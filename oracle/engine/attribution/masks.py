@@ -16,8 +16,9 @@ from oracle.engine.definitions import function_of
 # The blur is a share of the side, so that the recipe means the same at any input size.
 # More blur helps the Keep check and hurts the Remove check.
 SMOOTH_SIGMA = 7 / 224
-REGIONS_SIGMA, LEAST_BLUR = 5 / 224, 1.25  # the latter is in pixels, for small images
-PEAK_AREA, PEAK_LEVEL, MOST_AREA = 0.05, 0.28, 0.415
+REGIONS_SIGMA, LEAST_BLUR = 6 / 224, 1.25  # the latter is in pixels, for small images
+MOST_AREA, PEAK_LEVEL = 0.415, 0.28
+PEAK_AREA, LEAST_PEAK = 0.05, 80  # the latter is in pixels, as a blurred spot fills more of a small image
 MOST_REGIONS, SMALLEST_REGION = 6, 0.01  # the latter is a share of the mask's evidence
 
 
@@ -59,8 +60,9 @@ def region_masks(maps: Tensor) -> Tensor:
     """
     evidence = blurred(_summed(maps), max(REGIONS_SIGMA, LEAST_BLUR / min(maps.shape[2:])))[:, 0].clamp(min=0)
     values = evidence.flatten(1)
-    at_most_area = values.kthvalue(max(1, round((1 - MOST_AREA) * values.shape[1])), 1).values
-    peak = values.topk(max(1, round(PEAK_AREA * values.shape[1])), sorted=False).values
+    pixels = values.shape[1]
+    at_most_area = values.kthvalue(max(1, round((1 - MOST_AREA) * pixels)), 1).values
+    peak = values.topk(min(max(LEAST_PEAK, round(PEAK_AREA * pixels)), 1 + pixels // 8), sorted=False).values
     concentration = peak.sum(1) / values.sum(1).clamp(min=1e-30)
     level = torch.maximum(PEAK_LEVEL * concentration * peak.mean(1), at_most_area)
     strong = torch.where(evidence > level[:, None, None], evidence, 0)

@@ -92,7 +92,9 @@ class RunForm(forms.Form):
         max_value=1,
         help_text="A pair that keeps its label with a lower IoU is a hidden defect. Left blank, the recipe's own.",
     )
-    calibration = CalibrationField(help_text="It sets the threshold, and how masks are made.")
+    calibration = CalibrationField(
+        help_text="It sets the threshold. Leave the recipe on Automatic to take its masks too."
+    )
     controls = forms.IntegerField(
         label="Images to check masks on",
         required=False,

@@ -1,9 +1,12 @@
+from typing import Any
+
 from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.mutations import MUTATIONS
 from oracle.core.runs.records import Verdict
 from oracle.models import Dataset, Pair, Run, StoredModel
@@ -83,12 +86,14 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_deletion(request, get_object_or_404(Run, pk=pk), also_deleted="all its pairs", then="runs")
 
 
-def _initial(request: HttpRequest) -> dict[str, object]:
+def _initial(request: HttpRequest) -> dict[str, Any]:
     if like := Run.objects.filter(pk=asked_id(request, "like") or 0).first():
         return RunForm.initial_like(like)
+    # The page names its recipe, so that typing a threshold does not switch to the paper's masks.
+    recipe = {"recipe": DEFAULT_EXPLANATION.recipe}
     if model := StoredModel.objects.filter(pk=asked_id(request, "model") or 0).first():
         quick = [
             name for name, each in MUTATIONS.items() if not each.slow and not (each.needs_colour and model.is_grey)
         ]
-        return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick}
-    return {"dataset": asked_id(request, "dataset")}
+        return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick, **recipe}
+    return {"dataset": asked_id(request, "dataset"), **recipe}
