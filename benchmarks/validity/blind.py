@@ -90,7 +90,7 @@ def _by_one_stride(sampler: ParameterSampler) -> Parameters:
 
 
 def _scaled(pixels: Pixels, white: int) -> Pixels:
-    return np.rint(pixels * (white / 255)).astype(np.uint8)
+    return np.asarray(np.rint(pixels * (white / 255)), np.uint8)
 
 
 def _inset(pixels: Pixels) -> Pixels:

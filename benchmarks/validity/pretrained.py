@@ -1,7 +1,7 @@
 """This module measures pretrained models: their defect rates, what a defect predicts, and their masks' sanity."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -68,8 +68,8 @@ def measure_prediction(by_model: Sequence[Sequence[Followed]]) -> dict[str, Any]
 
     The areas under the ROC curve are means over models, with intervals from resampling photographs.
     """
-    signs = {
-        "low_iou": lambda pair: -pair.iou,
+    signs: dict[str, Callable[[PairRecord], float]] = {
+        "low_iou": lambda pair: -(pair.iou or 0),
         "fall_in_confidence": lambda pair: pair.sars.dp,
         "low_confidence": lambda pair: -pair.prediction.confidence,
     }
@@ -87,7 +87,7 @@ def measure_prediction(by_model: Sequence[Sequence[Followed]]) -> dict[str, Any]
     return result
 
 
-def _auc(by_model: Sequence[Sequence[Followed]], sign: Any) -> dict[str, Any] | None:
+def _auc(by_model: Sequence[Sequence[Followed]], sign: Callable[[PairRecord], float]) -> dict[str, Any] | None:
     columns = [
         np.array([(each.pair.original.source, each.changes, sign(each.pair)) for each in group]).T for group in by_model
     ]

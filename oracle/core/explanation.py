@@ -216,8 +216,8 @@ def choose_explanation(
 
     A calibration's masks come first. Settings that meant the paper's masks in release 1 still mean them.
     """
-    named = {"method": method, "recipe": recipe, "reference": reference, "layers": layers}
-    named = {setting: value for setting, value in named.items() if value}
+    given = {"method": method, "recipe": recipe, "reference": reference, "layers": layers}
+    named = {setting: value for setting, value in given.items() if value}
     is_default = recipe == DEFAULT_EXPLANATION.recipe or method == DEFAULT_EXPLANATION.method or layers
     is_paper = not is_default and (named or has_threshold)
     rest = calibrated or (Explanation() if is_paper else DEFAULT_EXPLANATION)

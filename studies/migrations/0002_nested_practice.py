@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def keep_the_plain_display(apps, editor):
+def keep_the_plain_display(apps: Any, editor: Any) -> None:
     """Write down what existing studies show raters, since the settings that now choose it have other defaults."""
     studies = apps.get_model('studies', 'Study')._base_manager.using(editor.connection.alias)
     for pk, design in list(studies.values_list('pk', 'stored_design')):

@@ -97,7 +97,7 @@ def _blurred(pixels: Pixels, rng: np.random.Generator) -> Pixels:
 
 
 def _brightened(pixels: Pixels, rng: np.random.Generator) -> Pixels:
-    return np.minimum(pixels.astype(int) + rng.integers(60, 71), 255).astype(np.uint8)
+    return np.asarray(np.minimum(pixels.astype(int) + rng.integers(60, 71), 255), np.uint8)
 
 
 SHORTCUTS = {

@@ -136,7 +136,7 @@ def _evidence(grid: Grid, reading: Reading) -> Tensor:
         return torch.zeros_like(activations[..., 0])
     step = 2 if min(grid.size) >= SAMPLED_FROM else 1
     usual = activations[:, ::step, ::step].flatten(1, 2).median(1).values[:, None, None]
-    cells = torch.linalg.vecdot(grid.cells(reading.multipliers), activations - usual)
+    cells: Tensor = torch.linalg.vecdot(grid.cells(reading.multipliers), activations - usual)
     if not grid.extra_tokens:
         return cells
     cells = _without_sinks(cells, activations.norm(dim=3))
