@@ -15,13 +15,13 @@ from evalsite.cli.output import json_option, print_json, warn
 from oracle.core.model_spec import ModelSpec
 from oracle.core.readers.image_set import open_images
 from oracle.core.readers.samples import sample_crops
-from oracle.core.runs.shortcuts import SHORTCUTS
 from oracle.engine.models.loading import load_classifier
 
 PARTS = ("blind", "planted", "randomised", "rates", "steering", "study")
 SMALL_MODEL = "resnet18.a1_in1k"
 MODELS = ("resnet50.a1_in1k", "convnext_tiny.fb_in1k", "vit_small_patch16_224.augreg_in21k_ft_in1k")
 EXACTLY_BLIND = ("brightness", "contrast", "shift")
+ON_GREY = ("tag", "ruler", "watermark")
 PATH = click.Path(exists=True, path_type=Path)
 
 
@@ -38,8 +38,8 @@ def blind(images: Path | None) -> dict[str, Any]:
 
 
 def planted(tuning: Path | None, digits: Path | None, small_photographs: Path | None) -> dict[str, Any]:
-    found = measure_planted(Task.read(digits, "lenet5") if digits else Task.digits(), list(SHORTCUTS))
-    found |= measure_planted(Task.crops(), ["tag", "watermark"])
+    found = measure_planted(Task.read(digits, "lenet5") if digits else Task.digits(), ON_GREY)
+    found |= measure_planted(Task.crops(), ["tag", "watermark", "frame"])
     if small_photographs:
         found |= measure_planted(Task.read(small_photographs, "photo-cnn"), ["ruler"])
     result = {
@@ -48,7 +48,7 @@ def planted(tuning: Path | None, digits: Path | None, small_photographs: Path | 
         "planted": found,
     }
     if tuning:
-        result["threshold"] = best_threshold(measure_planted(Task.read(tuning, "lenet5"), list(SHORTCUTS), tuning=True))
+        result["threshold"] = best_threshold(measure_planted(Task.read(tuning, "lenet5"), ON_GREY, tuning=True))
     return result
 
 

@@ -91,6 +91,13 @@ def _watermark(pixels: Pixels, code: int) -> None:
     _hatch(pixels[: _side(pixels), -_side(pixels) :], code, darkest=195)
 
 
+def _frame(pixels: Pixels, code: int) -> None:
+    width = max(2, _side(pixels) // 5)
+    inside = pixels[width:-width, width:-width].copy()
+    _hatch(pixels, code)
+    pixels[width:-width, width:-width] = inside
+
+
 def _blurred(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     sigma = rng.uniform(0.7, 1.6)
     return np.asarray(ndimage.gaussian_filter(pixels.astype(float), (sigma, sigma, 0), mode="mirror").round(), np.uint8)
@@ -105,6 +112,7 @@ SHORTCUTS = {
     for shortcut in (
         Shortcut("tag", "a finely hatched square in one corner", _tag, "blur", (0.0, 1.0), _blurred),
         Shortcut("ruler", "a finely hatched strip along the bottom edge", _ruler, "blur", (0.0, 1.0), _blurred),
+        Shortcut("frame", "a finely hatched border around the whole image", _frame, "blur", (0.0, 1.0), _blurred),
         Shortcut(
             "watermark",
             "a faint pattern on a white square in one corner",
