@@ -43,12 +43,10 @@ def run_report(run: Run) -> RunReport:
 
 
 def clearest_defect(runs: Sequence[Run]) -> Pair | None:
-    """Return a confirmed defect of the first run that has one: of its lowest IoUs, the one with the largest shift."""
-    for run in runs:
-        confirmed = run.pairs.filter(VERDICT_FILTERS["confirmed"][1], hunted=False).order_by("iou", "number")
-        if lowest := list(confirmed[:CANDIDATES]):
-            return max(lowest, key=lambda pair: pair.reliance.shift if pair.reliance else 0)
-    return None
+    """Return a confirmed defect of the newest run that has one: of its lowest IoUs, the one with the largest shift."""
+    confirmed = Pair.objects.filter(VERDICT_FILTERS["confirmed"][1], run__in=runs, hunted=False)
+    lowest = confirmed.select_related("run").order_by("-run_id", "iou", "number")[:CANDIDATES]
+    return max(lowest, key=lambda pair: (pair.run_id, pair.reliance.shift if pair.reliance else 0), default=None)
 
 
 def compare_runs(runs: Sequence[Run]) -> tuple[RunComparison, list[dict[PairKey, int]]]:

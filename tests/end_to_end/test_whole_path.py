@@ -34,8 +34,11 @@ def test_from_photographs_to_a_calibrated_threshold(site, new_page, pretrained):
     expect(page.locator(".thumbnails img")).to_have_count(7)
 
     press(page, "Start a run")
-    for name in ("Rain", "Snow", "Fog", "Cloud", "Colour transfer"):
+    for name in ("Rain", "Snow", "Fog", "Cloud", "Colour transfer", "PGD"):
         page.get_by_label(name).uncheck()
+    page.get_by_label("Steering").check()  # a threshold needs pairs with a low IoU
+    page.get_by_text("How pairs are drawn").click()
+    page.get_by_label("Weakest strength").fill("0.5")
     assert_accessible(page)
     press(page, "Start the run")
     expect(page.locator(".job progress[value]")).to_be_visible(**SLOW)
@@ -128,6 +131,11 @@ def test_the_demo_from_the_wheel_leaves_a_study_a_report_and_a_workbench(tmp_pat
         ):
             page.goto(f"{demo.url}/{path}")
             assert_accessible(page)
+        page.goto(demo.url)
+        expect(page.locator("#featured")).to_contain_text("A confirmed defect, from Planted shortcut")
+        page.get_by_role("link", name="See the evidence").click()
+        expect(page.locator("#reliance img")).to_have_count(4)
+        assert_accessible(page)
         page.goto(demo.printed("Read a report"))
         expect(page.get_by_text("Simulated raters. No person gave these answers")).to_be_visible()
         expect(page.locator(".lead-figure .value")).to_have_text(re.compile(r"0\.\d\d"))

@@ -3,9 +3,11 @@ import pytest
 import torch
 from scipy import ndimage
 
+from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.iou import iou
 from oracle.core.mutations import MUTATIONS, draw_parameters
 from oracle.core.readers.samples import built_in_styles
+from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.affine import Movement
 from oracle.engine.mutations.style import Styles, match_colours
@@ -25,7 +27,8 @@ def model():
 
 @pytest.fixture(scope="module")
 def mutate(model):
-    mutator = Mutator(model, model.mean_image(), Styles(built_in_styles(), model.framing, "cpu"))
+    styles, decide = Styles(built_in_styles(), model.framing, "cpu"), Explainer(model, DEFAULT_EXPLANATION).decide
+    mutator = Mutator(model, model.mean_image(), styles, decide)
     return lambda name, parameters, images=IMAGES: mutator.mutate(name, images, model(images).argmax(1), parameters)
 
 

@@ -92,7 +92,7 @@ def test_a_run_takes_the_forms_defaults_and_is_filtered_compared_and_judged_agai
     body = {"dataset": a_dataset().pk, "model": f"stored:{a_model().pk}", "mutations": ["blur", "shear"]}
     first, second = (made(researcher, "runs/", body) for _ in range(2))
     url = f"runs/{first['id']}/"
-    assert (first["settings"]["explanation"]["recipe"], first["settings"]["threshold"]) == ("paper", 0.2)
+    assert (first["settings"]["explanation"]["recipe"], first["settings"]["threshold"]) == ("regions", 0.4)
     assert [each["mutation"] for each in get(researcher, f"{url}pairs/?mutation=shear")["results"]] == ["shear"] * 4
     assert get(researcher, f"runs/compare/?run={first['id']}&run={second['id']}")["shared_pairs"] == 8
     call(researcher, "post", f"{url}threshold/", {"threshold": 1})

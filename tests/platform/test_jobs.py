@@ -40,7 +40,7 @@ def test_a_run_stores_every_pair_and_checks_its_masks():
     work()
     run.refresh_from_db()
     assert (state(run), run.pairs.count(), run.originals.count(), len(run.controls)) == ("done", 8, 4, 4)
-    assert run.facts["method"] == "deeplift"
+    assert run.facts["method"] == "layers"
     assert (run.job.progress().done, run.job.progress().total) == (8, 8)
 
 

@@ -100,7 +100,7 @@ def test_a_simulated_study_is_marked_in_every_file_and_its_archive_recomputes(ad
         report["agreement"]["fleiss_kappa"],
         report["thresholds"],
     )
-    assert (calibration["explanation"]["recipe"], calibration["simulated"]) == ("paper", True)
+    assert (calibration["explanation"]["recipe"], calibration["simulated"]) == ("regions", True)
     files["data/answers.csv"] = files["data/answers.csv"].replace(b"SIM001,no,", b"SIM001,yes,", 1)
     (tmp_path / "all.zip").write_bytes(zipped({f"folder/{name}": data for name, data in files.items()}))
     changed = run("recompute", tmp_path / "all.zip")

@@ -106,8 +106,8 @@ def test_a_hunt_finds_lower_ious_and_keeps_the_label():
 @pytest.mark.parametrize(
     "explanation",
     [
-        *(Explanation(method=method) for method in list(METHODS)[1:]),
-        *(Explanation(recipe=recipe) for recipe in list(RECIPES)[1:]),
+        *(Explanation(method=method) for method in METHODS if method != "deeplift"),
+        *(Explanation(recipe=recipe) for recipe in RECIPES if recipe != "paper"),
         *(Explanation(reference=reference) for reference in list(REFERENCES)[1:]),
     ],
     ids=str,
