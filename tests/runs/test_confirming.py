@@ -188,6 +188,7 @@ def test_steering_is_only_used_where_it_is_named():
     assert "steer" not in {*DEFAULT_MUTATIONS, *expand_names(["adversarial"])}
 
 
+@pytest.mark.django_db
 def test_a_run_folder_keeps_its_answers_through_an_import(tmp_path, researcher):
     options = "--mutations", "blur,rotation", "--recipe", "regions", "--threshold", 1, "--out", tmp_path / "out"
     command = "oracle", folder_of(tmp_path / "in", pictures(4)), "--model", "tests.support.networks:tiny", *options
@@ -213,6 +214,7 @@ def test_a_run_folder_keeps_its_answers_through_an_import(tmp_path, researcher):
     )
 
 
+@pytest.mark.django_db
 def test_a_raised_threshold_waits_for_the_model_and_then_gives_what_a_new_run_would(researcher):
     settings = {"explanation": Explanation("layers", "regions"), "controls": 0}
     raised, direct = (finished(a_queued_run(threshold=threshold, **settings)) for threshold in (0, 1))
@@ -225,7 +227,7 @@ def test_a_raised_threshold_waits_for_the_model_and_then_gives_what_a_new_run_wo
     first, second = (get(researcher, f"runs/{each.pk}/pairs/?order=number")["results"] for each in (raised, direct))
     assert (first, raised.cutoff, raised.job.is_done) == (second, direct.cutoff, True)
 
-    pair = raised.pairs.exclude(stored_reliance=None).first()
+    pair = raised.pairs.filter(stored_reliance__isnull=False).first()
     page, shown = researcher.get(pair.get_absolute_url()), get(researcher, f"runs/{raised.pk}/pairs/{pair.number}/")
     assert [each["view"] for each in shown["hidden_images"]] == list(HIDDEN_VIEWS)
     for view in HIDDEN_VIEWS:

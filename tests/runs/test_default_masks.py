@@ -60,7 +60,9 @@ def test_the_api(researcher):
 
 def test_the_page_says_when_a_threshold_makes_the_masks_the_paper_s(researcher):
     reply = researcher.post(
-        reverse("run-new"), run_form(dataset=a_dataset(1).pk, model="resnet18.a1_in1k", threshold=0.3), follow=True
+        reverse("run-new"),
+        run_form(dataset=a_dataset(1).pk, model="resnet18.a1_in1k", threshold=0.3, recipe=""),
+        follow=True,
     )
     assert "so the masks use the “paper” recipe" in reply.text
 
