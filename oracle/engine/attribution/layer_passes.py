@@ -98,14 +98,12 @@ class ReferencePass(_Pass):
         self._factors, self._softmax = {}, None
 
     def step(self, call: Call) -> Any:
-        if not _may_have_rule(call):
-            rule = None
-        elif hold := holder_for(call, lambda tensor: id(tensor) in self._factors):
+        if hold := holder_for(call, lambda tensor: id(tensor) in self._factors):
             carrier = hold(call).carrier.detach().clone()
             result = call.run()
             self.steps.append((call.function, _HeldStep(hold, carrier, first_tensor(result).detach().clone())))
             return result
-        else:
+        if _may_have_rule(call):
             rule = rule_for(call)
             self.steps.append((call.function, rule(call) if rule else None))
         sources = [tensor for tensor in call.tensors() if is_activation(tensor)]

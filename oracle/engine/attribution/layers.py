@@ -45,11 +45,12 @@ def prepare(model: FastModel, example: Tensor, references: References, layers: S
     for layer in chosen:
         watch(network.get_submodule(layer.name), layer.name)
     probe = torch.rand(example.shape, generator=torch.Generator().manual_seed(0)).to(example)
-    idle = LayerEvidence(model, chosen, references, probe).idle_layers(probe)
-    if len(idle) in (0, len(chosen)) and not (layers and idle):  # the probe may simply have switched every unit off
-        return LayerEvidence(model, chosen, references, probe)
-    if layers:
+    evidence = LayerEvidence(model, chosen, references, probe)
+    idle = evidence.idle_layers(probe)
+    if layers and idle:
         raise InputError(f"No evidence lies on the image at {idle[0]!r}, as after a transformer's last block.")
+    if len(idle) in (0, len(chosen)):  # the probe may simply have switched every unit off
+        return evidence
     return LayerEvidence(model, [layer for layer in chosen if layer.name not in idle], references, probe)
 
 
