@@ -16,11 +16,18 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from oracle.core.estimate import Estimate
 
 if TYPE_CHECKING:
+    from oracle.core.readers.as_read import AsRead
     from oracle.core.reporting.document import ReportTable
 
 LOG_EVERY_SECONDS = 15
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+encoding_option = click.option(
+    "--encoding", default="", help="Of text that is not UTF-8, UTF-16 or cp1252: cp1251, say."
+)
+decimal_option = click.option(
+    "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where a column's 1,250 could be either."
+)
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Fixes every random draw.")
 
 
@@ -35,6 +42,16 @@ def printable(text: str) -> str:
 
 def warn(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def print_reading(name: object, as_read: "AsRead") -> None:
+    """Say on standard error how an input was read."""
+    for warning in as_read.warnings:
+        warn(f"{name}: {warning}")
+    facts = as_read.facts()
+    warn(f"{name}: read as {facts.pop('Read as')}.")
+    for line in (*(f"{title}: {text}" for title, text in facts.items()), *as_read.notes):
+        warn(f"  {line}")
 
 
 def print_rows(rows: dict[str, object]) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evalsite.cli.destinations import require_writable
 from evalsite.cli.output import print_json, print_table, printable, warn
 from evalsite.config import datadir
 from oracle.core.errors import InputError
@@ -30,13 +31,21 @@ def use_templates() -> None:
     django.setup()
 
 
+def require_exportable(paths: tuple[Path, ...]) -> None:
+    """Refuse a path that cannot be written, or whose ending selects no export."""
+    from studies.publishing.exports import USUAL
+
+    for path in paths:
+        if path.suffix.lower().removeprefix(".") not in USUAL:
+            raise InputError(f"{path} has to end in one of: {', '.join(f'.{each}' for each in USUAL)}.")
+    require_writable(*paths)
+
+
 def write_export(exporter: "Exporter", path: Path) -> None:
     """Write the export that the path's extension selects. An existing file is replaced only by a complete one."""
     from studies.publishing.exports import USUAL
 
     ending = path.suffix.lower().removeprefix(".")
-    if ending not in USUAL:
-        raise InputError(f"{path} has to end in one of: {', '.join(f'.{each}' for each in USUAL)}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -47,14 +56,14 @@ def write_export(exporter: "Exporter", path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def print_report(publication: "Publication", *, as_json: bool) -> None:
+def print_report(publication: "Publication", *, as_json: bool, **more_json: object) -> None:
     from studies.publishing.prose import SIMULATED_NOTICE
 
     document = publication.document
     if document.simulated:
         warn(SIMULATED_NOTICE)
     if as_json:
-        print_json(publication.numbers())
+        print_json(publication.numbers() | more_json)
         return
     click.echo(textwrap.fill(printable(document.finding), 100))
     for table in document.tables:

@@ -1,12 +1,11 @@
 """This module holds the options and helpers of the commands that read a ratings file."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.output import json_option, warn
+from evalsite.cli.output import decimal_option, encoding_option, json_option, print_reading, warn
 from evalsite.cli.site_options import Command
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES
 
@@ -19,6 +18,22 @@ def ratings_options(command: Command) -> Command:
         json_option,
         # The intervals are analytic, so --seed is ignored. It is accepted for scripts that pass it to every command.
         click.option("--seed", type=int, hidden=True, expose_value=False),
+        decimal_option,
+        encoding_option,
+        click.option(
+            "--missing", multiple=True, help="Labels that stand for no answer, with commas between: None,-99."
+        ),
+        click.option(
+            "--columns",
+            multiple=True,
+            help="The columns that hold answers, with commas between: titles, numbers, Q1:Q8 or Q*.",
+        ),
+        click.option("--raters-in-columns", is_flag=True, help="Each row is an item, where that is unclear."),
+        click.option("--raters-in-rows", is_flag=True, help="Each row is a rater, and each column an item."),
+        click.option("--header", is_flag=True, help="The first row holds titles, though it looks like ratings."),
+        click.option(
+            "--no-header", is_flag=True, help="The first row holds ratings. Columns are then numbered from 1."
+        ),
         click.option(
             "--truth", help="A column of right answers. A label is then yes where it matches, and no where not."
         ),
@@ -51,15 +66,16 @@ def mask_options(command: Command) -> Command:
 
 
 def load_ratings(options: dict[str, Any], *, whole: bool = False) -> tuple["RatingsFile", "Reading"]:
+    from oracle.core.readers.tables import split_list
     from studies.analysis.ratings_file import Reading, read_ratings
 
-    names = [name.strip() for name in (options["categories"] or "").split(",") if name.strip()]
-    given = {each.name: options[each.name] for each in fields(Reading) if options.get(each.name)}
-    given["categories"] = names
-    reading, file = Reading(**given), options["file"]
+    lists = {name: [part for each in options[name] for part in split_list(each)] for name in ("columns", "missing")}
+    reading, file = (
+        Reading.of(options | lists | {"categories": split_list(options["categories"] or "")}),
+        options["file"],
+    )
     found = read_ratings(file, reading, whole=whole)
-    for warning in found.warnings:
-        warn(f"{file}: {warning}")
+    print_reading(file, found.as_read)
     if found.simulated:
         warn(f"{file}: these answers come from simulated raters.")
     return found, reading

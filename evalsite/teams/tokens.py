@@ -15,7 +15,7 @@ TOKEN_PREFIX = "sj_"
 
 def digest_of(secret: str) -> str:
     """Return the SHA-256 digest of a secret. A fast hash is enough, because secrets have 256 random bits."""
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
 @transaction.atomic

@@ -27,6 +27,7 @@ from evalsite.upkeep import databases, ownership
 from evalsite.upkeep.files import missing_files
 from oracle.core.errors import InputError
 from oracle.core.readers.archives import READ_ERRORS
+from oracle.core.readers.text import parse_json
 from oracle.platform import storage
 
 FORMAT_VERSION = 1
@@ -179,7 +180,7 @@ def _write(file: IO[bytes], database: Path, with_files: bool, on_progress: Progr
 
 
 def _manifest_of(source: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
-    manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
+    manifest: dict[str, Any] = parse_json(f"The manifest of {source}", archive.read(MANIFEST))
     if (
         not isinstance(manifest, dict)
         or not isinstance(manifest.get("format_version"), int)

@@ -21,7 +21,7 @@ def place_of_files() -> str:
 def mark() -> str:
     """Return the text of the marker file, or an empty string if there is none."""
     try:
-        return storage.read(storage.OWNER).decode(errors="replace").strip()
+        return storage.read(storage.OWNER).decode(errors="backslashreplace").strip()
     except FileNotFoundError:
         return ""
 

@@ -76,8 +76,13 @@ class ModelSpec:
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
     classes: tuple[str, ...] | None = None
+    channels: int | None = None
+    output: str = ""  # which of the network's outputs holds its scores, by name or by position from 0
+    weights_key: str = ""  # which of a checkpoint's sets of weights to use
 
     def __post_init__(self) -> None:
+        if self.channels not in (None, 1, 3):
+            raise InputError("A model takes 1 channel, for grey images, or 3 for colour.")
         if self.size is not None and not SMALLEST_SIDE <= self.size <= LARGEST_SIDE:
             raise InputError(f"The input size must lie between {SMALLEST_SIDE} and {LARGEST_SIDE} pixels.")
         if self.mean and not all(0 <= value <= 1 for value in self.mean):

@@ -26,6 +26,7 @@ class NetworkVictim:
             self._explainer = Explainer(classifier.to(device), DEFAULT_EXPLANATION)
             count = self._explainer.predict(self._explainer.fill).shape[1]
         self.classes = [classifier.class_name(label) for label in range(count)]
+        self.aliases = classifier.aliases
         self._batch = inputs_in_a_batch(self._explainer.fill.numel(), device)
 
     def held_out(self, labels: Sequence[str]) -> list[int] | None:

@@ -9,17 +9,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from oracle.inputs import downloads
-from oracle.inputs.forms.models import TableTrainingForm, TrainingForm, WeightsForm
-from oracle.inputs.forms.uploads import DatasetForm, TableForm
+from oracle.inputs.forms.models import TableTrainingForm, TrainingForm, WeightsForm, WeightsReadingForm
+from oracle.inputs.forms.uploads import DatasetForm, ImageReadingForm, TableForm, TableReadingForm
 from oracle.models import Dataset, FeatureTable, SourceImage, StoredModel
-from oracle.platform.api.base import FILE, NamedResource, WorkedSerializer, with_jobs
+from oracle.platform.api.base import FILE, NamedResource, with_jobs
 from oracle.platform.api.schema import a_file, takes
+from oracle.platform.api.uploads import UploadSerializer, read_again_with
 from oracle.robustness.downloads import result_file
 
 
-class ImageSetSerializer(WorkedSerializer):
+class ImageSetSerializer(UploadSerializer):
     class Meta:
-        model, fields = Dataset, (*WorkedSerializer.Meta.fields, "size", "classes", "skipped")
+        model, fields = Dataset, (*UploadSerializer.Meta.fields, "size", "classes", "skipped")
 
 
 class ImageSerializer(serializers.ModelSerializer[SourceImage]):
@@ -27,18 +28,18 @@ class ImageSerializer(serializers.ModelSerializer[SourceImage]):
         model, fields = SourceImage, ("position", "name", "label")
 
 
-class TableSerializer(WorkedSerializer):
+class TableSerializer(UploadSerializer):
     class Meta:
-        model, fields = FeatureTable, (*WorkedSerializer.Meta.fields, "options", "summary")
+        model, fields = FeatureTable, (*UploadSerializer.Meta.fields, "summary")
 
 
-class ModelSerializer(WorkedSerializer):
+class ModelSerializer(UploadSerializer):
     hardening = serializers.JSONField(source="findings", read_only=True, allow_null=True)
 
     class Meta:
         model = StoredModel
         fields = (
-            *WorkedSerializer.Meta.fields,
+            *UploadSerializer.Meta.fields,
             "architecture",
             "classes",
             "preprocessing",
@@ -58,6 +59,11 @@ class ImageSets(NamedResource):
     @takes(DatasetForm, ImageSetSerializer)
     def create(self, request: Request) -> Response:
         return self.saved(DatasetForm)
+
+    @takes(ImageReadingForm, ImageSetSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Read the upload again with other options. This is refused once something uses it."""
+        return read_again_with(self, request, ImageReadingForm)
 
     @extend_schema(responses=ImageSerializer(many=True), filters=False)
     @action(detail=True)
@@ -79,6 +85,11 @@ class Tables(NamedResource):
     def create(self, request: Request) -> Response:
         return self.saved(TableForm)
 
+    @takes(TableReadingForm, TableSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Read the upload again with other options. This is refused once something uses it."""
+        return read_again_with(self, request, TableReadingForm)
+
     @takes(TableTrainingForm, ModelSerializer)
     @action(["post"], detail=True)
     def train(self, request: Request, pk: int) -> Response:
@@ -94,6 +105,11 @@ class Models(NamedResource):
     @takes(WeightsForm, ModelSerializer)
     def create(self, request: Request) -> Response:
         return self.saved(WeightsForm)
+
+    @takes(WeightsReadingForm, ModelSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Read the upload again with other options. This is refused once something uses it."""
+        return read_again_with(self, request, WeightsReadingForm)
 
     @takes(TrainingForm, ModelSerializer)
     @action(["post"], detail=False)

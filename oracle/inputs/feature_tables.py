@@ -1,6 +1,7 @@
 """This module stores uploaded feature tables, and reads them in a worker."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.files import File
@@ -10,16 +11,17 @@ from oracle.models import FeatureTable
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.rereading import errors_in_form_words, storable
 
 MOST_LISTED = 200
 
 
-def create_table(
-    *, name: str, files: Sequence["File[bytes]"], label: str, group: str, fixed: Sequence[str], user: User | None
-) -> FeatureTable:
-    """Create a feature table and queue its reading. `files` is the table, then optionally a table of ranges."""
+def create_table(*, name: str, files: Sequence["File[bytes]"], user: User | None, **options: Any) -> FeatureTable:
+    """Create a feature table and queue its reading.
+
+    `files` is the table, then optionally a table of ranges. The options are those of `read_features`.
+    """
     with queue.for_uploads("table", files) as job:
-        options = {"label": label, "group": group, "fixed": list(fixed)}
         return FeatureTable.objects.create(name=name, job=job, options=options, created_by=user)
 
 
@@ -33,7 +35,8 @@ def features_of(table: FeatureTable) -> Features:
 def read_table_upload(lease: Lease) -> None:
     table = FeatureTable.objects.get(job=lease.job)
     lease.announce("Reading the table")
-    found = features_of(table)
+    with errors_in_form_words():
+        found = features_of(table)
     columns = found.titles, found.low.tolist(), found.high.tolist(), found.movable.tolist()
     table.summary = {
         "rows": len(found.labels),
@@ -43,5 +46,6 @@ def read_table_upload(lease: Lease) -> None:
         "ranges": list(zip(*columns, strict=True))[:MOST_LISTED],
         "warnings": found.warnings,
     }
+    table.reading = storable(found.as_read)
     with lease.writing():
         table.save()

@@ -1,32 +1,38 @@
 """This module stores uploaded image sets, reads them in a worker, and gives previews of their images."""
 
+import hashlib
+import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.files import File
 
 from oracle.core.imaging.images import thumbnail
-from oracle.core.readers.archives import Member
 from oracle.core.readers.collection import collect
+from oracle.core.readers.image_reading import ImageReading
 from oracle.models import Dataset, SourceImage
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.rereading import errors_in_form_words, in_form_words, storable
 
 PREVIEW_FROM_BYTES = 200_000  # smaller files are quick enough to shrink on request
 
 
-def create_dataset(*, name: str, files: Sequence["File[bytes]"], user: User | None) -> Dataset:
+def create_dataset(
+    *, name: str, files: Sequence["File[bytes]"], user: User | None, options: dict[str, Any] | None = None
+) -> Dataset:
     with queue.for_uploads("dataset", files) as job:
-        return Dataset.objects.create(name=name, job=job, created_by=user)
+        return Dataset.objects.create(name=name, job=job, options=options or {}, created_by=user)
 
 
 def read_upload(lease: Lease) -> None:
     dataset, uploads = lease.job.dataset, lease.chunk.payload["uploads"]
     if not dataset.size:
         lease.announce("Reading the files")
-        _store_images(dataset, [storage.as_member(upload) for upload in uploads], lease)
+        with errors_in_form_words():
+            _store_images(dataset, uploads, lease)
     storage.delete_uploads(uploads)
 
 
@@ -37,21 +43,54 @@ def preview_of(image: SourceImage) -> bytes:
         return thumbnail(storage.read(image.file))
 
 
-def _store_images(dataset: Dataset, files: list[Member], lease: Lease) -> None:
-    def keep(data: bytes, digest: str, member: Member | None) -> str:
+def _store_images(dataset: Dataset, uploads: list[storage.Upload], lease: Lease) -> None:
+    """Read the uploads, or after a first reading the files in the set's manifest, and store the images."""
+    try:
+        manifest = json.loads(storage.read(dataset.manifest))
+    except FileNotFoundError:
+        manifest = {"files": uploads, "skipped": []}
+    stored = {file["key"] for file in manifest["files"]}
+    sizes: dict[str, int] = {}
+    sources: dict[str, str] = {}  # the storage key of each file that is not stored as an image, by its name
+
+    def save(data: bytes, digest: str, *, is_image: bool) -> str:
         key = f"{dataset.folder}/{digest[:2]}/{digest}"
-        if len(data) > PREVIEW_FROM_BYTES:
+        sizes[key] = len(data)
+        if key in stored:
+            return key
+        if is_image and len(data) > PREVIEW_FROM_BYTES:
             storage.save(f"{key}.jpg", thumbnail(data))
         return storage.save(key, data)
 
-    found = collect(files, keep, lease.report)
+    def keep_source(name: str, data: bytes) -> None:
+        sources[name] = save(data, hashlib.sha256(data).hexdigest(), is_image=False)
+
+    found = collect(
+        [storage.as_member(file) for file in manifest["files"]],
+        lambda data, digest, member: save(data, digest, is_image=True),
+        lease.report,
+        reading=ImageReading.of(dataset.options),
+        on_source=keep_source,
+    )
+    skipped = [
+        *manifest["skipped"],
+        *({"name": each.name, "reason": in_form_words(each.reason)} for each in found.skipped),
+    ]
+    if manifest["files"] is uploads:
+        plain = {each.name: each.location for each in found.entries if each.name.rpartition("#")[0] not in sources}
+        files = [{"name": name, "key": key, "size": sizes[key]} for name, key in (plain | sources).items()]
+        lost = [each for each in skipped if each["name"].removeprefix("The labels of ") not in sources]
+        storage.save(dataset.manifest, json.dumps({"files": files, "skipped": lost}).encode())
     images = [
         SourceImage(dataset=dataset, position=position, name=entry.name, label=entry.label, file=entry.location)
         for position, entry in enumerate(found.entries)
     ]
+    outdated = set(dataset.images.values_list("file", flat=True)) - sizes.keys() - stored
     with lease.writing():
+        dataset.images.all().delete()
         SourceImage.objects.bulk_create(images, batch_size=2_000)
         dataset.size, dataset.classes = len(images), len({image.label for image in images} - {""})
-        dataset.skipped = [asdict(file) for file in found.skipped]
+        dataset.skipped, dataset.reading = skipped, storable(found.as_read) if images else None
         dataset.save()
+    storage.delete(key + ending for key in outdated for ending in ("", ".jpg"))
     found.require_images("The upload")

@@ -11,6 +11,7 @@ from oracle.inputs.feature_tables import features_of
 from oracle.models import Dataset, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.rereading import errors_in_form_words, storable
 
 
 def load_stored(model: StoredModel) -> Classifier:
@@ -22,8 +23,10 @@ def check_model(lease: Lease) -> None:
     model, uploads = lease.job.stored_model, lease.chunk.payload["uploads"]
     if not model.preprocessing:
         lease.announce("Checking the weights")
-        storage.copy(uploads[0]["key"], model.weights)
-        _check_and_save(model, lease)
+        for upload in uploads:  # there is none when the weights are read again
+            storage.copy(upload["key"], model.weights)
+        with errors_in_form_words():
+            _check_and_save(model, lease)
     storage.delete_uploads(uploads)
 
 
@@ -55,6 +58,7 @@ def _check_and_save(model: StoredModel, lease: Lease) -> None:
     if not model.table_id:
         classifier = load_stored(model)
         model.preprocessing, model.is_grey = str(classifier.preprocessing), classifier.framing.channels == 1
+        model.reading = storable(classifier.as_read) if model.has_its_files else None
     with lease.writing():
         model.save()
 

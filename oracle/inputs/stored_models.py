@@ -1,5 +1,7 @@
 """This module adds a model to a project, from uploaded weights or by queuing its training."""
 
+from typing import Any
+
 from django.contrib.auth.models import User
 from django.core.files import File
 from django.db import transaction
@@ -13,16 +15,15 @@ def add_weights(*, name: str, spec: ModelSpec, weights: "File[bytes]", user: Use
     """Store uploaded weights as a model, and queue a check that they fit the architecture."""
     with queue.for_uploads("model-check", [weights]) as job:
         return StoredModel.objects.create(
-            name=name,
-            job=job,
-            architecture=spec.name,
-            file_name=str(weights.name),
-            size=spec.size,
-            mean=spec.mean or [],
-            std=spec.std or [],
-            classes=spec.classes or [],
-            created_by=user,
+            name=name, job=job, file_name=str(weights.name), created_by=user, **fields_of(spec)
         )
+
+
+def fields_of(spec: ModelSpec) -> dict[str, Any]:
+    """Return the values of a stored model's fields that say how to load its weights."""
+    lists = {name: list(getattr(spec, name) or ()) for name in ("mean", "std", "classes")}
+    options = {"channels": spec.channels, "output": spec.output, "weights_key": spec.weights_key}
+    return {"architecture": spec.name, "size": spec.size, "options": options, **lists}
 
 
 @transaction.atomic

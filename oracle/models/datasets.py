@@ -1,31 +1,44 @@
 """These models hold uploaded data: image sets, their images, and feature tables."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from django.db import models
 from django.urls import reverse
 
-from oracle.models.base import Named
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
+from oracle.models.uploads import Uploaded
 
 
-class Dataset(Named):
+class Dataset(Uploaded):
     """A dataset is an uploaded image set."""
+
+    UNREAD: ClassVar = {"size": 0, "classes": 0}
+    KEEPS_UPLOAD = False  # it keeps only what its stored images cannot stand in for
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="dataset")
     size = models.PositiveIntegerField(default=0)  # the number of images, or 0 until all are stored
     classes = models.PositiveIntegerField(default=0)
     skipped = JSONText(default=list)  # a {name, reason} for each file that was skipped
 
-    class Meta(Named.Meta):
+    class Meta(Uploaded.Meta):
         verbose_name = "image set"
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.pk])
 
+    @property
+    def manifest(self) -> str:
+        """Return the storage key of the list of files from which the set can be read again."""
+        return f"{self.folder}/sources.json"
+
+    @property
+    def has_its_files(self) -> bool:
+        return bool(self.reading) or not self.size
+
     def stored_files(self) -> Iterable[str]:
-        return self.images.values_list("file", flat=True)
+        return [*self.images.values_list("file", flat=True), *([self.manifest] if self.reading else [])]
 
     def sources(self) -> tuple[tuple[str, ...], ...]:
         """Return the images' names, labels and storage keys, as three tuples in order of position."""
@@ -46,11 +59,12 @@ class SourceImage(models.Model):
         constraints = [models.UniqueConstraint(fields=["dataset", "position"], name="one_image_at_a_position")]
 
 
-class FeatureTable(Named):
+class FeatureTable(Uploaded):
     """A feature table holds labelled rows of numbers. Its uploaded files are kept unchanged."""
 
+    UNREAD: ClassVar = {"summary": None}
+
     job = models.OneToOneField(Job, models.PROTECT, related_name="table")
-    options = JSONText()  # the label and group columns, and the features that may not change
     summary = JSONText(null=True)  # counts, classes, groups, ranges and warnings; null until the table is read
 
     def get_absolute_url(self) -> str:

@@ -8,6 +8,7 @@ from oracle.core.explanation import Explanation
 from oracle.core.imaging.images import decode_mask
 from oracle.core.imaging.overlays import CARD_VIEWS, PairPictures
 from oracle.core.mutations import MUTATIONS
+from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.concepts import ConceptChange, compare_concepts
 from oracle.core.runs.records import Verdict
 from oracle.core.runs.reliance import HIDDEN_VIEWS, Cutoff, Reliance
@@ -33,6 +34,7 @@ class Run(Named):
     facts = JSONText(default=dict)  # RunFacts, as a dict
     controls = JSONText(default=list)  # ControlRecords, as dicts
     stored_cutoff = JSONText(null=True)  # a Cutoff, as a dict; null until the control has run
+    stored_label_check = JSONText(null=True)  # a LabelCheck, as a dict; null where the images have no labels
 
     notice = ""  # how its settings were read, for whoever has just started it; this is not stored
 
@@ -49,6 +51,10 @@ class Run(Named):
     @property
     def cutoff(self) -> Cutoff | None:
         return Cutoff.from_json(self.stored_cutoff)
+
+    @property
+    def label_check(self) -> LabelCheck | None:
+        return LabelCheck.from_json(self.stored_label_check)
 
     @property
     def explanation(self) -> Explanation:

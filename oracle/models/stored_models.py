@@ -1,20 +1,23 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db import models
 from django.urls import reverse
 
 from oracle.core.model_spec import ModelSpec
-from oracle.models.base import Named
 from oracle.models.datasets import Dataset, FeatureTable
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
+from oracle.models.uploads import Uploaded
 
 
-class StoredModel(Named):
+class StoredModel(Uploaded):
     """A stored model holds weights that were uploaded or trained here. It can be used once its job is done."""
+
+    UNREAD: ClassVar = {"preprocessing": ""}
+    KEEPS_UPLOAD = False  # the file becomes its `weights`
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="stored_model")
     architecture = models.CharField(max_length=100, blank=True)
@@ -32,7 +35,7 @@ class StoredModel(Named):
     hardened_after = models.ForeignKey("oracle.Evaluation", models.PROTECT, null=True, related_name="hardened_models")
     hardening = models.TextField(blank=True)  # the comparison with the old model, as JSON
 
-    class Meta(Named.Meta):
+    class Meta(Uploaded.Meta):
         verbose_name = "model"
 
     def get_absolute_url(self) -> str:
@@ -48,7 +51,11 @@ class StoredModel(Named):
 
     def spec(self, weights: Path | None) -> ModelSpec:
         mean, std, classes = (tuple(values) or None for values in (self.mean, self.std, self.classes))
-        return ModelSpec(self.architecture, weights, self.size, mean, std, classes)
+        return ModelSpec(self.architecture, weights, self.size, mean, std, classes, **self.options)
+
+    @property
+    def has_its_files(self) -> bool:
+        return self.job.kind == "model-check"
 
     def stored_files(self) -> Iterable[str]:
         return [self.weights] if self.job.is_done else []

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -105,6 +105,11 @@ def staged(files: Sequence["File[bytes]"]) -> Iterator[list[Upload]]:
     except BaseException:
         delete_folder(folder)
         raise
+
+
+def delete(keys: Iterable[str]) -> None:
+    for key in keys:
+        default_storage.delete(key)
 
 
 def delete_uploads(uploads: Sequence[Upload]) -> None:

@@ -21,7 +21,9 @@ from oracle.robustness.evaluations import store_result
 
 def evaluate_model(lease: Lease) -> None:
     evaluation = Evaluation.objects.get(job=lease.job)
-    found = evaluate(_target(evaluation, lease), evaluation.settings, _progress(lease), **_about(evaluation))
+    found = evaluate(
+        _target(evaluation, lease), evaluation.settings, _progress(lease), lambda warning: None, **_about(evaluation)
+    )
     store_result(evaluation, found.result, found.trial, found.pairs, lease)
 
 

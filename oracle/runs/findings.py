@@ -39,7 +39,7 @@ def outcomes_of(run: Run) -> list[Outcome]:
 
 def run_report(run: Run) -> RunReport:
     controls = [ControlRecord(**record) for record in run.controls]
-    return report_on(run.model, run.settings, run.facts, outcomes_of(run), controls, run.cutoff)
+    return report_on(run.model, run.settings, run.facts, outcomes_of(run), controls, run.cutoff, run.label_check)
 
 
 def clearest_defect(runs: Sequence[Run]) -> Pair | None:

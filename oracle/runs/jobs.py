@@ -143,6 +143,11 @@ def _runner_for(run: Run, lease: Lease) -> Runner:
         _loaded[key] = Runner(classifier, run.settings, pick_device(settings.DEVICE), styles=styles)
     run.settings.require_calibration_to_fit(_loaded[key].facts.method)
     if not run.facts:
+        lease.announce("Checking the model against the labels")
+        _, labels, files = run.dataset.sources() if run.dataset else ((), (), ())
+        check = _loaded[key].check_labels(labels, lambda source: storage.read(files[source]))
         with lease.writing():
-            Run.objects.filter(pk=run.pk).update(facts=asdict(_loaded[key].facts))
+            Run.objects.filter(pk=run.pk).update(
+                facts=asdict(_loaded[key].facts), stored_label_check=check and check.as_json()
+            )
     return _loaded[key]

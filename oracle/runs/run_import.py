@@ -36,6 +36,7 @@ def import_run(*, name: str, archive: "File[bytes]", user: User | None) -> Run:
             facts=asdict(description.facts),
             controls=[asdict(record) for record in description.controls],
             stored_cutoff=description.cutoff and asdict(description.cutoff),
+            stored_label_check=description.label_check and description.label_check.as_json(),
             created_by=user,
         )
 

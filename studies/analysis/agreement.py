@@ -9,10 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from oracle.core.estimate import Estimate, clustered_share, share, t_critical
 from oracle.core.json_form import JsonResult, Reason
 from oracle.core.numeric import Flags, Values
+
+# Counts are held sparse: an item's few ratings leave most of a thousand categories empty.
+SparseCounts = sparse.csr_array
 
 NO_PAIRS = "no item has two ratings"
 ONE_CATEGORY = "every rating is in one category, so agreement by chance is already complete"
@@ -54,48 +58,53 @@ class Agreement(JsonResult):
         return _AgreementJson(self.items, self.ratings, self.percent_agreement, reason, *estimates)
 
 
-def measure_agreement(counts: ArrayLike, *, ordered: bool = False) -> Agreement:
+def measure_agreement(counts: ArrayLike | SparseCounts, *, ordered: bool = False) -> Agreement:
     """Measure agreement from (items, categories) counts. If no item has two ratings, every coefficient is undefined.
 
     An item with one rating adds to the category shares only, and one with none adds to nothing. A category that
     nobody chose counts toward AC1, and toward nothing else.
     """
-    table = np.asarray(counts, dtype=float)
-    table = table[table.sum(1) > 0]
+    table, _ = _rated(counts)
     agreeing, paired, shares = _by_item(table)
-    sizes = len(table), int(table.sum())
+    sizes = len(paired), int(table.sum())
     if not paired.any():
         return Agreement(*sizes, *[Estimate.undefined(NO_PAIRS)] * 5)
     if table.shape[1] == 1:
         ac1 = Estimate.undefined("only one category is known; list the others that raters could choose")
     else:
-        ac1 = _estimate(agreeing, paired, shares @ (1 - shares.mean(0)) / (table.shape[1] - 1))
+        ac1 = _estimate(agreeing, paired, shares @ (1 - _mean(shares)) / (table.shape[1] - 1))
     nominal = ordinal = _alpha(table[paired])
     if nominal.value is not None and np.count_nonzero(table[paired].sum(0)) > 2:
         ordinal = _ordinal_alpha(table[paired]) if ordered else Estimate.undefined(NO_ORDER)
     return Agreement(*sizes, _raw(agreeing[paired], table[paired].sum(1)), _kappa(table), nominal, ordinal, ac1)
 
 
-def category_kappas(counts: ArrayLike, categories: Sequence[str]) -> dict[str, Estimate]:
+def category_kappas(counts: ArrayLike | SparseCounts, categories: Sequence[str]) -> dict[str, Estimate]:
     """Return Fleiss' kappa for each category against all the others. It is undefined for one that nobody chose."""
-    table = np.asarray(counts, dtype=float)
-    table = table[table.sum(1) > 0]
-    totals = table.sum(1)
-    return {
-        name: _kappa(np.column_stack([chosen, totals - chosen]))
-        if chosen.any()
-        else Estimate.undefined("nobody chose it")
-        for name, chosen in zip(categories, table.T, strict=True)
-    }
+    table, _ = _rated(counts)
+    totals, columns = table.sum(1), table.tocsc()
+    paired, pairs = totals > 1, np.maximum(totals * (totals - 1), 1)
+
+    def against_the_rest(at: int) -> Estimate:
+        chosen, span = np.zeros(len(totals)), slice(*columns.indptr[at : at + 2])
+        chosen[columns.indices[span]] = columns.data[span]
+        rest, share = totals - chosen, chosen / totals
+        if not chosen.any():
+            return Estimate.undefined("nobody chose it")
+        if not (paired.any() and rest.any()):
+            return Estimate.undefined(ONE_CATEGORY if paired.any() else NO_PAIRS)
+        agreeing = (chosen * (chosen - 1) + rest * (rest - 1)) / pairs
+        return _estimate(agreeing, paired, share * share.mean() + (1 - share) * (1 - share.mean()))
+
+    return {name: against_the_rest(at) for name, at in zip(categories, range(table.shape[1]), strict=True)}
 
 
-def kappa_influence(counts: ArrayLike) -> Values:
+def kappa_influence(counts: ArrayLike | SparseCounts) -> Values:
     """Return each item's share of kappa's error, as (items,), with 0 for an unrated item. Kappa must be defined."""
-    table = np.asarray(counts, dtype=float)
-    rated = table.sum(1) > 0
-    agreeing, paired, shares = _by_item(table[rated])
-    value, by_item = _corrected(agreeing, paired, shares @ shares.mean(0))
-    influence = np.zeros(len(table))
+    table, rated = _rated(counts)
+    agreeing, paired, shares = _by_item(table)
+    value, by_item = _corrected(agreeing, paired, shares @ _mean(shares))
+    influence = np.zeros(len(rated))
     influence[rated] = (by_item - value) / rated.sum()
     return influence
 
@@ -110,9 +119,25 @@ def unanimous(items: int, chance: float) -> Estimate:
     return Estimate(1.0, (max(-1.0, (raw[0] - chance) / (1 - chance)), 1.0))
 
 
-def _by_item(table: Values) -> tuple[Values, Flags, Values]:
-    raters = table.sum(1)
-    return (table * (table - 1)).sum(1) / np.maximum(raters * (raters - 1), 1), raters > 1, table / raters[:, None]
+def _rated(counts: ArrayLike | SparseCounts) -> tuple[SparseCounts, Flags]:
+    """Return the counts of the items that have a rating, and which items those are."""
+    table = SparseCounts(counts if sparse.issparse(counts) else np.asarray(counts)).astype(float)
+    rated = table.sum(1) > 0
+    return table[rated], rated
+
+
+def _by_item(table: SparseCounts) -> tuple[Values, Flags, SparseCounts]:
+    raters, shares = table.sum(1), table.copy()
+    shares.data /= np.repeat(raters, np.diff(table.indptr))
+    return _agreeing_pairs(table) / np.maximum(raters * (raters - 1), 1), raters > 1, shares
+
+
+def _agreeing_pairs(table: SparseCounts) -> Values:
+    return np.asarray(table.power(2).sum(1) - table.sum(1))
+
+
+def _mean(shares: SparseCounts) -> Values:
+    return np.asarray(shares.sum(0) / shares.shape[0])
 
 
 def _raw(agreeing: Values, raters: Values) -> Estimate:
@@ -124,13 +149,13 @@ def _raw(agreeing: Values, raters: Values) -> Estimate:
     return Estimate(float(agreeing.mean()), found.ci)
 
 
-def _kappa(table: Values) -> Estimate:
+def _kappa(table: SparseCounts) -> Estimate:
     agreeing, paired, shares = _by_item(table)
     if not paired.any():
         return Estimate.undefined(NO_PAIRS)
     if np.count_nonzero(shares.sum(0)) == 1:
         return Estimate.undefined(ONE_CATEGORY)
-    return _estimate(agreeing, paired, shares @ shares.mean(0))
+    return _estimate(agreeing, paired, shares @ _mean(shares))
 
 
 def _estimate(agreeing: Values, paired: Flags, chances: Values) -> Estimate:
@@ -147,15 +172,15 @@ def _corrected(agreeing: Values, paired: Flags, chances: Values) -> tuple[float,
     return value, by_item - 2 * (1 - value) * (chances - chance) / (1 - chance)
 
 
-def _alpha(table: Values) -> Estimate:
+def _alpha(table: SparseCounts) -> Estimate:
     raters = table.sum(1)
     overall = table.sum(0) / raters.sum()
     if np.count_nonzero(overall) == 1:
         return Estimate.undefined(ONE_CATEGORY)
-    agreeing = (table * (table - 1)).sum(1) / (raters.mean() * (raters - 1))
+    agreeing = _agreeing_pairs(table) / (raters.mean() * (raters - 1))
     chance = overall @ overall
-    if (table.max(1) == raters).all():
-        return unanimous(len(table), float(chance))
+    if (_agreeing_pairs(table) == raters * (raters - 1)).all():
+        return unanimous(len(raters), float(chance))
     observed = agreeing.mean() + (1 - agreeing.mean()) / raters.sum()
     extra = raters / raters.mean() - 1
     by_item = (agreeing - observed * extra - chance) / (1 - chance)
@@ -164,7 +189,7 @@ def _alpha(table: Values) -> Estimate:
     return _with_interval((observed - chance) / (1 - chance), influence)
 
 
-def _ordinal_alpha(table: Values) -> Estimate:
+def _ordinal_alpha(table: SparseCounts) -> Estimate:
     """Estimate ordinal alpha, whose distances are squared differences of mid-ranks.
 
     The interval allows for the ranks being estimates.
@@ -182,7 +207,7 @@ def _ordinal_alpha(table: Values) -> Estimate:
     moves_observed = through_ranks(2 * (ranks * (table.T @ (raters / (raters - 1))) - table.T @ (sums / (raters - 1))))
     moves_expected = count * ranks**2 + totals @ ranks**2 + through_ranks(2 * count * totals * ranks)
     relative = within + table @ moves_observed + observed * (raters / (count - 1) - table @ moves_expected / expected)
-    return _with_interval(1 - (count - 1) * observed / expected, len(table) * (count - 1) / expected * relative)
+    return _with_interval(1 - (count - 1) * observed / expected, len(raters) * (count - 1) / expected * relative)
 
 
 def _with_interval(value: float, influence: Values) -> Estimate:

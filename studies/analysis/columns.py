@@ -1,7 +1,7 @@
 """This module holds a table as columns of integer codes, so that a million rows take little time and memory."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from operator import itemgetter
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.numeric import Codes, Flags, Values
-from oracle.core.readers.tables import MISSING, Table, from_text_cell, parse_number
+from oracle.core.readers.numbers import DOUBTFUL, parse_number
+from oracle.core.readers.tables import MISSING, Table, from_text_cell, settled
 from studies.analysis.ratings import Factor
 
 BATCH = 200  # rows read at a time: few enough to stay in the CPU's cache and give the garbage collector no work
@@ -27,8 +28,8 @@ class RatingColumns:
     An error still names the first row that has the text.
     """
 
-    def __init__(self, table: Table, wanted: Sequence[int]) -> None:
-        self.table = table
+    def __init__(self, table: Table, wanted: Sequence[int], decimal: str = "") -> None:
+        self.table, self._decimal = table, decimal
         numberings = {at: _Numbering() for at in wanted}
         rows, codes = array("q"), {at: array("q") for at in numberings}
         while batch := list(islice(table.rows, BATCH)):
@@ -69,23 +70,38 @@ class RatingColumns:
         self.refuse_cells(at, self.matching(at, lambda text: text.lower() not in YES + NO), "; write yes or no.")
         return self.matching(at, lambda text: text.lower() in YES)
 
-    def numbers(self, at: int) -> Values:
-        """Parse a column as numbers, with NaN for a missing value. Any other text is refused."""
-        factor = self._factors[at]
-        values = np.array([parse_number(text) for text in factor.names], dtype=float)[factor.codes]
-        is_text = np.isnan(values) & self.matching(at, lambda text: text.lower() not in MISSING)
-        self.refuse_cells(at, is_text, ", which is not a number.")
-        return values
+    def numbers(self, at: int, missing: Collection[str] = ()) -> Values:
+        """Parse a column as numbers, with NaN for a missing value or a `missing` code. Other text is refused."""
+        factor, mark = self._factors[at], self._decimal_mark(at)
+        absent = self.matching(at, lambda text: text.lower() in MISSING or text in missing)
+        values = np.array([parse_number(text, mark) for text in factor.names], dtype=float)[factor.codes]
+        self.refuse_cells(at, np.isnan(values) & ~absent, ", which is not a number.")
+        return np.where(absent, np.nan, values)
 
-    def numbers_if_any(self, at: int) -> Values | None:
-        """Parse a column as numbers, or return None if it holds text or has no number at all."""
-        if any(parse_number(text) is None and text.lower() not in MISSING for text in self._factors[at].names[:1]):
-            return None  # the first cell is text, so avoid parsing a million names
+    def numbers_if_any(self, at: int, missing: Collection[str] = ()) -> Values | None:
+        """Parse a column as numbers, or return None if it holds text, has no number at all, or is ambiguous."""
+        if self._starts_with_text(at, missing):
+            return None
         try:
-            values = self.numbers(at)
+            values = self.numbers(at, missing)
         except InputError:
             return None
         return None if np.isnan(values).all() else values
+
+    def _starts_with_text(self, at: int, missing: Collection[str] = ()) -> bool:
+        """Tell whether the first cell is text, which spares parsing a million names."""
+        first = self._factors[at].names[:1]
+        return any(parse_number(text) is None and text.lower() not in MISSING and text not in missing for text in first)
+
+    def _decimal_mark(self, at: int) -> str:
+        if not any(map(DOUBTFUL.fullmatch, self._factors[at].names)):
+            return ""
+        texts = {
+            each: factor.names
+            for each, factor in self._factors.items()
+            if each == at or not self._starts_with_text(each)
+        }
+        return settled(self.table.decimal_marks(texts, self._decimal)[at])
 
     def factor(self, at: int, key: Callable[[str], str]) -> tuple[Factor, tuple[str, str] | None]:
         """Return a column as a factor, numbered in order of appearance, merging the texts that share a key.

@@ -16,7 +16,8 @@ from studies.analysis.ratings import Counts, Ratings
 NONE = -1  # a tie, or no rating
 MOST_ROUNDS, SETTLED = 200, 1e-7
 MOST_CELLS = 20_000_000
-SMALLEST_CHANCE = 1e-10
+MOST_DENSE_CATEGORIES = 50
+SMALLEST_CHANCE, NEGLIGIBLE = 1e-10, 1e-16
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,28 @@ def find_consensus(ratings: Ratings) -> Consensus | None:
 
     Return None if there are no ratings, or if the model would need more than `MOST_CELLS` cells.
     """
-    counts, width = ratings.counts(), len(ratings.categories)
+    items, width = int(ratings.items.max(initial=-1)) + 1, len(ratings.categories)
     raters = int(ratings.raters.max(initial=-1)) + 1
-    if not len(ratings) or max(raters * width, len(counts)) * width > MOST_CELLS:
+    if not len(ratings) or max(raters * width, items) * width > MOST_CELLS:
         return None
+    counts = ratings.sparse_counts()
     rated = counts.sum(1) > 0
     cells = ratings.items, ratings.raters * width + ratings.labels
-    given = sparse.csr_array((np.ones(len(ratings)), cells), shape=(len(counts), raters * width))[rated]
-    beliefs = counts[rated] / counts[rated].sum(1, keepdims=True)
+    given = sparse.csr_array((np.ones(len(ratings)), cells), shape=(items, raters * width))[rated]
+    fit = _fit_sparse if width > MOST_DENSE_CATEGORIES else _fit
+    majority, modelled = np.full(items, NONE), np.full(items, NONE)
+    modelled[rated], priors, chances = fit(given, counts[rated], raters)
+    for start in range(0, items, 1000):
+        majority[start : start + 1000] = majority_of(counts[start : start + 1000].toarray())
+    return Consensus(majority, modelled, priors, chances.transpose(0, 2, 1))
+
+
+def _fit(given: sparse.csr_array, counts: sparse.csr_array, raters: int) -> tuple[Codes, Values, Values]:
+    """Return each item's likeliest label, the priors, and the chances as (raters, given, true).
+
+    `given` is (items, raters * categories), and counts the labels that each rater gave to each item.
+    """
+    beliefs, width = counts.toarray() / counts.sum(1)[:, None], counts.shape[1]
     for _ in range(MOST_ROUNDS):
         priors, seen = beliefs.mean(0), (given.T @ beliefs).reshape(raters, width, width)  # (raters, given, true)
         totals = seen.sum(1, keepdims=True)
@@ -79,6 +94,37 @@ def find_consensus(ratings: Ratings) -> Consensus | None:
         before, beliefs = beliefs, softmax(evidence + np.log(np.maximum(priors, SMALLEST_CHANCE)), axis=1)
         if np.abs(beliefs - before).max() < SETTLED:
             break
-    modelled = np.full(len(counts), NONE)
-    modelled[rated] = beliefs.argmax(1)
-    return Consensus(majority_of(counts), modelled, priors, chances.transpose(0, 2, 1))
+    return beliefs.argmax(1), priors, chances
+
+
+def _fit_sparse(given: sparse.csr_array, counts: sparse.csr_array, raters: int) -> tuple[Codes, Values, Values]:
+    """Do what `_fit` does, but keep only the beliefs and chances that matter. With many labels, those are few."""
+    beliefs, width = _by_row(counts.astype(float), counts.data), counts.shape[1]
+    for _ in range(MOST_ROUNDS):
+        priors, seen = beliefs.sum(0) / beliefs.shape[0], (given.T @ beliefs).tocoo()
+        cells = seen.row.astype(np.int64) // width * width + seen.col  # each chance's rater and true label
+        totals = np.bincount(cells, seen.data)[cells]
+        chances = np.where(totals > SMALLEST_CHANCE, seen.data / np.maximum(totals, SMALLEST_CHANCE), 0)
+        # Evidence is counted from the smallest chance, so that an absent cell adds none.
+        kept = chances > SMALLEST_CHANCE
+        logs = sparse.csr_array((np.log(chances[kept] / SMALLEST_CHANCE), (seen.row[kept], seen.col[kept])), seen.shape)
+        evidence = given @ logs
+        scores = evidence.data + np.log(np.maximum(priors, SMALLEST_CHANCE))[evidence.indices]
+        best = np.repeat(np.maximum.reduceat(scores, evidence.indptr[:-1]), np.diff(evidence.indptr))
+        before, beliefs = beliefs, _by_row(evidence, np.exp(scores - best))
+        if abs(beliefs - before).max() < SETTLED:
+            break
+    whole = np.zeros(seen.shape, dtype=np.float32)  # half the memory, for a table of millions of cells
+    whole[seen.row, seen.col] = chances
+    beliefs.sort_indices()
+    return beliefs.argmax(1), priors, whole.reshape(raters, width, width)
+
+
+def _by_row(pattern: sparse.csr_array, weights: Values) -> sparse.csr_array:
+    """Return the weights in the cells of `pattern` as shares of their row, without the negligible ones."""
+    shares = weights / np.repeat(np.add.reduceat(weights, pattern.indptr[:-1]), np.diff(pattern.indptr))
+    found = sparse.csr_array(
+        (shares * (shares > NEGLIGIBLE), pattern.indices, pattern.indptr), pattern.shape, copy=True
+    )
+    found.eliminate_zeros()
+    return found

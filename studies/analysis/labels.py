@@ -7,7 +7,7 @@ import numpy as np
 from oracle.core.errors import InputError
 from oracle.core.numeric import Values
 from oracle.core.readers.classes import label_key
-from oracle.core.readers.tables import parse_number
+from oracle.core.readers.numbers import parse_number
 
 WORD_SCORES = {
     **dict.fromkeys(("yes", "y", "same", "true"), 1.0),

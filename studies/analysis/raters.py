@@ -43,10 +43,9 @@ def profile_raters(
 ) -> list[RaterProfile]:
     """Return a profile for each rater. `expected` is the fitted score for each of `everyone`'s answers."""
     count, own = len(everyone.rater_names), np.bincount(counted.raters, minlength=len(everyone.rater_names))
-    counts = np.zeros((len(everyone.item_names), len(everyone.categories)))
-    np.add.at(counts, (counted.items, counted.labels), 1)
+    counts = counted.sparse_counts(len(everyone.item_names))
     given, kept = (
-        (each.raters * len(counts) + each.items) * len(everyone.categories) + each.labels
+        (each.raters * counts.shape[0] + each.items) * len(everyone.categories) + each.labels
         for each in (everyone, counted)
     )
     is_counted = np.isin(given, kept)
@@ -56,7 +55,8 @@ def profile_raters(
         sums, totals = (np.bincount(everyone.raters, each, count) for each in (values, weights))
         return [float(part / total) if total else None for part, total in zip(sums, totals, strict=True)]
 
-    agreement = by_rater(counts[everyone.items, everyone.labels] - is_counted, others)
+    alike = counts[everyone.items, everyone.labels] if len(everyone) else np.zeros(0)
+    agreement = by_rater(alike - is_counted, others)
     leans: list[float | None] = [None] * count
     surprise = None
     if scores is not None:

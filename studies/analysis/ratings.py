@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from oracle.core.numeric import Codes, Flags, Values
 
-Counts = NDArray[np.int64]  # (items, categories)
+Counts = NDArray[np.signedinteger[Any]]  # (items, categories)
+
+MANY_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,12 @@ class Ratings:
         return len(self.labels)
 
     def counts(self) -> Counts:
-        items, width = self.items.max(initial=-1) + 1, len(self.categories)
-        return np.bincount(self.items * width + self.labels, minlength=items * width).reshape(items, width)
+        return dense(self.sparse_counts())
+
+    def sparse_counts(self, items: int = 0) -> sparse.csr_array:
+        """Return the table of `counts` without its empty cells, in at least `items` rows."""
+        shape = max(items, self.items.max(initial=-1) + 1), len(self.categories)
+        return sparse.csr_array((np.ones(len(self), dtype=np.int64), (self.items, self.labels)), shape=shape)
 
     def where(self, keep: Flags | Codes) -> Self:
         """Return the selected ratings. Items and raters keep their numbers."""
@@ -70,6 +77,11 @@ class Ratings:
         """(ratings,) values -> (items,) means. An item with no rating gets NaN."""
         sizes = np.bincount(self.items)
         return np.where(sizes > 0, np.bincount(self.items, values) / np.maximum(sizes, 1), np.nan)
+
+
+def dense(counts: sparse.csr_array) -> Counts:
+    """Return sparse counts as a plain array. A huge one has 32-bit cells, for half the memory."""
+    return np.asarray(counts.astype(np.int32 if counts.shape[0] * counts.shape[1] > MANY_CELLS else np.int64).toarray())
 
 
 def numbered(names: Sequence[object]) -> Codes:

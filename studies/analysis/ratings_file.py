@@ -2,50 +2,30 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from oracle.core.errors import InputError, require_choice
+from oracle.core.errors import InputError
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES
 from oracle.core.numeric import Codes, Flags
+from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
 from oracle.core.readers.classes import label_key
-from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, read_file, read_table
-from studies.analysis import layouts
+from oracle.core.readers.tables import Table, read_file
 from studies.analysis.columns import RatingColumns
 from studies.analysis.labels import natural_order
-from studies.analysis.layouts import ITEM_TITLES, LABEL_TITLES, RATER_TITLES
+from studies.analysis.layouts.counts import read_counts
+from studies.analysis.layouts.detection import long_table, open_table
+from studies.analysis.layouts.missing_codes import check_for_codes
 from studies.analysis.ratings import Counts, Ratings
+from studies.analysis.reading import MAX_CATEGORIES, Reading, require_few_categories
 
-LAYOUTS = ("long", "wide", "counts")
-REPEATS = ("refuse", "first", "last", "keep")
+__all__ = ["MASK_COLUMNS", "RatingsFile", "Reading", "parse_ratings", "read_ratings"]
+
 GROUPS = ("model", "family")
 MASK_COLUMNS = ("method", "recipe", "reference", "layers")
 OWN_QUESTIONS = ("same_decision", "same_object", "which_altered")
-MAX_CATEGORIES = 2_000
-MAX_COUNT_CELLS = 200_000_000
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A reading holds the options for reading a ratings file. Each field is a command-line flag of the same name."""
-
-    layout: str = ""
-    categories: Sequence[str] = ()
-    repeats: str = "refuse"
-    item: str = ""
-    rater: str = ""
-    label: str = ""
-    truth: str = ""  # a column of right answers; a label then becomes yes if it matches, and no if not
-    metric: str = ""
-    by: Sequence[str] = ()  # columns to split by, besides model and family
-
-    def __post_init__(self) -> None:
-        require_choice("layout", self.layout or "long", LAYOUTS)
-        require_choice("rule for repeats", self.repeats, REPEATS)
-        if len(set(map(label_key, self.categories))) < len(self.categories):
-            raise InputError("--categories names one category twice.")
 
 
 @dataclass(frozen=True)
@@ -60,77 +40,65 @@ class RatingsFile:
     masks: dict[str, str] = field(default_factory=dict)  # the method, recipe and reference, where the file says them
     question: str = ""  # the question that was asked, where the file says it
     counted: Flags | None = None  # whether each rating in `everyone` is counted
+    as_read: AsRead = field(default_factory=AsRead)
 
 
 def read_ratings(path: Path, reading: Reading | None = None, *, whole: bool = False) -> RatingsFile:
     return parse_ratings(str(path), read_file(path), reading or Reading(), whole=whole)
 
 
-def parse_ratings(name: str, data: bytes, reading: Reading, *, whole: bool = False) -> RatingsFile:
-    """Parse a ratings file in any layout. `whole` also keeps the groups and every numeric column, for a report."""
-    warnings: list[str] = []
-    if layouts.looks_like_json(data):
-        return _gather(
-            layouts.from_label_studio(name, data, reading.item, reading.label, warnings), reading, warnings, whole
-        )
-    named = filter(None, (reading.item, reading.rater, reading.label, reading.metric))
-    table = read_table(name, data, known=(*ITEM_TITLES, *RATER_TITLES, *LABEL_TITLES, "HITId", *named))
+def parse_ratings(name: str, data: bytes, reading: Reading, *, whole: bool = False, own: bool = False) -> RatingsFile:
+    """Parse a ratings file in any layout. `whole` also keeps the groups and every numeric column, for a report.
+
+    `own` marks a tidy table that Sightjury wrote, about which no question is asked.
+    """
+    if own:
+        reading = replace(reading, header=True, decimal="point")
     if reading.layout == "counts":
-        return _read_counts(table, reading)
-    if reading.layout != "wide" and layouts.is_mturk(table):
-        return _gather(layouts.from_mturk(table, reading.item, reading.label, warnings), reading, warnings, whole)
-    looks_long = (
-        reading.rater or reading.label or any(table.find(*each) is not None for each in (RATER_TITLES, LABEL_TITLES))
-    )
-    if reading.layout == "wide" or not (reading.layout or looks_long):
-        table = layouts.from_wide(table, reading.item, reading.metric, warnings, certain=bool(reading.layout))
-        return _gather(table, reading, warnings, whole)
-    return _gather(table, reading, warnings, whole, roles=[_role(table, reading, role) for role in layouts.LONG])
+        table = open_table(name, data, reading)[0]
+        if own:
+            reading = replace(reading, item="item", columns=[f"2-{len(table.header)}"])
+        return RatingsFile(*read_counts(table, reading), table.as_read.warnings, as_read=table.as_read)
+    return _gather(*long_table(name, data, reading), reading, whole, own)
 
 
-def _role(table: Table, reading: Reading, role: str) -> int:
-    given, usual = getattr(reading, role), {"item": ITEM_TITLES, "rater": RATER_TITLES, "label": LABEL_TITLES}[role]
-    try:
-        return table.require(*([given] if given else usual))
-    except InputError as error:
-        raise InputError(f"{error}{'' if given else f' Name the right one with --{role}.'}") from None
-
-
-def _gather(
-    table: Table, reading: Reading, warnings: list[str], whole: bool, roles: Sequence[int] = (0, 1, 2)
-) -> RatingsFile:
+def _gather(table: Table, roles: Sequence[int], reading: Reading, whole: bool, own: bool) -> RatingsFile:
     """Build the ratings from a long table. `roles` are its item, rater and label columns."""
-    item, rater, label = roles
+    (item, rater, label), warnings = roles, table.as_read.warnings
 
     def column(title: str) -> int:
-        return table.require(title, re.sub(r"(?i)^input\.", "", title))
+        bare = re.sub(r"(?i)^input\.", "", title)
+        return table.column(bare if table.find(title) is None else title)
 
     metric, truth = (column(title) if title else None for title in (reading.metric, reading.truth))
     marks = {
         title: at
         for title in ("counted", "excluded", "simulated", "swapped", "question", *MASK_COLUMNS)
-        if (at := table.find(title)) is not None
+        if (at := table.find(title)) is not None and at not in roles
     }
     groups = {title: column(title) for title in reading.by}
     if whole:
         groups = {title: at for title in GROUPS if (at := table.find(title)) is not None} | groups
-    wanted = range(len(table.header)) if whole else {*roles, *marks.values(), *groups.values(), metric, truth}
-    columns = RatingColumns(table, [at for at in wanted if at is not None])
+    wanted = (
+        range(len(table.header))
+        if whole or reading.metric
+        else {*roles, *marks.values(), *groups.values(), metric, truth}
+    )
+    columns = RatingColumns(table, [at for at in wanted if at is not None], reading.decimal)
 
     def leave_out(rows: Flags, what: str) -> None:
         if count := int(rows.sum()):
             warnings.append(f"Left out {count:,} {'entry' if count == 1 else 'entries'} {what}.")
             columns.keep(~rows)
 
-    declared = set(map(label_key, reading.categories))
-    blank = columns.matching(label, lambda text: text.lower() in MISSING and label_key(text) not in declared)
+    blank = columns.matching(label, reading.is_missing)
     unlabelled = columns.only_in(item, blank)
     leave_out(blank, "with no label")
     if unlabelled:
         more = " and more" if len(unlabelled) > 3 else ""
         warnings.append(f"Items with no label at all: {', '.join(unlabelled[:3])}{more}.")
     if truth is not None:
-        leave_out(columns.matching(truth, lambda text: text.lower() in MISSING), f"with no {reading.truth}")
+        leave_out(columns.matching(truth, reading.is_missing), f"with no {reading.truth}")
     for at in (item, rater):
         columns.refuse(columns.matching(at, lambda text: not text), f"the {table.header[at]} is blank.")
     counted = columns.flags(marks["counted"]) if "counted" in marks else np.ones(len(columns.rows), dtype=bool)
@@ -142,22 +110,24 @@ def _gather(
     columns.keep(counted | excluded)
     counted = counted[counted | excluded]
 
+    if not (own or reading.categories):
+        given = columns.factor(label, label_key)[0]
+        check_for_codes(table.name, dict(zip(given.names, np.bincount(given.codes).tolist(), strict=True)), warnings)
     labels, categories, ordered = _labels(columns, label, truth, reading.categories)
     (items, joined_items), (raters, joined_raters) = (columns.factor(at, _name_key) for at in (item, rater))
     for joined in filter(None, (joined_items, joined_raters)):
         warnings.append("Names that differ only in case or spacing were read as one: {!r} and {!r}.".format(*joined))
-    if len(categories) * len(items.names) > MAX_COUNT_CELLS:
-        raise InputError(f"{table.name}: items times categories may not pass {MAX_COUNT_CELLS:,}.")
+    require_few_categories(table.name, len(categories), len(items.names))
     simulated = columns.flags(marks["simulated"]) if "simulated" in marks else np.zeros(len(labels), dtype=bool)
     columns.refuse(simulated != simulated[:1], "simulated answers and people's answers may not be mixed.")
 
-    numbers = {}
+    numbers, numeric = {}, {}
     if whole:
         others = [at for at, title in enumerate(table.header) if title and at not in (*roles, *marks.values())]
-        found = {"_".join(table.header[at].casefold().split()): columns.numbers_if_any(at) for at in others}
-        numbers = {title: values for title, values in found.items() if values is not None}
+        numeric = {at: found for at in others if (found := columns.numbers_if_any(at, reading.missing)) is not None}
+        numbers = {"_".join(table.header[at].casefold().split()): found for at, found in numeric.items()}
         numbers |= {"swapped": columns.flags(marks["swapped"]).astype(float)} if "swapped" in marks else {}
-    values = None if metric is None else columns.numbers(metric)
+    values = None if metric is None else columns.numbers(metric, reading.missing)
     if values is not None and (unmeasured := int((np.isnan(values) & counted).sum())):
         warnings.append(f"{unmeasured:,} of the entries have no {reading.metric}, and are in no curve.")
     factors = {title: columns.factor(at, _name_key)[0] for title, at in groups.items()}
@@ -184,7 +154,15 @@ def _gather(
         masks["layers"] = layers[0]
     everyone = ratings if counted.all() else everyone.where(kept)
     question = asked if (asked := masks.pop("question", "")) in OWN_QUESTIONS else ""
-    stated = bool(simulated.any()), masks, question, counted[kept]
+    stated = bool(simulated.any()), masks, question, counted[kept], table.as_read
+    used: dict[str, Sequence[int | None]] = {
+        "item": [item],
+        "rater": [rater],
+        "label": [label],
+        "metric": [metric],
+        "truth": [truth],
+    }
+    _describe(table, ratings, {**used, "groups": [*groups.values()], "marks": [*marks.values()]}, list(numeric))
     return RatingsFile(ratings.counts(), categories, ordered, warnings, ratings, everyone, *stated)
 
 
@@ -239,34 +217,22 @@ def _without_repeats(columns: RatingColumns, ratings: Ratings, counted: Flags, r
     return kept
 
 
-def _read_counts(table: Table, reading: Reading) -> RatingsFile:
-    warnings: list[str] = []
-    if reading.metric or reading.truth:
-        raise InputError(f"{table.name} holds counts, and a curve needs to know who gave each answer.")
-    item, count_columns = layouts.split_columns(table, reading.item, warnings)
-    titles = list({label_key(table.header[at]): from_text_cell(table.header[at]) for at in count_columns}.values())
-    natural = natural_order(titles)
-    categories = list(reading.categories) or [titles[at] for at in natural or range(len(titles))]
-    keys = [label_key(category) for category in categories]
-    columns = RatingColumns(table, count_columns + ([] if item is None else [item]))
-    if (
-        item is not None
-        and (totals := columns.matching(item, lambda text: column_key(text) in ("total", "totals", "sum"))).any()
-    ):
-        warnings.append("Left out a row of totals.")
-        columns.keep(~totals)
-    counts = np.zeros((len(columns.rows), len(categories)), dtype=np.int64)
-    for at in count_columns:
-        title, values = table.header[at], np.nan_to_num(columns.numbers(at))
-        if label_key(title) not in keys:
-            raise InputError(f"{table.name} has a column {title!r}, which is not in --categories.")
-        odd = (values < 0) | (values >= 2**31) | (values != np.rint(values))
-        odd |= columns.matching(at, lambda text: bool(re.fullmatch(r"[1-9]\d*[.,]\d{3}", text)))
-        columns.refuse_cells(at, odd, ", which is not a plain count.")
-        counts[:, keys.index(label_key(title))] += values.astype(np.int64)
-    if not counts.any():
-        raise InputError(f"{table.name} holds no ratings.")
-    return RatingsFile(counts, categories, bool(reading.categories) or natural is not None, warnings)
+def _describe(table: Table, ratings: Ratings, roles: dict[str, Sequence[int | None]], numeric: list[int]) -> None:
+    """Record how the columns beyond item, rater and label were used, and the first ratings."""
+    for role, used in (roles | {"other numbers": [at for at in numeric if at not in roles["metric"]]}).items():
+        if role not in ("item", "rater", "label") or table.as_read.layout.startswith("long"):
+            table.use(role, used)
+    for at in sorted(set(range(len(table.header))).difference(numeric, *roles.values())):
+        table.leave_out(at, "not needed")
+    first = ratings.where(np.arange(min(len(ratings), PREVIEW_ROWS)))
+    shown = {
+        "item": [first.item_names[at] for at in first.items],
+        "rater": [first.rater_names[at] for at in first.raters],
+        "label": [first.categories[at] for at in first.labels],
+    }
+    if first.metric is not None:
+        shown["metric"] = ["" if np.isnan(value) else f"{value:.10g}" for value in first.metric]
+    table.as_read.show(list(shown), list(zip(*shown.values(), strict=True)))
 
 
 def _name_key(name: str) -> str:

@@ -127,7 +127,7 @@ def make_report(
     edges = bin_edges(ratings.measured()[1], metric) if metric else None
 
     def findings(name: str, part: Ratings, *, binned: bool = True) -> Findings:
-        agreement = measure_agreement(part.counts(), ordered=file.ordered)
+        agreement = measure_agreement(part.sparse_counts(), ordered=file.ordered)
         if scores is None or edges is None:
             return Findings(name, agreement)
         calibration = calibrate(part, scores, levels=levels, edges=edges)
@@ -141,7 +141,9 @@ def make_report(
         kept = ratings.where(sure[ratings.labels])
         # The category is dropped too, since AC1 depends on how many there are.
         variant = findings("Without “Not sure”", kept, binned=False)
-        variants.append(replace(variant, agreement=measure_agreement(kept.counts()[:, sure], ordered=file.ordered)))
+        variants.append(
+            replace(variant, agreement=measure_agreement(kept.sparse_counts()[:, sure], ordered=file.ordered))
+        )
 
     groups = {}
     for by, factor in ratings.groups.items():
@@ -173,7 +175,7 @@ def make_report(
 def _agreement_bins(ratings: Ratings, edges: Values) -> list[AgreementBin]:
     """Measure agreement in each bin of the metric. All of an item's ratings go into the bin of its mean."""
     ratings, metric = ratings.measured()
-    counts, values = ratings.counts(), ratings.item_means(metric)
+    counts, values = ratings.sparse_counts(), ratings.item_means(metric)
     which = np.where(np.isnan(values), -1, bins_of(values, edges))
     return [
         AgreementBin(

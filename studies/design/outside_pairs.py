@@ -1,21 +1,36 @@
 """This module reads pairs that were made elsewhere, from a table and the images that it names."""
 
-import io
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import PurePosixPath
-from unicodedata import normalize
 
 import numpy as np
 from PIL import Image
 
 from oracle.core.errors import InputError, LimitError
-from oracle.core.imaging.images import FORMATS, Mask, Pixels, decode_image, decode_mask, encode_png, to_pixels
+from oracle.core.imaging.depth import parse_range
+from oracle.core.imaging.images import (
+    Mask,
+    Pixels,
+    StoredImage,
+    decode_mask,
+    encode_png,
+    explained,
+    open_image,
+    to_pixels,
+)
 from oracle.core.iou import iou
 from oracle.core.readers.archives import Member, Skipped, unpack
-from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, parse_number, read_table
+from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
+from oracle.core.readers.column_kinds import is_id_title, is_index_title
+from oracle.core.readers.deep_images import deep_images
+from oracle.core.readers.file_matching import IMAGE_ENDING
+from oracle.core.readers.numbers import parse_number
+from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, read_table, settled
 from studies.design.spec import MOST_PAIRS
+from studies.design.uploaded_paths import UploadedPaths
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx")
 LARGEST_SIDE = 896  # twice what a rater's page shows
@@ -50,6 +65,7 @@ class OutsideRow:
 class OutsidePairs:
     rows: list[OutsideRow]
     warnings: list[str]
+    as_read: AsRead = field(default_factory=AsRead)
 
 
 def read_outside_pairs(
@@ -57,26 +73,44 @@ def read_outside_pairs(
     keep: Callable[[bytes], str],
     fetch: Callable[[str], bytes],
     report: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    ignore: Sequence[str] = (),
+    encoding: str = "",
+    decimal: str = "",
+    pixel_range: str = "",
 ) -> OutsidePairs:
     """Read the table of pairs among `files`, and store the images and masks that it names.
 
-    Each image is read once, turned upright, scaled down if it is large, and handed to `keep` as a PNG.
+    Each image is read once, turned upright, scaled down if it is large, and handed to `keep` as a PNG. `ignore`
+    names columns to leave out.
     """
-    table, paths = _find_table(files)
-    found = _rows_of(table, _Paths(paths, PurePosixPath(table.name).parent))
+    table, paths = _find_table(files, encoding)
+    found = _rows_of(table, UploadedPaths(paths, PurePosixPath(table.name).parent), ignore, decimal)
     wanted: dict[str, dict[bool, int]] = defaultdict(dict)
     for each in found.rows:
         for role, path in each.files.items():
             wanted[path].setdefault(role.endswith("mask"), each.row)
     kept: dict[tuple[str, bool], tuple[str, tuple[int, ...]]] = {}
-    for member in _members(files):
-        for is_mask, row in wanted.get(member.name, {}).items():
-            try:
-                pixels = _mask_in(member.read()) if is_mask else _image_in(member.read())
-            except InputError as error:
-                raise table.error(row, f"{member.name} cannot be read: {error}.") from error
-            kept[member.name, is_mask] = keep(encode_png(pixels)), pixels.shape[:2]
-            report(len(kept), len(wanted))
+
+    def store(name: str, pixels: Pixels | Mask, *, is_mask: bool) -> None:
+        kept[name, is_mask] = keep(encode_png(pixels)), pixels.shape[:2]
+        report(len(kept), len(wanted))
+
+    with deep_images(parse_range(pixel_range)) as deep:
+        for member in _members(files):
+            for is_mask, row in wanted.get(member.name, {}).items():
+                try:
+                    image = open_image(data := member.read())
+                    with explained(data):
+                        is_waiting = not is_mask and deep.take(member.name, data, image)
+                        pixels = None if is_waiting else _mask_in(image) if is_mask else _image_in(image.shown())
+                except InputError as error:
+                    raise table.error(row, f"{member.name} cannot be read: {error}.") from error
+                if pixels is not None:
+                    store(member.name, pixels, is_mask=is_mask)
+        for name, image, own_range in deep.scaled(found.as_read):
+            store(name, _image_in(image.shown(own_range)), is_mask=False)
+    found.as_read.unmatched_images = sum(path not in wanted for path in paths if IMAGE_ENDING.search(path))
     for each in found.rows:
         stored = {role: kept[path, role.endswith("mask")] for role, path in each.files.items()}
         each.files = {role: key for role, (key, _) in stored.items()}
@@ -86,6 +120,18 @@ def read_outside_pairs(
             if "iou" not in each.numbers:
                 overlap = iou(*(decode_mask(fetch(each.files[role])) for role in ("mask", "mutated_mask")))
                 each.numbers |= {} if overlap is None else {"iou": overlap}
+    metrics = list(dict.fromkeys(name for each in found.rows[:PREVIEW_ROWS] for name in each.numbers))
+    found.as_read.show(
+        ["pair", "image", *metrics],
+        [
+            [
+                each.texts["name"],
+                each.texts["source"],
+                *(f"{each.numbers[name]:.10g}" if name in each.numbers else "" for name in metrics),
+            ]
+            for each in found.rows[:PREVIEW_ROWS]
+        ],
+    )
     return found
 
 
@@ -96,13 +142,13 @@ def _members(files: list[Member]) -> Iterator[Member]:
         yield member
 
 
-def _find_table(files: list[Member]) -> tuple[Table, list[str]]:
+def _find_table(files: list[Member], encoding: str) -> tuple[Table, list[str]]:
     paths, tables, refusals = [], [], []
     for member in _members(files):
         paths.append(member.name)
         if member.name.lower().endswith(TABLE_ENDINGS):
             try:
-                table = read_table(member.name, member.read(), known=KNOWN)
+                table = read_table(member.name, member.read(), known=KNOWN, encoding=encoding)
                 table.require(*FILE_TITLES["image"])
                 tables.append(table)
             except InputError as error:
@@ -115,20 +161,31 @@ def _find_table(files: list[Member]) -> tuple[Table, list[str]]:
     return tables[0], paths
 
 
-def _rows_of(table: Table, paths: "_Paths") -> OutsidePairs:
+def _rows_of(table: Table, paths: UploadedPaths, ignore: Sequence[str], decimal: str) -> OutsidePairs:
     table.require(*FILE_TITLES["mutated_image"])
+    ignored = table.choose(ignore)
     files, texts = (
-        {role: at for role, titles in group.items() if (at := table.find(*titles)) is not None}
+        {role: at for role, titles in group.items() if (at := table.find(*titles)) is not None and at not in ignored}
         for group in (FILE_TITLES, TEXT_TITLES)
     )
-    others = {at: _column_name(title) for at, title in enumerate(table.header) if column_key(title)}
-    others = {at: name for at, name in others.items() if at not in (*files.values(), *texts.values())}
+    others = {}
+    for at, title in enumerate(table.header):
+        if at in ignored or (
+            at not in (*files.values(), *texts.values())
+            and (not column_key(title) or is_index_title(title) or is_id_title(title))
+        ):
+            table.leave_out(at, "not chosen" if at in ignored else "an index or an id")
+        elif at not in (*files.values(), *texts.values()):
+            others[at] = _column_name(title)
+    if len(listed := list(islice(table.rows, MOST_PAIRS + 1))) > MOST_PAIRS:
+        raise LimitError(f"{table.name} lists more than {MOST_PAIRS:,} pairs, which is the limit.")
+    marks = table.decimal_marks({at: {cells[at] for _, cells in listed} for at in others}, decimal)
     for at in others:
         table.find(table.header[at])  # refuses a title that comes twice
     rows: list[OutsideRow] = []
     names: dict[str, int] = {}
     first_non_number: dict[int, tuple[int, str]] = {}
-    for row, cells in table.rows:
+    for row, cells in listed:
         given = {role: cells[at] for role, at in files.items() if cells[at].lower() not in MISSING}
         for role in ("image", "mask", "decision"):
             both = [role in given, f"mutated_{role}" in given]
@@ -145,96 +202,55 @@ def _rows_of(table: Table, paths: "_Paths") -> OutsidePairs:
             earlier = names[each.texts["name"].casefold()]
             raise table.error(row, f"the pair {each.texts['name']!r} is in row {earlier} too. Give each its own name.")
         for at, name in others.items():
-            if (number := parse_number(cells[at])) is not None:
+            if (number := parse_number(cells[at], mark if isinstance(mark := marks[at], str) else "")) is not None:
                 each.numbers[name] = number
             elif cells[at].lower() not in MISSING:
                 first_non_number.setdefault(at, (row, cells[at]))
         if not 0 <= each.numbers.get("iou", 0) <= 1:
             raise table.error(row, f"iou is {each.numbers['iou']:g}, but an IoU lies between 0 and 1.")
         rows.append(each)
-        if len(rows) > MOST_PAIRS:
-            raise LimitError(f"{table.name} lists more than {MOST_PAIRS:,} pairs, which is the limit.")
     if not rows:
         raise InputError(f"{table.name} lists no pairs.")
     warnings = []
     for at, (row, text) in first_non_number.items():
         if 2 * sum(others[at] in each.numbers for each in rows) > len(rows):
             raise table.error(
-                row, f"{table.header[at]} is {text!r}, which is not a number. Correct it or leave it blank."
+                row,
+                f"{table.header[at]} is {text!r}, which is not a number. "
+                "Correct it, or leave the column out with --ignore.",
             )
         warnings.append(f"The column {table.header[at]!r} holds text, so it cannot be a metric.")
         for each in rows:
             each.numbers.pop(others[at], None)
-    return OutsidePairs(rows, warnings)
+        table.leave_out(at, "text")
+    metrics = [at for at in others if at not in first_non_number]
+    for at in metrics:
+        settled(marks[at])
+    table.as_read.layout = f"a table of pairs, {table.name}"
+    for role, used in (("files", files.values()), ("texts", texts.values()), ("metrics", metrics)):
+        table.use(role, used)
+    return OutsidePairs(rows, warnings, table.as_read)
 
 
 def _column_name(title: str) -> str:
     return "_".join(title.casefold().split())[:60]
 
 
-class _Paths:
-    """This class finds an uploaded file by the end of its path.
-
-    Uploads lose their folders, and tables often hold absolute paths.
-    """
-
-    def __init__(self, paths: list[str], beside: PurePosixPath) -> None:
-        self._beside, self._exact = beside, set(paths)
-        self._lost: dict[str, tuple[str, ...]] = {}  # the folders that each file is taken to have come from
-        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for path in paths:
-            parts = self._parts(path)
-            for start in range(len(parts)):
-                self._by_ending[parts[start:]].append(path)
-
-    def find(self, written: str) -> str:
-        exact = str(self._beside / written.replace("\\", "/"))
-        if exact in self._exact:
-            return exact
-        parts = self._parts(written)
-        for start in range(len(parts)):
-            fitting = self._by_ending.get(parts[start:], [])
-            if len(fitting) > 1:
-                raise InputError(f"{written} could be {fitting[0]} or {fitting[1]}. Zip the files with their folders.")
-            # A file in another folder is another file, whatever its name.
-            if fitting and (start == 0 or self._may_have_lost(parts[:start], fitting[0], written)):
-                return fitting[0]
-        raise InputError(f"{written} is not among the files.")
-
-    def _may_have_lost(self, folders: tuple[str, ...], path: str, written: str) -> bool:
-        kept = self._parts(path)[len(self._beside.parts) :]
-        if kept != self._parts(written)[len(folders) :]:
-            return False
-        if self._lost.setdefault(path, folders) != folders:
-            raise InputError(
-                f"{written} has the same name as a file in another folder. Zip the files with their folders."
-            )
-        return True
-
-    @staticmethod
-    def _parts(path: str) -> tuple[str, ...]:
-        tidy = normalize("NFC", path).casefold().replace("\\", "/")
-        return tuple(part for part in tidy.split("/") if part not in ("", ".", ".."))
+def _image_in(image: Image.Image) -> Pixels:
+    return to_pixels(_small_enough(image))
 
 
-def _image_in(data: bytes) -> Pixels:
-    return to_pixels(_small_enough(decode_image(data)))
-
-
-def _mask_in(data: bytes) -> Mask:
+def _mask_in(stored: StoredImage) -> Mask:
     """Decode a mask file, which may be a JPEG or have soft edges, to bool (H, W).
 
     A pixel is inside if its value is over half of the largest. The value is the opacity where that varies, and
     otherwise the brightness.
     """
-    shown = decode_image(data)
-    stored = Image.open(io.BytesIO(data), formats=FORMATS)
-    alpha = stored.convert("RGBA").getchannel("A") if stored.has_transparency_data else None
+    alpha = stored.image.convert("RGBA").getchannel("A") if stored.image.has_transparency_data else None
     if alpha and np.ptp(np.asarray(alpha)):
         values = np.asarray(alpha)
     else:
-        deep = stored.mode.startswith("I") or stored.mode == "F"  # 0 and 1 would not survive scaling to 8 bits
-        values = np.asarray(stored) if deep else to_pixels(shown).max(2)
+        values = np.nan_to_num(np.atleast_3d(to_pixels(stored.shown()) if stored.deep is None else stored.deep)).max(2)
     inside = Image.fromarray(np.uint8(255) * (values > values.max() / 2))
     return np.asarray(_small_enough(inside)) > 127
 

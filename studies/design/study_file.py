@@ -7,7 +7,8 @@ from typing import Any, get_origin
 import yaml
 
 from oracle.core.errors import InputError
-from oracle.core.readers.tables import decode_text, parse_number
+from oracle.core.readers.numbers import parse_number
+from oracle.core.readers.text import decode
 from studies.design.presets import preset
 from studies.design.spec import PLAIN_DISPLAY, Design, DesignError, Path
 from studies.design.wording import wording_for
@@ -39,7 +40,7 @@ def read_study_file(name: str, data: bytes) -> StudyFile:
         raise InputError(f"{name} is larger than 1 MB, which no study's design is.")
     reader = _Reader(name)
     try:
-        given = reader.read(decode_text(data))
+        given = reader.read(decode(name, data)[0])
         if not isinstance(given, dict):
             raise InputError(f"{name} holds no settings. `sightjury study preset recommended` prints an example.")
         return _study_in(given)
@@ -129,6 +130,8 @@ class _Reader:
             return None if node is None or (not getattr(node, "style", None) and node.value in NOTHING) else node.value
         found: dict[str, Any] = {}
         for key_node, value in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):  # printing a list of aliases would expand them all
+                raise InputError(f"{self.name}, line {key_node.start_mark.line + 1}: a setting's name must be a word.")
             key = re.sub(r"[\s-]+", "_", str(key_node.value).strip().lower())[:80]
             self.lines[*path, key] = key_node.start_mark.line + 1
             if key in found:

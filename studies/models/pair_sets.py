@@ -1,15 +1,18 @@
 from collections.abc import Iterable
+from typing import ClassVar
 
 from django.db import models
 from django.urls import reverse
 
 from oracle.models import Job
-from oracle.models.base import Named
 from oracle.models.fields import JSONText
+from oracle.models.uploads import Uploaded
 
 
-class PairSet(Named):
+class PairSet(Uploaded):
     """A PairSet holds uploaded pairs that were made with other tools."""
+
+    UNREAD: ClassVar = {"size": 0, "columns": [], "warnings": []}
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="pair_set")
     size = models.PositiveIntegerField(default=0)  # set once every pair has been imported
@@ -19,8 +22,13 @@ class PairSet(Named):
     def get_absolute_url(self) -> str:
         return reverse("pair-set", args=[self.pk])
 
+    @property
+    def has_its_files(self) -> bool:
+        return self.job.kind == "pair-set" and (bool(self.reading) or not self.size)
+
     def stored_files(self) -> Iterable[str]:
-        return {key for files in self.pairs.values_list("files", flat=True) for key in files.values()}
+        uploads = {each["key"] for each in self.job.chunks.get().payload["uploads"]} if self.reading else set()
+        return uploads | {key for files in self.pairs.values_list("files", flat=True) for key in files.values()}
 
 
 class OutsidePair(models.Model):

@@ -15,6 +15,7 @@ from typing import Any
 
 from oracle.core.errors import InputError
 from oracle.core.readers.archives import READ_ERRORS, Member, is_hidden
+from oracle.core.readers.text import parse_json
 from oracle.core.reporting.drawing import MEDIA_TYPES
 from studies.publishing.latex import as_latex
 from studies.publishing.publication import Publication
@@ -64,7 +65,7 @@ def recompute(path: Path) -> Recomputed:
     """Recompute a report from its archive, or from the unpacked folder, and list the numbers that differ."""
     files = _read(path, [MANIFEST, "report.json", *(f"data/{name}.csv" for name in (ANSWERS, CHECKS, COMPARED))])
     try:
-        manifest, stated = json.loads(files[MANIFEST]), json.loads(files["report.json"])
+        manifest, stated = (parse_json(f"{path}: {name}", files[name]) for name in (MANIFEST, "report.json"))
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer Sightjury. Upgrade to open it.")
         tables = {

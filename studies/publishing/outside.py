@@ -10,6 +10,7 @@ import numpy as np
 from oracle.core.errors import InputError
 from oracle.core.explanation import Explanation, choose_explanation
 from oracle.core.numeric import Values
+from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.tables import column_key
 from studies.analysis.labels import category_scores
 from studies.analysis.ratings import Ratings
@@ -91,8 +92,11 @@ def as_report_data(about: About, found: RatingsFile) -> ReportData:
     everyone, counted = found.everyone, found.ratings
     if everyone is None or counted is None:
         columns = {"item": "The row's number"} | dict.fromkeys(found.categories, "Ratings in this category")
-        rows = [[row, *counts] for row, counts in enumerate(found.counts.tolist(), 1)]
-        return ReportData(about, {ANSWERS: DataTable(columns, lambda: rows)})
+
+        def count_rows() -> Iterator[Sequence[object]]:
+            return ([row, *counts.tolist()] for row, counts in enumerate(found.counts, 1))
+
+        return ReportData(about, {ANSWERS: DataTable(columns, count_rows)})
     extras: dict[str, Sequence[object]] = {}
     taken = set()
     names = list(pseudonyms(everyone, simulated=found.simulated))
@@ -122,6 +126,21 @@ def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:
     if all(re.fullmatch(r"(R|SIM)\d{3,}", name) for name in names):
         return dict(zip(names, names, strict=True))
     return {f"{'SIM' if simulated else 'R'}{number:03}": name for number, name in enumerate(names, 1)}
+
+
+def without_names(found: RatingsFile) -> AsRead:
+    """Return how the file was read, with pseudonyms in place of the raters' names."""
+    if found.everyone is None:
+        return found.as_read
+    alias = {name: pseudonym for pseudonym, name in pseudonyms(found.everyone, simulated=found.simulated).items()}
+    header, *rows = found.as_read.first_rows
+    shown = [alias[found.everyone.rater_names[at]] for at in (found.ratings or found.everyone).raters[: len(rows)]]
+    used = found.as_read.columns_used
+    return replace(
+        found.as_read,
+        columns_used=used | ({"raters": list(alias.values())} if "raters" in used else {}),
+        first_rows=[header, *([item, name, *rest] for name, (item, _, *rest) in zip(shown, rows, strict=True))],
+    )
 
 
 def rater_key(found: RatingsFile) -> DataTable:

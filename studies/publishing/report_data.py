@@ -79,10 +79,10 @@ def batched(lines: Iterable[str]) -> Iterator[bytes]:
 def analyse(about: About, tables: Mapping[str, bytes]) -> Report:
     by = (*about.by, *filter(None, [about.compare]))
     reading = Reading(about.layout, about.categories, "keep", metric=about.metric, by=by)
-    found = parse_ratings(f"{ANSWERS}.csv", tables[ANSWERS], reading, whole=True)
+    found = parse_ratings(f"{ANSWERS}.csv", tables[ANSWERS], reading, whole=True, own=True)
     conditions = []
     if about.conditions and found.ratings is not None:
-        other = parse_ratings(f"{COMPARED}.csv", tables[COMPARED], reading).ratings
+        other = parse_ratings(f"{COMPARED}.csv", tables[COMPARED], reading, own=True).ratings
         if other is not None:
             # Two studies use the same pseudonyms, but their raters are taken to be different people.
             other = replace(other, rater_names=[f"other {name}" for name in other.rater_names])

@@ -3,28 +3,32 @@
 from typing import Any
 
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from oracle.platform.api.base import FILE, NamedResource, Resource, WorkedSerializer, with_jobs
-from oracle.platform.api.forms import filled
+from oracle.platform import scope
+from oracle.platform.api.base import FILE, NamedResource, Resource, with_jobs
 from oracle.platform.api.schema import a_file, gives, takes
+from oracle.platform.api.uploads import UploadSerializer, read_again_with
 from oracle.platform.scope import Role
 from oracle.runs.api import CalibrationSerializer
 from studies.models import RatingSet
 from studies.publishing.publication import Publication
-from studies.results import rating_sets
 from studies.results.downloads import publication_of, report_file, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
 from studies.results.monitor import StudyProgress, progress_of
 
 
-class RatingSetSerializer(WorkedSerializer):
+class RatingSetSerializer(UploadSerializer):
     class Meta:
-        model, fields = RatingSet, (*WorkedSerializer.Meta.fields, "options", "metrics")
+        model, fields = RatingSet, (*UploadSerializer.Meta.fields, "metrics")
+
+    @extend_schema_field({"type": "object", "nullable": True})
+    def get_reading(self, thing: RatingSet) -> Any:
+        return thing.reading if scope.current().may(Role.RESEARCHER) else None  # a column's title may name a rater
 
 
 class ReportQuery(serializers.Serializer[Any]):
@@ -73,11 +77,7 @@ class RatingSets(Reported):
     @takes(ReadingForm, RatingSetSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
         """Read the file again with other options."""
-        found = self.get_object()
-        rating_sets.read_again(
-            found, filled(ReadingForm, request.data, initial=ReadingForm.initial_from(found.options)).options()
-        )
-        return self.retrieve(request)
+        return read_again_with(self, request, ReadingForm)
 
 
 class Monitored(Resource):

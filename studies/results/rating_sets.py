@@ -1,20 +1,18 @@
 """This module stores uploads of ratings that were collected elsewhere, and turns them into report data in a worker."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.files import File
-from django.db import transaction
 
 from oracle.core.errors import InputError, require_choice
-from oracle.models import Job
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.rereading import errors_in_form_words, in_form_words, storable
 from studies.analysis.ratings_file import MASK_COLUMNS, Reading, parse_ratings
 from studies.models import RatingSet
 from studies.publishing import outside
@@ -26,41 +24,28 @@ def create_rating_set(*, name: str, file: "File[bytes]", options: dict[str, Any]
         return RatingSet.objects.create(name=name, job=job, options=options, created_by=user)
 
 
-@transaction.atomic
-def read_again(rating_set: RatingSet, options: dict[str, Any]) -> None:
-    """Queue a rating set's uploaded file to be read again with new options."""
-    job = Job.objects.select_for_update().get(pk=rating_set.job_id)
-    if job.is_active:
-        raise InputError("The file is still being read.")
-    rating_set.options, rating_set.about = options, None
-    rating_set.save()
-    job.chunks.update(finished=False)
-    Job.objects.filter(pk=job.pk).update(state=Job.State.CANCELLED)
-    queue.resume(job)
-
-
 def read_upload(lease: Lease) -> None:
     rating_set, [upload] = RatingSet.objects.get(job=lease.job), lease.chunk.payload["uploads"]
     options = rating_set.options
     lease.announce("Reading the ratings")
-    try:
-        reading = Reading(**{each.name: options[each.name] for each in fields(Reading) if options.get(each.name)})
+    with errors_in_form_words():
+        reading = Reading.of(options)
         compare = options.get("compare", "")
         reading = replace(reading, by=[*reading.by, *filter(None, [compare])])
         found = parse_ratings(upload["name"], storage.as_member(upload).read(), reading, whole=True)
+        found.warnings[:] = map(in_form_words, found.warnings)
         explanation = outside.explanation_for(found, {name: options.get(name) for name in MASK_COLUMNS})
         report_data = outside.as_report_data(
             outside.describe(rating_set.name, found, reading, compare=compare, explanation=explanation), found
         )
         if compare:
             analyse(report_data.about, report_data.written())  # refuses a column with three values at upload
-    except InputError as error:
-        raise InputError(_with_field_names(str(error))) from error
     table = report_data.tables[ANSWERS]
     storage.save(f"{rating_set.folder}/rows.jsonl", "".join(json.dumps(row) + "\n" for row in table.rows()).encode())
     storage.save(f"{rating_set.folder}/key.csv", b"".join(outside.rater_key(found).csv()))
     with lease.writing():
         rating_set.about, rating_set.columns = asdict(report_data.about), list(table.columns.items())
+        rating_set.reading = storable(replace(found.as_read, first_rows=outside.without_names(found).first_rows))
         rating_set.metrics = outside.metrics_in(report_data.about, found)
         rating_set.save()
 
@@ -81,9 +66,3 @@ def report_data_of(rating_set: RatingSet, *, metric: str = "") -> ReportData:
 
 def rater_key(rating_set: RatingSet) -> bytes:
     return storage.read(f"{rating_set.folder}/key.csv")
-
-
-def _with_field_names(message: str) -> str:
-    """Replace each command-line flag in an error message with the form's field of the same name."""
-    chosen = re.sub(r"--(layout|repeats) (\w+)", lambda found: f"{found[1].capitalize()}: {found[2]}", message)
-    return re.sub(r"(?<!\S)--([a-z]+)\b", lambda found: f"the field “{found[1].capitalize()}”", chosen)

@@ -19,7 +19,7 @@ from oracle.platform.responses import confirm_deletion, form_for, form_page
 from studies.analysis.scale import metric_title
 from studies.models import Place, RatingSet, Study, Trial
 from studies.publishing.publication import Publication
-from studies.results import rating_sets, reports
+from studies.results import reports
 from studies.results.downloads import Reportable, report_file, requested_data, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
 from studies.results.monitor import curve_so_far, fingerprint
@@ -49,13 +49,17 @@ def study_report(request: HttpRequest, pk: int) -> HttpResponse:
 
 def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
     rating_set = get_object_or_404(RatingSet.objects.select_related("job"), pk=pk)
-    form = form_for(ReadingForm, request, initial=ReadingForm.initial_from(rating_set.options))
+    form = form_for(ReadingForm, request, initial=ReadingForm.initial_for(rating_set), auto_id="reading_%s")
     if form.is_valid():
         with errors_beside(form, None):
-            rating_sets.read_again(rating_set, form.options())
+            form.apply(rating_set)
             return redirect(rating_set)
     shown = _report_context(request, rating_set, rating_set.metrics) if rating_set.about else {}
-    return render(request, "results/rating_set.html", shown | {"rating_set": rating_set, "form": form})
+    return render(
+        request,
+        "results/rating_set.html",
+        shown | {"rating_set": rating_set, "upload": rating_set, "reading_form": form},
+    )
 
 
 def upload_ratings(request: HttpRequest) -> HttpResponse:

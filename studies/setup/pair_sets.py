@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.files import File
@@ -14,6 +15,7 @@ from oracle.models import Evaluation, Launch
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.rereading import errors_in_form_words, storable
 from oracle.workbench.attack_batches import pictures_of, require_settled
 from oracle.workbench.benches import rows_of
 from oracle.workbench.scoring import batch_for
@@ -21,9 +23,11 @@ from studies.design.outside_pairs import OutsidePairs, OutsideRow, read_outside_
 from studies.models import OutsidePair, PairSet
 
 
-def create_pair_set(*, name: str, files: Sequence["File[bytes]"], user: User | None) -> PairSet:
+def create_pair_set(
+    *, name: str, files: Sequence["File[bytes]"], user: User | None, options: dict[str, Any] | None = None
+) -> PairSet:
     with queue.for_uploads("pair-set", files) as job:
-        return PairSet.objects.create(name=name, job=job, created_by=user)
+        return PairSet.objects.create(name=name, job=job, options=options or {}, created_by=user)
 
 
 def from_evaluation(evaluation: Evaluation, user: User | None) -> PairSet:
@@ -45,8 +49,12 @@ def read_upload(lease: Lease) -> None:
     if not pair_set.size:
         lease.announce("Reading the pairs")
         members = [storage.as_member(each) for each in uploads]
-        _store(pair_set, read_outside_pairs(members, partial(_save_image, pair_set), storage.read, lease.report), lease)
-    storage.delete_uploads(uploads)
+        with errors_in_form_words():
+            found = read_outside_pairs(
+                members, partial(_save_image, pair_set), storage.read, lease.report, **pair_set.options
+            )
+        pair_set.reading = storable(found.as_read)
+        _store(pair_set, found, lease)
 
 
 def take_attacks(lease: Lease) -> None:

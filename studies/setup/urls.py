@@ -1,6 +1,8 @@
 from oracle.models import Evaluation
+from oracle.platform.reading_views import correct_reading
 from oracle.platform.routes import for_members, for_researchers
 from studies.models import OutsidePair, PairSet, Study
+from studies.setup.forms.pair_sets import PairReadingForm
 from studies.setup.views import design, pair_sets, studies
 
 urlpatterns = [
@@ -8,6 +10,9 @@ urlpatterns = [
     for_researchers("pair-sets/from-attacks/<int:pk>/", pair_sets.from_attacks, "pair-set-from-attacks", Evaluation),
     for_members("pair-sets/<int:pk>/", pair_sets.detail, "pair-set", PairSet),
     for_researchers("pair-sets/<int:pk>/delete/", pair_sets.delete, "pair-set-delete", PairSet),
+    for_researchers(
+        "pair-sets/<int:pk>/reading/", correct_reading, "pair-set-reading", PairSet, kind=PairSet, form=PairReadingForm
+    ),
     for_members("pair-sets/pairs/<int:pk>/<slug:name>.jpg", pair_sets.preview, "pair-set-picture", OutsidePair),
     for_members("studies/", studies.index, "studies"),
     for_researchers("studies/new/", design.edit, "study-new"),

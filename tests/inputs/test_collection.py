@@ -14,7 +14,7 @@ from oracle.core.errors import InputError, LimitError
 from oracle.core.imaging.images import decode_pixels
 from oracle.core.readers import archives, collection
 from oracle.core.readers.image_set import open_images
-from tests.support.files import folder_of, picture, png, zipped
+from tests.support.files import csv_file, folder_of, npz, picture, png, zipped
 
 CLASSES = {"cat/1.png": png(1), "cat/2.png": png(2), "dog/1.png": png(3)}
 GREY = np.stack([picture(seed, 28, 1) for seed in range(3)])
@@ -36,16 +36,6 @@ def tarred(files):
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
     return buffer.getvalue()
-
-
-def npz(**arrays):
-    buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
-    return buffer.getvalue()
-
-
-def table(rows, header=None):
-    return "\n".join(",".join(map(str, row)) for row in [*([header] if header else []), *rows]).encode()
 
 
 @pytest.mark.parametrize(("name", "pack"), [("set.zip", zipped), ("set.tar.gz", tarred)])
@@ -90,9 +80,9 @@ CORNERLESS[:, 0, 0] = CORNERLESS[:, -1, -1] = 0
 ROWS = CORNERLESS.reshape(3, -1)
 ARRAY_FILES = {
     "idx": (IDX, GREY),
-    "csv, label first": ({"d.csv": table(np.c_[[7, 0, 9], ROWS])}, CORNERLESS),
-    "csv, label last": ({"d.csv.gz": gzip.compress(table(np.c_[ROWS, [7, 0, 9]]))}, CORNERLESS),
-    "csv, titled": ({"d.csv": table(np.c_[[7, 0, 9], ROWS], ["Label", *(f"p{n}" for n in range(784))])}, CORNERLESS),
+    "csv, label first": ({"d.csv": csv_file(np.c_[[7, 0, 9], ROWS])}, CORNERLESS),
+    "csv, label last": ({"d.csv.gz": gzip.compress(csv_file(np.c_[ROWS, [7, 0, 9]]))}, CORNERLESS),
+    "csv, titled": ({"d.csv": csv_file(np.c_[[7, 0, 9], ROWS], ["Label", *(f"p{n}" for n in range(784))])}, CORNERLESS),
     "cifar binary": ({"test_batch.bin": np.c_[[7, 0, 9], PLANES].astype(np.uint8).tobytes()}, COLOUR),
     **{
         f"cifar pickle {protocol}": (

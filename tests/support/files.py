@@ -1,5 +1,6 @@
 """Files for tests to read."""
 
+import csv
 import io
 import zipfile
 
@@ -52,3 +53,15 @@ def digits(count=400):
     found, buffer = load_digits(), io.BytesIO()
     np.savez(buffer, images=found.images[:count] / 16, labels=found.target[:count])
     return buffer.getvalue()
+
+
+def npz(**arrays):
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def csv_file(rows, header=None, mark=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=mark).writerows([*([header] if header else []), *rows])
+    return text.getvalue().encode()

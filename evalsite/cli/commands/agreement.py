@@ -13,9 +13,9 @@ MOST_LISTED = 12
 def command(as_json: bool, **options: Any) -> None:
     """Measure how far raters agree, from a file of their answers.
 
-    FILE is CSV, TSV or xlsx, MTurk's batch results or Label Studio's JSON. A long table has the columns item, rater and
-    label. A wide table has an item column and a column for each rater. A table of counts has a column for each
-    category.
+    FILE is CSV, TSV or xlsx, or an export of MTurk, Label Studio, Qualtrics or Google Forms. A long table has the
+    columns item, rater and label. A wide table has a column, or a row, for each rater. A table of counts has a column
+    for each category.
     """
     from studies.analysis.agreement import category_kappas, measure_agreement
     from studies.analysis.cohen import pairwise_kappas
@@ -35,6 +35,7 @@ def command(as_json: bool, **options: Any) -> None:
             "pairwise_cohen": [pair.as_json() for pair in pairs],
             "categories": list(found.categories),
             "simulated": found.simulated,
+            "reading": found.as_read.as_json(),
         }
         print_json(result.as_json() | more)
         return

@@ -3,15 +3,16 @@ from typing import Any
 
 import click
 
-from evalsite.cli.output import json_option, print_json, print_rows, print_table, warn
+from evalsite.cli.output import encoding_option, json_option, print_json, print_reading, print_rows, print_table, warn
 
 
 @click.command("attack-rates")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--positive", metavar="CLASS", help="The class to set against all others. Of two, one is chosen for you.")
 @click.option("--model", help="Which model's rows to take, where the file has a model column.")
+@encoding_option
 @json_option
-def command(file: Path, positive: str | None, model: str | None, as_json: bool) -> None:
+def command(file: Path, positive: str | None, model: str | None, encoding: str, as_json: bool) -> None:
     """Compute the six attack rates from any tool's results.
 
     FILE is CSV, TSV or xlsx with one row for each attack. Its columns are truth, before, after and optionally image.
@@ -22,7 +23,8 @@ def command(file: Path, positive: str | None, model: str | None, as_json: bool) 
     from oracle.core.workbench.rates import CASES, RATES, SCORES
     from oracle.core.workbench.rates_file import read_outcomes
 
-    outcomes = read_outcomes(str(file), read_file(file), model)
+    outcomes = read_outcomes(str(file), read_file(file), model, encoding)
+    print_reading(file, outcomes.as_read)
     for doubt in outcomes.doubts():
         warn(doubt)
     chosen = outcomes.positive_class(positive)
@@ -34,7 +36,7 @@ def command(file: Path, positive: str | None, model: str | None, as_json: bool) 
         )
     found = outcomes.measures(chosen)
     if as_json:
-        print_json(found)
+        print_json({**found, "reading": outcomes.as_read.as_json()})
         return
 
     def table(corner: str, parts: list[str], titles: dict[str, str]) -> ReportTable:

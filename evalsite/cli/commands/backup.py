@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from evalsite.cli.destinations import require_writable
 from evalsite.cli.output import json_option, progress
 from evalsite.cli.site_options import data_dir_option, open_site
 from evalsite.cli.upkeep import report_backup
@@ -23,6 +24,7 @@ def command(file: Path, no_files: bool, data_dir: Path, as_json: bool) -> None:
         file = file / f"sightjury-{datetime.now():%Y%m%d-%H%M%S}.zip"
     if file.exists():
         raise InputError(f"{file} is there already. Give a new name.")
+    require_writable(file)
     open_site(data_dir, migrate=False)
     from evalsite.upkeep.backups import back_up
 

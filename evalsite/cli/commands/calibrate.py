@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from evalsite.cli.destinations import require_writable
 from evalsite.cli.output import in_words, print_json, print_rows
 from evalsite.cli.ratings_options import load_ratings, mask_options, ratings_options
 from oracle.core.errors import InputError
@@ -27,6 +28,7 @@ def command(save: Path | None, as_json: bool, **options: Any) -> None:
     from studies.analysis.ratings_file import MASK_COLUMNS
     from studies.publishing.outside import explanation_for
 
+    require_writable(save)
     (found, reading), file = load_ratings(options), options["file"]
     if found.ratings is None or not reading.metric:
         raise InputError("--metric has to name a column.")
@@ -41,9 +43,10 @@ def command(save: Path | None, as_json: bool, **options: Any) -> None:
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     if save:
+        save.parent.mkdir(parents=True, exist_ok=True)
         save.write_text(json.dumps(stored, indent=1), encoding="utf-8")
     if as_json:
-        print_json(stored)
+        print_json(stored | {"reading": found.as_read.as_json()})
         return
     raters = f"{result.raters:,} {'simulated ' if found.simulated else ''}raters"
     print_rows(

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from evalsite.cli.model_options import check_masks, explanation_of, model_options, subject_of
+from evalsite.cli.model_options import accuracy_row, check_masks, explanation_of, model_options, subject_of
 from evalsite.cli.output import in_words, print_json, print_rows
 from oracle.core.runs.settings import MAX_CONTROL_IMAGES, RunSettings
 from oracle.core.runs.summary import faithfulness
@@ -24,15 +24,19 @@ def command(limit: int, **options: Any) -> None:
         # The settings require a mutation, but it is unused because no pair is made.
         settings = RunSettings(("blur",), seed=options["seed"], explanation=explanation_of(options), controls=limit)
         with subject.runner(settings) as runner:
+            check = subject.check_labels(runner)
             result = faithfulness(check_masks(subject, runner, settings, pairs=0))
     assert result is not None  # an image set is never empty
     if options["as_json"]:
         used = {"method": runner.facts.method, "recipe": settings.explanation.recipe, "layers": runner.facts.layers}
-        print_json(result.as_json() | used)
+        print_json(
+            result.as_json() | used | ({"accuracy": check.accuracy.as_json()} if check else {}) | subject.readings()
+        )
         return
     baselines = {"Noise floor": result.noise_floor, "One-pixel shift": result.shift_floor, "Chance": result.chance_iou}
     print_rows(
         {
+            **accuracy_row(check),
             "Images": result.images,
             "Area": f"{result.area:.1%}",
             "Keep": in_words(result.keep, ".1%"),

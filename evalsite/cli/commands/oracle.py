@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.model_options import Subject, check_masks, explanation_of, model_options, reading, subject_of
+from evalsite.cli.destinations import require_writable
+from evalsite.cli.model_options import (
+    Subject,
+    accuracy_row,
+    check_masks,
+    explanation_of,
+    model_options,
+    reading,
+    subject_of,
+)
 from evalsite.cli.output import in_words, print_json, print_rows, progress, warn
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
@@ -61,6 +70,7 @@ def command(out: Path, compare: tuple[Path, ...], **options: Any) -> None:
     from evalsite.cli import run_report_file
 
     _require_safe_out(out, options["images"])
+    require_writable(*(out / name for name in ("run.json", "pairs.csv", "report.html")))
     settings, limits = _settings(options), (options["fail_confirmed_above"], options["fail_above"])
     if limits != (None, None) and (settings.hunt or all(MUTATIONS[name].searches for name in settings.mutations)):
         flag = "--fail-confirmed-above" if limits[1] is None else "--fail-above"
@@ -77,20 +87,25 @@ def command(out: Path, compare: tuple[Path, ...], **options: Any) -> None:
             )
         with subject.runner(settings, styles) as runner:
             settings.require_calibration_to_fit(runner.facts.method)
+            check = subject.check_labels(runner)
             cutoff = runner.cutoff(cutoff_sources(len(subject.images.entries), settings), subject.read)
             writer = RunWriter(out, subject.spec.title)
-            writer.describe(RunDescription(subject.spec.title, settings, runner.facts, cutoff=cutoff))
+            writer.describe(
+                RunDescription(subject.spec.title, settings, runner.facts, cutoff=cutoff, label_check=check)
+            )
             for stored in _make_pairs(subject, runner, settings, cutoff, outcomes):
                 writer.add(stored)
             controls = check_masks(subject, runner, settings, pairs=len(outcomes))
-    report = report_on(subject.spec.title, settings, asdict(runner.facts), outcomes, controls, cutoff)
+    report = report_on(subject.spec.title, settings, asdict(runner.facts), outcomes, controls, cutoff, check)
     result = report.as_json() | {"skipped": [asdict(file) for file in subject.images.skipped]}
-    writer.describe(RunDescription(subject.spec.title, settings, runner.facts, controls, cutoff), findings=result)
+    writer.describe(
+        RunDescription(subject.spec.title, settings, runner.facts, controls, cutoff, check), findings=result
+    )
     run_report_file.write(out, report, subject.images.skipped, others)
-    for caution in report.cautions:
+    for caution in report.cautions[len(check.warnings) if check else 0 :]:  # those were given before the work
         warn(caution)
     if options["as_json"]:
-        print_json(result)
+        print_json(result | subject.readings())
     else:
         _print_findings(report, out)
     _check_rate("confirmed defect rate", report.summary.overall.confirmed_defect_rate, limits[0])
@@ -153,6 +168,7 @@ def _print_findings(report: RunReport, out: Path) -> None:
     overall, calibration = report.summary.overall, report.settings.calibration
     print_rows(
         {
+            **accuracy_row(report.label_check),
             "Pairs": f"{overall.pairs:,}",
             **{f"  {verdict.label}": f"{overall.verdicts[verdict]:,}" for verdict in Verdict},
             "Confirmed defects": f"{overall.confirmed_defects:,}",

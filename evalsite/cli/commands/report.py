@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from evalsite.cli.publishing import OUT, print_report, use_templates, write_export
+from evalsite.cli.destinations import require_writable
+from evalsite.cli.publishing import OUT, print_report, require_exportable, use_templates, write_export
 from evalsite.cli.ratings_options import load_ratings, mask_options, ratings_options
 from oracle.core.errors import InputError
 
@@ -26,6 +27,8 @@ def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool
     file = options["file"]
     if any(path.resolve() == file.resolve() for path in (*out, *filter(None, [key]))):
         raise InputError(f"That would overwrite {file}. Write to another name.")
+    require_exportable(out)
+    require_writable(key)
     found, reading = load_ratings(options | {"by": [*options["by"], *filter(None, [compare])]}, whole=True)
     try:
         explanation = outside.explanation_for(found, {name: options[name] for name in MASK_COLUMNS})
@@ -39,5 +42,6 @@ def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool
     for path in out:
         write_export(exporter, path)
     if key:
+        key.parent.mkdir(parents=True, exist_ok=True)
         key.write_bytes(b"".join(outside.rater_key(found).csv()))
-    print_report(publication, as_json=as_json)
+    print_report(publication, as_json=as_json, reading=outside.without_names(found).as_json())

@@ -3,17 +3,30 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.model_options import EXISTING, device_option, reading, spec_of, weights_options
-from evalsite.cli.output import json_option, print_json, print_table, printable, progress, seed_option, warn
+from evalsite.cli.destinations import require_writable
+from evalsite.cli.model_options import EXISTING, device_option, image_options, reading, spec_of, weights_options
+from evalsite.cli.output import (
+    decimal_option,
+    json_option,
+    print_json,
+    print_reading,
+    print_table,
+    printable,
+    progress,
+    seed_option,
+    warn,
+)
 from evalsite.cli.publishing import use_templates
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TABLE_NETWORKS, TRAINABLE, ModelSpec
-from oracle.core.readers.tables import read_file
+from oracle.core.readers.as_read import AsRead
+from oracle.core.readers.tables import read_file, split_list
 from oracle.core.robustness.settings import ATTACKS, AttackSettings, parse_budget
 
 if TYPE_CHECKING:
@@ -43,8 +56,12 @@ WEAKEST = "weakest"
 @click.option("--groups", type=EXISTING, help="For images: a table with a file column and the --group column.")
 @click.option("--ranges", type=EXISTING, help="For a table: feature, low, high and perhaps fixed.")
 @click.option("--fixed", default="", help="For a table: features that may not change, with commas between.")
+@click.option("--columns", default="", help="For a table: the features, with commas between.  [default: all numbers]")
+@click.option("--ignore", default="", help="For a table: columns to leave out, with commas between.")
+@decimal_option
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the reports and models.")
 @weights_options
+@image_options
 @device_option
 @seed_option
 @json_option
@@ -63,6 +80,7 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
         raise InputError("Give DATA and --model, or else --attacks FILE.npz alone.")
     if out and data and out.resolve().is_relative_to(data.resolve()):
         raise InputError(f"--out lies inside {data}, so a later run would take its results for input.")
+    require_writable(*(out / name for name in ("result.json", "report.html", "attacks.csv")) if out else ())
     if options["harden"] and not out:
         warn("Without --out, the hardened model is compared and then lost.")
     epsilon = parse_budget(options["epsilon"]) if options["epsilon"] else None
@@ -71,7 +89,7 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
         **{name: options[name] for name in ("attack", "steps", "repeats", "inputs", "seed")},
     )
 
-    written = set()
+    written, warn_once = set(), cache(warn)
 
     def keep(name: str, content: bytes | None) -> None:
         if out and content:
@@ -80,13 +98,16 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
             (out / name).write_bytes(content)
 
     result = (
-        _attack(data, settings, options, keep) if data else _score_file(attacks or Path(), epsilon, settings.seed, keep)
+        _attack(data, settings, options, keep, warn_once)
+        if data
+        else _score_file(attacks or Path(), epsilon, settings.seed, keep)
     )
     documents = {"report": evaluation_document(f"Robustness of {result.get('model') or result['data']}", result)}
     if "hardening" in result:
         documents["hardening"] = hardening_document(f"Hardening {result['model']}", result["hardening"])
-    for warning in dict.fromkeys(caution for document in documents.values() for caution in document.cautions):
-        warn(warning)
+    for document in documents.values():
+        for caution in document.cautions:
+            warn_once(caution)
     if out:
         keep("result.json", json.dumps(result, indent=1, allow_nan=False).encode())
         _write_reports(documents, keep)
@@ -113,13 +134,17 @@ def _score_file(path: Path, epsilon: float | None, seed: int, keep: Keep) -> dic
     return evaluation_of(trial, seed, warnings=warnings, data=path.name)
 
 
-def _attack(data: Path, settings: AttackSettings, options: dict[str, Any], keep: Keep) -> dict[str, Any]:
-    with _stages() as stage, _target(data, options, stage, keep) as target:
+def _attack(
+    data: Path, settings: AttackSettings, options: dict[str, Any], keep: Keep, warn_once: Callable[[str], None]
+) -> dict[str, Any]:
+    with _stages() as stage, _target(data, options, stage, keep) as (target, as_read):
+        print_reading(spec_of(options).title, target.model.as_read)
         from oracle.engine.robustness.evaluation import evaluate
         from oracle.engine.robustness.hardening import harden
 
         about = {"model": spec_of(options).title, "data": data.resolve().name}
-        found = evaluate(target, settings, stage, **about)
+        found = evaluate(target, settings, stage, warn_once, **about)
+        found.result.update(reading=as_read.as_json(), model_reading=target.model.as_read.as_json())
         keep("attacks.csv", "".join(found.trial.csv()).encode())
         keep("pairs.zip", found.pairs)
         keep("result.json", json.dumps(found.result, indent=1).encode())  # saved now, in case hardening fails
@@ -128,19 +153,21 @@ def _attack(data: Path, settings: AttackSettings, options: dict[str, Any], keep:
         weakest = found.result["weakest"]
         if options["harden"] == WEAKEST and weakest["group"] is None:
             raise InputError(f"There is no weakest group to harden: {weakest['reason']}.")
-        groups = [weakest["group"]] if options["harden"] == WEAKEST else _listed(options["harden"])
+        groups = [weakest["group"]] if options["harden"] == WEAKEST else split_list(options["harden"])
         hardened = harden(target, groups, settings, stage, epochs=options["epochs"], fresh=options["fresh"], **about)
         keep("hardened.safetensors", hardened.trained.weights)
         return found.result | {"hardening": hardened.result}
 
 
 @contextmanager
-def _target(data: Path, options: dict[str, Any], stage: "Progress", keep: Keep) -> Iterator["Target"]:
+def _target(data: Path, options: dict[str, Any], stage: "Progress", keep: Keep) -> Iterator[tuple["Target", AsRead]]:
     from oracle.core.robustness.features import read_features
     from oracle.core.robustness.groups import image_groups
 
     spec = spec_of(options)
-    for_tables = spec.name in TABLE_NETWORKS or any(options[name] for name in ("label", "ranges", "fixed"))
+    for_tables = spec.name in TABLE_NETWORKS or any(
+        options[name] for name in ("label", "ranges", "fixed", "columns", "ignore")
+    )
     with ExitStack() as stack:
         table = images = None
         if for_tables or (data.suffix.lower() in TABLE_ENDINGS and not _takes_images(spec)):
@@ -150,10 +177,15 @@ def _target(data: Path, options: dict[str, Any], stage: "Progress", keep: Keep) 
                 label=options["label"],
                 group=options["group"],
                 ranges=ranges,
-                fixed=_listed(options["fixed"]),
+                fixed=split_list(options["fixed"]),
+                columns=split_list(options["columns"]),
+                ignore=split_list(options["ignore"]),
+                encoding=options["encoding"],
+                decimal=options["decimal"] or "",
             )
+            print_reading(data, table.as_read)
         else:
-            images = stack.enter_context(reading(data))
+            images = stack.enter_context(reading(data, options))
         from oracle.engine.devices import pick_device
         from oracle.engine.models import loading, tables, training
         from oracle.engine.robustness import targets
@@ -171,7 +203,10 @@ def _target(data: Path, options: dict[str, Any], stage: "Progress", keep: Keep) 
         if table:
             if spec.name in TABLE_NETWORKS and not spec.weights:
                 spec = trained(tables.train_on_table(spec.name, table, epochs=options["epochs"] or TABLE_EPOCHS, **how))
-            yield targets.table_target(tables.load_table_model(spec, table, allow_code=True), device, table)
+            yield (
+                targets.table_target(tables.load_table_model(spec, table, allow_code=True), device, table),
+                table.as_read,
+            )
         elif images:
             names, labels, read = (
                 [each.name for each in images.entries],
@@ -180,13 +215,17 @@ def _target(data: Path, options: dict[str, Any], stage: "Progress", keep: Keep) 
             )
             if options["group"] and not options["groups"]:
                 raise InputError("For images, --group names a column of the table in --groups.")
-            groups = options["groups"] and image_groups(
-                (str(options["groups"]), read_file(options["groups"])), options["group"], names
-            )
+            groups = None
+            if file := options["groups"]:
+                grouping = AsRead("a table of groups")
+                groups = image_groups(
+                    (str(file), read_file(file)), options["group"], names, options["encoding"], grouping
+                )
+                print_reading(file, grouping)
             if spec.name in TRAINABLE and not spec.weights:
                 spec = trained(training.train(spec.name, labels, read, epochs=options["epochs"] or IMAGE_EPOCHS, **how))
             model = loading.load_classifier(spec, allow_code=True, size_hint=images.native_side())
-            yield targets.image_target(model, device, names, labels, read, groups)
+            yield targets.image_target(model, device, names, labels, read, groups), images.as_read
 
 
 def _takes_images(spec: ModelSpec) -> bool:
@@ -198,7 +237,7 @@ def _takes_images(spec: ModelSpec) -> bool:
         return not spec.is_factory
     from oracle.engine.models.weights import read_weights
 
-    return "features" not in read_weights(spec.weights).about
+    return "features" not in read_weights(spec.weights, spec.weights_key).about
 
 
 @contextmanager
@@ -228,7 +267,3 @@ def _write_reports(documents: dict[str, "Document"], keep: Keep) -> None:
         )
         for chart in document.charts:
             keep(f"figures/{chart.name}.svg", chart.file("svg"))
-
-
-def _listed(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",") if part.strip()]

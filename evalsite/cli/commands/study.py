@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option, warn
-from evalsite.cli.publishing import OUT, print_report, write_export
+from evalsite.cli.publishing import OUT, print_report, require_exportable, write_export
 from evalsite.cli.site_options import data_dir_option, open_site, project_option
 
 if TYPE_CHECKING:
@@ -172,6 +172,7 @@ def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | Non
     """Write a study's report or its data."""
     from oracle.platform import audit
 
+    require_exportable(out)
     exporter = _exporter(study, metric, beside)
     for path in out:
         write_export(exporter, path)

@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from evalsite.cli.model_options import device_option, reading
+from evalsite.cli.destinations import require_writable
+from evalsite.cli.model_options import device_option, image_options, reading
 from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TRAINABLE
@@ -13,10 +15,13 @@ from oracle.core.model_spec import TRAINABLE
 @click.option("--model", type=click.Choice(list(TRAINABLE)), required=True, help="The network to train.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .safetensors file.")
 @click.option("--epochs", type=click.IntRange(1, 1000), default=10)
+@image_options
 @device_option
 @seed_option
 @json_option
-def command(data: Path, model: str, out: Path, epochs: int, device: str, seed: int, as_json: bool) -> None:
+def command(
+    data: Path, model: str, out: Path, epochs: int, device: str, seed: int, as_json: bool, **options: Any
+) -> None:
     """Train a small-image classifier to test.
 
     DATA is labelled images: class folders, a label table, MNIST, CIFAR or npz. A tenth is held out to measure
@@ -24,8 +29,8 @@ def command(data: Path, model: str, out: Path, epochs: int, device: str, seed: i
     """
     if out.suffix != ".safetensors":
         raise InputError(f"--out must end in .safetensors, which {out.name} does not.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with reading(data) as images, progress("Training") as report:
+    require_writable(out)
+    with reading(data, options) as images, progress("Training") as report:
         from oracle.engine.devices import pick_device
         from oracle.engine.models.training import train
 
@@ -38,9 +43,10 @@ def command(data: Path, model: str, out: Path, epochs: int, device: str, seed: i
             device=pick_device(device),
             on_progress=report,
         )
+    out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(trained.weights)
     if as_json:
-        print_json({"model": model, "weights": str(out), **trained.as_json()})
+        print_json({"model": model, "weights": str(out), **trained.as_json(), "reading": images.as_read.as_json()})
         return
     print_rows(
         {

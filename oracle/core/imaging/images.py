@@ -1,13 +1,17 @@
 """This module decodes image files as an image viewer would show them, and encodes results."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.imaging.depth import PixelRange, Span, eight_bit, low_bytes
 from oracle.core.readers.limits import MAX_PIXELS
 
 Pixels = NDArray[np.uint8]  # (H, W, C), with C = 1 or 3
@@ -56,25 +60,74 @@ class Framing:
         return to_pixels(image.convert("L" if self.channels == 1 else "RGB"))
 
 
+@dataclass(frozen=True)
+class StoredImage:
+    """A stored image is a file's first frame, upright, with the values that the file holds."""
+
+    image: Image.Image
+    deep: NDArray[Any] | None  # (H, W) or (H, W, 3), where they have more than 8 bits
+
+    @property
+    def depth(self) -> str:
+        return "8-bit" if self.deep is None else {"F": "floating-point", "I": "32-bit"}.get(self.image.mode, "16-bit")
+
+    def span(self) -> Span:
+        return Span.of(np.asarray(_as_shown(self.image)) if self.deep is None else self.deep)
+
+    def shown(self, pixel_range: PixelRange | None = None) -> Image.Image:
+        """Return the image in 8-bit sRGB or grey. By default, a deep image's own values set its range."""
+        if self.deep is None:
+            image = _as_shown(self.image)
+            return Image.fromarray(eight_bit(np.asarray(image), pixel_range)) if pixel_range else image
+        scaled = eight_bit(self.deep, pixel_range or self.span().usual_range())
+        if (clear := self.image.info.get("transparency")) is not None:
+            scaled[(np.atleast_3d(self.deep) == clear).all(2)] = 255
+        image = Image.fromarray(scaled)
+        if self.image.mode == "RGBA":
+            image.putalpha(self.image.getchannel("A"))
+        image.info["icc_profile"] = self.image.info.get("icc_profile")
+        return _as_shown(image)
+
+
 def decode_image(data: bytes, *, needed_side: int | None = None) -> Image.Image:
     """Decode the first frame of an image file: upright, in 8-bit sRGB or grey, and white where it is transparent.
 
     Given `needed_side`, a JPEG may be decoded at a reduced size, though never under that side. This is many times
     faster on camera files.
     """
-    try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-        if image.width * image.height > MAX_PIXELS:
+    with explained(data):
+        return open_image(data, needed_side=needed_side).shown()
+
+
+def open_image(data: bytes, *, needed_side: int | None = None) -> StoredImage:
+    with explained(data):
+        opened = Image.open(io.BytesIO(data), formats=FORMATS)
+        if opened.width * opened.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if needed_side:
-            image.draft(None, (needed_side, needed_side))
-        image.load()
-        return _as_shown(_upright(image))
+            opened.draft(None, (needed_side, needed_side))
+        low = low_bytes(opened, data)
+        opened.load()
+        image = _upright(opened)
+        if low:
+            return StoredImage(image, (np.asarray(image, np.uint16) << 8 | np.asarray(_upright(low)))[..., :3])
+        return StoredImage(image, np.asarray(image) if image.mode.startswith("I") or image.mode == "F" else None)
+
+
+@contextmanager
+def explained(data: bytes) -> Iterator[None]:
+    """Turn whatever Pillow raises while it decodes `data` into an InputError that names the cause."""
+    try:
+        yield
+    except InputError:
+        raise
     except UnidentifiedImageError:
         raise InputError(_why_unknown(data)) from None
     except Image.DecompressionBombError:
         raise InputError(f"it has more than {MAX_PIXELS // 10**6} million pixels") from None
     except Exception as error:  # each of Pillow's decoders has its own way to report damage
+        if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            raise InputError("there is not enough memory to decode it; scale it down, or free some memory") from error
         raise InputError(f"the image is damaged ({error})") from error
 
 
@@ -89,29 +142,19 @@ def _why_unknown(data: bytes) -> str:
 def _upright(image: Image.Image) -> Image.Image:
     try:
         return ImageOps.exif_transpose(image)
+    except MemoryError:
+        raise
     except Exception:  # viewers show a photograph whose EXIF block is broken
         return image
 
 
 def _as_shown(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
-    if image.mode.startswith("I") or image.mode == "F":
-        image = _eight_bit(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     if profile and image.mode in ("RGB", "CMYK"):
         image = _in_srgb(image, profile)
     return image.convert("L" if image.mode in ("1", "L") else "RGB")
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale a 16-bit or floating-point grey image to 8 bits. Pillow's own conversion would clip it to white."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else max(255, values.max())
-    grey = np.clip(np.rint(values * (255 / white)), 0, 255).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
 
 
 def _in_srgb(image: Image.Image, embedded: bytes) -> Image.Image:
@@ -142,7 +185,8 @@ def decode_pixels(data: bytes) -> Pixels:
 
 def decode_mask(data: bytes) -> Mask:
     """Decode a mask file to bool (H, W). Any non-zero pixel is inside, so masks of 0/1 and of 0/255 read alike."""
-    return np.asarray(decode_image(data).convert("L")) > 0
+    stored = open_image(data)
+    return np.asarray(stored.shown().convert("L")) > 0 if stored.deep is None else np.atleast_3d(stored.deep).max(2) > 0
 
 
 def thumbnail(data: bytes, side: int = 256) -> bytes:

@@ -3,6 +3,7 @@
 import io
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
@@ -146,7 +147,8 @@ def _plain_file(path: Path, name: str) -> Member:
 
 
 def _tidy(name: str) -> str:
-    parts = name.encode(errors="replace").decode().replace("\\", "/").split("/")
+    # A name's bytes that are not UTF-8 stay apart as %E9 and the like, so that two names never become one.
+    parts = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name).replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", ".."))
 
 

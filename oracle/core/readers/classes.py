@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracle.core.errors import InputError
-from oracle.core.readers.tables import from_text_cell, parse_number
+from oracle.core.readers.numbers import parse_number
+from oracle.core.readers.tables import from_text_cell
 
+SYNSET = re.compile(r"n\d{8}(?!\d)")  # a WordNet id, as ImageNet names its folders
 HELD_OUT = 0.1
 FEWEST_IMAGES = 20
 
@@ -29,7 +31,9 @@ def label_key(label: str) -> str:
 
 def class_order(labels: Sequence[str]) -> tuple[str, ...]:
     """Sort the distinct labels: numbers first and by value, so that digit 7 is class 7, then names alphabetically."""
-    return tuple(sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else math.inf, name)))
+    return tuple(
+        sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() and len(name) < 19 else math.inf, name))
+    )
 
 
 def classes_to_learn(labels: Sequence[str]) -> tuple[str, ...]:
@@ -53,24 +57,58 @@ def split(labels: Sequence[str], seed: int, share: float = HELD_OUT) -> tuple[li
     return order[:held_out], order[held_out:]
 
 
-def match_labels(labels: Sequence[str], classes: Sequence[str], count: int) -> tuple[NDArray[np.intp], list[str]]:
+def match_labels(
+    labels: Sequence[str], classes: Sequence[str], count: int, aliases: Sequence[Sequence[str]] = ()
+) -> tuple[NDArray[np.intp], list[str]]:
     """Return each label's class number in a model of `count` classes, and a list of warnings.
 
-    A label is matched by class name, or else by number. An unknown label gets -1, and causes a warning.
+    A label is matched by class name, by one of a class's `aliases`, or else by number. One that is unknown, or that
+    fits two classes, gets -1 and causes a warning.
     """
-    known = {_plain(str(number)): number for number in range(count)}
-    known |= {_plain(name.partition(",")[0]): number for number, name in enumerate(classes)}
-    known |= {_plain(name): number for number, name in enumerate(classes)}
-    known |= {name: number for number, name in enumerate(classes)}  # two classes may differ only in their spelling
-    numbers = np.array([known.get(label, known.get(_plain(label), -1)) for label in labels], dtype=np.intp)
-    unknown = list(dict.fromkeys(labels[at] for at in np.flatnonzero(numbers < 0).tolist()))
+    is_numbered = any(name.isdecimal() for name in classes)  # with classes 1 to 5, a label 0 is not the first
+    tiers = [
+        _numbers_by([[name, *(aliases[at] if aliases else ())] for at, name in enumerate(classes)], str),
+        _numbers_by(
+            [[name, name.partition(",")[0], *(aliases[at] if aliases else ())] for at, name in enumerate(classes)],
+            _plain,
+        ),
+        {} if is_numbered else {_plain(str(number)): {number} for number in range(count)},
+    ]
+
+    def fitting(label: str) -> set[int]:
+        synset = SYNSET.match(label)
+        spellings = (0, label), (0, synset[0] if synset else label), (1, _plain(label)), (2, _plain(label))
+        return next((tiers[tier][key] for tier, key in spellings if key in tiers[tier]), set())
+
+    options = {label: fitting(label) for label in dict.fromkeys(labels)}
+    taken = {number for found in options.values() if len(found) == 1 for number in found}
+    options = {label: found if len(found) == 1 else found - taken or found for label, found in options.items()}
+    numbers = np.array([min(options[label]) if len(options[label]) == 1 else -1 for label in labels], dtype=np.intp)
+    unknown, warnings = [label for label, found in options.items() if not found], []
+    for label, found in options.items():
+        if len(found) > 1:
+            which = " and ".join(f"{number} ({classes[number]})" for number in sorted(found))
+            warnings.append(f"Left out the inputs labelled {label!r}, which fits the classes {which}. Label by number.")
     if (numbers < 0).all():
         raise InputError(
-            f"None of the labels ({', '.join(unknown[:5])}) is a class of the model. "
+            " ".join(warnings[:2])
+            or f"None of the labels ({', '.join(unknown[:5])}) is a class of the model. "
             "Give it class names, or label by class number."
         )
-    left_out = f"Left out {(numbers < 0).sum():,} inputs with no label that the model knows, such as"
-    return numbers, [f"{left_out} {name!r}." for name in unknown[:1]]
+    if unknown:
+        left_out = sum(not options[label] for label in labels)
+        warnings.append(f"Left out {left_out:,} inputs with no label that the model knows, such as {unknown[0]!r}.")
+    if not is_numbered and str(count) in unknown and "0" not in options:
+        warnings.append(f"The labels go up to {count}, but the model's classes are numbered from 0 to {count - 1}.")
+    return numbers, warnings
+
+
+def _numbers_by(names: Sequence[Sequence[str]], key: Callable[[str], str]) -> dict[str, set[int]]:
+    found: dict[str, set[int]] = {}
+    for number, own in enumerate(names):
+        for name in own:
+            found.setdefault(key(name), set()).add(number)
+    return found
 
 
 def spread_over_groups(pool: Sequence[int], groups: Sequence[object], most: int, seed: int) -> list[int]:
@@ -84,4 +122,4 @@ def spread_over_groups(pool: Sequence[int], groups: Sequence[object], most: int,
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return label_key(name).strip()

@@ -7,11 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from oracle.core.errors import InputError, LimitError
-from oracle.core.imaging.images import decode_image, encode_png
-from oracle.core.readers import arrays
+from oracle.core.imaging.depth import Span
+from oracle.core.imaging.images import encode_png, explained, open_image, to_pixels
+from oracle.core.readers import arrays, cifar
 from oracle.core.readers.archives import Member, Skipped, is_archive, unpack
+from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
+from oracle.core.readers.deep_images import DeepImages, deep_images, nearly_black
+from oracle.core.readers.image_reading import ImageReading
 from oracle.core.readers.labels import LabelBook, idx_key
 from oracle.core.readers.limits import MAX_IMAGES
+from oracle.core.readers.npz import read_npz
+from oracle.core.readers.pixel_tables import read_pixel_table
 
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 CIFAR_NAME_FILES = ("batches.meta", "batches.meta.txt", "meta", "fine_label_names.txt")
@@ -33,6 +39,7 @@ class Entry:
 class Collection:
     entries: list[Entry]
     skipped: list[Skipped]
+    as_read: AsRead = field(default_factory=AsRead)
 
     def require_images(self, where: str) -> None:
         if not self.entries:
@@ -41,25 +48,37 @@ class Collection:
 
 
 def collect(
-    files: list[Member], keep: Keeper, on_progress: Callable[[int, int], None] = lambda done, total: None
+    files: list[Member],
+    keep: Keeper,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    reading: ImageReading | None = None,
+    on_source: Callable[[str, bytes], None] = lambda name, data: None,
 ) -> Collection:
     """Read every image in `files`, and store each with `keep`.
 
-    The entries are sorted by name, so a folder and a zip of it give the same set.
+    The entries are sorted by name, so a folder and a zip of it give the same set. `on_source` gets each file that
+    another `reading` would need besides those images: tables, arrays, and images before they were scaled.
     """
-    collector = _Collector(keep, on_progress)
-    for member in unpack(files, collector.expect_files):
-        collector.take(member)
-    return collector.finish()
+    reading = reading or ImageReading()
+    with deep_images(reading.black_and_white) as deep:
+        collector = _Collector(keep, on_progress, on_source, deep, LabelBook(reading=reading))
+        for member in unpack(files, collector.expect_files):
+            collector.take(member)
+        return collector.finish()
 
 
 @dataclass
 class _Collector:
     keep: Keeper
     on_progress: Callable[[int, int], None]
-    book: LabelBook = field(default_factory=LabelBook)
+    on_source: Callable[[str, bytes], None]
+    deep: DeepImages
+    book: LabelBook
+    layouts: dict[str, None] = field(default_factory=dict)
+    span: Span = field(default_factory=lambda: Span(0, 0))  # of the 8-bit images, until one is seen that is not dark
     singles: list[Entry] = field(default_factory=list)
-    stacks: list[tuple[str, list[Entry], list[str] | None]] = field(default_factory=list)
+    stacks: list[tuple[str, list[Entry], list[str] | None, AsRead]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     files: int = 0
     stacked: int = 0
@@ -81,17 +100,30 @@ class _Collector:
         self._advance()
 
     def finish(self) -> Collection:
+        as_read = self.book.as_read
+        if self.span.is_nearly_black((0, 255)):
+            as_read.warnings.append(nearly_black(f"every image, as the highest value is {self.span.high:g}"))
+        for name, image, pixel_range in self.deep.scaled(as_read):
+            self.singles.append(self._entry(name, encode_png(to_pixels(image.shown(pixel_range))), None))
+            self.on_progress(self.done, self.files + self.stacked)
         singles = sorted(self.singles, key=lambda entry: entry.name)
         labels = self.book.for_files([entry.name for entry in singles])
         entries = [replace(entry, label=label) for entry, label in zip(singles, labels, strict=True)]
-        for name, stack, own in sorted(self.stacks, key=lambda found: found[0]):
+        for name, stack, own, found in sorted(self.stacks, key=lambda found: found[0]):
+            as_read.include(name, found)
             try:
                 named = self.book.for_stack(name, own, len(stack))
             except InputError as error:
                 self.skipped.append(Skipped(f"The labels of {name}", str(error)))
                 named = [""] * len(stack)
             entries += [replace(entry, label=label) for entry, label in zip(stack, named, strict=True)]
-        return Collection(entries, self.skipped)
+        as_read.layout = ", ".join(sorted(self.layouts))
+        as_read.labels_from = as_read.labels_from if any(entry.label for entry in entries) else []
+        as_read.unmatched_images = (
+            sum(not entry.label for entry in entries) if as_read.labels_from or self.book.tables else 0
+        )
+        as_read.show(["image", "label"], [(entry.name[-60:], entry.label) for entry in entries[:PREVIEW_ROWS]])
+        return Collection(entries, self.skipped, as_read)
 
     def _read(self, member: Member) -> None:
         path = PurePosixPath(member.name)
@@ -101,30 +133,51 @@ class _Collector:
             raise InputError("an archive inside an archive is not opened")
         stored = member.read()
         data, name = arrays.gunzip(member.name, stored), member.name.lower().removesuffix(".gz")
-        if path.name in CIFAR_NAME_FILES:
-            self.book.names_by_folder[path.parent] = arrays.read_cifar_names(name, data)
-        elif name.endswith(TABLE_ENDINGS):
-            if stack := arrays.read_pixel_table(member.name, data):
-                self._add_stack(member.name, stack)
-            else:
-                self.book.add_table(member.name, data)
-        elif name.endswith(".npz"):
-            for stack in arrays.read_npz(member.name, data):
-                self._add_stack(member.name, stack)
-        elif arrays.is_idx(data):
-            values = arrays.read_idx(data)
-            if values.ndim == 1:
-                self.book.idx_labels[idx_key(member.name)] = values.tolist()
-            else:
-                self._add_stack(member.name, arrays.stack_of(values, None))
-        elif arrays.is_cifar_batch(name, data):
-            self._add_stack(member.name, arrays.read_cifar_batch(name, data))
+        if self._is_no_image(path.name, name, data):
+            self.on_source(member.name, stored)
+            self._read_data(member.name, name, data)
+            return
+        image = open_image(data, needed_side=32)
+        self._check_room(1)
+        with explained(data):
+            image.shown()  # a damaged palette or profile fails here, and not during a run
+            is_deep = self.deep.take(member.name, data, image)
+            if not is_deep and (not self.span.high or self.span.is_nearly_black((0, 255))):
+                self.span |= image.span()
+        self.layouts["image files"] = None
+        if is_deep:
+            self.on_source(member.name, stored)
         else:
-            decode_image(data, needed_side=32)
-            self._check_room(1)
             self.singles.append(self._entry(member.name, data, member if data is stored else None))
 
-    def _add_stack(self, name: str, stack: arrays.Stack) -> None:
+    @staticmethod
+    def _is_no_image(file: str, name: str, data: bytes) -> bool:
+        is_named = file in CIFAR_NAME_FILES or name.endswith((*TABLE_ENDINGS, ".jsonl", ".npz"))
+        return is_named or arrays.is_idx(data) or cifar.is_cifar_batch(name, data)
+
+    def _read_data(self, name: str, plain_name: str, data: bytes) -> None:
+        """Read a file of labels, or of many images. `plain_name` is its name in lower case, without `.gz`."""
+        path, reading = PurePosixPath(name), self.book.reading
+        if path.name in CIFAR_NAME_FILES:
+            self.book.names_by_folder[path.parent] = cifar.read_cifar_names(plain_name, data)
+        elif plain_name.endswith(TABLE_ENDINGS) and (stack := read_pixel_table(name, data, reading)):
+            self._add_stack(name, stack, "a table of pixels")
+        elif plain_name.endswith((*TABLE_ENDINGS, ".jsonl")):
+            self.book.add_table(name, data)
+        elif plain_name.endswith(".npz"):
+            for stack in read_npz(name, data, reading):
+                self._add_stack(name, stack, "NumPy arrays")
+        elif not arrays.is_idx(data):
+            stack = cifar.read_cifar_batch(plain_name, data)
+            stack.as_read.labels_from += ["its own"] if stack.labels else []
+            self._add_stack(name, stack, "CIFAR batches")
+        elif (values := arrays.read_idx(data)).ndim == 1:
+            self.book.idx_labels[idx_key(name)] = values.tolist()
+        else:
+            self._add_stack(name, arrays.stack_of(values, None, reading=reading), "IDX")
+
+    def _add_stack(self, name: str, stack: arrays.Stack, layout: str) -> None:
+        self.layouts[layout] = None
         self._check_room(len(stack.pixels))
         self.stacked += len(stack.pixels)
         prefix = f"{name}#{stack.part}/" if stack.part else f"{name}#"
@@ -132,14 +185,14 @@ class _Collector:
         for position, pixels in enumerate(stack.pixels):
             entries.append(self._entry(f"{prefix}{position}", encode_png(pixels), None))
             self._advance()
-        self.stacks.append((name, entries, None if stack.labels is None else list(stack.labels)))
+        self.stacks.append((name, entries, None if stack.labels is None else list(stack.labels), stack.as_read))
 
     def _entry(self, name: str, data: bytes, member: Member | None) -> Entry:
         digest = hashlib.sha256(data).hexdigest()
         return Entry(name, digest, self.keep(data, digest, member))
 
     def _check_room(self, more: int) -> None:
-        if len(self.singles) + self.stacked + more > MAX_IMAGES:
+        if len(self.singles) + len(self.deep) + self.stacked + more > MAX_IMAGES:
             raise LimitError(f"There are more than {MAX_IMAGES:,} images, which is the limit for one set.")
 
     def _advance(self) -> None:

@@ -4,14 +4,16 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from oracle.core.imaging.images import decode_image
 from oracle.core.model_spec import SMALLEST_SIDE
 from oracle.core.readers.archives import Member, Skipped, files_at
+from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.collection import Entry, collect
+from oracle.core.readers.image_reading import ImageReading
 
 LARGEST_NATIVE_SIDE = 128
 
@@ -21,6 +23,7 @@ class ImageSet:
     entries: list[Entry]
     skipped: list[Skipped]
     read: Callable[[Entry], bytes]
+    as_read: AsRead = field(default_factory=AsRead)
 
     def read_at(self, position: int) -> bytes:
         return self.read(self.entries[position])
@@ -35,12 +38,14 @@ class ImageSet:
 
 
 @contextmanager
-def open_images(path: Path, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Iterator[ImageSet]:
+def open_images(
+    path: Path, on_progress: Callable[[int, int], None] = lambda done, total: None, reading: ImageReading | None = None
+) -> Iterator[ImageSet]:
     with tempfile.TemporaryFile() as file:
         spool = _Spool(file)
-        found = collect(files_at(path), spool.keep, on_progress)
+        found = collect(files_at(path), spool.keep, on_progress, reading=reading)
         found.require_images(str(path))
-        yield ImageSet(found.entries, found.skipped, spool.read)
+        yield ImageSet(found.entries, found.skipped, spool.read, found.as_read)
 
 
 class _Spool:

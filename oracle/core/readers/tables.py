@@ -1,31 +1,22 @@
 """This module is the one reader of tables. It reads CSV, TSV and xlsx as people really save them."""
 
-import codecs
 import csv
 import io
-import math
 import re
-import zipfile
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import chain, islice
 from pathlib import Path
 
-from oracle.core.errors import InputError
+from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.archives import files_at
-from oracle.core.readers.limits import MAX_FILE_BYTES, gigabytes
+from oracle.core.readers.as_read import AsRead, listed
+from oracle.core.readers.cells import HEADER_SEARCH_ROWS, Row, read_rows
+from oracle.core.readers.numbers import DECIMALS, EITHER, NumberFormat, parse_number
 
-DELIMITERS = ",;\t|"
-END_MARK = "\uffff"  # a Unicode noncharacter, so no text contains it
-HEADER_SEARCH_ROWS = 30
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
-INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
-# This matches a thousands separator only where it cannot be a decimal mark: 1,250.5 and 1 250, but not 1,250.
-GROUPED = re.compile(r"[-+]?\d{1,3}([,. '\u00a0\u202f])\d{3}(?:(?:\1\d{3})*(?!\1)[.,]\d+|(?:\1\d{3})+|(?<![.,]\d{3}))")
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-Row = tuple[int, list[str]]  # the row's number in the file, counting from 1, and its cells
 
 
 @dataclass(frozen=True)
@@ -35,6 +26,7 @@ class Table:
     name: str
     header: list[str]
     rows: Iterator[Row]
+    as_read: AsRead = field(default_factory=AsRead)
 
     def find(self, *names: str) -> int | None:
         """Return the column of the first of `names` that exists, or None. Case, spaces and underscores are ignored."""
@@ -49,18 +41,73 @@ class Table:
     def require(self, *names: str) -> int:
         column = self.find(*names)
         if column is None:
-            present = ", ".join(self.header[:12]) + (", ..." if len(self.header) > 12 else "")
-            raise InputError(f"{self.name} has no column called {names[0]!r}. Its columns are: {present}.")
+            raise InputError(f"{self.name} has no column called {names[0]!r}. Its columns are: {listed(self.header)}.")
         return column
+
+    def column(self, given: str) -> int:
+        """Return the column that a user gave by its title, or else by its number, counting from 1."""
+        if self.header.count(given) == 1:
+            return self.header.index(given)
+        if given.isdecimal() and len(given) < 9 and 0 < int(given) <= len(self.header):
+            return int(given) - 1
+        return self.require(given)
+
+    def choose(self, given: Sequence[str]) -> list[int]:
+        """Return the columns that a user gave by title, by number, as a range (`Q1:Q8`, `3-7`) or a pattern (`Q*`)."""
+        chosen: list[int] = []
+        titles = [title.casefold() for title in self.header]
+        for each in given:
+            fitting = [at for at, title in enumerate(titles) if title == each.casefold()]
+            fitting = fitting or [at for at, title in enumerate(titles) if fnmatchcase(title, each.casefold())]
+            if not fitting and (ends := re.fullmatch(r"([1-9]\d{0,5})-(\d{1,6})", each)):
+                fitting = list(range(int(ends[1]) - 1, int(ends[2]))) if int(ends[2]) <= len(titles) else []
+            elif not fitting and (ends := re.fullmatch(r"(.+?) *: *(.+)", each)):
+                first, last = sorted(map(self.column, ends.groups()))
+                fitting = list(range(first, last + 1))
+            chosen += fitting or [self.column(each)]
+        return list(dict.fromkeys(chosen))
+
+    def title(self, column: int) -> str:
+        """Return a column's title for a message. One that is blank or a plain position is given by its number."""
+        title = self.header[column]
+        return f"column {column + 1}" if title in ("", str(column + 1)) else title
+
+    def use(self, role: str, columns: Iterable[int | None]) -> None:
+        if titles := [self.title(at) for at in columns if at is not None]:
+            self.as_read.columns_used[role] = titles
+
+    def leave_out(self, column: int, reason: str) -> None:
+        self.as_read.columns_left_out[self.title(column)] = reason
+
+    def decimal_marks(self, texts: Mapping[int, Iterable[str]], stated: str = "") -> dict[int, str | InputError]:
+        """Return the decimal mark of each column from its texts, or the error to raise if its numbers are needed."""
+        if stated not in ("", EITHER):
+            require_choice("decimal mark", stated, DECIMALS)
+        formats = {at: NumberFormat.of(cells) for at, cells in texts.items()}
+        in_table = frozenset(mark for each in formats.values() for mark in each.marks)
+        marks: dict[int, str | InputError] = {}
+        for at, each in formats.items():
+            mark, text = each.decimal(stated, in_table), each.doubtful.get(",") or each.doubtful.get(".", "")
+            if mark is None:
+                marks[at] = InputError(
+                    f"{self.name}: {text!r} in {self.title(at)} could be {parse_number(text, '.'):g} or "
+                    f"{parse_number(text, ','):g}. Name the decimal mark with --decimal point or --decimal comma."
+                )
+                continue
+            marks[at] = mark
+            note = f"In {self.title(at)}, {text} was read as {parse_number(text, mark) or 0:g}."
+            if text and (mark == "," or "," in text) and note not in self.as_read.notes:
+                self.as_read.notes.append(note)
+        return marks
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.name}, row {row}: {cause}")
 
-    def number(self, row: int, column: int, text: str) -> float | None:
+    def number(self, row: int, column: int, text: str, decimal: str = "") -> float | None:
         """Parse a cell as a number. Return None if it is blank or marks a missing value, such as NA."""
         if text.lower() in MISSING:
             return None
-        value = parse_number(text)
+        value = parse_number(text, decimal)
         if value is None:
             raise self.error(row, f"{self.header[column]} is {text!r}, which is not a number.")
         return value
@@ -76,40 +123,53 @@ def read_file(path: Path) -> bytes:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def read_table(name: str, data: bytes, *, known: Collection[str] = ()) -> Table:
-    """Read a CSV, TSV or xlsx file. `known` column names help to tell the header from a title above it."""
-    keys = {column_key(title) for title in known}
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name} is an old-style or protected Excel file. Save it as .xlsx or CSV.")
-    raw = _sheet_rows(name, data, keys) if data.startswith(b"PK\x03\x04") else _text_rows(name, data, keys)
-    rows = _filled(raw)
+def read_table(
+    name: str, data: bytes, *, known: Collection[str] = (), encoding: str = "", has_header: bool = True
+) -> Table:
+    """Read a CSV, TSV or xlsx file. `known` column names help to tell the header from a title above it.
+
+    Without a header, the columns are titled by their numbers, from 1.
+    """
+    keys, as_read = {column_key(title) for title in known}, AsRead()
+
+    def known_count(cells: list[str]) -> int:
+        return len(keys.intersection(map(column_key, cells)))
+
+    rows, delimiter = read_rows(name, data, known_count, encoding, as_read)
     top = list(islice(rows, HEADER_SEARCH_ROWS))
     if not top:
         raise InputError(f"{name} is empty.")
-    at = _header_position([cells for _, cells in top], keys)
-    header = top[at][1]
-    while not header[-1]:
-        header.pop()
-    return Table(name, header, _body(name, header, chain(top[at + 1 :], rows)))
+    if has_header:
+        at = _header_position([cells for _, cells in top], [known_count(cells) for _, cells in top])
+        header, below = _trimmed(top[at][1]), top[at + 1 :]
+        # R's write.table gives the row names no title, so its header is one cell short.
+        if delimiter in (" ", "\t") and {len(_trimmed(cells)) for _, cells in below} == {len(top[at][1]) + 1}:
+            header = ["", *header]
+    else:
+        width = max(len(_trimmed(cells)) for _, cells in top)
+        at = next((at for at, (_, cells) in enumerate(top) if len(cells) > 1 and not cells[0].startswith("#")), 0)
+        header, below = [str(number) for number in range(1, width + 1)], top[at:]
+    if at:
+        as_read.notes.append(f"The table starts in row {top[at][0]}. What stands above it was not read.")
+    return Table(name, header, _body(name, header, chain(below, rows)), as_read)
+
+
+def settled(mark: str | InputError) -> str:
+    """Return a decimal mark from `Table.decimal_marks`, or raise the error that stands in its place."""
+    if isinstance(mark, InputError):
+        raise mark
+    return mark
+
+
+def split_list(text: str) -> list[str]:
+    """Split what a user typed at its commas. Quotation marks keep an entry that holds a comma whole."""
+    return [
+        part.strip() for part in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) if part.strip()
+    ]
 
 
 def column_key(title: str) -> str:
     return re.sub(r"[\W_]+", "", title.casefold())
-
-
-def parse_number(text: str) -> float | None:
-    """Parse a finite number, or return None. A decimal comma, a Unicode minus and a percent sign are accepted."""
-    plain = text.replace("\u2212", "-").removeprefix("'")
-    if grouped := GROUPED.fullmatch(plain):
-        plain = plain.replace(grouped[1], "")
-    plain = plain.replace(",", ".")
-    try:
-        value = float(plain.removesuffix("%"))
-    except ValueError:
-        return None
-    if not math.isfinite(value) or "_" in plain:
-        return None
-    return value / 100 if plain.endswith("%") else value
 
 
 def as_text_cell(value: object) -> object:
@@ -132,85 +192,15 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> Iterator[str]:
         buffer.truncate()
 
 
-def decode_text(data: bytes) -> str:
-    try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max(at for at, cell in enumerate(cells) if cell) + 1]
 
 
-def _text_rows(name: str, data: bytes, keys: set[str]) -> Iterator[Row]:
-    text = decode_text(data)
-    if "\0" in text:
-        raise InputError(f"{name} is not a text table. Save it as CSV (UTF-8) or .xlsx.")
-    declared = re.match(r'"?sep=(.)"?\s*$', text[:12].splitlines()[0]) if text else None
-    delimiter = declared[1] if declared else max(DELIMITERS, key=lambda mark: _fit(text[:100_000], mark, keys))
-    # The end mark reveals an unclosed quote, which swallows it. Strict parsing would too, but refuses stray spaces.
-    reader = csv.reader(io.StringIO(f"{text}\n{END_MARK}", newline=""), delimiter=delimiter, skipinitialspace=True)
-    start = 1
-    try:
-        for cells in reader:
-            if cells == [END_MARK]:
-                return
-            if cells and cells[-1].endswith(END_MARK):
-                raise csv.Error("a quotation mark is opened and never closed")
-            if not (declared and start == 1):
-                yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{name}, row {start}: {error}.") from error
-
-
-def _fit(sample: str, delimiter: str, keys: set[str]) -> tuple[int, int, int]:
-    """Score how well a delimiter splits the first rows. csv.Sniffer fails on ragged and one-column files."""
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = [cells for _, cells in islice(_filled(enumerate(reader)), HEADER_SEARCH_ROWS)]
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    width, count = widths.most_common(1)[0] if widths else (1, 0)
-    return max((_known_count(cells, keys) for cells in rows), default=0), count, width
-
-
-def _sheet_rows(name: str, data: bytes, keys: set[str]) -> Iterator[Row]:
-    import openpyxl  # slow to import, and most tables are CSV
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
-                raise ValueError(f"it unpacks to more than {gigabytes(MAX_FILE_BYTES)}")
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-
-        def rows_of(position: int) -> Iterator[Row]:
-            sheet = book.worksheets[position]
-            sheet.reset_dimensions()  # some writers state a wrong size
-            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                yield number, ["" if value is None else str(value) for value in values]
-
-        def fit(position: int) -> tuple[int, bool]:
-            top = [cells for _, cells in islice(_filled(rows_of(position)), HEADER_SEARCH_ROWS)]
-            return max((_known_count(cells, keys) for cells in top), default=0), any(len(cells) > 1 for cells in top)
-
-        yield from rows_of(max(range(len(book.worksheets)), key=fit))
-    except Exception as error:  # openpyxl lets its zip and XML readers' errors through
-        raise InputError(f"{name} is not a readable .xlsx file: {error}") from error
-
-
-def _filled(rows: Iterable[Row]) -> Iterator[Row]:
-    for number, raw in rows:
-        cells = [cell.strip(INVISIBLE) for cell in raw]
-        if any(cells):
-            yield number, cells
-
-
-def _known_count(cells: list[str], keys: set[str]) -> int:
-    return len(keys.intersection(map(column_key, cells)))
-
-
-def _header_position(top: list[list[str]], keys: set[str]) -> int:
+def _header_position(top: list[list[str]], named: list[int]) -> int:
     """Find the header among the top rows, skipping any title above it.
 
     The header is the first row with the most known names, or else the first with about as many cells as the widest.
     """
-    named = [_known_count(cells, keys) for cells in top]
     if max(named) > 1:
         return named.index(max(named))
     filled = [sum(map(bool, cells)) for cells in top]

@@ -11,6 +11,7 @@ from oracle.core.errors import InputError, LimitError
 from oracle.core.numeric import Values
 from oracle.core.readers.archives import READ_ERRORS, check_totals
 from oracle.core.readers.limits import MAX_UPLOAD_BYTES, gigabytes
+from oracle.core.readers.text import decode_text
 from oracle.core.robustness.attempts import SLACK, AttackResults, Attempts
 
 NEEDED = ("original", "adversarial", "p_original", "p_adversarial", "success")
@@ -140,4 +141,4 @@ def _without_rounding(original: Any, changed: Any) -> Any:
 def _texts(groups: Any) -> list[str]:
     if groups.dtype.kind == "f":
         return [text.removesuffix(".0") for text in groups.astype(str).tolist()]
-    return [each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in groups.tolist()]
+    return [decode_text(each) if isinstance(each, bytes) else str(each) for each in groups.tolist()]

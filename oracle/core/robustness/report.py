@@ -287,4 +287,5 @@ def _methods(result: Result) -> str:
 
 
 def _facts(result: Result) -> dict[str, str]:
-    return {key.capitalize(): str(result[key]) for key in ("model", "data", "pool", "device") if result.get(key)}
+    facts = {key.capitalize(): str(result[key]) for key in ("model", "data", "pool", "device") if result.get(key)}
+    return facts | ({"Accuracy": f"{result['accuracy']['value']:.1%} on that pool"} if result.get("accuracy") else {})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oracle.core.errors import InputError, require_choice
-from oracle.core.readers.tables import parse_number
+from oracle.core.readers.numbers import parse_number
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.explanation import Explanation
 from oracle.core.json_form import JsonResult
-from oracle.core.readers.tables import decode_text
 
 FORMAT_VERSION = 1
 MOST_BYTES = 50_000_000  # a whole report.json is a calibration file too
@@ -41,7 +40,7 @@ class CalibratedThreshold(JsonResult):
     @classmethod
     def from_file(cls, name: str, data: bytes) -> Self:
         try:
-            stored = json.loads(decode_text(data)) if len(data) <= MOST_BYTES else None
+            stored = json.loads(data) if len(data) <= MOST_BYTES else None
         except (ValueError, RecursionError):
             stored = None
         try:

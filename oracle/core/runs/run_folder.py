@@ -9,6 +9,8 @@ from typing import Any, Self
 from oracle.core.errors import InputError, require_choice
 from oracle.core.mutations import MUTATIONS
 from oracle.core.readers.tables import Table, csv_lines, from_text_cell, read_table
+from oracle.core.readers.text import parse_json
+from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.records import (
     ControlRecord,
     OriginalRecord,
@@ -45,6 +47,7 @@ class RunDescription:
     facts: RunFacts
     controls: Sequence[ControlRecord] = ()
     cutoff: Cutoff | None = None
+    label_check: LabelCheck | None = None
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -52,16 +55,19 @@ class RunDescription:
     @classmethod
     def from_json(cls, data: bytes) -> Self:
         try:
-            stored = json.loads(data)
+            stored = parse_json("run.json", data)
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError("run.json was written by a newer Sightjury. Upgrade to open it.")
             controls = [ControlRecord(**record) for record in stored["controls"]]
             faithfulness(controls)  # fails here, and not on a page, if they are not numbers
             settings, cutoff = _settings_in(stored["settings"]), Cutoff.from_json(stored.get("cutoff"))
-            return cls(stored["model"], settings, RunFacts(**stored["facts"]), controls, cutoff)
+            facts, check = RunFacts(**stored["facts"]), LabelCheck.from_json(stored.get("label_check"))
+            if not all(isinstance(text, str) for text in (stored["model"], *asdict(facts).values())):
+                raise TypeError("the model and the facts must be text")
+            return cls(stored["model"], settings, facts, controls, cutoff, check)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
             raise InputError(f"run.json is not as `sightjury oracle` writes it ({error!r}).") from error
 
 
@@ -208,7 +214,7 @@ def _pair(row: _Row, source: int, read: Callable[[str], bytes], threshold: float
     text = row.text
     try:
         parameters = dict(json.loads(text["parameters"]))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise InputError("parameters is not a JSON object.") from error
     before, after, iou = row.prediction(""), row.prediction("mutated_"), row.optional("iou", high=1)
     return PairRecord(
@@ -240,5 +246,5 @@ def _confirmed(text: str) -> bool | None:
 def _reliance(text: str) -> Reliance | None:
     try:
         return Reliance.from_json(json.loads(text)) if text else None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError("reliance is not as `sightjury oracle` writes it.") from error

@@ -7,6 +7,7 @@ from typing import Annotated
 from oracle.core.estimate import Estimate
 from oracle.core.explanation import METHODS, REFERENCES, Explanation
 from oracle.core.json_form import Inline, JsonResult, Key, Omittable
+from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.records import ControlRecord, RunFacts
 from oracle.core.runs.reliance import Cutoff
@@ -38,6 +39,8 @@ class _RunReportJson:
     calibration: Omittable[CalibratedThreshold]
     calibrated_defect_rate: Omittable[Estimate]
     cautions: list[str]
+    accuracy: Omittable[Estimate]
+    label_check: Omittable[LabelCheck]
     summary: Inline[RunSummary]
     cutoff: Omittable[Cutoff]
     faithfulness: Omittable[Faithfulness]
@@ -54,6 +57,7 @@ class RunReport(JsonResult):
     quota: dict[str, int] | None
     calibrated_rate: Estimate | None = None  # the defect rate, with an interval that allows for the threshold's own
     cutoff: Cutoff | None = None
+    label_check: LabelCheck | None = None  # None where the images have no labels
 
     @property
     def explanation(self) -> Explanation:
@@ -83,7 +87,7 @@ class RunReport(JsonResult):
     @property
     def cautions(self) -> list[str]:
         """Return a warning for each thing that could make the defect rate mislead."""
-        found, threshold = [], self.settings.threshold
+        found, threshold = self.label_check.warnings if self.label_check else [], self.settings.threshold
         if self.settings.calibration and self.settings.calibration.simulated:
             found.append(
                 "The threshold comes from simulated raters, so the defect rate says nothing of what people see."
@@ -119,6 +123,8 @@ class RunReport(JsonResult):
             calibration=self.settings.calibration if self.calibrated_rate else None,
             calibrated_defect_rate=self.calibrated_rate if self.settings.calibration else None,
             cautions=self.cautions,
+            accuracy=self.label_check.accuracy if self.label_check else None,
+            label_check=self.label_check,
             summary=self.summary,
             cutoff=self.cutoff,
             faithfulness=self.faithfulness,
@@ -133,8 +139,9 @@ def report_on(
     outcomes: Sequence[Outcome],
     controls: Sequence[ControlRecord],
     cutoff: Cutoff | None = None,
+    label_check: LabelCheck | None = None,
 ) -> RunReport:
     quota = settings.quota.counts((pair.same_label, pair.iou) for pair in outcomes) if settings.quota else None
     rate = calibrated_rate(outcomes, settings.calibration) if settings.calibration else None
     summary = summarise(outcomes, settings.threshold)
-    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate, cutoff)
+    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate, cutoff, label_check)

@@ -1,11 +1,12 @@
 """This module reads attacks from any tool, as a table of truth, before and after."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.numeric import Codes
+from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
 from oracle.core.readers.classes import class_order, label_key
 from oracle.core.readers.tables import from_text_cell, read_table
 from oracle.core.workbench.rates import Measures, measure
@@ -24,6 +25,7 @@ class Outcomes:
     classes: list[str]
     labels: Codes  # (3, attacks): truth, before and after
     images: Codes
+    as_read: AsRead = field(default_factory=AsRead)
 
     def positive_class(self, asked: str | None) -> str | None:
         """Return the class asked for. Otherwise, of exactly two, take the one with a name like "yes", or the later."""
@@ -46,12 +48,12 @@ class Outcomes:
         return found | {"positive_class": positive, "classes": list(class_order(self.classes))}
 
 
-def read_outcomes(name: str, data: bytes, model: str | None = None) -> Outcomes:
+def read_outcomes(name: str, data: bytes, model: str | None = None, encoding: str = "") -> Outcomes:
     """Read a table with one attack in each row. `model` picks the rows of one model, by a `model` column.
 
     Each row counts as an image of its own, unless there is an `image` column.
     """
-    table = read_table(name, data, known=[title for titles in TITLES.values() for title in titles])
+    table = read_table(name, data, known=[title for titles in TITLES.values() for title in titles], encoding=encoding)
     columns = [table.require(*titles) for titles in TITLES.values()]
     image_at, model_at = table.find("image"), table.require("model") if model else table.find("model")
     classes: dict[str, tuple[int, str]] = {}
@@ -79,4 +81,14 @@ def read_outcomes(name: str, data: bytes, model: str | None = None) -> Outcomes:
     if not rows:
         raise InputError(f"{name} has a header, but no attacks.")
     found = np.array(rows, dtype=np.intp).T
-    return Outcomes([spelling for _, spelling in classes.values()], found[:3], found[3])
+    names, used = (
+        [spelling for _, spelling in classes.values()],
+        dict(zip((*TITLES, "image", "model"), (*columns, image_at, model_at), strict=True)),
+    )
+    table.as_read.layout = "a row for each attack"
+    for role, at in used.items():
+        table.use(role, [at])
+    for at in sorted(set(range(len(table.header))) - set(used.values())):
+        table.leave_out(at, "not needed")
+    table.as_read.show(list(TITLES), [[names[label] for label in row[:3]] for row in rows[:PREVIEW_ROWS]])
+    return Outcomes(names, found[:3], found[3], table.as_read)

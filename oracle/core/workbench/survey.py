@@ -68,7 +68,7 @@ def survey(
     """Classify the images in `pool`. Where there are no labels, the model's own predictions stand in for them."""
     known, warnings = None, ["The images have no labels, so the model's own predictions stand in for them."]
     if any(labels):
-        known, warnings = match_labels(labels, victim.classes, len(victim.classes))
+        known, warnings = match_labels(labels, victim.classes, len(victim.classes), getattr(victim, "aliases", ()))
         pool = [at for at in pool if known[at] >= 0]
     if not pool:
         raise InputError("No image is left that has a label which the model knows.")
@@ -95,7 +95,7 @@ def survey(
         np.bincount(truth).max() / len(truth),
     )
     if known is not None and len(truth) >= FEWEST_IMAGES and accuracy.ci and accuracy.ci[0] <= commonest < 1:
-        warnings = [*warnings, NO_BETTER_THAN_CHANCE]
+        warnings = [NO_BETTER_THAN_CHANCE, *warnings]
     facts = {
         "framing": asdict(framing),
         "images": len(positions),

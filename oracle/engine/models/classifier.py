@@ -6,7 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from oracle.core.imaging.images import Framing
-from oracle.engine.calls import logits_of
+from oracle.core.numeric import Codes
+from oracle.core.readers.as_read import AsRead
+from oracle.core.readers.classes import match_labels
+from oracle.engine.models.outputs import ScoreReading
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,13 @@ class Classifier(nn.Module):
         super().__init__()
         self.network, self.preprocessing, self.classes = network, preprocessing, tuple(classes)
         self.about: dict[str, Any] = {}  # its weights file's metadata: the architecture, and how it was trained
+        self.scores, self.as_read = ScoreReading(), AsRead()  # probing the network sets both
+        self.aliases: Sequence[Sequence[str]] = ()  # other names for each class, such as ImageNet's synset ids
         self.register_buffer("mean", torch.tensor(preprocessing.mean or (0.0,)).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return logits_of(self.network((pixels - self.mean) / self.std))
+        return self.scores.logits(self.network, (pixels - self.mean) / self.std)
 
     @property
     def framing(self) -> Framing:
@@ -51,3 +56,7 @@ class Classifier(nn.Module):
 
     def class_name(self, label: int) -> str:
         return self.classes[label] if label < len(self.classes) else f"class {label}"
+
+    def match(self, labels: Sequence[str], count: int) -> tuple[Codes, list[str]]:
+        """Return each label's number among the `count` classes, or -1, and warnings. See `match_labels`."""
+        return match_labels(labels, self.classes, count, self.aliases)

@@ -13,13 +13,22 @@ from torch import nn
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import INTERPOLATIONS, Framing
+from oracle.core.readers.classes import label_key
 from oracle.engine.models.classifier import Preprocessing
 from oracle.engine.models.small import ARCHITECTURES
+
+# ImageNet calls two classes crane, and two maillot. A label with just that word still fits both.
+NAMESAKES = {
+    "n02012849": ("crane (bird)", "crane bird", "crane"),
+    "n03126707": ("crane (machine)", "crane2", "construction crane", "crane"),
+    "n03710637": ("maillot (tights)", "maillot"),
+    "n03710721": ("maillot (tank suit)", "maillot tank suit", "maillot"),
+}
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    build: Callable[[int], nn.Module]  # builds the network with random weights, for a number of classes
+    build: Callable[..., nn.Module]  # `build(classes, side=None)` gives the network with random weights
     download: Callable[[], nn.Module] | None
     preprocessing: Preprocessing
     imagenet_subset: str | None = None
@@ -34,7 +43,13 @@ def blueprints(name: str) -> list[Blueprint]:
     in_torchvision = torchvision.models.list_models(module=torchvision.models)
     found = []
     if name in ARCHITECTURES:
-        found.append(Blueprint(ARCHITECTURES[name].build, None, Preprocessing(ARCHITECTURES[name].framing)))
+        found.append(
+            Blueprint(
+                lambda classes, side=None: ARCHITECTURES[name].build(classes),
+                None,
+                Preprocessing(ARCHITECTURES[name].framing),
+            )
+        )
     if timm.is_model(bare) and not name.startswith("torchvision/"):
         found.append(_from_timm(bare))
     if bare in in_torchvision and not name.startswith("timm/"):
@@ -55,8 +70,19 @@ def timm_preprocessing(config: dict[str, Any]) -> Preprocessing:
 
 
 def imagenet_names(subset: str) -> list[str]:
+    return [names[0] for names in imagenet_aliases(subset)]
+
+
+def imagenet_aliases(subset: str) -> list[list[str]]:
+    """Return each ImageNet class's names: ours first, then its synset id, its whole description and each synonym."""
     info = ImageNetInfo(subset)
-    return [info.index_to_description(index).split(",")[0] for index in range(info.num_classes())]
+    found = []
+    for at in range(info.num_classes()):
+        synset, description = info.index_to_label_name(at), info.index_to_description(at)
+        synonyms = [each.strip() for each in description.split(",")]
+        found.append([*NAMESAKES.get(synset, synonyms[:1]), synset, description])
+    taken = {label_key(name) for names in found for name in names}
+    return [[*names, *(each for each in names[-1].split(", ") if label_key(each) not in taken)] for names in found]
 
 
 def _from_timm(name: str) -> Blueprint:
@@ -70,7 +96,9 @@ def _from_timm(name: str) -> Blueprint:
     repository = config.hf_hub_id
     source = f"{hub}/{repository}" if repository else str(config.url)
     return Blueprint(
-        build=lambda classes: timm.create_model(name, num_classes=classes),
+        build=lambda classes, side=None: timm.create_model(
+            name, num_classes=classes, **({"img_size": side} if side and config.fixed_input_size else {})
+        ),
         download=_download(name, source, lambda: timm.create_model(name, pretrained=True))
         if config.has_weights
         else None,
@@ -88,7 +116,9 @@ def _from_torchvision(name: str) -> Blueprint:
     # These two networks' published weights expect transformed input, and their initialiser takes many seconds.
     options = {"init_weights": False, "transform_input": True} if name in ("inception_v3", "googlenet") else {}
     return Blueprint(
-        build=lambda classes: torchvision.models.get_model(name, num_classes=classes, **options),
+        build=lambda classes, side=None: torchvision.models.get_model(
+            name, num_classes=classes, **options, **({"image_size": side} if side and name.startswith("vit_") else {})
+        ),
         download=_download(
             name, weights.url, lambda: torchvision.models.get_model(name, weights=weights, progress=False)
         ),

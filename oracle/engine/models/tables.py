@@ -19,6 +19,7 @@ from oracle.engine.definitions import function_of
 from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.loading import from_factory
+from oracle.engine.models.probing import DoesNotRunError, probe
 from oracle.engine.models.weights import misfit, read_weights
 
 
@@ -106,7 +107,7 @@ def load_table_model(spec: ModelSpec, table: Features, *, allow_code: bool = Fal
 
     A factory's network takes (N, features) in the table's own units and order.
     """
-    weights, count = read_weights(spec.weights) if spec.weights else None, len(table.titles)
+    weights, count = read_weights(spec.weights, spec.weights_key) if spec.weights else None, len(table.titles)
     if spec.is_factory and allow_code:
         own = weights and replace(
             weights, tensors={key.removeprefix("core."): value for key, value in weights.tensors.items()}
@@ -121,7 +122,10 @@ def load_table_model(spec: ModelSpec, table: Features, *, allow_code: bool = Fal
         )
         known, keys = about["features"], [column_key(title) for title in table.titles]
         if missing := [title for title in known["titles"] if column_key(title) not in keys]:
-            raise InputError(f"{weights.name} needs the feature {missing[0]!r}, which the table does not have.")
+            raise InputError(
+                f"{weights.name} needs the feature {missing[0]!r}, which the table does not have. "
+                "If it was left out, name it in --columns."
+            )
         order = [keys.index(column_key(title)) for title in known["titles"]]
         network = TableNetwork(
             build_core(about["architecture"], len(order), len(classes)), table, known["mean"], known["spread"], order
@@ -135,11 +139,9 @@ def load_table_model(spec: ModelSpec, table: Features, *, allow_code: bool = Fal
     classifier = _wrapped(network, table, classes).eval().requires_grad_(False)
     classifier.about = about
     try:
-        scores = classifier(unit_rows(table)[:1])
-    except Exception as error:
+        probe(classifier, spec.title, output=spec.output, class_count=len(classes))
+    except DoesNotRunError as error:
         raise InputError(f"{spec.title} does not run on a row of {count} features. ({error})") from error
-    if scores.dim() != 2 or scores.shape[1] < 2:
-        raise InputError(f"{spec.title} is not a classifier: it must give one score for each of two or more classes.")
     return classifier
 
 

@@ -1,26 +1,23 @@
 """This module reads and writes weights. Nothing in a weights file is ever executed."""
 
 import json
-import pickle
-import warnings
-import zipfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
-import torch
 from torch import Tensor, nn
 
 from oracle.core.errors import InputError
+from oracle.core.readers.as_read import AsRead, listed
+from oracle.engine.models.checkpoints import read_checkpoint
 from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.fitting import MisfitError, averaged_one, load_into
 
 FORMAT_VERSION = 1
 CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
 WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
-RESAVE = "Save it with torch.save(model.state_dict(), path), or as safetensors."
 
 
 @dataclass(frozen=True)
@@ -28,18 +25,52 @@ class Weights:
     name: str
     tensors: dict[str, Tensor]
     about: dict[str, Any]  # architecture, classes, mean and std, for a model that was trained here
+    arguments: dict[str, Any] = field(default_factory=dict)  # what a checkpoint says of its training, unchecked
+    as_read: AsRead = field(default_factory=AsRead)
 
 
-def read_weights(path: Path) -> Weights:
+def read_weights(path: Path, key: str = "") -> Weights:
+    """Read a weights file. `key` picks one of several sets of weights, by its key in a checkpoint or by its prefix."""
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9)[8:] == b"{"
     except OSError as error:
         raise InputError(f"The weights file {path} cannot be read: {error.strerror}.") from error
-    tensors, about = _read_safetensors(path) if is_safetensors else (_read_state_dict(path), {})
+    about: dict[str, Any] = {}
+    arguments: dict[str, Any] = {}
+    as_read = AsRead()
+    if is_safetensors:
+        tensors, about = _read_safetensors(path)
+        states = {"": tensors}
+    else:
+        states, arguments = read_checkpoint(path)
+    tensors = _chosen(path.name, states, key.strip("."), as_read)
     while prefix := next((p for p in WRAPPER_PREFIXES if tensors and all(key.startswith(p) for key in tensors)), None):
         tensors = {key.removeprefix(prefix): tensor for key, tensor in tensors.items()}
-    return Weights(path.name, tensors, about)
+    return Weights(path.name, tensors, about, arguments, as_read)
+
+
+def _chosen(name: str, states: dict[str, dict[str, Tensor]], key: str, as_read: AsRead) -> dict[str, Tensor]:
+    if key in states and key:
+        return states[key]
+    main = [each for each in states if each.rpartition(".")[2] in CHECKPOINT_KEYS]
+    sizes = {each: sum(tensor.numel() for tensor in state.values()) for each, state in states.items()}
+    large = [each for each in states if each in main or 2 * sizes[each] >= max(sizes.values())]
+    averaged = None if key else averaged_one(large)
+    chosen = averaged or (large[0] if len(large) == 1 else main[0] if len(main) == 1 else None)
+    if chosen is None:
+        raise InputError(f"{name} holds several sets of weights: {listed(large)}. Name one with --weights-key.")
+    if len(large) > 1:
+        which = f"the averaged ones, {chosen}," if averaged else chosen
+        as_read.notes.append(f"It holds the weights {listed(large)}, and {which} were used. Choose with --weights-key.")
+    if not key:
+        return states[chosen]
+    if found := {
+        own.removeprefix(f"{key}."): each for own, each in states[chosen].items() if own.startswith(f"{key}.")
+    }:
+        return found
+    known = [*filter(None, states), *dict.fromkeys(own.partition(".")[0] for own in states[chosen])]
+    raise InputError(f"{name} has no weights under {key!r}. It has: {listed(known)}.")
 
 
 def write_weights(classifier: Classifier) -> bytes:
@@ -56,15 +87,14 @@ def write_weights(classifier: Classifier) -> bytes:
 
 def misfit(network: nn.Module, weights: Weights) -> str | None:
     """Load the weights into the network and return None, or return why they do not fit."""
-    wanted = network.state_dict()
-    for key, tensor in weights.tensors.items():
-        if key in wanted and tensor.shape != wanted[key].shape:
-            return f"{key} has shape {tuple(tensor.shape)} where {tuple(wanted[key].shape)} is needed"
-    missing, spare = network.load_state_dict(weights.tensors, strict=False)
-    spare = [key for key in spare if not key.startswith("AuxLogits.")]  # only used in training
-    if missing:
-        return f"{len(missing)} tensors are missing, the first being {missing[0]}"
-    return f"{len(spare)} tensors have no place, the first being {spare[0]}" if spare else None
+    as_read = AsRead()
+    try:
+        load_into(network, weights.tensors, as_read)
+    except MisfitError as cause:
+        return str(cause)
+    weights.as_read.notes += as_read.notes
+    weights.as_read.warnings += as_read.warnings
+    return None
 
 
 def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -73,27 +103,8 @@ def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             about = json.loads((file.metadata() or {}).get("sightjury", "{}"))
         newer = about.get("format_version", 0) > FORMAT_VERSION
         tensors = safetensors.torch.load_file(path)
-    except (safetensors.SafetensorError, ValueError, TypeError, AttributeError) as error:
+    except (safetensors.SafetensorError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path.name} is a damaged safetensors file ({error}).") from error
     if newer:
         raise InputError(f"{path.name} was written by a newer Sightjury. Upgrade to open it.")
     return tensors, about
-
-
-def _read_state_dict(path: Path) -> dict[str, Tensor]:
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                    raise pickle.UnpicklingError("TorchScript")
-        with warnings.catch_warnings(action="ignore"):
-            state = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(f"{path.name} is not a file of plain weights, and code is never loaded. {RESAVE}") from error
-    except Exception as error:  # torch.load reports damage in many ways
-        raise InputError(f"{path.name} is damaged, or is not a weights file. {RESAVE}") from error
-    if isinstance(state, Mapping):
-        state = next((state[key] for key in CHECKPOINT_KEYS if isinstance(state.get(key), Mapping)), state)
-    if not isinstance(state, Mapping) or not state or not all(isinstance(item, Tensor) for item in state.values()):
-        raise InputError(f"{path.name} holds no state dict. {RESAVE}")
-    return {str(key): tensor for key, tensor in state.items()}

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
@@ -14,6 +15,7 @@ from oracle.core.readers.tables import csv_lines
 from oracle.core.robustness.attempts import AttackResults
 from oracle.core.robustness.results import Result, evaluation_of
 from oracle.core.robustness.settings import AttackSettings
+from oracle.core.runs.accuracy import LabelCheck
 from oracle.engine.devices import describe_device, full_precision
 from oracle.engine.robustness.attacking import Batch, attack_inputs, usable
 from oracle.engine.robustness.diagnosis import sweep_budgets
@@ -31,10 +33,17 @@ class Evaluated:
     pairs: bytes | None  # for images: successful attacks at every budget, as a zip that a study can be made from
 
 
-def evaluate(target: Target, settings: AttackSettings, progress: Progress = lambda *_: None, **about: str) -> Evaluated:
+def evaluate(
+    target: Target,
+    settings: AttackSettings,
+    progress: Progress = lambda *_: None,
+    on_warning: Callable[[str], None] = lambda warning: None,
+    **about: str,
+) -> Evaluated:
     """Attack a sample of the target's inputs, and score each group.
 
-    A model that was trained on this data is attacked on its training inputs, as in the paper.
+    A model that was trained on this data is attacked on its training inputs, as in the paper. `on_warning` hears of
+    an accuracy near chance before the attacks start.
     """
     settings, own = usable(target, settings), target.was_trained_on_this
     pool = target.split(settings.seed)[1] if own else np.flatnonzero(target.labels >= 0).tolist()
@@ -44,6 +53,9 @@ def evaluate(target: Target, settings: AttackSettings, progress: Progress = lamb
     )
     with full_precision():
         require_gradients(target, inputs[0])
+        check = _label_check(target, inputs)
+        for warning in check.warnings if check else ():
+            on_warning(warning)
         results = attack_inputs(target, target.model, inputs, settings, partial(progress, "Attacking"))
         right = [at for at, is_right in zip(inputs, results.right, strict=True) if is_right]
         swept = target.spread_over_groups(right, min(MOST_SWEPT, max(FEWEST_SWEPT, len(right) // 4)), settings.seed)
@@ -59,16 +71,28 @@ def evaluate(target: Target, settings: AttackSettings, progress: Progress = lamb
         "settings": asdict(settings),
         "budgets": budgets,
         "budget_inputs": len(swept),
+        **({"accuracy": check.accuracy.as_json()} if check else {}),
     }
     result = evaluation_of(
         results,
         settings.seed,
-        warnings=[*target.warnings, *gradient_warnings],
+        warnings=[
+            *(check.warnings if check else ()),
+            *target.model.as_read.warnings,
+            *target.warnings,
+            *gradient_warnings,
+        ],
         also=target.all_groups,
         **about,
         **facts,
     )
     return Evaluated(result, results, pairs.zipped())
+
+
+def _label_check(target: Target, inputs: list[int]) -> LabelCheck | None:
+    if not target.has_labels:
+        return None
+    return LabelCheck.of(target.labels[inputs], target.predict(target.model, inputs), target.class_count)
 
 
 def require_gradients(target: Target, at: int) -> None:

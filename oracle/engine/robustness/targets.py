@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from oracle.core.numeric import Codes, Flags, Values
-from oracle.core.readers.classes import match_labels, split, spread_over_groups
+from oracle.core.readers.classes import split, spread_over_groups
 from oracle.core.robustness.features import Features
 from oracle.engine.devices import inputs_in_a_batch
 from oracle.engine.models import training
@@ -58,14 +58,17 @@ class Target:
         return any(self.given_labels)
 
     @cached_property
+    def class_count(self) -> int:
+        with torch.no_grad():
+            return int(self.model(self.load([0])).shape[1])
+
+    @cached_property
     def labels(self) -> Codes:
         """Return each input's class as the model numbers it, matched by name or else by number, and -1 if unknown."""
-        with torch.no_grad():
-            count = self.model(self.load([0])).shape[1]
         if not self.has_labels:
             self.warnings.append("The data has no labels, so the model's own predictions stand in for them.")
             return self.predict(self.model, range(len(self.names)))
-        labels, warnings = match_labels(self.given_labels, self.model.classes, count)
+        labels, warnings = self.model.match(self.given_labels, self.class_count)
         self.warnings += warnings
         return labels
 

@@ -16,6 +16,7 @@ from oracle.core.errors import InputError
 from oracle.core.imaging.images import encode_png
 from oracle.core.mutations import MUTATIONS
 from oracle.core.readers.samples import built_in_styles
+from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.concepts import compare_concepts
 from oracle.core.runs.plan import ImageTask, PlannedPair, stable_seed
 from oracle.core.runs.records import (
@@ -33,6 +34,7 @@ from oracle.core.sars import sars_components
 from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.devices import describe_device
 from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.label_check import check_labels
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.style import Styles
 from oracle.engine.runs.confirming import Suspect, ask
@@ -76,6 +78,10 @@ class Runner:
         self.facts = RunFacts(
             describe_device(device), used.method, used.note, str(classifier.preprocessing), ",".join(used.layers)
         )
+
+    def check_labels(self, labels: Sequence[str], read: Reader) -> LabelCheck | None:
+        """Measure the model's accuracy on a sample of the images, or return None if they have no labels."""
+        return check_labels(self._classifier, labels, read, self._settings.seed)
 
     def cutoff(self, sources: Sequence[int], read: Reader) -> Cutoff:
         """Run the control that sets the cutoff for confirming a defect, on the images of `cutoff_sources`."""

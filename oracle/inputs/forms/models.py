@@ -16,9 +16,10 @@ from oracle.core.model_spec import (
     parse_channels,
     parse_class_names,
 )
-from oracle.inputs.stored_models import add_weights, start_training
+from oracle.inputs.stored_models import add_weights, fields_of, start_training
 from oracle.models import Dataset, FeatureTable, StoredModel
 from oracle.platform.fields import UPLOAD_LIMITS, DatasetField, errors_beside, name_field, name_or_stem, seed_field
+from oracle.platform.rereading import OptionsForm, choice_field, read_again, text_field
 
 architecture_name = RegexValidator(
     r"^(torchvision/|timm/)?[\w.-]+$",
@@ -26,18 +27,13 @@ architecture_name = RegexValidator(
 )
 
 
-class WeightsForm(forms.Form):
-    weights = forms.FileField(
-        widget=forms.FileInput(UPLOAD_LIMITS),
-        help_text="A safetensors file or a PyTorch state dict. Only the numbers are read; nothing in it is run.",
-    )
+class WeightsReadingForm(OptionsForm):
     architecture = forms.CharField(
         max_length=100,
         required=False,
         validators=[architecture_name],
         help_text="A timm or torchvision name, such as resnet50. Not needed for a model trained with Sightjury.",
     )
-    name = name_field("named after the file")
     classes = forms.CharField(
         label="Class names",
         required=False,
@@ -49,6 +45,9 @@ class WeightsForm(forms.Form):
     )
     mean = forms.CharField(required=False, help_text="For pixels from 0 to 1, such as 0.485, 0.456, 0.406.")
     std = forms.CharField(label="Standard deviation", required=False, help_text="Such as 0.229, 0.224, 0.225.")
+    channels = choice_field("Tell from the weights", {"1": "1: grey", "3": "3: colour"})
+    weights_key = text_field("Which of a checkpoint's sets of weights to use, such as state_dict.")
+    output = text_field("Which of several outputs holds the scores: its key, or its position from 0.")
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
@@ -58,8 +57,37 @@ class WeightsForm(forms.Form):
                 ModelSpec(**{field: data[field]})
         if not self.errors:
             classes = parse_class_names(data["classes"])
-            self.spec = ModelSpec(data["architecture"], None, data["size"], data["mean"], data["std"], classes)
+            self.spec = ModelSpec(
+                data["architecture"],
+                None,
+                data["size"],
+                data["mean"],
+                data["std"],
+                classes,
+                int(data["channels"] or 0) or None,
+                data["output"],
+                data["weights_key"],
+            )
         return data
+
+    @classmethod
+    def initial_for(cls, thing: StoredModel) -> dict[str, Any]:
+        lists = {name: ", ".join(map(str, getattr(thing, name))) for name in ("mean", "std")}
+        own = {"architecture": thing.architecture, "size": thing.size, "classes": "\n".join(thing.classes)}
+        return super().initial_for(thing) | lists | own
+
+    def apply(self, thing: StoredModel) -> None:
+        read_again(thing, **fields_of(self.spec))
+
+
+class WeightsForm(WeightsReadingForm):
+    upload_fields = ("weights", "architecture", "name", "classes")
+
+    weights = forms.FileField(
+        widget=forms.FileInput(UPLOAD_LIMITS),
+        help_text="A safetensors file or a PyTorch checkpoint. Only the numbers are read; nothing in it is run.",
+    )
+    name = name_field("named after the file")
 
     def save(self, user: User | None) -> StoredModel:
         weights = self.cleaned_data["weights"]

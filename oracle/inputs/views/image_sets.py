@@ -3,8 +3,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from oracle.inputs import downloads
-from oracle.inputs.forms.uploads import DatasetForm
+from oracle.inputs.forms.uploads import DatasetForm, ImageReadingForm
 from oracle.models import Dataset, SourceImage
+from oracle.platform.reading_views import reading_context
 from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
 
 
@@ -20,7 +21,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset.objects.select_related("job"), pk=pk)
     classes = dataset.images.exclude(label="").values("label").annotate(images=Count("pk")).order_by("-images", "label")
     context = {"dataset": dataset, "page": page_of(dataset.images.all(), request, 60), "classes": classes[:20]}
-    return render(request, "inputs/image_set.html", context)
+    return render(request, "inputs/image_set.html", context | reading_context(dataset, ImageReadingForm))
 
 
 def preview(request: HttpRequest, pk: int) -> HttpResponse:

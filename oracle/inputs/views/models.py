@@ -3,8 +3,9 @@ from django.shortcuts import get_object_or_404, render
 
 from oracle.core.model_spec import PRETRAINED
 from oracle.inputs import downloads
-from oracle.inputs.forms.models import TrainingForm, WeightsForm
+from oracle.inputs.forms.models import TrainingForm, WeightsForm, WeightsReadingForm
 from oracle.models import Dataset, StoredModel
+from oracle.platform.reading_views import reading_context
 from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
 from oracle.robustness.views import hardening_context
 
@@ -27,7 +28,11 @@ def train(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     model = get_object_or_404(StoredModel, pk=pk)
-    return render(request, "inputs/model.html", {"model": model} | hardening_context(model))
+    return render(
+        request,
+        "inputs/model.html",
+        {"model": model} | hardening_context(model) | reading_context(model, WeightsReadingForm),
+    )
 
 
 def weights(request: HttpRequest, pk: int) -> FileResponse:

@@ -11,18 +11,19 @@ from rest_framework.response import Response
 
 from oracle.core.errors import InputError
 from oracle.models import Evaluation, Launch
-from oracle.platform.api.base import NamedResource, WorkedSerializer, with_jobs
+from oracle.platform.api.base import NamedResource, with_jobs
 from oracle.platform.api.forms import checked
 from oracle.platform.api.schema import takes
+from oracle.platform.api.uploads import UploadSerializer, read_again_with
 from oracle.platform.responses import account
 from studies.models import OutsidePair, PairSet
 from studies.setup import pair_sets
-from studies.setup.forms.pair_sets import PairSetForm
+from studies.setup.forms.pair_sets import PairReadingForm, PairSetForm
 
 
-class PairSetSerializer(WorkedSerializer):
+class PairSetSerializer(UploadSerializer):
     class Meta:
-        model, fields = PairSet, (*WorkedSerializer.Meta.fields, "size", "columns", "warnings")
+        model, fields = PairSet, (*UploadSerializer.Meta.fields, "size", "columns", "warnings")
 
 
 class OutsidePairSerializer(serializers.ModelSerializer[OutsidePair]):
@@ -43,6 +44,11 @@ class PairSets(NamedResource):
     @takes(PairSetForm, PairSetSerializer)
     def create(self, request: Request) -> Response:
         return self.saved(PairSetForm)
+
+    @takes(PairReadingForm, PairSetSerializer, 200)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Read the upload again with other options. This is refused once something uses it."""
+        return read_again_with(self, request, PairReadingForm)
 
     @extend_schema(request=AttacksSourceSerializer, responses={201: PairSetSerializer})
     @action(["post"], detail=False, url_path="from-attacks")

@@ -9,9 +9,10 @@ from django.views.decorators.http import require_POST
 from oracle.core.imaging.images import thumbnail
 from oracle.models import Evaluation
 from oracle.platform import storage
+from oracle.platform.reading_views import reading_context
 from oracle.platform.responses import account, confirm_deletion, form_for, form_page, page_of, picture
 from studies.models import OutsidePair, PairSet
-from studies.setup.forms.pair_sets import PairSetForm
+from studies.setup.forms.pair_sets import PairReadingForm, PairSetForm
 from studies.setup.pair_sets import from_evaluation
 
 
@@ -36,7 +37,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "metric": [*metrics, *pair_set.columns, ""][0],
     }
     context = {"pair_set": pair_set, "start": urlencode(start), "page": page_of(pair_set.pairs.all(), request, 24)}
-    return render(request, "setup/pair_set.html", context)
+    return render(request, "setup/pair_set.html", context | reading_context(pair_set, PairReadingForm))
 
 
 def preview(request: HttpRequest, pk: int, name: str) -> HttpResponse:

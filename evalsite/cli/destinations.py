@@ -1,0 +1,21 @@
+"""This module checks that a command's outputs can be written, before the work that makes them starts."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from oracle.core.errors import InputError
+
+
+def require_writable(*files: Path | None) -> None:
+    """Refuse a file that could not be written. Folders that do not exist yet are allowed, and are not created."""
+    for path in filter(None, files):
+        try:
+            folder = next(parent for parent in path.absolute().parents if parent.exists() or parent.is_symlink())
+            if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+                raise InputError(f"{path} cannot be written: it is {'a folder' if path.is_dir() else 'read-only'}.")
+            if not path.exists() or path.is_file():  # a device such as /dev/stdout needs no room beside it
+                with tempfile.TemporaryFile(dir=folder) as trial:
+                    trial.write(b" ")
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {str(error.strerror).lower()}.") from error

@@ -1,0 +1,83 @@
+"""This module finds the image that each row of a table names, however its path, ending or number is written."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from pathlib import PurePosixPath
+from unicodedata import normalize
+
+from oracle.core.readers.class_folders import split_of
+
+IMAGE_ENDING = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif|p[pg]m|jp2|dcm)$")
+
+Parts = tuple[str, ...]
+
+
+def match_rows(table: str, written: Collection[str], names: Sequence[str]) -> dict[int, list[str]]:
+    """Return the rows that name each image, by the image's position in `names`. `table` is the table's own path.
+
+    An exact path is tried first. Then come the end of a path, the name without its ending, and without leading zeros.
+    A row that fits several images equally well names none.
+    """
+    beside = PurePosixPath(table).parent
+    exact = {normalize("NFC", name): at for at, name in enumerate(names)}
+    found: dict[int, list[str]] = defaultdict(list)
+    left: list[str] = []
+    for row in written:
+        at = exact.get(posixpath.normpath(f"{beside}/{_slashes(row)}"))
+        (left if at is None else found[at]).append(row)
+    scope = _scope(table, names) if left else []
+    for spell in (_folded, _without_ending, _without_zeros):
+        if left:
+            left = _match_endings(left, {at: spell(names[at]) for at in scope}, spell, found)
+    return found
+
+
+def _scope(table: str, names: Sequence[str]) -> list[int]:
+    """Return the images that a table may mean: those in its folder, and for `train.csv` those in a `train` folder."""
+    path = PurePosixPath(table)
+    scope = [at for at, name in enumerate(names) if name.startswith(f"{path.parent}/")] or list(range(len(names)))
+    split = next(filter(None, map(split_of, re.split(r"[\W_]+", path.stem))), "")
+    return [at for at in scope if split and split in map(split_of, names[at].split("/")[:-1])] or scope
+
+
+def _match_endings(
+    rows: list[str], images: dict[int, Parts], spell: Callable[[str], Parts], found: dict[int, list[str]]
+) -> list[str]:
+    """Add the rows that fit one image to `found`, and return those that fit none."""
+    by_ending: dict[Parts, list[int]] = defaultdict(list)
+    for at, parts in images.items():
+        for start in range(len(parts)):
+            by_ending[parts[start:]].append(at)
+    taken, left = set(found), []
+    doubtful: dict[int, list[str]] = defaultdict(list)
+    for row in rows:
+        parts = spell(row)
+        ending = next((parts[start:] for start in range(len(parts)) if parts[start:] in by_ending), ())
+        fitting = by_ending.get(ending, [])
+        if not fitting:
+            left.append(row)
+        elif len(fitting) == 1 and fitting[0] not in taken:
+            is_sure = len(ending) > 1 or ending in (parts, images[fitting[0]])
+            (found if is_sure else doubtful)[fitting[0]].append(row)
+    # A file in another folder is another file, unless no folder of the table's is here.
+    found |= {} if found else doubtful
+    return left
+
+
+def _slashes(path: str) -> str:
+    return normalize("NFC", path).replace("\\", "/")
+
+
+def _folded(path: str) -> Parts:
+    return tuple(part for part in _slashes(path).casefold().split("/") if part not in ("", ".", ".."))
+
+
+def _without_ending(path: str) -> Parts:
+    return _folded(IMAGE_ENDING.sub("", path))
+
+
+def _without_zeros(path: str) -> Parts:
+    """Drop what a spreadsheet or pandas changes in a numeric id: the zeros before it, and a `.0` after it."""
+    return tuple(re.sub(r"(?<!\d)0+(?=\d)|(?<=\d)\.0$", "", part) for part in _without_ending(path))

@@ -1,0 +1,130 @@
+"""This module reads the images in a NumPy npz file, each array with the labels that belong to it."""
+
+import io
+import re
+import zipfile
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oracle.core.errors import InputError, LimitError
+from oracle.core.imaging.depth import Span
+from oracle.core.readers.arrays import LABEL_TITLES, Stack, check_size, is_image_shape, stack_of
+from oracle.core.readers.as_read import AsRead, listed
+from oracle.core.readers.class_folders import split_of
+from oracle.core.readers.image_reading import ImageReading
+
+Arrays = dict[str, NDArray[Any]]
+
+LABEL_WORD = re.compile(r"(?i)(?<![a-z])(y|labels?|targets?|lbls?|class|digits?)(?![a-z])|^y(?=train|test|val)")
+NO_LABELS = re.compile(r"(?i)(?<![a-z])(ids?|idx|index|indices|names?|file(name)?s?|paths?|classes|weights?)(?![a-z])")
+
+
+def read_npz(name: str, data: bytes, reading: ImageReading | None = None) -> list[Stack]:
+    """Read each array of images in an npz file, with the labels of the matching name (x_test and y_test, say)."""
+    arrays, reading = load_arrays(name, data), reading or ImageReading()
+    shaped = {key: array for key, array in arrays.items() if array.dtype.kind in "biuf" and is_image_shape(array.shape)}
+    # One-hot labels of 100 classes have the shape of 10 x 10 images, and a mask for each image is no image to test.
+    images = {
+        key: array
+        for key, array in shaped.items()
+        if not (LABEL_WORD.search(key) or "mask" in key.lower() or _is_one_hot(array))
+    } or shaped
+    if not images:
+        raise InputError("none of its arrays has the shape of a set of images, such as (N, H, W, 3)")
+    spans = {key: Span.of(array) for key, array in images.items()}
+    stacks, used = [], set(images)
+    for key, array in images.items():
+        found = AsRead()
+        source = _label_array(
+            key, len(array), {other: arrays[other] for other in arrays if other not in images}, reading, found
+        )
+        labels = None if source is None else _classes_in(source, arrays[source], found)
+        alike = reduce(or_, (spans[other] for other in images if images[other].dtype == array.dtype))
+        stacks.append(stack := stack_of(array, labels, key if len(images) > 1 else "", reading=reading, span=alike))
+        stack.as_read.warnings += found.warnings
+        stack.as_read.labels_from += found.labels_from
+        stack.as_read.columns_used = {"images": [key]} | ({"label": [source]} if source and labels is not None else {})
+        used.update(stack.as_read.columns_used.get("label", ()))
+    stacks[0].as_read.columns_left_out = {key: "not needed" for key in arrays if key not in used}
+    return stacks
+
+
+def load_arrays(name: str, data: bytes) -> Arrays:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_size(name, sum(entry.file_size for entry in archive.infolist()))
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            return {key: array for key in archive.files if isinstance(array := archive[key], np.ndarray)}
+    except LimitError:
+        raise
+    except Exception as error:
+        raise InputError(f"it is not a readable npz of plain arrays ({error})") from error
+
+
+def _label_array(key: str, count: int, others: Arrays, reading: ImageReading, as_read: AsRead) -> str | None:
+    """Return the name of the array that holds the labels of the images in `key`, if that is clear."""
+    fitting = [
+        name
+        for name, array in others.items()
+        if array.ndim in (1, 2) and array.size and (len(array) == count or array.shape == (1, count))
+    ]
+    if reading.label_column:
+        if reading.label_column in fitting:
+            return reading.label_column
+        as_read.warnings.append(f"It has no array {reading.label_column!r} with a label for each image in {key}.")
+        return None
+    own = [name for name in fitting if _split_in(name) in ("", _split_in(key)) or not _split_in(key)]
+    named = [name for name in own if LABEL_WORD.search(name)]
+    for candidates in (
+        [
+            name
+            for name in own
+            if name.lower()
+            == re.sub(r"images?|imgs?|data", "labels", re.sub(r"(?<![a-z])x(?![a-z])", "y", key.lower()))
+        ],
+        [name for name in named if name.lower() in ("labels", *LABEL_TITLES)],
+        named,
+        [
+            name
+            for name in own
+            if not NO_LABELS.search(name) and (others[name].dtype.kind != "f" or not (others[name] % 1).any())
+        ],
+    ):
+        if len(candidates) == 1:
+            return candidates[0]
+    if unused := own or [name for name in others if LABEL_WORD.search(name) and _split_in(name) == _split_in(key)]:
+        shapes = listed([f"{name} {others[name].shape}" for name in unused], 5)
+        as_read.warnings.append(
+            f"The {count:,} images in {key} got no labels from {shapes}. Name an array that has one for each with "
+            "--label-column."
+        )
+    return None
+
+
+def _split_in(name: str) -> str:
+    return next(filter(None, map(split_of, re.split(r"[\W_]+|^[xXyY]", name))), "")
+
+
+def _classes_in(name: str, array: NDArray[Any], as_read: AsRead) -> NDArray[Any] | None:
+    if array.ndim == 1 or (1 in array.shape and not _is_one_hot(array)):
+        as_read.labels_from.append(f"array {name}")
+        return array.ravel()
+    if _is_one_hot(array):
+        as_read.labels_from.append(f"one-hot array {name}")
+        return np.where(array.any(1), array.argmax(1).astype(str), "")
+    as_read.warnings.append(
+        f"{name} gives an image several labels or values, so it was not used. Save one class for each."
+    )
+    return None
+
+
+def _is_one_hot(array: NDArray[Any]) -> bool:
+    """Tell whether each row is a share for each class, perhaps smoothed, or all zeros for no class."""
+    if array.ndim != 2 or min(array.shape) < 2 or array.dtype.kind not in "biuf" or not array.any():
+        return False
+    totals = array.sum(1, dtype=float)
+    return bool(array.min() >= 0 and ((totals == 0) | (np.abs(totals - 1) < 0.01)).all())

@@ -1,0 +1,160 @@
+"""This module holds a wide table by its columns, and tells the columns of answers from the others."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from oracle.core.errors import InputError
+from oracle.core.readers.as_read import listed
+from oracle.core.readers.classes import label_key
+from oracle.core.readers.column_kinds import FILE_NAME, are_moments, counts_rows, is_id_title, is_index_title
+from oracle.core.readers.numbers import parse_number
+from oracle.core.readers.tables import Table, column_key
+from studies.analysis.labels import WORD_SCORES
+from studies.analysis.layouts import REMARK_TITLES
+from studies.analysis.layouts.missing_codes import likely_codes
+from studies.analysis.reading import Reading
+
+RATER_WORDS = (
+    "rater|coder|judge|worker|annotator|reviewer|reader|observer|expert|label+er|grader|participant|respondent"
+)
+RATER_NAME = re.compile(
+    rf"(?i)(({RATER_WORDS}|user|person|obs|ann)[\W_]*(\d+|[a-z])|({RATER_WORDS})[\W_].+|r[\W_]?\d+)"
+)
+ITEM_NAME = re.compile(r"(?i)(item|im(g|age)|pic(ture)?|photo|stim(ulus)?|pair|unit|task|trial|q(uestion)?)[\W_]*\d.*")
+PLAIN_STEMS = ("", "q", "question", "v", "x", "var", "col", "column")  # these say nothing about what was asked
+KINDS_BY_TITLE = {
+    "remarks": f"({'|'.join(REMARK_TITLES)})s?",
+    "a date or time": "year|month|day|(start|end|recorded)?(date|time)|timestamp|datetime|(created|updated)at|duration",
+    "a metric": "iou|metric|sarsterm|strength|confidence|probability|similarity|distance|difficulty|weight|entropy",
+    "a summary of the answers": (
+        "(dis)?agree(ment|d)?|kappa|total|totals|sum|n|count|mean|average|avg|median|mode|sd|std|"
+        "(majority|consensus|final|adjudicated)(vote|label|decision|answer)?"
+    ),
+    "the right answer": "(gold|truth|groundtruth|gt|true|correct|expected)(standard|label|class|answer)?",
+    "a description of the row": "split|fold|batch|session|condition|group|family|email(address)?|username|age|gender",
+}
+
+
+def kind_of_title(title: str) -> str:
+    """Return what a column holds if its title shows that this is not answers, or else a blank."""
+    if title and is_index_title(title):
+        return "an index"
+    if is_id_title(title):
+        return "an id"
+    return next((kind for kind, titles in KINDS_BY_TITLE.items() if re.fullmatch(titles, column_key(title))), "")
+
+
+def family_of(title: str) -> str:
+    """Return what titles such as `Picture 1` and `Picture 2` have in common. A title with no number has no family."""
+    if RATER_NAME.fullmatch(title):
+        return "rater"
+    if FILE_NAME.fullmatch(title):
+        return "file"
+    return f"#{re.sub(r'[0-9]+', '', column_key(title))}" if re.search("[0-9]", title) else ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A grid is a table in which both a row and a column stand for an item or a rater."""
+
+    table: Table
+    reading: Reading
+    rows: list[int]  # each row's number in the file
+    columns: list[tuple[str, ...]]
+    questions: list[str]  # what each column asked: its title, unless the file says more
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Return the key of each text in the table that is not missing."""
+        texts = {text for column in self.columns for text in set(column) if not self.reading.is_missing(text)}
+        return {text: label_key(text) for text in texts}
+
+    @cached_property
+    def labels(self) -> list[Counter[str]]:
+        return [Counter(filter(None, map(self.keys.get, column))) for column in self.columns]
+
+    def set_aside(self, at: int) -> str:
+        """Return why a column is plainly not answers, or else a blank."""
+        cells = self.columns[at]
+        if not any(cells):
+            return "empty"
+        if not self.reading.no_header and (kind := kind_of_title(self.table.header[at])):
+            return kind
+        if are_moments(cells):
+            return "a date or time"
+        return "an index" if not self.table.header[at] and (at == 0 or counts_rows(cells)) else ""
+
+    def names_rows(self, at: int, answers: list[int]) -> bool:
+        """Tell whether a column has a different value in each row, and mostly values that the answers do not have."""
+        own, others = self.labels[at], {key for each in answers if each != at for key in self.labels[each]}
+        if len(own) < len(self.rows) or family_of(self.table.header[at]) == "rater":
+            return False
+        if counts_rows(self.columns[at]):
+            return not own.keys() <= others
+        is_measure = any(not text.isdecimal() and parse_number(text) is not None for text in self.columns[at])
+        return not is_measure and 2 * len(own.keys() & others) < len(own)
+
+    def require_alike(self, answers: list[int], *, are_items: bool) -> None:
+        """Refuse answer columns of which some do not belong with the rest. Dropping them could flatter the raters."""
+        families = Counter(family_of(self.questions[at]) for at in answers)
+        usual, count = families.most_common(1)[0]
+        usual = usual if count > 1 and 2 * count > len(answers) else ""
+        odd = self._odd_values(answers)
+        if are_items and usual.removeprefix("#") not in PLAIN_STEMS:  # each item may well have labels of its own
+            odd = {at for at in odd if family_of(self.questions[at]) != usual}
+        strays = {
+            at for at in answers if (usual and family_of(self.questions[at]) != usual) or not self.table.header[at]
+        }
+        if not odd | strays:
+            return
+        first = min(odd or strays)
+        rest = [self.table.header[at] for at in answers if at not in odd | strays]
+        examples = listed(list(dict.fromkeys(filter(None, self.columns[first]))), 3)
+        such_as = f", such as {listed(rest, 8)}" if rest else ""
+        long = " If each row is one rating, name --item, --rater and --label." if not are_items else ""
+        raise InputError(
+            f"{self.table.name}: {self.table.title(first)} ({examples}) does not look like the other columns of "
+            f"answers. Name those that hold answers with --columns{such_as}.{long}"
+        )
+
+    def _odd_values(self, answers: list[int]) -> set[int]:
+        codes = set(map(label_key, likely_codes({text for at in answers for text in set(self.columns[at]) if text})))
+        given = {at: {key: n for key, n in self.labels[at].items() if key not in codes} for at in answers}
+        given = {at: labels for at, labels in given.items() if labels}
+        users = Counter(key for labels in given.values() for key in labels)
+        if len(given) < 2 or users.keys() <= self.reading.declared or _is_one_scale(set(users)):
+            return set()
+        odd = {
+            at
+            for at, labels in given.items()
+            if 2 * sum(n for key, n in labels.items() if users[key] > 1 or key in self.reading.declared)
+            < sum(labels.values())
+            or counts_rows(self.columns[at], 6)
+        }
+        groups: list[tuple[set[str], list[int]]] = []  # columns that are linked by shared labels
+        for at in sorted(given.keys() - odd):
+            linked = [group for group in groups if not group[0].isdisjoint(given[at])]
+            groups = [group for group in groups if group not in linked]
+            groups.append(
+                (set(given[at]).union(*(keys for keys, _ in linked)), [at, *(c for _, g in linked for c in g)])
+            )
+        groups.sort(key=lambda group: len(group[1]))
+        return odd.union(*(columns for _, columns in groups[:-1]))
+
+    def agreement(self, answers: list[int], *, within_rows: bool) -> float:
+        """Return the share of pairs of answers that agree, within a row or within a column. It is 0 with no pairs."""
+        rows = zip(*(self.columns[at] for at in answers), strict=True)
+        lines = (
+            [Counter(filter(None, map(self.keys.get, row))) for row in rows]
+            if within_rows
+            else [self.labels[at] for at in answers]
+        )
+        pairs = sum(line.total() * (line.total() - 1) for line in lines)
+        return sum(n * (n - 1) for line in lines for n in line.values()) / max(1, pairs)
+
+
+def _is_one_scale(keys: set[str]) -> bool:
+    """Tell whether the labels are yes, no and not sure, each in one spelling."""
+    return keys <= WORD_SCORES.keys() and len({WORD_SCORES[key] for key in keys}) == len(keys)
