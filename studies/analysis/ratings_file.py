@@ -16,7 +16,7 @@ from oracle.core.readers.tables import Table, read_file
 from studies.analysis.columns import RatingColumns
 from studies.analysis.labels import natural_order
 from studies.analysis.layouts.counts import read_counts
-from studies.analysis.layouts.detection import long_table, open_table
+from studies.analysis.layouts.detection import long_table, open_table, tidy_table
 from studies.analysis.layouts.missing_codes import check_for_codes
 from studies.analysis.ratings import Counts, Ratings
 from studies.analysis.reading import MAX_CATEGORIES, Reading, require_few_categories
@@ -59,7 +59,7 @@ def parse_ratings(name: str, data: bytes, reading: Reading, *, whole: bool = Fal
         if own:
             reading = replace(reading, item="item", columns=[f"2-{len(table.header)}"])
         return RatingsFile(*read_counts(table, reading), table.as_read.warnings, as_read=table.as_read)
-    return _gather(*long_table(name, data, reading), reading, whole, own)
+    return _gather(*(tidy_table if own else long_table)(name, data, reading), reading, whole, own)
 
 
 def _gather(table: Table, roles: Sequence[int], reading: Reading, whole: bool, own: bool) -> RatingsFile:

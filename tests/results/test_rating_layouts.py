@@ -1,4 +1,4 @@
-"""One set of ratings, in the shapes that people have it. Each is read right, or refused with the flag that settles it."""
+"""One set of ratings, in the shapes that people have it. Each is read right, or refused with the flag to use."""
 
 import json
 
@@ -137,8 +137,7 @@ ASKED = {
         {"columns": ["a:c"]},
     ),
     "encoding": (
-        b"item,rater,label\n"
-        + csv_file([(f"、{i}", r, k) for i, r, k in TRIPLES]).decode().encode("shift_jis"),
+        b"item,rater,label\n" + csv_file([(f"、{i}", r, k) for i, r, k in TRIPLES]).decode().encode("shift_jis"),
         {},
         "--encoding",
         {"encoding": "shift_jis"},

@@ -38,7 +38,7 @@ class Member:
         try:
             with self.open() as stream:
                 return stream.read(self.size)
-        except READ_ERRORS as error:
+        except (*READ_ERRORS, ValueError) as error:  # zipfile seeks wherever a damaged directory says
             raise InputError(_cause(error)) from error
 
 
@@ -89,7 +89,9 @@ def unpack(files: list[Member], on_total: Callable[[int], None] = lambda count: 
             with file.open() as stream:
                 for member in reader(file.name, stream, expect):
                     yield Member(prefix + _tidy(member.name), member.size, member.open)
-        except READ_ERRORS as error:
+        except LimitError:
+            raise
+        except (*READ_ERRORS, ValueError) as error:
             yield Skipped(file.name, f"the archive is damaged or cut short ({_cause(error)})")
 
 

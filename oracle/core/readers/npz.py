@@ -91,7 +91,8 @@ def _label_array(key: str, count: int, others: Arrays, reading: ImageReading, as
         [
             name
             for name in own
-            if not NO_LABELS.search(name) and (others[name].dtype.kind != "f" or not (others[name] % 1).any())
+            if not NO_LABELS.search(name)
+            and (others[name].dtype.kind != "f" or not Span.of(others[name]).is_fractional)
         ],
     ):
         if len(candidates) == 1:

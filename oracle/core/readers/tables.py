@@ -163,9 +163,11 @@ def settled(mark: str | InputError) -> str:
 
 def split_list(text: str) -> list[str]:
     """Split what a user typed at its commas. Quotation marks keep an entry that holds a comma whole."""
-    return [
-        part.strip() for part in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) if part.strip()
-    ]
+    try:
+        parts = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"{text[:40]!r} is not a list with commas between ({error}).") from error
+    return [part.strip() for part in parts if part.strip()]
 
 
 def column_key(title: str) -> str:

@@ -1,12 +1,14 @@
 """This module turns the bytes of a user's file into text, or into the values of its JSON."""
 
 import json
+import re
 from typing import Any
 
 from charset_normalizer import from_bytes
 
 from oracle.core.errors import InputError
 
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 ENCODINGS = {"utf_8": "", "utf_16": "UTF-16", "cp1252": "cp1252"}  # in order of preference, with the name to report
 
 
@@ -34,10 +36,23 @@ def decode_text(data: bytes) -> str:
 
 def parse_json(name: str, content: str | bytes) -> Any:
     try:
-        return json.loads(content)
+        found = json.loads(content)
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}).") from error
     except RecursionError:
         raise InputError(f"{name} is nested too deeply to be read.") from None
     except ValueError as error:  # bytes that are not Unicode, or an integer of thousands of digits
         raise InputError(f"{name} is not valid JSON ({error}).") from error
+    if not _is_storable(found):
+        raise InputError(f"{name} holds a null character or half a surrogate pair, which no text does.")
+    return found
+
+
+def _is_storable(value: Any) -> bool:
+    waiting = [value]
+    while waiting:
+        if isinstance(each := waiting.pop(), list | dict):
+            waiting += [*each, *each.values()] if isinstance(each, dict) else each
+        elif isinstance(each, str) and UNSTORABLE.search(each):
+            return False
+    return True

@@ -1,7 +1,6 @@
 """This module holds the API's base classes. The access middleware decides who may call a resource, as for pages."""
 
 import json
-import re
 from typing import IO, Any, ClassVar
 
 from django import forms
@@ -23,6 +22,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.readers.text import UNSTORABLE
 from oracle.models import Job
 from oracle.platform.api.errors import error_body
 from oracle.platform.api.forms import checked, filled
@@ -32,7 +32,6 @@ from oracle.platform.routes import AccessRule
 from oracle.platform.scope import Role
 
 FILE = "files/<slug:name>.<slug:ending>"
-UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 DEEPEST = 20
 SHARED_PARAMETERS = ("project", "limit", "offset")
 

@@ -11,6 +11,7 @@ from studies.analysis.layouts.wide import from_grid
 from studies.analysis.reading import Reading
 
 USUAL_TITLES = {"item": ITEM_TITLES, "rater": RATER_TITLES, "label": LABEL_TITLES}
+LONG_LAYOUT = "long: a row for each rating"
 CONVERTED = (0, 1, 2)  # the item, rater and label columns of a table that was converted to the long layout
 
 
@@ -51,6 +52,13 @@ def long_table(name: str, data: bytes, reading: Reading) -> tuple[Table, Sequenc
     return from_grid(table, reading), CONVERTED
 
 
+def tidy_table(name: str, data: bytes, reading: Reading) -> tuple[Table, Sequence[int]]:
+    """Return a long table that Sightjury wrote, whatever its further columns are called."""
+    table = open_table(name, data, reading)[0]
+    table.as_read.layout = LONG_LAYOUT
+    return table, [table.require(*USUAL_TITLES[role]) for role in LONG]
+
+
 def _is_survey(table: Table, sample: list[list[str]]) -> bool:
     return qualtrics.is_survey(table.header, list(enumerate(sample[:2])))
 
@@ -77,7 +85,7 @@ def _looks_long(table: Table, sample: list[list[str]], reading: Reading) -> bool
 
 
 def _as_long(table: Table, sample: list[list[str]], reading: Reading) -> tuple[Table, Sequence[int]]:
-    table.as_read.layout = "long: a row for each rating"
+    table.as_read.layout = LONG_LAYOUT
     chosen = table.choose(reading.columns)
     roles = [_role(table, reading, role, chosen) for role in LONG]
     if len(set(roles)) < len(roles):

@@ -1,12 +1,12 @@
 """This module converts MTurk's batch results to the long layout."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from oracle.core.readers.cells import Row
 from oracle.core.readers.numbers import parse_number
 from oracle.core.readers.tables import Table, column_key
+from oracle.core.readers.text import parse_json
 from oracle.core.reporting.words import counted
 from studies.analysis.layouts import LONG
 from studies.analysis.layouts.fields import one_of
@@ -77,9 +77,9 @@ def from_mturk(table: Table, item: str, label: str, warnings: list[str]) -> Tabl
 def _from_task_answers(table: Table, row: int, text: str, wanted: str) -> str:
     """Extract the answer from the one JSON cell in which MTurk's crowd forms put everything."""
     try:
-        [fields] = json.loads(text)
+        [fields] = parse_json(table.name, text)
         names = list(fields.keys())
-    except (ValueError, AttributeError, RecursionError) as error:
+    except (ValueError, AttributeError) as error:
         raise table.error(row, "its answer is not the JSON of one form.") from error
     value = fields[one_of(f"{table.name}, row {row},", "answer", names, wanted)] if names else ""
     if isinstance(value, dict):

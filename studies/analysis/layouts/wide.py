@@ -54,7 +54,8 @@ def from_grid(table: Table, reading: Reading) -> Table:
         raise InputError(f"{table.name} has no column of answers. Name them with --columns.")
     in_rows = not reading.raters_in_columns and (bool(survey) or _has_raters_in_rows(grid, names, answers))
     if not chosen:
-        if names is None and not in_rows and are_triples([[cells[at] for at in answers[:3]] for _, cells in rows]):
+        is_open = names is None and not (in_rows or reading.raters_in_columns)
+        if is_open and are_triples([[cells[at] for at in answers[:3]] for _, cells in rows]):
             raise InputError(
                 f"{table.name} seems to have one rating in each row. If so, name its columns with --item, --rater and "
                 "--label, and leave --layout out. If each column is a rater, name them with --columns."
