@@ -48,6 +48,21 @@ def write_answers(path: Path, pairs: int, each: int, raters: int, seed: int) -> 
                 table.writerow([pair, f"SIM{rater:03}", CHOICES[code], *about, side, 900 + pair % 3000, "yes"])
 
 
+def write_many_labels(path: Path, items: int, labels: int, seed: int) -> None:
+    """Write three ratings for each item, from 20 raters who give its true label 70% of the time."""
+    rng = np.random.default_rng(seed)
+    given = np.where(
+        rng.random((items, 3)) < 0.7, rng.integers(labels, size=(items, 1)), rng.integers(labels, size=(items, 3))
+    )
+    raters = rng.random((items, 20)).argsort(1)[:, :3]
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["item", "rater", "label", "simulated"])
+        table.writerows(
+            (item, f"SIM{raters[item, at]:03}", f"c{given[item, at]}", "yes") for item, at in np.ndindex(items, 3)
+        )
+
+
 def report_in_process(path: Path) -> float:
     """Return the seconds taken to turn a ratings file into the full HTML report, in process as on a running site."""
     from studies.publishing import outside
@@ -80,6 +95,9 @@ def main(repeats: int, seed: int, as_json: bool) -> None:
         paper, million = Path(name, "paper.csv"), Path(name, "million.csv")
         write_answers(paper, 2_500, 3, 15, seed)
         write_answers(million, 200_000, 5, 2_000, seed)
+        many, most = Path(name, "many.csv"), Path(name, "most.csv")
+        write_many_labels(many, 2_500, 1_000, seed)
+        write_many_labels(most, 25_000, 2_000, seed)
         report = "-m", "evalsite", "report", paper, "--metric", "iou"
         commands = {
             "report_numbers": (*report, "--json"),
@@ -87,6 +105,9 @@ def main(repeats: int, seed: int, as_json: bool) -> None:
             "report_archive": (*report, "--out", Path(name, "report.zip")),
             "million_agreement": ("-m", "evalsite", "agreement", million, "--json"),
             "million_baseline": ("-c", BASELINE, million),
+            "many_labels_report": ("-m", "evalsite", "report", many, "--json"),
+            "most_labels_report": ("-m", "evalsite", "report", most, "--json"),
+            "most_labels_baseline": ("-c", BASELINE, most),
         }
         found: dict[str, float] = {}
         for key, command in commands.items():

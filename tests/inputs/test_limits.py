@@ -14,6 +14,8 @@ from oracle.core.errors import InputError
 from oracle.core.readers.archives import Member
 from oracle.core.readers.collection import collect
 from oracle.core.readers.tables import split_list
+from oracle.core.runs.run_folder import RunDescription
+from oracle.core.runs.settings import RunSettings
 from studies.analysis import consensus
 from studies.analysis.ratings import Ratings
 from studies.analysis.ratings_file import Reading, parse_ratings
@@ -62,6 +64,15 @@ def test_a_deeply_nested_run_is_refused(researcher):
     assert "nested too deeply" in str(
         call(researcher, "post", "runs/import/", {"archive": archive}, files=True, status=400)
     )
+
+
+def test_a_run_with_half_a_range_of_strengths_is_refused():
+    with pytest.raises(InputError, match="is not as"):
+        RunDescription.from_json(
+            json.dumps(
+                {"format_version": 2, "controls": [], "settings": RunSettings().as_json() | {"strength": [0]}}
+            ).encode()
+        )
 
 
 def test_an_overlong_list_is_refused():

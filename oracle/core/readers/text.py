@@ -16,7 +16,9 @@ def decode(name: str, data: bytes, encoding: str = "") -> tuple[str, str]:
     """Return the text, and the name of its encoding, which is blank for UTF-8. `encoding` is the user's word."""
     if encoding:
         try:
-            return data.decode(encoding).removeprefix("\ufeff"), encoding
+            return data.decode(encoding).encode().decode(
+                "utf-8-sig"
+            ), encoding  # some codecs give half a surrogate pair
         except LookupError:
             raise InputError(f"There is no encoding called {encoding!r}. Try utf-8, cp1251 or shift_jis.") from None
         except ValueError as error:

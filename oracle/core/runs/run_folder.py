@@ -67,7 +67,7 @@ class RunDescription:
             return cls(stored["model"], settings, facts, controls, cutoff, check)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
             raise InputError(f"run.json is not as `sightjury oracle` writes it ({error!r}).") from error
 
 
