@@ -1,8 +1,10 @@
+from typing import Any
+
 import oracle.models.fields
 from django.db import migrations
 
 
-def keep_tables_as_they_were_read(apps, schema_editor):
+def keep_tables_as_they_were_read(apps: Any, schema_editor: Any) -> None:
     """A table is read anew for each use, and the models trained on it need the features that it had."""
     tables = apps.get_model('oracle', 'FeatureTable')._base_manager.using(schema_editor.connection.alias)
     for table in tables.filter(summary__isnull=False):

@@ -9,8 +9,8 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.numeric import Codes, Flags, Values
-from oracle.core.readers.numbers import DOUBTFUL, parse_number
-from oracle.core.readers.tables import MISSING, Table, from_text_cell, settled
+from oracle.core.readers.numbers import DOUBTFUL, MISSING, parse_number
+from oracle.core.readers.tables import Table, from_text_cell, settled
 from studies.analysis.ratings import Factor
 
 BATCH = 200  # rows read at a time: few enough to stay in the CPU's cache and give the garbage collector no work

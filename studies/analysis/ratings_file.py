@@ -208,7 +208,8 @@ def _without_repeats(columns: RatingColumns, ratings: Ratings, counted: Flags, r
         now, before = (ratings.categories[ratings.labels[each]] for each in (at, kept_row[at]))
         return (
             f"rater {rater} gives item {item} the label {now!r}, but gave it {before!r} in row "
-            f"{columns.rows[kept_row[at]]}. Settle it with --repeats first, --repeats last or --repeats keep."
+            f"{columns.rows[kept_row[at]]}. Settle it with --repeats first, --repeats last or --repeats keep. "
+            "If another column names the items, give it as --item."
         )
 
     if repeats == "refuse":

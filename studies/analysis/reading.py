@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.classes import label_key
-from oracle.core.readers.tables import MISSING
+from oracle.core.readers.numbers import MISSING
 
 LAYOUTS = ("long", "wide", "counts")
 REPEATS = ("refuse", "first", "last", "keep")

@@ -24,11 +24,11 @@ from oracle.core.imaging.images import (
 from oracle.core.iou import iou
 from oracle.core.readers.archives import Member, Skipped, unpack
 from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
-from oracle.core.readers.column_kinds import is_id_title, is_index_title
+from oracle.core.readers.column_kinds import only_names_rows
 from oracle.core.readers.deep_images import deep_images
 from oracle.core.readers.file_matching import IMAGE_ENDING
-from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, read_table, settled
+from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.tables import Table, column_key, from_text_cell, read_table, settled
 from studies.design.spec import MOST_PAIRS
 from studies.design.uploaded_paths import UploadedPaths
 
@@ -168,17 +168,17 @@ def _rows_of(table: Table, paths: UploadedPaths, ignore: Sequence[str], decimal:
         {role: at for role, titles in group.items() if (at := table.find(*titles)) is not None and at not in ignored}
         for group in (FILE_TITLES, TEXT_TITLES)
     )
+    if len(listed := list(islice(table.rows, MOST_PAIRS + 1))) > MOST_PAIRS:
+        raise LimitError(f"{table.name} lists more than {MOST_PAIRS:,} pairs, which is the limit.")
     others = {}
     for at, title in enumerate(table.header):
         if at in ignored or (
             at not in (*files.values(), *texts.values())
-            and (not column_key(title) or is_index_title(title) or is_id_title(title))
+            and (not column_key(title) or only_names_rows(title, [cells[at] for _, cells in listed], is_first=at == 0))
         ):
             table.leave_out(at, "not chosen" if at in ignored else "an index or an id")
         elif at not in (*files.values(), *texts.values()):
             others[at] = _column_name(title)
-    if len(listed := list(islice(table.rows, MOST_PAIRS + 1))) > MOST_PAIRS:
-        raise LimitError(f"{table.name} lists more than {MOST_PAIRS:,} pairs, which is the limit.")
     marks = table.decimal_marks({at: {cells[at] for _, cells in listed} for at in others}, decimal)
     for at in others:
         table.find(table.header[at])  # refuses a title that comes twice

@@ -70,7 +70,7 @@ def test_a_run_with_half_a_range_of_strengths_is_refused():
     with pytest.raises(InputError, match="is not as"):
         RunDescription.from_json(
             json.dumps(
-                {"format_version": 2, "controls": [], "settings": RunSettings().as_json() | {"strength": [0]}}
+                {"format_version": 2, "controls": [], "settings": RunSettings(("blur",)).as_json() | {"strength": [0]}}
             ).encode()
         )
 

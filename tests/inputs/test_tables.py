@@ -91,8 +91,9 @@ def test_thousands_are_read_where_they_cannot_be_decimals(text, value):
         (["1,250", "0.5"], "1", "comma", 1250),
         (["1,250", "0,5"], "0.5", "", 1.25),
         (["1.250", "1.500.000"], "1", "", 1250),
-        (["1.250", "310"], "1", "", 1.25),
-        (["1.250", "310"], "0,5", "", 1250),
+        (["1.250", "2.375"], "1", "", 1.25),
+        (["1.250", "310"], "0.5", "", 1.25),
+        (["1.250", "310"], "0,5", "comma", 1250),
         (["1,250", "310"], "0.5", "", 1250),
         (["1,250", "310"], "1", "comma", 1.25),
         (["1,250", "1,50,000"], "1", "", 1250),
@@ -103,9 +104,9 @@ def test_a_column_decides_its_own_number_format(cells, other, decimal, value):
     assert read_features(("t.csv", data), decimal=decimal).values[0, 0] == value
 
 
-@pytest.mark.parametrize("cells", [["1,250", "310"], ["1,250", "0,5", "0.5"]])
+@pytest.mark.parametrize("cells", [["1,250", "310"], ["1,250", "0,5", "0.5"], ["1.250", "900"]])
 def test_a_column_that_shows_no_format_names_the_flag(cells):
-    with pytest.raises(InputError, match=r"'1,250' in bytes could be 1250 or 1.25. .* --decimal"):
+    with pytest.raises(InputError, match=r"'1.250' in bytes could be (1250|1.25) or .* --decimal"):
         read_features(("t.csv", csv_file([[cell, "a"] for cell in cells], ["bytes", "label"])))
 
 

@@ -231,3 +231,59 @@ def test_the_commands_say_how_the_file_was_read(tmp_path, command):
     assert (reading["layout"], reading["columns_used"]["item"]) == ("wide: a column for each rater", ["Titel"])
     assert reading["first_rows"][1] == ["oak", "Jürgen" if command == "agreement" else "R001", "cat"]
     assert ("Raters: Jürgen, south" in result.stderr, "south" in result.stdout) == (True, command == "agreement")
+
+
+def with_row(data, cells, at):
+    lines = data.splitlines()
+    lines.insert(at, ",".join(map(str, cells)).encode())
+    return b"\n".join(lines)
+
+
+PLAIN = table(["item", *RATERS], ITEMS, WORDS)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (table(["participant_id", "coder1", "coder2", "coder3", "coder4"], ITEMS, WORDS), {}),
+        (table([*RATERS, "Title"], WORDS, ITEMS), {}),
+        (table(["item", *RATERS], ["gold", *ITEMS[1:]], WORDS), {}),
+        (with_row(PLAIN, ["Kappa", 0.5], 9), {}),
+        (table(["ID", "Completion time", *(f"Is {item} a cat?" for item in ITEMS)], ROWS[:4], TIMES[:4], WORDS.T), {}),
+        (with_row(table(["item", "a", "b", "c"], ITEMS, COUNTS), ["All", *np.sum(COUNTS, 0)], 9), COUNTED),
+        (
+            csv_file(
+                [(i, r, *(k == n for n in (1, 2, 3))) for i, r, k in TRIPLES],
+                ["HITId", "WorkerId", *(f"Answer.{n}.on" for n in "abc")],
+            ),
+            {},
+        ),
+    ],
+    ids=["participants as items", "names last", "an item called gold", "footer", "Microsoft Forms", "margin", "MTurk"],
+)
+def test_names_and_footers_do_not_mislead(data, options):
+    assert counts_in(data, **options) == COUNTS
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (with_row(PLAIN, ["Role", "expert", "novice", "novice", "expert"], 1), {}, "row 2: it holds expert, novice"),
+        (table(["item", *RATERS, "Final rating"], ITEMS, WORDS, WORDS[:, 0]), {}, "Final rating .* --columns"),
+        (table(["item", "AB", "SD", "JK", "MM"], ITEMS, WORDS), {}, "SD holds the same labels"),
+        (table(["Timestamp", "I agree", *["Which?"] * 7], TIMES[:4], ["cat"] * 4, WORDS.T), {}, "I agree .* --columns"),
+        (table(["Subject", "Trial 1", "Trial 2"], ITEMS, WORDS[:, :2]), {}, "--raters-in-columns"),
+        (csv_file(TRIPLES, ["image_id", "user_id", "score"]), WIDE, "one rating in each row"),
+        (csv_file([(i, r, i % 3 + 1, k) for i, r, k in TRIPLES], ["item", "worker", "label", "given"]), {}, "--label"),
+        (csv_file([(i, r, i % 3 + 1, k) for i, r, k in TRIPLES]), {"no_header": True}, "which holds the labels"),
+    ],
+    ids=["second header", "final", "initials", "consent", "retest", "long", "gold as label", "four columns"],
+)
+def test_a_row_or_a_column_that_may_not_be_ratings_is_asked_about(data, options, message):
+    with pytest.raises(InputError, match=message):
+        counts_in(data, **options)
+
+
+@pytest.mark.parametrize(("label", "said"), [("0", "looks like a code"), ("cat.", "count as two labels")])
+def test_a_stray_label_among_words_causes_a_warning(label, said):
+    assert said in parse_ratings("r", PLAIN.replace(b"fox", label.encode(), 1), Reading()).warnings[0]

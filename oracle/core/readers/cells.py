@@ -127,5 +127,5 @@ def _cell_text(value: object) -> str:
 def _filled(rows: Iterable[Row]) -> Iterator[Row]:
     for number, raw in rows:
         cells = [cell.strip(INVISIBLE) for cell in raw]
-        if any(cells):
+        if any(cells) and not (len(cells) == 1 and cells[0].startswith("```")):  # pasted from a chat or Markdown
             yield number, cells

@@ -15,8 +15,8 @@ from oracle.core.readers.class_folders import split_of
 from oracle.core.readers.classes import label_key
 from oracle.core.readers.column_kinds import is_id_title, is_index_title
 from oracle.core.readers.file_matching import IMAGE_ENDING
-from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell, read_table
+from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.tables import Table, column_key, from_text_cell, read_table
 from oracle.core.readers.text import decode, parse_json
 
 FILE_TITLES = (

@@ -10,8 +10,8 @@ from oracle.core.readers.arrays import FEWEST_PIXEL_COLUMNS, LABEL_TITLES, Stack
 from oracle.core.readers.column_kinds import counts_rows, is_id_title, is_index_title
 from oracle.core.readers.file_matching import IMAGE_ENDING
 from oracle.core.readers.image_reading import ImageReading
-from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import MISSING, Table, column_key, read_table
+from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.tables import Table, column_key, read_table
 
 NO_PIXELS = ("usage", "split", "file", "filename", "path")
 

@@ -13,9 +13,8 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.archives import files_at
 from oracle.core.readers.as_read import AsRead, listed
 from oracle.core.readers.cells import HEADER_SEARCH_ROWS, Row, read_rows
-from oracle.core.readers.numbers import DECIMALS, EITHER, NumberFormat, parse_number
+from oracle.core.readers.numbers import DECIMALS, EITHER, MISSING, NumberFormat, parse_number
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -84,7 +83,7 @@ class Table:
         if stated not in ("", EITHER):
             require_choice("decimal mark", stated, DECIMALS)
         formats = {at: NumberFormat.of(cells) for at, cells in texts.items()}
-        in_table = frozenset(mark for each in formats.values() for mark in each.marks)
+        in_table = frozenset(mark for each in formats.values() if not each.has_text for mark in each.marks)
         marks: dict[int, str | InputError] = {}
         for at, each in formats.items():
             mark, text = each.decimal(stated, in_table), each.doubtful.get(",") or each.doubtful.get(".", "")
@@ -96,8 +95,10 @@ class Table:
                 continue
             marks[at] = mark
             note = f"In {self.title(at)}, {text} was read as {parse_number(text, mark) or 0:g}."
-            if text and (mark == "," or "," in text) and note not in self.as_read.notes:
-                self.as_read.notes.append(note)
+            said = self.as_read.notes if each.marks or stated else self.as_read.warnings
+            note += "" if said is self.as_read.notes else " Only the other columns show that. Set it with --decimal."
+            if text and (mark == "," or "," in text) and note not in said:
+                said.append(note)
         return marks
 
     def error(self, row: int, cause: str) -> InputError:

@@ -3,19 +3,21 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 
 from oracle.core.errors import InputError, LimitError, require_choice
 from oracle.core.numeric import Flags, Values
 from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead, listed
-from oracle.core.readers.column_kinds import counts_rows, is_id_title, is_index_title
+from oracle.core.readers.column_kinds import only_names_rows
 from oracle.core.readers.limits import MAX_IMAGES
-from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import MISSING, Table, column_key, read_table, settled
+from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.tables import Table, column_key, read_table, settled
 
 LABEL_TITLES = ("label", "class", "target")
 NAME_TITLES = ("id", "name", "file", "index")
+MISSING_CODES = (-99, -999, -9999)
 MOST_CELLS = 50_000_000
 NamedFile = tuple[str, bytes]
 
@@ -59,6 +61,8 @@ def read_features(
     lowest to its highest value in the table. `keeps_ids` reads a table as version 1 did, for the models trained on it.
     """
     table = read_table(*file, known=(*LABEL_TITLES, *filter(None, (label, group))), encoding=encoding)
+    if 2 * sum(parse_number(title) is not None and not title.isdecimal() for title in table.header) > len(table.header):
+        raise InputError(f"{table.name} seems to have no header: it starts with {listed(table.header, 5)}. Add one.")
     labelled = table.column(label) if label else table.find(*LABEL_TITLES)
     if labelled is None:
         raise InputError(f"{table.name} has no column called 'label'. Name one with --label: {listed(table.header)}.")
@@ -74,11 +78,13 @@ def read_features(
             continue
         if at in ignored or (chosen and at not in chosen):
             table.leave_out(at, "not chosen")
-        elif not chosen and (not title or (not keeps_ids and _only_names_rows(title, cells[at], is_first=at == 0))):
+        elif not chosen and (not title or (not keeps_ids and only_names_rows(title, cells[at], is_first=at == 0))):
             table.leave_out(at, "an index or an id")
         else:
             table.find(title)  # refuses a title that comes twice
             others.append(at)
+    for at in () if chosen else (at for at in others if column_key(table.header[at]) in LABEL_TITLES):
+        table.as_read.warnings.append(f"{table.header[at]} is titled like a label. If it is one, give it in --ignore.")
     marks = table.decimal_marks({at: set(cells[at]) for at in others}, decimal)
     found = {at: _numbers(table, at, rows, cells[at], marks[at], is_needed=bool(chosen)) for at in others}
     kept = {at: numbers for at, numbers in found.items() if numbers is not None}
@@ -115,7 +121,7 @@ def read_features(
         for title, why in as_read.columns_left_out.items()
         if why != "not chosen"
     ]
-    return Features(titles, values, low, high, movable, names, labels, groups, warnings, as_read)
+    return Features(titles, values, low, high, movable, names, labels, groups, [*as_read.warnings, *warnings], as_read)
 
 
 def _columns_of(table: Table) -> tuple[list[int], list[list[str]]]:
@@ -133,10 +139,6 @@ def _columns_of(table: Table) -> tuple[list[int], list[list[str]]]:
     return rows, columns
 
 
-def _only_names_rows(title: str, cells: list[str], *, is_first: bool) -> bool:
-    return is_index_title(title) or is_id_title(title) or counts_rows(cells, 10 if is_first else 30)
-
-
 def _numbers(
     table: Table, at: int, rows: list[int], cells: list[str], mark: str | InputError, *, is_needed: bool
 ) -> Values | None:
@@ -145,6 +147,8 @@ def _numbers(
     values = np.array([parsed[text] for text in cells], dtype=float)
     if not (gaps := int(np.isnan(values).sum())):
         settled(mark)
+        if (code := values.min()) in MISSING_CODES and (rest := values[values > code]).size and rest.min() >= 0:
+            table.as_read.warnings.append(f"{table.header[at]} has {code:g}, which looks like a code for no value.")
         return values
     has_text = any(number is None and text.lower() not in MISSING for text, number in parsed.items())
     if is_needed or 2 * gaps <= len(rows) or (gaps < len(rows) and not has_text):
@@ -192,4 +196,4 @@ def _one_spelling(texts: list[str]) -> list[str]:
     """Give each label one spelling: `1.0` becomes `1`, and `Benign` becomes `benign` if that came first."""
     first: dict[str, str] = {}
     plain = [text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text or "(blank)" for text in texts]
-    return [first.setdefault(text.casefold(), text) for text in plain]
+    return [first.setdefault(normalize("NFKC", text).casefold(), text) for text in plain]

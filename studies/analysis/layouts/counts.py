@@ -7,19 +7,27 @@ from operator import itemgetter
 import numpy as np
 
 from oracle.core.errors import InputError
+from oracle.core.numeric import Codes
 from oracle.core.readers.as_read import PREVIEW_COLUMNS, PREVIEW_ROWS
 from oracle.core.readers.classes import label_key
 from oracle.core.readers.column_kinds import counts_rows
-from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import MISSING, Table, column_key, from_text_cell
+from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.tables import Table, column_key, from_text_cell
 from studies.analysis.labels import natural_order
-from studies.analysis.layouts.grid import kind_of_title
 from studies.analysis.layouts.headers import sampled
-from studies.analysis.layouts.wide import ITEM_COLUMNS
+from studies.analysis.layouts.titles import ITEM_COLUMNS, kind_of_title
 from studies.analysis.ratings import MANY_CELLS, Counts
 from studies.analysis.reading import Reading, require_few_categories
 
-CATEGORY_WORDS = ("n", "true", "correct", "agree", "disagree", "day")  # in a table of ratings, these title no rater
+CATEGORY_WORDS = (
+    "n",
+    "no",
+    "true",
+    "correct",
+    "agree",
+    "disagree",
+    "day",
+)  # in a table of ratings, these title no rater
 SURELY_NO_CATEGORY = ("total", "totals", "sum", "year", "timestamp")
 NOT_A_COUNT, MOST_IN_A_CELL = -1, 2**31 - 1
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -102,7 +110,7 @@ def _kind_of(table: Table, at: int, *, is_empty: bool) -> str:
     if not title and (at == 0 or is_empty):
         return "empty" if is_empty else "an index"
     kind = "" if key in CATEGORY_WORDS else kind_of_title(title)
-    if kind in ("an index", "an id", "remarks", "a metric") or key in SURELY_NO_CATEGORY:
+    if kind in ("an index", "an id", "a metric") or (kind and is_empty) or key in SURELY_NO_CATEGORY:
         return kind
     if kind or not title or key in ("label", "class", "target"):
         raise _stray(table, table.title(at))
@@ -149,10 +157,19 @@ def _counts(
         filled = values.nonzero()[0]
         rows.append((targets[filled], values[filled]))
         require_few_categories(table.name, width, len(rows))
+    if len(rows) > 3 and _is_total(rows[-1], rows[:-1], width):
+        table.as_read.warnings.append("Left out the last row, which holds the totals.")
+        rows.pop()
     counts = np.zeros((len(rows), width), dtype=np.int32 if len(rows) * width > MANY_CELLS else np.int64)
     for line, (where, values) in zip(counts, rows, strict=True):
         np.add.at(line, where, values)
     return counts
+
+
+def _is_total(last: tuple[Codes, Counts], others: list[tuple[Codes, Counts]], width: int) -> bool:
+    """Tell whether a row, as its filled columns and their counts, is the sum of the others."""
+    where, values = (np.concatenate(parts) for parts in zip(*others, strict=True))
+    return bool(values.size) and np.array_equal(np.bincount(where, values, width), np.bincount(*last, width))
 
 
 def _require_only_counts(table: Table, counts: Counts, categories: list[str]) -> None:
@@ -162,7 +179,10 @@ def _require_only_counts(table: Table, counts: Counts, categories: list[str]) ->
         return
     for category, column in zip(categories, counts.T, strict=True):
         rest = totals[:50] - column[:50]
-        if (rest == column[:50]).all() or (
-            np.ptp(rest) == 0 < rest[0] and np.ptp(totals[:50]) and column[:50].mean() > 0.5
+        is_huge = column[:50].min() > 10 * max(10, rest.max())
+        if (
+            is_huge
+            or (rest == column[:50]).all()
+            or (np.ptp(rest) == 0 < rest[0] and np.ptp(totals[:50]) and column[:50].mean() > 0.5)
         ):
             raise _stray(table, category)

@@ -7,11 +7,14 @@ from oracle.core.readers.classes import label_key
 from oracle.core.readers.tables import Table, column_key, read_table
 from studies.analysis.layouts import ITEM_TITLES, LABEL_TITLES, LONG, RATER_TITLES, label_studio, mturk, qualtrics
 from studies.analysis.layouts.headers import long_columns, require_header, sampled
+from studies.analysis.layouts.titles import words_in
 from studies.analysis.layouts.wide import from_grid
 from studies.analysis.reading import Reading
 
 USUAL_TITLES = {"item": ITEM_TITLES, "rater": RATER_TITLES, "label": LABEL_TITLES}
 LONG_LAYOUT = "long: a row for each rating"
+ANSWERS = {*LABEL_TITLES, "score", "vote", "grade", "annotation", "judgment", "judgement"}
+NO_ANSWERS = {"id", "ms", "time", "counted", "excluded", "simulated", "swapped", "passed"}
 CONVERTED = (0, 1, 2)  # the item, rater and label columns of a table that was converted to the long layout
 
 
@@ -95,12 +98,13 @@ def _as_long(table: Table, sample: list[list[str]], reading: Reading) -> tuple[T
     def varies(at: int) -> bool:
         return len({(cells[item], label_key(cells[at])) for cells in sample}) > len({cells[item] for cells in sample})
 
-    rivals = [at for title in LABEL_TITLES if (at := table.find(title)) is not None and at not in roles]
-    if (
-        not (reading.label or chosen)
-        and not varies(label)
-        and (rival := next(filter(varies, rivals), None)) is not None
-    ):
+    def could_be_answers(at: int) -> bool:
+        words = set(words_in(table.header[at]))
+        shares_labels = len(sample) > 5 and {cells[at] for cells in sample} <= {cells[label] for cells in sample}
+        return at not in roles and not words & NO_ANSWERS and bool(words & ANSWERS or shares_labels) and varies(at)
+
+    is_unanimous = not (reading.label or chosen) and not varies(label)
+    if is_unanimous and (rival := next(filter(could_be_answers, range(len(table.header))), None)) is not None:
         raise InputError(
             f"{table.name}: {table.title(label)} is the same for all of an item's raters, and {table.title(rival)} is "
             "not. Name the column that holds their answers with --label."
@@ -121,4 +125,5 @@ def _role(table: Table, reading: Reading, role: str, chosen: list[int]) -> int:
     try:
         return table.require(*USUAL_TITLES[role])
     except InputError as error:
-        raise InputError(f"{error} Name the right one with --{role}, or give --layout wide.") from None
+        wide = " If each column is a rater, give --layout wide." if role == "rater" else ""
+        raise InputError(f"{error} Name the right one with --{role}.{wide}") from None

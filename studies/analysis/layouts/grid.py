@@ -1,6 +1,5 @@
 """This module holds a wide table by its columns, and tells the columns of answers from the others."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,51 +7,21 @@ from functools import cached_property
 from oracle.core.errors import InputError
 from oracle.core.readers.as_read import listed
 from oracle.core.readers.classes import label_key
-from oracle.core.readers.column_kinds import FILE_NAME, are_moments, counts_rows, is_id_title, is_index_title
+from oracle.core.readers.column_kinds import are_moments, counts_rows
 from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import Table, column_key
+from oracle.core.readers.tables import Table
 from studies.analysis.labels import WORD_SCORES
-from studies.analysis.layouts import REMARK_TITLES
 from studies.analysis.layouts.missing_codes import likely_codes
+from studies.analysis.layouts.titles import (
+    ABOUT_THE_RATER,
+    DOUBTFUL_WORDS,
+    PLAIN_STEMS,
+    families_of,
+    family_of,
+    kind_of_title,
+    words_in,
+)
 from studies.analysis.reading import Reading
-
-RATER_WORDS = (
-    "rater|coder|judge|worker|annotator|reviewer|reader|observer|expert|label+er|grader|participant|respondent"
-)
-RATER_NAME = re.compile(
-    rf"(?i)(({RATER_WORDS}|user|person|obs|ann)[\W_]*(\d+|[a-z])|({RATER_WORDS})[\W_].+|r[\W_]?\d+)"
-)
-ITEM_NAME = re.compile(r"(?i)(item|im(g|age)|pic(ture)?|photo|stim(ulus)?|pair|unit|task|trial|q(uestion)?)[\W_]*\d.*")
-PLAIN_STEMS = ("", "q", "question", "v", "x", "var", "col", "column")  # these say nothing about what was asked
-KINDS_BY_TITLE = {
-    "remarks": f"({'|'.join(REMARK_TITLES)})s?",
-    "a date or time": "year|month|day|(start|end|recorded)?(date|time)|timestamp|datetime|(created|updated)at|duration",
-    "a metric": "iou|metric|sarsterm|strength|confidence|probability|similarity|distance|difficulty|weight|entropy",
-    "a summary of the answers": (
-        "(dis)?agree(ment|d)?|kappa|total|totals|sum|n|count|mean|average|avg|median|mode|sd|std|"
-        "(majority|consensus|final|adjudicated)(vote|label|decision|answer)?"
-    ),
-    "the right answer": "(gold|truth|groundtruth|gt|true|correct|expected)(standard|label|class|answer)?",
-    "a description of the row": "split|fold|batch|session|condition|group|family|email(address)?|username|age|gender",
-}
-
-
-def kind_of_title(title: str) -> str:
-    """Return what a column holds if its title shows that this is not answers, or else a blank."""
-    if title and is_index_title(title):
-        return "an index"
-    if is_id_title(title):
-        return "an id"
-    return next((kind for kind, titles in KINDS_BY_TITLE.items() if re.fullmatch(titles, column_key(title))), "")
-
-
-def family_of(title: str) -> str:
-    """Return what titles such as `Picture 1` and `Picture 2` have in common. A title with no number has no family."""
-    if RATER_NAME.fullmatch(title):
-        return "rater"
-    if FILE_NAME.fullmatch(title):
-        return "file"
-    return f"#{re.sub(r'[0-9]+', '', column_key(title))}" if re.search("[0-9]", title) else ""
 
 
 @dataclass(frozen=True)
@@ -98,19 +67,18 @@ class Grid:
 
     def require_alike(self, answers: list[int], *, are_items: bool) -> None:
         """Refuse answer columns of which some do not belong with the rest. Dropping them could flatter the raters."""
-        families = Counter(family_of(self.questions[at]) for at in answers)
-        usual, count = families.most_common(1)[0]
+        families = dict(zip(answers, families_of([self.questions[at] for at in answers]), strict=True))
+        usual, count = Counter(families.values()).most_common(1)[0]
         usual = usual if count > 1 and 2 * count > len(answers) else ""
         odd = self._odd_values(answers)
         if are_items and usual.removeprefix("#") not in PLAIN_STEMS:  # each item may well have labels of its own
-            odd = {at for at in odd if family_of(self.questions[at]) != usual}
-        strays = {
-            at for at in answers if (usual and family_of(self.questions[at]) != usual) or not self.table.header[at]
-        }
+            odd = {at for at in odd if families[at] != usual}
+        strays = {at for at in answers if (usual and families[at] != usual) or not self.table.header[at]}
+        strays |= self._doubtful_titles(answers, are_items=are_items)
         if not odd | strays:
             return
         first = min(odd or strays)
-        rest = [self.table.header[at] for at in answers if at not in odd | strays]
+        rest = [self.table.header[at] for at in answers if at not in odd | strays] if odd else []
         examples = listed(list(dict.fromkeys(filter(None, self.columns[first]))), 3)
         such_as = f", such as {listed(rest, 8)}" if rest else ""
         long = " If each row is one rating, name --item, --rater and --label." if not are_items else ""
@@ -118,6 +86,49 @@ class Grid:
             f"{self.table.name}: {self.table.title(first)} ({examples}) does not look like the other columns of "
             f"answers. Name those that hold answers with --columns{such_as}.{long}"
         )
+
+    def _doubtful_titles(self, answers: list[int], *, are_items: bool) -> set[int]:
+        doubtful = ABOUT_THE_RATER if are_items else DOUBTFUL_WORDS
+        words = {at: set(filter(doubtful.fullmatch, words_in(self.questions[at]))) for at in answers}
+        everywhere = set.intersection(*words.values())
+        return {at for at in answers if words[at] - everywhere}
+
+    def check_set_aside(self, aside: list[int], answers: list[int]) -> None:
+        """Warn of a column that was left out by its title but holds labels. Refuse one that may be initials."""
+        used = {key for at in answers for key in self.labels[at]}
+        for at in aside:
+            title = self.table.header[at]
+            if (
+                not title
+                or not self.labels[at]
+                or not self.labels[at].keys() <= used
+                or counts_rows(self.columns[at], 2)
+            ):
+                continue
+            cause = (
+                f"{title} holds the same labels as the columns of answers, but its title suggests {self.set_aside(at)}."
+            )
+            if len(title) <= 3 and title.lower() != "iou":
+                raise InputError(f"{self.table.name}: {cause} Name those that hold answers with --columns.")
+            self.table.as_read.warnings.append(f"{cause} It was left out. To keep it, name it in --columns.")
+
+    def require_plain_ends(self, names: int | None, answers: list[int], *, are_items: bool) -> None:
+        """Refuse a second header or a footer: a row at either end whose cells are no other row's labels."""
+        uses = sum((self.labels[at] for at in answers), Counter[str]())
+        if self.reading.categories or len(self.rows) < 4 or 3 * len(uses) > uses.total():
+            return
+        for line in (0, 1, -2, -1):
+            own = Counter(filter(None, (self.keys.get(self.columns[at][line]) for at in answers)))
+            is_unnamed = names is not None and not self.columns[names][line]
+            is_new = 2 * sum(count for key, count in own.items() if uses[key] == count) > own.total() > 1
+            unseen = [uses[key] == count for key, count in own.items()]
+            if (is_unnamed and any(unseen)) or (is_new and (are_items or (len(own) > 1 and all(unseen)))):
+                cells = listed(list(dict.fromkeys(self.columns[at][line] for at in answers)), 3)
+                raise self.table.error(
+                    self.rows[line],
+                    f"it holds {cells}, unlike the other rows. If it is a second header or a summary, delete it. If "
+                    "these are ratings, list all the labels in --categories.",
+                )
 
     def _odd_values(self, answers: list[int]) -> set[int]:
         codes = set(map(label_key, likely_codes({text for at in answers for text in set(self.columns[at]) if text})))
@@ -133,6 +144,8 @@ class Grid:
             < sum(labels.values())
             or counts_rows(self.columns[at], 6)
         }
+        fractional = {at for at, labels in given.items() if any((parse_number(key) or 0) % 1 for key in labels)}
+        odd |= fractional if len(fractional) == 1 and 2 * len(given[min(fractional)]) > len(self.rows) else set()
         groups: list[tuple[set[str], list[int]]] = []  # columns that are linked by shared labels
         for at in sorted(given.keys() - odd):
             linked = [group for group in groups if not group[0].isdisjoint(given[at])]

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from oracle.core.errors import InputError
 from oracle.core.readers.as_read import listed
 from oracle.core.readers.classes import label_key
 from oracle.core.readers.column_kinds import counts_rows
-from oracle.core.readers.numbers import parse_number
-from oracle.core.readers.tables import MISSING, Table
+from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.tables import Table
 from studies.analysis.reading import Reading
 
 SAMPLE_CELLS = 200_000
@@ -44,7 +44,10 @@ def _is_data(header: list[str], sample: list[list[str]], of_counts: bool) -> boo
         if len(keys) < len(titles):
             return True
         if of_counts:  # categories such as 1 to 5 stand in order
-            return numbers != sorted(numbers, key=lambda text: parse_number(text) or 0)
+            values = [parse_number(text) or 0 for text in numbers]
+            return len({round(after - before, 6) for before, after in pairwise(values)}) > 1 and (
+                values != sorted(values) or values[0] == 0
+            )
         if len(numbers) == len(header):  # raters may be numbered, but then seldom by just the numbers of the scale
             return keys <= seen or not counts_rows(header, 2)
         return bool(header[0]) and not counts_rows(numbers, 2) and set(map(label_key, numbers)) <= seen
@@ -68,6 +71,11 @@ def long_columns(table: Table, sample: list[list[str]], reading: Reading) -> Rea
         given = {role: number or str(next(free) + 1) for role, number in given.items()}
     except StopIteration:
         raise InputError(f"{table.name} needs three columns: an item, a rater and a label.") from None
+    if not (reading.label or reading.columns) and next(free, None) is not None:
+        raise InputError(
+            f"{table.name} has {len(table.header)} columns, so it is unclear which holds the labels. Number them, as "
+            "in --item 1 --rater 2 --label 3."
+        )
     if not (reading.item or reading.rater or reading.columns):
         items, raters = (
             _agreement(sample, int(given[role]) - 1, int(given["label"]) - 1) for role in ("item", "rater")

@@ -12,7 +12,7 @@ from oracle.core.readers.numbers import parse_number
 from oracle.core.readers.tables import Table, column_key
 from oracle.core.readers.text import decode, parse_json
 from oracle.core.reporting.words import counted
-from studies.analysis.layouts import LONG
+from studies.analysis.layouts import LONG, REMARK_TITLES
 from studies.analysis.layouts.fields import one_of
 
 MOST_DATA_COLUMNS = 50
@@ -126,7 +126,7 @@ def _flat_annotations(name: str, rows: list[tuple[int, Any]], label: str, *, in_
     for row, record in rows:
         if not (rater := _user(record.get("annotator"))) and record.get("annotation_id") in (None, ""):
             continue  # a task that nobody has annotated
-        task, keys = str(record.get("id", row)), list(record)
+        task, keys = str(next((record[key] for key in ("id", "item", "task") if key in record), row)), list(record)
         fields = {key: value for key, value in record.items() if key not in OWN_FIELDS}
         plain, answers = _plain(fields), {}
         for key, value in fields.items():
@@ -141,6 +141,7 @@ def _flat_annotations(name: str, rows: list[tuple[int, Any]], label: str, *, in_
             ):
                 controls.add(key)
         controls |= {key for key, text in plain.items() if text and first.setdefault((task, key), text) != text}
+        controls -= {key for key in plain if column_key(key).removesuffix("s") in REMARK_TITLES}
         if in_order and "id" in keys[1:] and "annotator" in keys:
             controls |= plain.keys() & keys[keys.index("id") : keys.index("annotator")]
         found.append(_Annotation(row, task, rater, record.get("lead_time"), answers, plain))

@@ -9,10 +9,12 @@ from oracle.core.readers.numbers import parse_number
 from studies.analysis.labels import WORD_SCORES
 
 # These never name a category. The words below them sometimes do.
-SYMBOL = re.compile(r"(?i)[.\u2026]+|[-\u2013\u2014_]{3,}|\.[a-z]|\\n|n\.a\.?|#[a-z/0]+[!?]|nat|undefined|\{\}|\[\]")
+SYMBOL = re.compile(
+    r"(?i)[.\u2026]+|[-\u2013\u2014_]{3,}|\.[a-z]|\\n|n\.a\.?|#[a-z/0]+[!?]|#n/?[abdv]|nat|undefined|\{\}|\[\]"
+)
 WORD = re.compile(
     r"(?i)[-\u2013\u2014_?*/]+|[(<\[]?(none|nil|missing|blank|empty|skip(ped)?|k\.?a\.?|n\.?d\.?|"
-    r"(no|not|un)[ _-]?(answer(ed)?|response|rated|rating|data|applicable|available|label+ed))[)>\]]?"
+    r"(no|not|un)[ _-]?(answer(ed)?|coded|response|rated|rating|data|applicable|available|label+ed))[)>\]]?"
 )
 CODE = re.compile(r"-?(9+|8{2,}|7{2,}|6{2,}|9+[678])|-[1-8]")
 
@@ -32,6 +34,13 @@ def likely_codes(labels: Collection[str]) -> dict[str, bool]:
         for label in labels
         if label in words and not (is_plus_or_minus and not label.strip("-/"))
     }
+    few, many = sorted(
+        ([label for label in rest if (numbers[label] is None) == is_text] for is_text in (True, False)), key=len
+    )
+    if len(few) == 1 and len(many) + len(codes) > 1:  # a lone word among numbers, or a lone number among words
+        found[few[0]] = False
+    if len(scale) > 2 and scale[-1] - scale[-2] > 10 * (scale[-2] - scale[0]):
+        found[max(rest, key=lambda label: numbers[label] or 0)] = False
     if not scale:
         return found | dict.fromkeys(codes if rest else (), True)
     low, high = scale[0], scale[-1]
@@ -47,6 +56,10 @@ def likely_codes(labels: Collection[str]) -> dict[str, bool]:
 
 def check_for_codes(name: str, counts: dict[str, int], warnings: list[str]) -> None:
     """Refuse a label that is surely a missing code, and warn of one that may be. `counts` gives each label's uses."""
+    first: dict[str, str] = {}
+    for label in counts:
+        if (key := label_key(label.rstrip(".,;:!"))) and first.setdefault(key, label) != label:
+            warnings.append(f"{first[key]!r} and {label!r} count as two labels.")
     for label, is_sure in likely_codes(counts).items():
         cause = (
             f"The label {label!r}, given {counts[label]:,} of {sum(counts.values()):,} times, looks like a code for "

@@ -29,6 +29,9 @@ def from_mturk(table: Table, item: str, label: str, warnings: list[str]) -> Tabl
     fields: dict[str, list[int]] = {}
     for at, title in answers.items():
         fields.setdefault(title.partition(".")[0], []).append(at)
+    options = {at: title.partition(".")[2] for at, title in answers.items()}
+    if len(fields) > 1 and set(options.values()) == {"on"} and not label:  # each radio button has a name of its own
+        fields, options = {"choice": list(answers)}, {at: title.partition(".")[0] for at, title in answers.items()}
     wanted = re.sub(r"(?i)^answer\.", "", label)
     columns = [at for at, title in answers.items() if label and column_key(title) == column_key(wanted)]
     if list(fields) == ["taskAnswers"]:  # --label then names a field inside the cell
@@ -53,10 +56,10 @@ def from_mturk(table: Table, item: str, label: str, warnings: list[str]) -> Tabl
                 joined.append(text)
                 warnings.append(f"Answers with several choices, such as {text!r}, count as labels of their own.")
             return "" if text == UNANSWERED else text
-        ticked = [answers[at].partition(".")[2] for at in columns if cells[at].lower() in TICKED]
+        ticked = [options[at] for at in columns if cells[at].lower() in TICKED]
         if len(ticked) > 1 or any(cells[at].lower() not in TICKED + UNTICKED for at in columns):
-            options = ", ".join(answers[at] for at in columns[:8])
-            raise table.error(row, f"this is not one choice among options. Name a column with --label: {options}.")
+            titles = ", ".join(answers[at] for at in columns[:8])
+            raise table.error(row, f"this is not one choice among options. Name a column with --label: {titles}.")
         return "".join(ticked)
 
     def long_rows() -> Iterator[Row]:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.tables import Table
-from studies.analysis.layouts.grid import kind_of_title
-from studies.analysis.layouts.wide import ITEM_COLUMNS, from_grid
+from studies.analysis.layouts.titles import ITEM_COLUMNS, kind_of_title
+from studies.analysis.layouts.wide import from_grid
 from studies.analysis.reading import Reading
 
 
