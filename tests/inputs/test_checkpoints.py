@@ -2,6 +2,7 @@
 
 import argparse
 import pathlib
+from collections import defaultdict, deque
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import torch
 from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
 from oracle.engine.models.loading import load_classifier
+from oracle.engine.models.weights import write_weights
 from tests.support.networks import SMALL
 
 
@@ -47,6 +49,7 @@ def answer_of(model):
         (lambda: says(2) | {"loss_fn.pos_weight": torch.ones(1), "epoch": 3}, "loss_fn.pos_weight"),
         (lambda: {"weights": says(2), "loss": torch.ones(()), "best": np.float64(0.5), "dir": pathlib.Path()}, ""),
         (lambda: {"net": says(2), "optimizer": {"state": {"a.b": torch.ones(10**6)}}}, ""),
+        (lambda: {"model": says(2), "log": defaultdict(list, a=[1]), "last": deque([1.0])}, ""),
         (lambda: says(2, in_chans=1), "grey"),
     ],
 )
@@ -57,9 +60,13 @@ def test_the_networks_own_weights_are_found(load, content, said):
 
 
 def test_timms_own_checkpoint_gives_what_timm_loads_with_its_arguments(load, tmp_path):
-    arguments = argparse.Namespace(lr=0.1, mean=[0.1, 0.2, 0.3], std=None, img_size=48, crop_pct=1.0, input_size=None)
+    arguments = argparse.Namespace(
+        lr=0.1, gp="max", mean=[0.1, 0.2, 0.3], std=None, img_size=48, crop_pct=1.0, input_size=None
+    )
     model = load({"arch": SMALL, "args": arguments, "state_dict": says(0), "state_dict_ema": says(2)}, name="")
-    theirs = timm.create_model(SMALL, num_classes=3, checkpoint_path=tmp_path / "last.pt")
+    theirs = timm.create_model(SMALL, num_classes=3, global_pool="max", checkpoint_path=tmp_path / "last.pt").eval()
+    inputs = torch.rand(1, 3, 48, 48)
+    torch.testing.assert_close(model.network(inputs), theirs(inputs))
     torch.testing.assert_close(model.network.state_dict(), theirs.state_dict())
     assert (model.preprocessing.mean, model.framing.width, model.framing.crop) == ((0.1, 0.2, 0.3), 48, 1)
 
@@ -68,6 +75,15 @@ def test_timms_own_checkpoint_gives_what_timm_loads_with_its_arguments(load, tmp
 def test_a_transformer_takes_the_size_of_its_weights(load, size):
     model = load(says(2, "test_vit", img_size=64, in_chans=1), "test_vit", size=size)
     assert (answer_of(model), model.framing.width, model.framing.channels) == (2, 64, 1)
+
+
+def test_a_saved_model_reopens_with_its_input_and_classes(load, tmp_path):
+    model = load(
+        {"state_dict": says(2), "hyper_parameters": {"img_size": 32}, "class_to_idx": {"c": 2, "a": 0, "b": 1}}
+    )
+    (path := tmp_path / "saved.safetensors").write_bytes(write_weights(model))
+    again = load_classifier(ModelSpec(weights=path))
+    assert (again.preprocessing, again.framing.width, again.classes) == (model.preprocessing, 32, ("a", "b", "c"))
 
 
 def test_the_user_chooses_among_sets_of_weights(load):

@@ -34,7 +34,8 @@ def read(tmp_path):
     ("names", "labels"),
     [
         ("train/1.png test/1.png val/1.png", "- - -"),
-        ("set/Training_Set/1.png set/seg_test/1.png", "- -"),
+        ("set/Training_Set/1.png set/Test_Set/1.png", "- -"),
+        ("seg_train/a/1.png seg_test/b/1.png seg_pred/seg_pred/1.png", "a b -"),
         ("train/cat/1.png train/dog/1.png test/cat/1.png test/2.png", "cat dog cat -"),
         ("train/cat/1.png train/dog/1.png test/unknown/1.png", "cat dog -"),
         ("cat/train/1.png cat/test/1.png dog/train/1.png", "cat cat dog"),
@@ -46,6 +47,10 @@ def read(tmp_path):
         ("cat/1.png cat/indoor/1.png dog/1.png", "cat cat dog"),
         ("cat/good/1.png dog/good/1.png", "cat dog"),
         ("pets/cover.png pets/cat/1.png pets/dog/1.png", "- cat dog"),
+        ("bullet_train/1.png steam_train/1.png valid/1.png", "bullet_train steam_train valid"),
+        ("no/1.png yes/1.png copy/no/1.png copy/yes/1.png", "no yes no yes"),
+        ("train/a/1.png train/b/1.png test/a/1.png extra/b/1.png unlabeled/1.png", "a b a b -"),
+        ("images/1.png masks/1.png", "- -"),
         ("contest/1.png protest/1.png latest/1.png", "contest protest latest"),
     ],
 )
@@ -76,6 +81,7 @@ def lines(*records):
             "only lists classes",
         ),
         ("0.png 1.png 2.png", {"labels.csv": "id,label\n0,cat\n1,dog"}, "- - -", "only lists classes"),
+        ("cat/1.png dog/2.png", {"l.csv": "ClassId,Name\n1,dog\n2,cat"}, "cat dog", "only lists classes"),
         ("0.png 1.png", {"labels.csv": "id,label\n0,cat\n1,dog"}, "cat dog", ""),
         (
             "train/1.png train/2.png train/3.png test/1.png test/2.png",
@@ -84,7 +90,7 @@ def lines(*records):
             "placeholders",
         ),
         ("a.png b.png", {"test.csv": "file,label\na.png,cat\nb.png,cat"}, "- -", "placeholders"),
-        ("a.png b.png c.png", {"l.csv": "file,label\na.png,0\nb.png,1\nc.png,-1"}, "0 1 -", "placeholders"),
+        ("a.png b.png c.png", {"l.csv": "file,label\na.png,0\nb.png,2\nc.png,-1"}, "0 2 -", "placeholders"),
         ("a.png b.png", {"l.csv": "file,label\na.png,1\nb.png,-1"}, "1 -1", ""),
         ("cat/1.png dog/2.png", {"l.csv": "file,label\n1.png,dog\n2.png,Dog"}, "- dog", "disagree on 1 image"),
         ("a.png b.png", {"l.csv": "file,label\na.png,x\nb.png,y", "m.csv": "file,class\na.png,y"}, "- y", "disagree"),
@@ -105,6 +111,15 @@ def lines(*records):
         (normalize("NFD", "é.png") + " b.png", {"l.csv": "file,label\né.png,x\nB.JPG,y"}, "x y", ""),
         ("p/a.png p/b.png", {"l.csv": "path,label\nC:\\old\\a.png,x\nC:\\old\\b.png,y"}, "x y", ""),
         ("p/a.png p/b.png", {"l.csv": "path,label\np/a.png,x\nq/b.png,y"}, "x -", "matched no"),
+        ("test/1.png test/2.png", {"trainLabels.csv": "id,label\n1,a\n2,b\n3,b"}, "- -", "matched no"),
+        ("test/1.png test/2.png", {"l.csv": "file,label\ntrain/1.png,a\ntrain/2.png,b"}, "- -", "matched no"),
+        ("a.png b.png", {"val.txt": "a.png\tn01443537\t0\t9\nb.png\tn01629819\t1\t8"}, "n01443537 n01629819", ""),
+        (
+            "a.png b.png c.png d.png",
+            {"l.csv": "file,label\na.png,a\nb.png,A\nc.png,1.1\nd.png,1.10"},
+            "a A 1.1 1.10",
+            "",
+        ),
         ("a.png b.png", {"l.csv": "a.png,x\nb.png,y"}, "x y", "no header"),
     ],
 )
@@ -137,6 +152,8 @@ def test_the_reading_names_the_source_the_columns_and_what_found_no_match(read):
         ({"images": GREY, "ids": [0, 1, 2]}, "- - -", "no labels from ids"),
         ({"images": GREY, "fine_labels": [0, 1, 2], "coarse_labels": [0, 0, 1]}, "- - -", "--label-column"),
         ({"images": GREY, "labels": [-1, -1, -1]}, "- - -", "-1"),
+        ({"trainX": GREY, "trainY": [0, 1, 2], "testX": GREY}, "0 1 2 - - -", ""),
+        ({"images": GREY, "y_pred": [0, 0, 0], "truth": [2, 1, 0], "hidden": np.ones((3, 256))}, "2 1 0", ""),
         ({"test_images": GREY, "test_labels": [[1], [0], [0]]}, "1 0 0", ""),
     ],
 )

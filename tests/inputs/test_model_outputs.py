@@ -31,6 +31,11 @@ def load(name, module="tests.support.bands", **options):
         ("by_hand", "logarithms"),
         ("log_softmax", ""),
         ("sigmoids", "before its final sigmoid"),
+        ("twice", "before its final softmax"),
+        ("percent", "logarithms"),
+        ("averaged_sigmoids", "log-odds"),
+        ("with_sigmoids", "taken from 1"),
+        ("parallel", ""),
         ("features_first", "taken from 1"),
         ("keyed", "taken from out"),
         ("named", "taken from answer"),
@@ -57,6 +62,8 @@ def test_one_score_is_two_classes(name):
     ("name", "message"),
     [
         ("two_heads", r"several outputs .* 0 \(3 values\), 1 \(3 values\). Name one with --output"),
+        ("top", "scores sorted"),
+        ("embedding", "no class head"),
         ("noisy", "other scores each time"),
         ("over_the_batch", "softmax over the batch"),
         ("maps", r"no class head: .* \(3, 1, 12, 12\)"),
@@ -93,6 +100,12 @@ def squeezenet():
     return torchvision.models.squeezenet1_1(num_classes=200)
 
 
+def own_head():
+    network = timm.create_model("test_resnet", num_classes=0)
+    network.fc = torch.nn.Linear(network.num_features, 200)
+    return network
+
+
 def grey_vit():
     return timm.create_model("test_vit", num_classes=2, in_chans=1, img_size=32)
 
@@ -105,6 +118,7 @@ def test_a_backbone_is_no_classifier(name):
 
 def test_unusual_classifiers_load():
     assert load("squeezenet", __name__, size=32).as_read.warnings == []
+    assert load("own_head", __name__).as_read.warnings == []
     framing = load("grey_vit", __name__).framing
     assert (framing.width, framing.channels) == (32, 1)
 

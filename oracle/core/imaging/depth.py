@@ -15,6 +15,7 @@ from oracle.core.readers.numbers import parse_number
 PixelRange = tuple[float, float]  # the values of black and of white
 
 WHITES = (1, 255, 1023, 4095, 16383, 65535)
+NO_DATA = np.float32(-9999)  # maps mark a missing pixel with this or less
 OVERSHOOT = 0.2  # resampling takes fractional values a little past black and white
 NEARLY_BLACK = 1 / 15  # of white: 12 bits in 16 stay under this, and so do digits from 0 to 16 in 8 bits
 
@@ -29,9 +30,9 @@ class Span:
 
     @classmethod
     def of(cls, values: NDArray[Any]) -> "Span":
-        """Return the span of the finite values, or 0 to 0 if there are none."""
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
-            values = values[np.isfinite(values)]
+        """Return the span of the values that are finite and no code for missing data, or 0 to 0 if there are none."""
+        if values.dtype.kind in "fi" and not (real := np.isfinite(values) & (values > NO_DATA)).all():
+            values = values[real]
         if not values.size:
             return cls(0, 0)
         return cls(float(values.min()), float(values.max()), values.dtype.kind == "f" and bool((values % 1).any()))
@@ -42,8 +43,16 @@ class Span:
     def usual_range(self) -> PixelRange:
         """Return the smallest usual range that holds the values, or their own span if none does."""
         slack = OVERSHOOT if self.is_fractional else 0
-        white = next((white for white in WHITES if self.high <= white * (1 + slack)), self.high)
-        return (0, white) if self.low >= -slack * min(white, self.high) else (self.low, max(self.high, self.low + 1e-9))
+        white = next((white for white in WHITES if self.high <= white * (1 + slack) + (white > 1)), self.high)
+        return (
+            (0, white)
+            if self.low >= -slack / 2 * min(white, self.high)
+            else (self.low, max(self.high, self.low + 1e-9))
+        )
+
+    def is_faint(self, pixel_range: PixelRange) -> bool:
+        """Tell whether the values differ, but use too little of the range to be seen."""
+        return 0 < self.high - self.low < NEARLY_BLACK * (pixel_range[1] - pixel_range[0])
 
     def is_nearly_black(self, pixel_range: PixelRange) -> bool:
         black, white = pixel_range

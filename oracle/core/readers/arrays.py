@@ -78,6 +78,11 @@ def stack_of(
     if array.ndim == 2:
         array = _unflattened(array, reading.pixel_order, as_read)
     elif array.ndim == 3:
+        if array.shape[0] == array.shape[1] != array.shape[2]:
+            as_read.warnings.append(
+                f"Its shape {array.shape} was read as {len(array)} grey images. If the images lie along the last axis, "
+                "or it is one colour image, save it as (N, H, W) or (N, H, W, 3)."
+            )
         array = array[..., None]
     elif array.shape[3] not in (1, 3):
         array = array.transpose(0, 2, 3, 1)
@@ -131,7 +136,7 @@ def _unflattened(rows: NDArray[np.uint8], order: str, as_read: AsRead) -> NDArra
 def _labels_of(labels: Sequence[Any] | NDArray[Any], as_read: AsRead) -> list[str]:
     """Return labels as text. A -1 marks an image without one, unless the classes are -1 and 1."""
     texts = ["" if text == "nan" else text for text in map(label_text, labels)]
-    if "-1" in texts and set(texts) != {"-1", "1"} and "-2" not in texts:
+    if "-1" in texts and set(texts) not in ({"-1", "1"}, {"-1", "0", "1"}) and "-2" not in texts:
         as_read.warnings.append(f"{texts.count('-1'):,} of its labels are -1, which was taken to mean no label.")
         return ["" if text == "-1" else text for text in texts]
     return texts

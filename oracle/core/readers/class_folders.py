@@ -1,20 +1,23 @@
 """This module reads classes from the folders that hold images. Folders for splits and batches are not classes."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from unicodedata import normalize
 
 from oracle.core.readers.archives import is_archive
 from oracle.core.readers.as_read import AsRead, listed
+from oracle.core.readers.column_kinds import words_in
 
 Folder = tuple[str, ...]
 
 SPLIT = re.compile(
-    r"(?i)(?:\w+[\W_])??(train|test|val|dev|eval|hold_?out|pred)(?:ing|id|idation|uation)?"
-    r"(?:[\W_]?(?:set|data|split|images?|imgs?|files|dir|\d+|v\d))*"
+    r"(?i)(\w+[\W_])??(train|test|val|dev|eval|hold_?out|pred)(?:ing|id|idation|uation)?"
+    r"(?:[\W_]?(?:set|data|split|images?|imgs?|files|dir|\d+|v\d|[ab]))*"
 )
-CONTAINER = re.compile(r"(?i)(jpeg|png|raw)?_?(images?|imgs?|photos?|pictures?|pics|files|data(set)?)|jpe?g|png")
+CONTAINER = re.compile(
+    r"(?i)(jpeg|png|raw)?_?(images?|imgs?|photos?|pictures?|pics|files|data(set)?)|jpe?g|png|masks|annotations"
+)
 BATCH = re.compile(
     r"(?i)(batch|part|shard|chunk|fold|set|site|run|day|session|shoot|scan|seq|video|clip|cam(era)?|patient|subject|"
     r"sub|images?|imgs?|folder|dir|disk)([\W_]*\d+|[\W_]+[a-z])|\d{4}-\d\d(-\d\d)?"
@@ -25,7 +28,19 @@ NO_CLASS = re.compile(r"(?i)unknown|unlabell?ed|unsorted|no_?label|none|all|test
 def split_of(name: str) -> str:
     """Return `train`, `test` or the like for a folder or a table that is named after a split, or else a blank."""
     found = SPLIT.fullmatch(name)
-    return found[1].lower() if found else ""
+    return found[2].lower() if found else ""
+
+
+def split_in(name: str) -> str:
+    """Return the split that a word of a name gives, as in `trainLabels.csv` or `xtest`, or else a blank."""
+    return next(filter(None, (split_of(word.lstrip("xy")) for word in words_in(name))), "")
+
+
+def _splits_among(names: set[str]) -> set[str]:
+    """Return the names of splits. One with a prefix needs a partner, as `seg_train` has and `bullet_train` has not."""
+    found = {name: (match[1] or "", match[2].lower()) for name in names if (match := SPLIT.fullmatch(name))}
+    uses = Counter(prefix for prefix, _ in set(found.values()))
+    return {name for name, (prefix, _) in found.items() if not prefix or uses[prefix] > 1}
 
 
 def folder_labels(names: Sequence[str], level: str, as_read: AsRead) -> list[str]:
@@ -49,21 +64,32 @@ def _class_paths(folders: set[Folder], as_read: AsRead) -> dict[Folder, Folder]:
     for folder in folders:
         for depth, name in enumerate(folder):
             children[folder[:depth]].add(name)
-    splits_in = {parent: {name for name in names if split_of(name)} for parent, names in children.items()}
+    splits_in = {parent: _splits_among(names) for parent, names in children.items()}
+    containers_in = {parent: set(filter(CONTAINER.fullmatch, names)) for parent, names in children.items()}
     splits: set[str] = set()
 
     def is_class(folder: Folder) -> bool:
         parent, name = folder[:-1], folder[-1]
         siblings, is_leaf = children[parent], folder not in children
-        if name in splits_in[parent]:
-            # Beside car and bus, train is a class.
-            others = [each for each in siblings - splits_in[parent] if not CONTAINER.fullmatch(each)]
-            if len(splits_in[parent]) > len(others) or len(children.get(folder, ())) > 1:
-                splits.add(name)
-                return False
-        if len(siblings) == 1 and is_leaf and parent and split_of(parent[-1]) and NO_CLASS.fullmatch(name):
+        inside, own = children.get(folder, set()), splits_in[parent]
+        # Beside car and bus, train is a class. Beside train and test, extra is not.
+        are_splits = len(own) > len(siblings - own - containers_in[parent]) or (
+            len(own) > 1 and any((*parent, each) in children for each in own)
+        )
+        if (own and are_splits and name not in containers_in[parent]) or (split_of(name) and len(inside) > 1):
+            splits.add(name)
             return False
-        return not (CONTAINER.fullmatch(name) and len(siblings) == 1) and not (is_archive(name) and not is_leaf)
+        if len(inside) > 1 and inside <= siblings:  # an archive that was unpacked twice holds a copy of its classes
+            return False
+        if (
+            len(siblings) == 1
+            and is_leaf
+            and parent
+            and split_of(parent[-1])
+            and (name == parent[-1] or NO_CLASS.fullmatch(name))
+        ):
+            return False
+        return siblings != containers_in[parent] and not (is_archive(name) and not is_leaf)
 
     paths = {
         folder: tuple(name for depth, name in enumerate(folder, 1) if is_class(folder[:depth])) for folder in folders
@@ -80,7 +106,10 @@ def _class_paths(folders: set[Folder], as_read: AsRead) -> dict[Folder, Folder]:
 
 def _likeliest(paths: dict[Folder, Folder], as_read: AsRead) -> dict[Folder, Folder]:
     if any(len(path) > 1 for path in paths.values()):
-        paths = {folder: tuple(name for name in path if not BATCH.fullmatch(name)) for folder, path in paths.items()}
+        paths = {
+            folder: tuple(name for name in path if not BATCH.fullmatch(name)) or path[:1]
+            for folder, path in paths.items()
+        }
     distinct = set(paths.values())
     nested = sorted(path for path in distinct if len(path) > 1)
     if not nested:

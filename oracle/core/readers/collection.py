@@ -14,6 +14,7 @@ from oracle.core.readers.archives import Member, Skipped, is_archive, unpack
 from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
 from oracle.core.readers.deep_images import DeepImages, deep_images, nearly_black
 from oracle.core.readers.image_reading import ImageReading
+from oracle.core.readers.label_tables import lists_files
 from oracle.core.readers.labels import LabelBook, idx_key
 from oracle.core.readers.limits import MAX_IMAGES
 from oracle.core.readers.npz import read_npz
@@ -153,7 +154,7 @@ class _Collector:
     @staticmethod
     def _is_no_image(file: str, name: str, data: bytes) -> bool:
         is_named = file in CIFAR_NAME_FILES or name.endswith((*TABLE_ENDINGS, ".jsonl", ".npz"))
-        return is_named or arrays.is_idx(data) or cifar.is_cifar_batch(name, data)
+        return is_named or lists_files(name, data) or arrays.is_idx(data) or cifar.is_cifar_batch(name, data)
 
     def _read_data(self, name: str, plain_name: str, data: bytes) -> None:
         """Read a file of labels, or of many images. `plain_name` is its name in lower case, without `.gz`."""
@@ -162,7 +163,7 @@ class _Collector:
             self.book.names_by_folder[path.parent] = cifar.read_cifar_names(plain_name, data)
         elif plain_name.endswith(TABLE_ENDINGS) and (stack := read_pixel_table(name, data, reading)):
             self._add_stack(name, stack, "a table of pixels")
-        elif plain_name.endswith((*TABLE_ENDINGS, ".jsonl")):
+        elif plain_name.endswith((*TABLE_ENDINGS, ".jsonl", ".txt")):
             self.book.add_table(name, data)
         elif plain_name.endswith(".npz"):
             for stack in read_npz(name, data, reading):

@@ -55,3 +55,8 @@ def only_names_rows(title: str, cells: Sequence[str], *, is_first: bool) -> bool
 def are_moments(texts: Sequence[str]) -> bool:
     """Tell whether every cell that is not blank holds a date or a time, and at least one does."""
     return any(texts) and all(MOMENT.fullmatch(text) for text in texts if text)
+
+
+def words_in(name: str) -> list[str]:
+    """Return the words of a title or a name in lower case, as in `trainLabels` or `rater1_confidence`."""
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

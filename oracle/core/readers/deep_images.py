@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+import numpy as np
+
 from oracle.core.imaging.depth import PixelRange, Span, in_words
 from oracle.core.imaging.images import StoredImage, open_image
 from oracle.core.readers.as_read import AsRead, listed
@@ -20,16 +22,20 @@ class DeepImages:
     def __init__(self, file: IO[bytes], stated: PixelRange | None) -> None:
         self._file, self._stated = file, stated
         self._waiting: list[tuple[str, int, str, Span]] = []
+        self._bulk: dict[str, Span] = {}  # without the brightest values, which one hot pixel may set
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     def take(self, name: str, data: bytes, image: StoredImage) -> bool:
         """Keep an image if it needs scaling, and return whether it does."""
-        if image.deep is None and self._stated in (None, (0, 255)):
+        if image.deep is None and (not self._stated or self._stated[1] >= 255):
             return False
         self._file.write(data)
         self._waiting.append((name, len(data), image.depth, image.span()))
+        if image.deep is not None:
+            sample = np.sort(image.deep.ravel()[:: 1 + image.deep.size // 10_000])
+            self._bulk[name] = Span.of(sample[: len(sample) - len(sample) // 200])
         return True
 
     def scaled(self, as_read: AsRead) -> Iterator[tuple[str, StoredImage, PixelRange]]:
@@ -44,7 +50,9 @@ class DeepImages:
                 f"Values from {span.low:g} to {span.high:g}, in {images}, were read with {in_words(ranges[depth])}."
                 + ("" if self._stated else " Set another range with --pixel-range.")
             )
-        if dark := [name for name, _, depth, span in self._waiting if span.is_nearly_black(ranges[depth])]:
+        if dark := [
+            name for name, _, depth, span in self._waiting if self._bulk.get(name, span).is_faint(ranges[depth])
+        ]:
             as_read.warnings.append(nearly_black(listed(dark, 3)))
         self._file.seek(0)
         for name, size, depth, _ in self._waiting:
@@ -58,4 +66,6 @@ def deep_images(stated: PixelRange | None) -> Iterator[DeepImages]:
 
 
 def nearly_black(which: str) -> str:
-    return f"Nearly black as read: {which}. If they are not meant to be, give the value of white with --pixel-range."
+    return (
+        f"Nearly black or flat as read: {which}. If they are not meant to be, give black and white with --pixel-range."
+    )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 from unicodedata import normalize
 
-from oracle.core.readers.class_folders import split_of
+from oracle.core.readers.class_folders import split_in, split_of
 
 IMAGE_ENDING = re.compile(r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif|p[pg]m|jp2|dcm)$")
 
@@ -38,8 +38,19 @@ def _scope(table: str, names: Sequence[str]) -> list[int]:
     """Return the images that a table may mean: those in its folder, and for `train.csv` those in a `train` folder."""
     path = PurePosixPath(table)
     scope = [at for at, name in enumerate(names) if name.startswith(f"{path.parent}/")] or list(range(len(names)))
-    split = next(filter(None, map(split_of, re.split(r"[\W_]+", path.stem))), "")
-    return [at for at in scope if split and split in map(split_of, names[at].split("/")[:-1])] or scope
+    if not (split := split_in(path.stem)):
+        return scope
+    splits = {at: _splits_of(names[at].split("/")) for at in scope}
+    return [at for at in scope if split in splits[at]] or [at for at in scope if not _clash({split}, splits[at])]
+
+
+def _splits_of(parts: Sequence[str]) -> set[str]:
+    return set(map(split_of, parts[:-1])) - {""}
+
+
+def _clash(one: set[str], other: set[str]) -> bool:
+    """Tell whether just one of two paths lies in a test set. A training set may have been split again."""
+    return bool(one and other) and ("test" in one) != ("test" in other)
 
 
 def _match_endings(
@@ -58,7 +69,11 @@ def _match_endings(
         fitting = by_ending.get(ending, [])
         if not fitting:
             left.append(row)
-        elif len(fitting) == 1 and fitting[0] not in taken:
+        elif (
+            len(fitting) == 1
+            and fitting[0] not in taken
+            and not _clash(_splits_of(parts), _splits_of(images[fitting[0]]))
+        ):
             is_sure = len(ending) > 1 or ending in (parts, images[fitting[0]])
             (found if is_sure else doubtful)[fitting[0]].append(row)
     # A file in another folder is another file, unless no folder of the table's is here.

@@ -11,8 +11,8 @@ from unicodedata import normalize
 from oracle.core.errors import InputError
 from oracle.core.readers.as_read import AsRead, listed
 from oracle.core.readers.cells import Row
-from oracle.core.readers.class_folders import split_of
-from oracle.core.readers.classes import label_key
+from oracle.core.readers.class_folders import split_in, split_of
+from oracle.core.readers.classes import SYNSET, label_key
 from oracle.core.readers.column_kinds import is_id_title, is_index_title
 from oracle.core.readers.file_matching import IMAGE_ENDING
 from oracle.core.readers.numbers import MISSING, parse_number
@@ -29,6 +29,8 @@ FILE_TITLES = (
     "image_path",
     "image_id",
     "image_name",
+    "img",
+    "img_id",
     "id",
 )
 LABEL_TITLES = (
@@ -42,11 +44,15 @@ LABEL_TITLES = (
     "class_index",
     "target",
     "class_id",
+    "true_label",
+    "truth",
+    "ground_truth",
 )
 PLACEHOLDER = re.compile(r"(?i)[-?.]+|unlabell?ed|tbd|todo")
 CLASS_LIST = re.compile(
     r"(?i)classes|class.?(names|list|map|ind|dict)|categories|label.?(names|list|map)|synset|mapping"
 )
+TICKED = ("1", "1.0", "true")
 FEWEST_PLACEHOLDERS = 5
 SAMPLE_ROWS = 100
 
@@ -66,15 +72,20 @@ class LabelTable:
             return False
         return not fits_images or not keys.isdisjoint(folders) or bool(CLASS_LIST.search(PurePosixPath(self.name).name))
 
-    def holds_placeholders(self, others: Sequence["LabelTable"]) -> bool:
+    def holds_placeholders(self, others: Sequence["LabelTable"], *, is_trusted: bool) -> bool:
         """Tell whether the table is a form to fill in, such as a competition's sample submission."""
         keys = set(map(label_key, self.labels.values()))
         if "submission" in PurePosixPath(self.name).name.lower():
             return True
-        if len(keys) > 1 or len(self.labels) < 2 or label_key(PurePosixPath(self.name).parent.name) in keys:
+        if (
+            is_trusted
+            or len(keys) > 1
+            or len(self.labels) < 2
+            or label_key(PurePosixPath(self.name).parent.name) in keys
+        ):
             return False
         [key] = keys
-        is_test = "test" in map(split_of, re.split(r"[\W_]+", self.name))
+        is_test = "test" in map(split_in, self.name.split("/"))
         is_alone = any(len(set(other.labels.values())) > 1 for other in others) or len(others) == 1
         return is_test or (is_alone and (parse_number(key) is not None or key in ("unknown", "none", "test")))
 
@@ -89,7 +100,8 @@ def read_label_table(name: str, data: bytes, titles: Sequence[str], encoding: st
     spelling: dict[str, str] = {}
     for row, cells in _without_placeholders(table, [row for row in rows if row[1][file]], label_of):
         label = normalize("NFC", from_text_cell(label_of(row, cells)))
-        label = spelling.setdefault(label_key(label), re.sub(r"^(-?\d+)\.0$", r"\1", label))
+        label = re.sub(r"^(-?\d+)\.0$", r"\1", label)
+        label = spelling.setdefault(label.casefold() if len(label) > 1 else label, label)  # a and A may be two letters
         if found.setdefault(cells[file], label) != label:
             raise table.error(row, f"{cells[file]} is labelled both {found[cells[file]]!r} and {label!r}.")
     table.use("file", [file])
@@ -102,17 +114,27 @@ def read_label_table(name: str, data: bytes, titles: Sequence[str], encoding: st
         found,
         table.as_read,
         column,
-        not any(map(IMAGE_ENDING.search, found)) and column_key(table.header[file]) == "id",
+        not any(map(IMAGE_ENDING.search, found))
+        and column_key(table.header[file]) in ("id", "classid", "labelid", "categoryid"),
     )
+
+
+def lists_files(name: str, data: bytes) -> bool:
+    """Tell whether a text file starts with an image's name and a label, as ImageNet's lists do."""
+    return name.endswith(".txt") and bool(re.match(rb"(?i)\S+\.(jpe?g|png)[ \t,]+(n\d{8}\b|\S+[ \t]*(\r?\n|$))", data))
 
 
 def _open(name: str, data: bytes, titles: Sequence[str], encoding: str) -> Table:
     if name.lower().removesuffix(".gz").endswith(".jsonl"):
         return _json_lines(name, data, encoding)
     table = read_table(name, data, known=(*FILE_TITLES, *titles), encoding=encoding)
-    if len(table.header) == 2 and IMAGE_ENDING.search(table.header[0]):
+    if (
+        len(table.header) > 1
+        and IMAGE_ENDING.search(table.header[0])
+        and (len(table.header) == 2 or SYNSET.match(table.header[1]))
+    ):
         table = read_table(name, data, encoding=encoding, has_header=False)
-        table.header[:] = "file", titles[0]
+        table.header[:2] = "file", titles[0]
         table.as_read.notes.append("It has no header, and was read as a file and a label.")
     return table
 
@@ -138,6 +160,8 @@ def _file_column(table: Table, rows: list[Row]) -> int:
     columns = [at for at in (titled, *range(len(table.header))) if at is not None]
     named = (at for at in columns if any(IMAGE_ENDING.search(cells[at]) for _, cells in rows[:SAMPLE_ROWS]))
     found = next(named, titled)
+    if found is None and is_id_title(table.header[0]):
+        return 0
     return table.require(*FILE_TITLES) if found is None else found
 
 
@@ -150,6 +174,15 @@ def _label_columns(
         unique = len({cells[titled[0]] for _, cells in rows}) == len(rows)
         repeating = [at for at in titled if len({cells[at] for _, cells in rows}) < len(rows)]
         label = repeating[0] if unique and repeating and column_key(table.header[titled[0]]) == "name" else titled[0]
+        if (
+            unique
+            and titles is LABEL_TITLES
+            and len(titled) == 1
+            and column_key(table.header[label]) == "name"
+            and len(table.header) > 2
+        ):
+            raise InputError(f"{table.name} gives each image a name of its own. Name its labels with --label-column.")
+        are_vectors = all(cells[label].startswith("[") for _, cells in rows if cells[label])
         for rival in titled:
             if len({(cells[label], cells[rival]) for _, cells in rows}) > min(
                 len({cells[at] for _, cells in rows}) for at in (label, rival)
@@ -163,7 +196,7 @@ def _label_columns(
             if not cells[label].startswith("["):
                 return cells[label]
             values = [parse_number(part) for part in re.split(r"[\s,]+", cells[label].strip("[] "))]
-            if values.count(1) != 1 or values.count(0) != len(values) - 1:
+            if not are_vectors or values.count(1) != 1 or values.count(0) != len(values) - 1:
                 raise table.error(row, f"{cells[label][:60]} is a list of labels, and an image needs just one.")
             return str(values.index(1))
 
@@ -177,14 +210,15 @@ def _label_columns(
             text.lower() in ("", "0", "1", "0.0", "1.0", "true", "false") for text in {cells[at] for _, cells in rows}
         )
     ]
-    if len(hot) < 2 or titles is not LABEL_TITLES:
+    ticks = sum(any(cells[at].lower() in TICKED for at in hot) for _, cells in rows)
+    if len(hot) < 2 or ticks < 0.9 * len(rows) or titles is not LABEL_TITLES:
         raise InputError(
             f"{table.name} has no column called {titles[0]!r}. Its columns are: {listed(table.header)}."
             + (" If one holds labels, name it with --label-column." if titles is LABEL_TITLES else "")
         )
 
     def ticked(row: int, cells: list[str]) -> str:
-        chosen = [table.header[at] for at in hot if cells[at].lower() in ("1", "1.0", "true")]
+        chosen = [table.header[at] for at in hot if cells[at].lower() in TICKED]
         if len(chosen) > 1:
             raise table.error(row, f"it has several labels, {listed(chosen, 4)}. Name one column with --label-column.")
         return "".join(chosen)
@@ -196,12 +230,14 @@ def _without_placeholders(table: Table, rows: list[Row], label_of: Callable[[int
     """Drop the rows with no label, or with one that only fills the column for a test set."""
     labels = {row: label for row, cells in rows if (label := label_of(row, cells)).lower() not in MISSING}
     keys = set(map(label_key, labels.values()))
-    is_signed = keys <= {"-1.0", "1.0"} or keys == {"+", "-"} or "-2.0" in keys
+    is_signed = keys <= {"-1.0", "0.0", "1.0"} or "+" in keys or "-2.0" in keys
     dropped = {
         row
         for row, label in labels.items()
         if not is_signed and (label_key(label) == "-1.0" or PLACEHOLDER.fullmatch(label))
     }
+    if keys == {"-1.0", "0.0", "1.0"}:
+        table.as_read.warnings.append("Its label -1 was read as a class. If it marks a missing label, leave it blank.")
     split = table.find("split", "set", "subset", "usage", "partition")
     tested: dict[str, list[int]] = defaultdict(list)
     for row, cells in rows:

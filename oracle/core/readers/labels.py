@@ -70,10 +70,10 @@ class LabelBook:
             ):
                 as_read.notes.append(f"{table.name} only lists classes, so it gave no labels.")
                 continue
-            if not is_chosen and table.holds_placeholders(tables):
+            if not is_chosen and table.holds_placeholders(tables, is_trusted=self.reading.labels_from == TABLES):
                 as_read.warnings.append(
-                    f"{table.name} seems to hold placeholders, so it gave no labels. If they are real, name it with "
-                    "--labels-from."
+                    f"{table.name} seems to hold placeholders, so it gave no labels. If they are real, give "
+                    "--labels-from tables, or its name."
                 )
                 continue
             given = {at: {table.labels[row] for row in rows} for at, rows in found.items()}

@@ -14,13 +14,17 @@ from oracle.core.errors import InputError, LimitError
 from oracle.core.imaging.depth import Span
 from oracle.core.readers.arrays import LABEL_TITLES, Stack, check_size, is_image_shape, stack_of
 from oracle.core.readers.as_read import AsRead, listed
-from oracle.core.readers.class_folders import split_of
+from oracle.core.readers.class_folders import split_in
+from oracle.core.readers.column_kinds import words_in
 from oracle.core.readers.image_reading import ImageReading
 
 Arrays = dict[str, NDArray[Any]]
 
-LABEL_WORD = re.compile(r"(?i)(?<![a-z])(y|labels?|targets?|lbls?|class|digits?)(?![a-z])|^y(?=train|test|val)")
-NO_LABELS = re.compile(r"(?i)(?<![a-z])(ids?|idx|index|indices|names?|file(name)?s?|paths?|classes|weights?)(?![a-z])")
+LABEL_WORDS = {"y", "label", "labels", "target", "targets", "lbl", "lbls", "class", "digit", "digits", "truth", "gt"}
+NO_LABELS = re.compile(
+    r"ids?|idx|index|indices|names?|file(name)?s?|paths?|classes|weights?|pred.*|logits|scores|probs"
+)
+NO_IMAGES = re.compile(r"masks?|seg.*|embed.*|feat.*|logits|scores|probs")
 
 
 def read_npz(name: str, data: bytes, reading: ImageReading | None = None) -> list[Stack]:
@@ -28,11 +32,12 @@ def read_npz(name: str, data: bytes, reading: ImageReading | None = None) -> lis
     arrays, reading = load_arrays(name, data), reading or ImageReading()
     shaped = {key: array for key, array in arrays.items() if array.dtype.kind in "biuf" and is_image_shape(array.shape)}
     # One-hot labels of 100 classes have the shape of 10 x 10 images, and a mask for each image is no image to test.
-    images = {
+    likely = {
         key: array
         for key, array in shaped.items()
-        if not (LABEL_WORD.search(key) or "mask" in key.lower() or _is_one_hot(array))
+        if not (_names_labels(key) or _has_word(key, NO_IMAGES) or _is_one_hot(array))
     } or shaped
+    images = {key: array for key, array in likely.items() if array.ndim > 2} or likely
     if not images:
         raise InputError("none of its arrays has the shape of a set of images, such as (N, H, W, 3)")
     spans = {key: Span.of(array) for key, array in images.items()}
@@ -72,32 +77,28 @@ def _label_array(key: str, count: int, others: Arrays, reading: ImageReading, as
         for name, array in others.items()
         if array.ndim in (1, 2) and array.size and (len(array) == count or array.shape == (1, count))
     ]
-    if reading.label_column:
-        if reading.label_column in fitting:
-            return reading.label_column
-        as_read.warnings.append(f"It has no array {reading.label_column!r} with a label for each image in {key}.")
+    fitting = [name for name in fitting if split_in(name) in ("", split_in(key)) or not split_in(key)]
+    if reading.label_column in fitting:
+        return reading.label_column
+    if reading.label_column and reading.label_column not in others:
+        as_read.warnings.append(f"It has no array called {reading.label_column!r}.")
         return None
-    own = [name for name in fitting if _split_in(name) in ("", _split_in(key)) or not _split_in(key)]
-    named = [name for name in own if LABEL_WORD.search(name)]
+    own = [name for name in fitting if not _has_word(name, NO_LABELS)]
+    partner = re.sub(r"images?|imgs?|data", "labels", re.sub(r"(?<![a-z])x(?![a-z])", "y", key.lower()))
     for candidates in (
-        [
-            name
-            for name in own
-            if name.lower()
-            == re.sub(r"images?|imgs?|data", "labels", re.sub(r"(?<![a-z])x(?![a-z])", "y", key.lower()))
-        ],
-        [name for name in named if name.lower() in ("labels", *LABEL_TITLES)],
-        named,
-        [
-            name
-            for name in own
-            if not NO_LABELS.search(name)
-            and (others[name].dtype.kind != "f" or not Span.of(others[name]).is_fractional)
-        ],
+        [name for name in own if name.lower() == partner],
+        [name for name in own if name.lower() in ("labels", *LABEL_TITLES)],
+        list(filter(_names_labels, own)),
     ):
         if len(candidates) == 1:
             return candidates[0]
-    if unused := own or [name for name in others if LABEL_WORD.search(name) and _split_in(name) == _split_in(key)]:
+    if len(own) == 1 and (
+        _is_one_hot(others[own[0]]) or others[own[0]].dtype.kind != "f" or not Span.of(others[own[0]]).is_fractional
+    ):
+        if not own[0].startswith("arr_"):
+            as_read.warnings.append(f"{own[0]} was taken for labels. If it is not, give --labels-from none.")
+        return own[0]
+    if unused := fitting or [name for name in others if _names_labels(name) and split_in(name) == split_in(key)]:
         shapes = listed([f"{name} {others[name].shape}" for name in unused], 5)
         as_read.warnings.append(
             f"The {count:,} images in {key} got no labels from {shapes}. Name an array that has one for each with "
@@ -106,8 +107,12 @@ def _label_array(key: str, count: int, others: Arrays, reading: ImageReading, as
     return None
 
 
-def _split_in(name: str) -> str:
-    return next(filter(None, map(split_of, re.split(r"[\W_]+|^[xXyY]", name))), "")
+def _names_labels(name: str) -> bool:
+    return not LABEL_WORDS.isdisjoint(words_in(name)) or name.lower().startswith(("ytrain", "ytest", "yval"))
+
+
+def _has_word(name: str, words: re.Pattern[str]) -> bool:
+    return any(map(words.fullmatch, words_in(name)))
 
 
 def _classes_in(name: str, array: NDArray[Any], as_read: AsRead) -> NDArray[Any] | None:

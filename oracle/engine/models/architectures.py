@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import INTERPOLATIONS
 from oracle.core.model_spec import LARGEST_SIDE, SMALLEST_SIDE, ModelSpec
-from oracle.core.readers.as_read import AsRead
+from oracle.core.readers.as_read import AsRead, listed
 from oracle.engine.models.classifier import Preprocessing
 from oracle.engine.models.fitting import MisfitError, own_tensors
 from oracle.engine.models.libraries import Blueprint, blueprints
 from oracle.engine.models.weights import Weights, misfit
 
 IMAGENET_CLASSES = 1000
+HARMLESS = ("global_pool", "act_layer")
 
 
 def fitted(spec: ModelSpec, weights: Weights) -> tuple[nn.Module, Blueprint]:
@@ -52,19 +53,33 @@ def _built(blueprint: Blueprint, spec: ModelSpec, weights: Weights) -> tuple[nn.
     wanted, own = network.state_dict(), _as_trained(blueprint.preprocessing, weights.arguments)
     given = own_tensors(wanted, weights.tensors, AsRead())
     head = [key for key, tensor in wanted.items() if tensor.shape[:1] == (IMAGENET_CLASSES,)]
-    if head and not given.keys() & head and 2 * len(given.keys() & wanted.keys()) > len(wanted) >= len(given):
+    if (
+        head
+        and not given.keys() & head
+        and 2 * len(given.keys() & wanted.keys()) > len(wanted)
+        and given.keys() <= wanted.keys()
+    ):
         raise MisfitError(f"it has no class head, as {head[-1]} is missing; it holds a backbone that gives features")
     # Only the class scores differ in length, and they come last.
     classes = next((len(given[key]) for key in reversed(head) if key in given and given[key].dim()), IMAGENET_CLASSES)
     usual = blueprint.preprocessing.framing.width
-    if side := _side_by_positions(wanted, given, usual):
+    side = _side_by_positions(wanted, given, usual) if own.framing.height == own.framing.width else None
+    if side:
         own = replace(own, framing=replace(own.framing, height=side, width=side))
     side = side or spec.size or own.framing.width
-    if (classes, side) != (IMAGENET_CLASSES, usual):
+    options, ignored = _options(weights.arguments) if blueprint.takes_options else ({}, [])
+    if options or (classes, side) != (IMAGENET_CLASSES, usual):
+        size = side if own.framing.height == own.framing.width or spec.size else (own.framing.height, side)
         try:
-            network = blueprint.build(classes, None if side == usual else side)
-        except (AssertionError, RuntimeError, ValueError) as error:
-            raise MisfitError(f"it cannot be built for {classes} classes and a size of {side} ({error})") from error
+            network = blueprint.build(classes, None if size == usual else size, **options)
+        except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            raise MisfitError(
+                f"it cannot be built for {classes} classes, a size of {size} and {options} ({error})"
+            ) from error
+    if ignored:
+        weights.as_read.warnings.append(
+            f"It was trained with {listed(ignored)}, which was not applied. A factory can do that."
+        )
     first = first_convolution(network)
     key = next((f"{name}.weight" for name, layer in network.named_modules() if layer is first), "")
     if (
@@ -80,6 +95,20 @@ def _built(blueprint: Blueprint, spec: ModelSpec, weights: Weights) -> tuple[nn.
     return network, own
 
 
+def _options(arguments: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Return the keywords with which timm's script built the network, and the names of those that are not passed on.
+
+    A file may choose only among harmless ones. Others could name a path to load, or a size without end.
+    """
+    stated = arguments.get("model_kwargs")
+    given = {"global_pool": arguments.get("gp"), "bn_eps": arguments.get("bn_eps")} | (
+        stated if isinstance(stated, dict) else {}
+    )
+    given = {name: value for name, value in given.items() if value is not None}
+    options = {name: value for name, value in given.items() if name in HARMLESS and isinstance(value, str)}
+    return options, [str(name) for name in given if name not in options]
+
+
 def _side_by_positions(wanted: dict[str, Tensor], given: dict[str, Tensor], usual: int) -> int | None:
     """Return the input size that a transformer's position embedding shows, if that is not the `usual` one."""
     key = next((key for key in wanted if key.endswith(("pos_embed", "pos_embedding"))), "")
@@ -91,7 +120,7 @@ def _side_by_positions(wanted: dict[str, Tensor], given: dict[str, Tensor], usua
 
 
 def _as_trained(own: Preprocessing, arguments: dict[str, Any]) -> Preprocessing:
-    """Apply the arguments of timm's training script, where a checkpoint has them and they make sense."""
+    """Apply the arguments of timm's or torchvision's training script, where they make sense."""
 
     def numbers(name: str, low: float, high: float) -> tuple[Any, ...] | None:
         values = arguments.get(name)
@@ -104,6 +133,10 @@ def _as_trained(own: Preprocessing, arguments: dict[str, Any]) -> Preprocessing:
         size[-2:]
     ) >= SMALLEST_SIDE:
         framing = replace(framing, height=int(size[-2:][0]), width=int(size[-1]))
+    if (side := numbers("val_crop_size", SMALLEST_SIDE, LARGEST_SIDE)) and (
+        outer := numbers("val_resize_size", side[0], LARGEST_SIDE)
+    ):
+        framing = replace(framing, height=int(side[0]), width=int(side[0]), crop=side[0] / (outer[0] + 1e-6))
     if crop := numbers("crop_pct", 0.1, 1):
         framing = replace(framing, crop=crop[0])
     if arguments.get("interpolation") in INTERPOLATIONS:

@@ -4,6 +4,7 @@ import pickle
 import re
 import warnings
 import zipfile
+from collections import OrderedDict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,14 @@ from oracle.core.errors import InputError
 
 RESAVE = "Save it with torch.save(model.state_dict(), path), or as safetensors."
 TRAINING_STATE = re.compile(r"(?i).*(optim|sched|scaler|callback|loops|rng|hyper_param|metric).*")
+# Files in the format before torch 1.6 cannot be asked what they name.
+USUAL_OBJECTS = (
+    "argparse.Namespace",
+    "pathlib.PosixPath",
+    "numpy.dtype",
+    "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray.scalar",
+)
 DEEPEST = 3
 
 
@@ -31,6 +40,12 @@ class _Inert:
         self.state = state
 
 
+def _stand_in(name: str) -> type:
+    """Return a class to load in place of the named one. The loader puts entries only into plain containers."""
+    container = OrderedDict if "dict" in name.lower() else list if name.endswith("deque") else None
+    return type("Inert", (_Inert,), {"__new__": lambda *ignored: container()} if container else {})
+
+
 def read_checkpoint(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]]:
     """Return each state dict in a checkpoint by its key, and the training arguments that it stores, if any."""
     not_plain = f"{path.name} is not a file of plain weights, and code is never loaded. {RESAVE}"
@@ -42,7 +57,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str,
                     raise pickle.UnpicklingError("TorchScript")
             with suppress(pickle.UnpicklingError):  # the load below then names the cause
                 named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-        stand_ins = [(type("Inert", (_Inert,), {}), name) for name in {*named, "argparse.Namespace"}]
+        stand_ins = [(_stand_in(name), name) for name in {*named, *USUAL_OBJECTS}]
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(list(stand_ins)):
             content = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
@@ -53,9 +68,13 @@ def read_checkpoint(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str,
         raise InputError(f"{path.name} is damaged, or is not a weights file. {RESAVE}") from error
     if not (states := _state_dicts(content, "", DEEPEST)):
         raise InputError(not_plain if named else f"{path.name} holds no state dict. {RESAVE}")
-    arguments = content.get("args")
-    arguments = arguments.state if isinstance(arguments, _Inert) else arguments
-    return states, (dict(arguments) if isinstance(arguments, Mapping) else {}) | {"arch": content.get("arch")}
+    arguments = {key: content.get(key) for key in ("arch", "class_to_idx")}
+    for part in map(content.get, ("hyper_parameters", "args")):
+        stated = part.state if isinstance(part, _Inert) else part
+        arguments = (dict(stated) if isinstance(stated, Mapping) else {}) | {
+            key: value for key, value in arguments.items() if value is not None
+        }
+    return states, arguments
 
 
 def _state_dicts(content: object, key: str, depth: int) -> dict[str, dict[str, Tensor]]:

@@ -38,6 +38,7 @@ class Classifier(nn.Module):
         self.network, self.preprocessing, self.classes = network, preprocessing, tuple(classes)
         self.about: dict[str, Any] = {}  # its weights file's metadata: the architecture, and how it was trained
         self.scores, self.as_read = ScoreReading(), AsRead()  # probing the network sets both
+        self.gives_gradients = True
         self.aliases: Sequence[Sequence[str]] = ()  # other names for each class, such as ImageNet's synset ids
         self.register_buffer("mean", torch.tensor(preprocessing.mean or (0.0,)).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))

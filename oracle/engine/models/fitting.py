@@ -20,7 +20,9 @@ class MisfitError(Exception):
 
 def own_tensors(wanted: Mapping[str, Tensor], given: Mapping[str, Tensor], as_read: AsRead) -> dict[str, Tensor]:
     """Return the tensors under the prefix that holds most of the `wanted` keys, without that prefix."""
-    given = {WRAPPERS.sub("", key): tensor for key, tensor in given.items()}
+    given = {key if key in wanted else WRAPPERS.sub("", key): tensor for key, tensor in given.items()}
+    if not any(".module." in key for key in wanted):  # DataParallel may have wrapped just a part
+        given = {key.replace(".module.", "."): tensor for key, tensor in given.items()}
     found: dict[str, int] = {}
     for key in given:
         for start in (0, *(dot.end() for dot in re.finditer(r"\.", key))):

@@ -32,6 +32,7 @@ class Blueprint:
     download: Callable[[], nn.Module] | None
     preprocessing: Preprocessing
     imagenet_subset: str | None = None
+    takes_options: bool = False  # whether `build` also takes timm's keywords
 
 
 def blueprints(name: str) -> list[Blueprint]:
@@ -96,14 +97,15 @@ def _from_timm(name: str) -> Blueprint:
     repository = config.hf_hub_id
     source = f"{hub}/{repository}" if repository else str(config.url)
     return Blueprint(
-        build=lambda classes, side=None: timm.create_model(
-            name, num_classes=classes, **({"img_size": side} if side and config.fixed_input_size else {})
+        build=lambda classes, side=None, **options: timm.create_model(
+            name, num_classes=classes, **options, **({"img_size": side} if side and config.fixed_input_size else {})
         ),
         download=_download(name, source, lambda: timm.create_model(name, pretrained=True))
         if config.has_weights
         else None,
         preprocessing=timm_preprocessing(config.to_dict()),
         imagenet_subset=infer_imagenet_subset(config.to_dict()),
+        takes_options=True,
     )
 
 

@@ -60,6 +60,11 @@ def _with_stored_details(spec: ModelSpec, weights: Weights) -> ModelSpec:
     if not name:
         raise InputError(f"{weights.name} does not say which network it is for. Name the architecture too.")
     stored = {key: _stored(weights, key) for key in ("mean", "std", "classes")}
+    numbers = weights.arguments.get("class_to_idx")
+    if isinstance(numbers, dict) and {each for each in numbers.values() if isinstance(each, int)} == set(
+        range(len(numbers))
+    ):
+        stored["classes"] = tuple(map(str, sorted(numbers, key=numbers.__getitem__))) or None
     if ":" in name and not spec.name:  # otherwise an uploaded file could choose code to run
         raise InputError(f"{weights.name} names {name!r}, which is not an architecture.")
     return replace(
@@ -98,6 +103,12 @@ def from_factory(name: str, weights: Weights | None) -> nn.Module:
         raise InputError(f"The factory {name} failed: {type(error).__name__}: {error}") from error
     if not isinstance(network, nn.Module):
         raise InputError(f"The factory {name} must return a torch.nn.Module, not {type(network).__name__}.")
+    # These wrappers change nothing but the keys, and get in the way of reading inner layers.
+    while isinstance(
+        inner := network.module if isinstance(network, nn.DataParallel) else getattr(network, "_orig_mod", None),
+        nn.Module,
+    ):
+        network = inner
     if weights and (cause := misfit(network, weights)):
         raise InputError(f"{weights.name} does not fit {name}: {cause}.")
     return network
@@ -112,7 +123,10 @@ def _first_that_runs(
         as_read = AsRead()
         preprocessing = _overridden(own, spec, as_read)
         framing = preprocessing.framing
-        classifier = Classifier(network, preprocessing).eval().requires_grad_(False)
+        try:
+            classifier = Classifier(network, preprocessing).eval().requires_grad_(False)
+        except (NotImplementedError, ValueError) as error:  # an exported program, or a lazy layer with no weights yet
+            raise InputError(f"{spec.title} cannot be put into evaluation mode ({error}).") from error
         classifier.as_read = as_read
         try:
             count = probe(classifier, spec.title, output=spec.output, class_count=len(spec.classes or ()))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from oracle.engine.calls import Call, Interceptor, logits_of
 
 SQUASHES = ("softmax", "sigmoid")
-LEAST_PROBABILITY = 1e-30
+LEAST_PROBABILITY, LEAST_ODDS = 1e-30, 1e-7
 
 
 def named_outputs(output: Any, name: str = "") -> dict[str, Tensor]:
@@ -41,7 +41,8 @@ class ScoreReading:
 
     output: str = ""  # which of several outputs holds the scores
     final_squash: int | None = None  # the softmax or sigmoid to leave out, counting such calls from 0
-    takes_log: bool = False  # the scores are probabilities that no single softmax made
+    takes_log: bool = False  # the scores are shares that no single softmax made
+    takes_log_odds: bool = False  # each score is a probability that no single sigmoid made
     stops_dropout: bool = False
 
     def logits(self, network: nn.Module, inputs: Tensor) -> Tensor:
@@ -57,22 +58,27 @@ class ScoreReading:
             scores = rows
         if self.takes_log:
             return scores.clamp_min(LEAST_PROBABILITY).log()
+        if self.takes_log_odds:
+            scores = scores.logit(LEAST_ODDS)
         return torch.cat([scores * -0.5, scores * 0.5], 1) if scores.shape[1:] == (1,) else scores
 
 
 class Calls(Interceptor):
-    """This interceptor leaves out one softmax or sigmoid, and dropout if asked to. It counts both."""
+    """This interceptor leaves out one softmax or sigmoid, and dropout if asked to. It notes both."""
 
     def __init__(self, left_out: int | None = None, *, stops_dropout: bool = False) -> None:
         super().__init__()
         self._left_out, self._stops_dropout = left_out, stops_dropout
         self.squashes: list[str] = []
+        self.has_live_dropout = False
 
     def handle(self, call: Call) -> Any:
         if call.name in SQUASHES:
             self.squashes.append(call.name)
             if len(self.squashes) - 1 == self._left_out:
                 return call.argument(0, "input")
-        elif self._stops_dropout and "dropout" in call.name:
-            return call.argument(0, "input")
+        elif "dropout" in call.name:
+            self.has_live_dropout |= bool(call.argument(1, "p", 0.5) and call.argument(2, "training", True))
+            if self._stops_dropout:
+                return call.argument(0, "input")
         return call.run()

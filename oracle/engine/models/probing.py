@@ -43,6 +43,11 @@ def probe(classifier: Classifier, title: str, *, output: str = "", class_count: 
     name, scores = _choose(outputs, title, output, class_count)
     if not scores.isfinite().all():
         raise InputError(f"{title} gives scores that are not finite. Check its weights.")
+    if (step := outputs[name].grad_fn) and step.name().startswith(("Topk", "Sort")):
+        raise InputError(
+            f"{title} returns its scores sorted. It must return one for each class, in the classes' order."
+        )
+    classifier.gives_gradients = step is not None
     _require_head(classifier, scores, title, is_stated=bool(output) or class_count == scores.shape[1])
     if len(outputs) > 1:
         reading = replace(reading, output=name)
@@ -85,13 +90,12 @@ def _plain_outputs(classifier: Classifier, pixels: Tensor, calls: Calls, title: 
 
 def _repeatable(classifier: Classifier, pixels: Tensor, title: str) -> ScoreReading:
     """Return the reading under which the network gives the same result every time."""
-    for stops in (False, True):
-        first, second = (_plain_outputs(classifier, pixels, Calls(stops_dropout=stops), title) for _ in range(2))
-        if all(_is_close(first[name], second[name], 1e-5) for name in first):
-            classifier.as_read.notes += (
-                ["Its dropout stays on outside training, and was switched off."] if stops else []
-            )
-            return ScoreReading(stops_dropout=stops)
+    calls = Calls(stops_dropout=True)
+    first, second = (_plain_outputs(classifier, pixels, calls, title) for _ in range(2))
+    if all(_is_close(first[name], second[name], 1e-5) for name in first):
+        if calls.has_live_dropout:
+            classifier.as_read.notes.append("Its dropout stays on outside training, and was switched off.")
+        return ScoreReading(stops_dropout=calls.has_live_dropout)
     raise InputError(
         f"{title} gives other scores each time it sees the same input. Something in it stays random outside "
         "training, such as noise or augmentation. Switch that off."
@@ -117,7 +121,11 @@ def _choose(outputs: dict[str, Tensor], title: str, asked: str, class_count: int
         lambda name: max(2, found[name].shape[1]) == class_count,
         lambda name: outputs[name].grad_fn not in feeds_a_head,
         lambda name: _ends_in_weights(found[name]),
-        lambda name: not any(other != name and _is_close(found[other].softmax(1), found[name]) for other in found),
+        lambda name: found[name].shape[1] > 1,
+        lambda name: (
+            _are_shares(found[name]) or any(_is_squashed(found[other], found[name]) for other in found if other != name)
+        ),
+        lambda name: not any(_is_squashed(found[name], found[other]) for other in found if other != name),
         lambda name: re.fullmatch(SCORE_NAMES[1], name.lower()),
     ]
     names = list(found)
@@ -129,6 +137,10 @@ def _choose(outputs: dict[str, Tensor], title: str, asked: str, class_count: int
             f"{title} returns several outputs that could be its class scores: {options}. Name one with --output."
         )
     return names[0], found[names[0]]
+
+
+def _is_squashed(scores: Tensor, logits: Tensor) -> bool:
+    return any(_is_close(each, scores) for each in (logits.softmax(1), logits.log_softmax(1), logits.sigmoid()))
 
 
 def _steps(node: Any) -> list[Any]:
@@ -162,12 +174,23 @@ def _require_head(classifier: Classifier, scores: Tensor, title: str, *, is_stat
     network, width = classifier.network, scores.shape[1]
     modules = dict(network.named_modules())
     is_cut = any(isinstance(modules.get(name), nn.Identity) for name in HEADS)
-    is_weighted = _ends_in_weights(scores) and not (is_cut and width >= FEWEST_FEATURES)
-    if is_stated or (getattr(network, "num_classes", None) == width and not is_cut):
+    is_embedding = (
+        width > 2 and _is_close(scores.norm(dim=1), torch.ones(len(scores)), 1e-5) and not _are_shares(scores)
+    )
+    is_weighted = _ends_in_weights(scores) and not is_embedding
+    linears = [layer for name, layer in modules.items() if isinstance(layer, nn.Linear) and "mlp" not in name]
+    if is_stated or (is_weighted and any(layer.out_features == width for layer in linears)):
+        return
+    if getattr(network, "num_classes", None) == width and not is_cut:
         return
     cause = f"seems to have no class head: its {width:,} outputs look like features, and not like class scores."
     advice = "If they are classes, name them with --classes."
-    if getattr(network, "num_classes", None) == 0 or (not is_weighted and (is_cut or FEWEST_FEATURES <= width != 1000)):
+    if (
+        getattr(network, "num_classes", None) == 0
+        or is_cut
+        or is_embedding
+        or (not is_weighted and FEWEST_FEATURES <= width != 1000)
+    ):
         raise InputError(f"{title} {cause} {advice}")
     if not is_weighted:
         classifier.as_read.warnings.append(f"It {cause} {advice}")
@@ -177,10 +200,10 @@ def _unsquashed(
     classifier: Classifier, reading: ScoreReading, pixels: Tensor, scores: Tensor, squashes: list[str], title: str
 ) -> ScoreReading:
     """Return the reading that gives logits where the network gives probabilities."""
-    if not ((scores >= 0) & (scores <= 1 + 1e-5)).all():
+    if not (scores >= 0).all():
         return reading
     inputs, notes = (pixels - classifier.mean) / classifier.std, classifier.as_read.notes
-    for at in reversed(range(len(squashes))[-4:]):
+    for at in reversed(range(len(squashes))[-4:]) if scores.max() <= 1 + 1e-5 else ():
         logits = (trial := replace(reading, final_squash=at)).logits(classifier.network, inputs.clone())
         if (
             squashes[at] == "softmax"
@@ -192,21 +215,23 @@ def _unsquashed(
         if _is_close(logits.softmax(1)[:, -scores.shape[1] :] if is_softmax else logits.sigmoid(), scores):
             notes.append(f"It returns probabilities, so its scores were taken from before its final {squashes[at]}.")
             notes += [] if is_softmax else ["Its classes are treated as exclusive: the highest score is the label."]
-            return trial
-    if scores.shape[1] > 1 and _is_close(scores.sum(1), torch.ones(len(scores))):
+            return replace(trial, takes_log=_are_shares(logits))  # a softmax is often applied twice
+    if _are_shares(scores):
         notes.append("It returns probabilities, so their logarithms were taken as its scores.")
         return replace(reading, takes_log=True)
-    if scores.shape[1] == 1 and _ends_in_probability(classifier, inputs):
-        raise InputError(
-            f"{title} gives one score from 0 to 1, with no sigmoid that can be left out. Return the logit."
-        )
+    # Only a probability stays from 0 to 1 on inputs far outside their range.
+    wild = named_outputs(classifier.network(torch.cat([inputs * 50, inputs * -50])))
+    wild_scores = wild[reading.output or next(iter(wild))]
+    if scores.max() <= 1 and ((wild_scores >= 0) & (wild_scores <= 1)).all():
+        notes.append("Its scores stay from 0 to 1, so each was read as a probability, and its log-odds were taken.")
+        return replace(reading, takes_log_odds=True)
     return reading
 
 
-def _ends_in_probability(classifier: Classifier, inputs: Tensor) -> bool:
-    """Tell whether a single output stays from 0 to 1 even on inputs far outside their range."""
-    wild = next(iter(named_outputs(classifier.network(torch.cat([inputs * 50, inputs * -50]))).values()))
-    return bool(((wild >= 0) & (wild <= 1)).all())
+def _are_shares(scores: Tensor) -> bool:
+    """Tell whether each row holds shares of 1, or of 100."""
+    adds_up = any(_is_close(scores.sum(1), torch.full((len(scores),), whole)) for whole in (1.0, 100.0))
+    return scores.shape[1] > 1 and adds_up and bool((scores >= 0).all())
 
 
 def _is_close(one: Tensor, other: Tensor, tolerance: float = 1e-3) -> bool:

@@ -41,7 +41,7 @@ def read_weights(path: Path, key: str = "") -> Weights:
     as_read = AsRead()
     if is_safetensors:
         tensors, about = _read_safetensors(path)
-        states = {"": tensors}
+        states, arguments = {"": tensors}, about["input"] if isinstance(about.get("input"), dict) else {}
     else:
         states, arguments = read_checkpoint(path)
     tensors = _chosen(path.name, states, key.strip("."), as_read)
@@ -56,7 +56,14 @@ def _chosen(name: str, states: dict[str, dict[str, Tensor]], key: str, as_read: 
     main = [each for each in states if each.rpartition(".")[2] in CHECKPOINT_KEYS]
     sizes = {each: sum(tensor.numel() for tensor in state.values()) for each, state in states.items()}
     large = [each for each in states if each in main or 2 * sizes[each] >= max(sizes.values())]
-    averaged = None if key else averaged_one(large)
+    # Some scripts average only the parameters, and such a set lacks the batch norms' statistics.
+    averaged = (
+        None
+        if key
+        else averaged_one(
+            each for each in large if len(states[each]) >= 0.9 * max(map(len, map(states.__getitem__, large)))
+        )
+    )
     chosen = averaged or (large[0] if len(large) == 1 else main[0] if len(main) == 1 else None)
     if chosen is None:
         raise InputError(f"{name} holds several sets of weights: {listed(large)}. Name one with --weights-key.")
@@ -65,23 +72,28 @@ def _chosen(name: str, states: dict[str, dict[str, Tensor]], key: str, as_read: 
         as_read.notes.append(f"It holds the weights {listed(large)}, and {which} were used. Choose with --weights-key.")
     if not key:
         return states[chosen]
-    if found := {
-        own.removeprefix(f"{key}."): each for own, each in states[chosen].items() if own.startswith(f"{key}.")
-    }:
+    within = {own: f".{own}".partition(f".{key}.")[2] for own in states[chosen]}
+    if found := {rest: states[chosen][own] for own, rest in within.items() if rest}:
         return found
     known = [*filter(None, states), *dict.fromkeys(own.partition(".")[0] for own in states[chosen])]
     raise InputError(f"{name} has no weights under {key!r}. It has: {listed(known)}.")
 
 
 def write_weights(classifier: Classifier) -> bytes:
+    framing = classifier.framing
     about = {
         "format_version": FORMAT_VERSION,
         **classifier.about,
         "classes": classifier.classes,
         "mean": classifier.preprocessing.mean,
         "std": classifier.preprocessing.std,
+        "input": {
+            "input_size": [framing.channels, framing.height, framing.width],
+            "crop_pct": framing.crop,
+            "interpolation": framing.interpolation,
+        },
     }
-    tensors = {key: tensor.cpu().contiguous() for key, tensor in classifier.network.state_dict().items()}
+    tensors = {key: tensor.cpu().contiguous().clone() for key, tensor in classifier.network.state_dict().items()}
     return safetensors.torch.save(tensors, {"sightjury": json.dumps(about)})
 
 

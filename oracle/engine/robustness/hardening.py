@@ -49,6 +49,8 @@ def harden(
 
     `fresh` goes beyond the paper: each added input is attacked anew, against the model as it stands, at every step.
     """
+    if not list(target.model.parameters()):
+        raise InputError("The model has no weights that can be trained, as a frozen TorchScript module has not.")
     if not target.has_labels:
         raise InputError("Hardening needs true labels, and this data has none.")
     known = {name.casefold(): name for name in target.groups}

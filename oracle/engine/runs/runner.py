@@ -62,6 +62,10 @@ class Runner:
         styles: Mapping[str, bytes] | None = None,
         scheduler: Scheduler | None = None,
     ) -> None:
+        if not classifier.gives_gradients:
+            raise InputError(
+                "The model gives no gradient for its input, and masks need one. Look for a detach or no_grad."
+            )
         unfit = [name for name in settings.mutations if MUTATIONS[name].needs_colour]
         if unfit and classifier.framing.channels == 1:
             raise InputError(f"This model takes grey images, so these mutations do not apply: {', '.join(unfit)}.")

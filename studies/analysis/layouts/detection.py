@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from oracle.core.errors import InputError
 from oracle.core.readers.classes import label_key
+from oracle.core.readers.column_kinds import words_in
 from oracle.core.readers.tables import Table, column_key, read_table
 from studies.analysis.layouts import ITEM_TITLES, LABEL_TITLES, LONG, RATER_TITLES, label_studio, mturk, qualtrics
 from studies.analysis.layouts.headers import long_columns, require_header, sampled
-from studies.analysis.layouts.titles import words_in
 from studies.analysis.layouts.wide import from_grid
 from studies.analysis.reading import Reading
 

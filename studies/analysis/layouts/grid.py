@@ -7,7 +7,7 @@ from functools import cached_property
 from oracle.core.errors import InputError
 from oracle.core.readers.as_read import listed
 from oracle.core.readers.classes import label_key
-from oracle.core.readers.column_kinds import are_moments, counts_rows
+from oracle.core.readers.column_kinds import are_moments, counts_rows, words_in
 from oracle.core.readers.numbers import parse_number
 from oracle.core.readers.tables import Table
 from studies.analysis.labels import WORD_SCORES
@@ -19,7 +19,6 @@ from studies.analysis.layouts.titles import (
     families_of,
     family_of,
     kind_of_title,
-    words_in,
 )
 from studies.analysis.reading import Reading
 

@@ -83,7 +83,3 @@ def families_of(titles: Sequence[str]) -> list[str]:
     return [
         f"={stem}" if stem and uses[stem] > 1 else family_of(title) for stem, title in zip(stems, titles, strict=True)
     ]
-
-
-def words_in(title: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower())
