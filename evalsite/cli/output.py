@@ -45,13 +45,15 @@ def warn(message: str) -> None:
 
 
 def print_reading(name: object, as_read: "AsRead") -> None:
-    """Say on standard error how an input was read."""
+    """Say how an input was read. Under --json, say it on standard error, and only if a choice was made."""
     for warning in as_read.warnings:
         warn(f"{name}: {warning}")
-    facts = as_read.facts()
-    warn(f"{name}: read as {facts.pop('Read as')}.")
-    for line in (*(f"{title}: {text}" for title, text in facts.items()), *as_read.notes):
-        warn(f"  {line}")
+    as_json, facts = click.get_current_context().params.get("as_json", False), as_read.facts()
+    if as_json and not (as_read.notes or as_read.encoding or set(as_read.columns_left_out.values()) - {"not needed"}):
+        return
+    details = [*(f"{title}: {text}" for title, text in facts.items() if title != "Read as"), *as_read.notes]
+    for line in (f"{name}: read as {as_read.layout}.", *(f"  {each}" for each in details)):
+        click.echo(printable(line), err=as_json)
 
 
 def print_rows(rows: dict[str, object]) -> None:

@@ -119,6 +119,8 @@ def test_a_full_disk_gives_a_clear_error_and_no_half_of_anything(tmp_path):
         assert answer(1).ok  # the reserve is for answers
         assert "Only answers are still stored" in site.sightjury("doctor").stdout
 
+        # A log that the migrations made long would hold every answer without growing.
+        site.python("from django.db import connection; connection.cursor().execute('PRAGMA wal_checkpoint(TRUNCATE)')")
         fill(leaving=0)
         number, reply = next((number, reply) for number in range(2, 53) if not (reply := answer(number)).ok)
         assert (reply.status_code, "disk is full" in reply.text) == (507, True)
@@ -214,7 +216,7 @@ def test_a_missing_file_a_damaged_backup_an_upgrade_and_a_newer_site(tmp_path):
     data = (tmp_path / "partial.zip").read_bytes()
     (tmp_path / "damaged.zip").write_bytes(data.replace(b"IDAT", b"JDAT", 1))
     assert "is damaged" in run("restore", tmp_path / "damaged.zip", folder=fresh).stderr
-    assert "Stored files  3" in run("restore", tmp_path / "partial.zip", folder=fresh).stdout
+    assert "Stored files  4" in run("restore", tmp_path / "partial.zip", folder=fresh).stdout
 
     # Without one app's tables, the site is as an older version left it.
     site.rows("delete from django_migrations where app = 'sessions'")

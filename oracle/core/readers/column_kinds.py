@@ -48,7 +48,7 @@ def only_names_rows(title: str, cells: Sequence[str], *, is_first: bool) -> bool
     if len(distinct) < len(cells) or len(cells) < 3:
         return False
     is_from_r = is_first and title == "X" and all(text.isdecimal() for text in cells)  # read.csv's name for row names
-    is_counting = cells[0] in ("0", "1") and counts_rows(cells, 10 if is_first else 30)
+    is_counting = is_first and cells[0] in ("0", "1") and counts_rows(cells, 10)
     return is_from_r or is_counting or bool(LIKELY_ID.fullmatch(title))
 
 

@@ -70,7 +70,8 @@ class LabelTable:
         keys = set(map(label_key, self.labels.values()))
         if not self.by_number or len(keys) < len(self.labels):
             return False
-        return not fits_images or not keys.isdisjoint(folders) or bool(CLASS_LIST.search(PurePosixPath(self.name).name))
+        is_unlike_labels = self.column.lower() == "column name" or not fits_images or not keys.isdisjoint(folders)
+        return is_unlike_labels or bool(CLASS_LIST.search(PurePosixPath(self.name).name))
 
     def holds_placeholders(self, others: Sequence["LabelTable"], *, is_trusted: bool) -> bool:
         """Tell whether the table is a form to fill in, such as a competition's sample submission."""
