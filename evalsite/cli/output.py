@@ -6,7 +6,7 @@ import sys
 import textwrap
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -45,15 +45,25 @@ def warn(message: str) -> None:
 
 
 def print_reading(name: object, as_read: "AsRead") -> None:
-    """Say how an input was read. Under --json, say it on standard error, and only if a choice was made."""
+    """Print a reader's warnings now, and what it understood after the results, so that a refusal stays one message.
+
+    Under --json, that goes to standard error, and only if the reader made a choice.
+    """
     for warning in as_read.warnings:
         warn(f"{name}: {warning}")
-    as_json, facts = click.get_current_context().params.get("as_json", False), as_read.facts()
+    context = click.get_current_context()
+    as_json = context.params.get("as_json", False)
     if as_json and not (as_read.notes or as_read.encoding or set(as_read.columns_left_out.values()) - {"not needed"}):
         return
-    details = [*(f"{title}: {text}" for title, text in facts.items() if title != "Read as"), *as_read.notes]
-    for line in (f"{name}: read as {as_read.layout}.", *(f"  {each}" for each in details)):
-        click.echo(printable(line), err=as_json)
+    details = [*(f"{title}: {text}" for title, text in as_read.facts().items() if title != "Read as"), *as_read.notes]
+    lines = ["", f"{name}: read as {as_read.layout}.", *(f"  {each}" for each in details)]
+
+    def say(error_type: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or getattr(error, "exit_code", None) == 1:  # a limit that was passed is a result too
+            click.echo("\n".join(map(printable, lines)), err=as_json)
+
+    (stack := ExitStack()).push(say)
+    context.with_resource(stack)
 
 
 def print_rows(rows: dict[str, object]) -> None:
