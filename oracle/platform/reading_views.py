@@ -15,7 +15,7 @@ def reading_context(thing: Any, form: type[OptionsForm]) -> dict[str, Any]:
     """Return what `platform/reading.html` needs."""
     return {
         "upload": thing,
-        "reading_form": form(initial=form.initial_for(thing), auto_id="reading_%s"),
+        "reading_form": form(initial=form.initial_for(thing), auto_id="reading_%s").with_asked_first(thing.job.error),
         "why_fixed": why_fixed(thing),
     }
 

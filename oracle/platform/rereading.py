@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 from django.db import transaction
@@ -76,6 +76,11 @@ class OptionsForm(forms.Form):
             for name, value in known.items()
             if not hasattr(fields[name], "valid_value") or fields[name].valid_value(value)
         }
+
+    def with_asked_first(self, question: str) -> Self:
+        """Move the fields that a refusal names to the top, and return the form."""
+        self.order_fields([field.name for field in self if re.search(f"“{re.escape(str(field.label))}[”:]", question)])
+        return self
 
     def apply(self, thing: Any) -> None:
         read_again(thing, self.options())

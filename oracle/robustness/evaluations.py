@@ -9,6 +9,7 @@ from django.core.files import File
 from django.db import transaction
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.readers.as_read import AsRead
 from oracle.core.robustness.attacks_file import read_attacks
 from oracle.core.robustness.attempts import AttackResults
 from oracle.core.robustness.features import NamedFile
@@ -68,8 +69,10 @@ def read_attacks_upload(lease: Lease) -> None:
     evaluation, [upload] = Evaluation.objects.get(job=lease.job), lease.chunk.payload["uploads"]
     if not evaluation.result:
         lease.announce("Scoring the attacks")
-        attack_results, warnings = read_attacks(upload["name"], storage.as_member(upload).read())
-        result = evaluation_of(attack_results, 0, warnings=warnings, data=upload["name"])
+        attack_results, warnings = read_attacks(
+            upload["name"], storage.as_member(upload).read(), as_read=(as_read := AsRead())
+        )
+        result = evaluation_of(attack_results, 0, warnings=warnings, data=upload["name"], reading=as_read.as_json())
         store_result(evaluation, result, attack_results, None, lease)
     storage.delete_uploads([upload])
 

@@ -58,7 +58,8 @@ def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
     return render(
         request,
         "results/rating_set.html",
-        shown | {"rating_set": rating_set, "upload": rating_set, "reading_form": form},
+        shown
+        | {"rating_set": rating_set, "upload": rating_set, "reading_form": form.with_asked_first(rating_set.job.error)},
     )
 
 

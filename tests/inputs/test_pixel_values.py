@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -14,6 +15,7 @@ from oracle.core.imaging.depth import parse_range
 from oracle.core.imaging.images import decode_image, decode_mask, decode_pixels
 from oracle.core.readers.image_reading import ImageReading
 from oracle.core.readers.image_set import open_images
+from tests.support.commands import python
 from tests.support.files import csv_file, folder_of, npz, picture, png, saved
 
 COLOUR = np.stack([picture(seed) for seed in range(2)])
@@ -149,3 +151,16 @@ def test_an_image_that_does_not_fit_in_memory_is_not_called_damaged(monkeypatch)
     monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", no_room)
     with pytest.raises(InputError, match=r"^there is not enough memory"):
         decode_image(data)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_decoder_that_runs_out_of_memory_does_not_call_the_image_damaged(tmp_path):
+    Image.new("RGB", (6000, 6000)).save(file := tmp_path / "a.jpg", progressive=True, subsampling=0)
+    result = python(f"""
+import pathlib, psutil, resource
+from oracle.core.imaging.images import decode_image
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**8,) * 2)
+decode_image(pathlib.Path({str(file)!r}).read_bytes(), needed_side=32)
+""")
+    assert "InputError: there may not be enough memory" in result.stderr

@@ -75,6 +75,7 @@ def test_ratings_are_asked_about_and_only_researchers_see_the_raters_titles(rese
     text = f"Title,Year,north,{MARKUP}\nx,2020,1,.\ny,2021,2,2\nz,2021,1,1\n"
     page = submit(researcher, "rating-set-new", {"file": Upload("r.csv", text.encode()), "layout": "wide"}).text
     assert "give it in the field “Missing”" in page
+    assert page.index('name="missing"') < page.index('name="metric"')
     found = RatingSet.objects.get()
     page = correct(researcher, "rating-set", found, layout="wide", missing='., "a, b"')
     assert ("Year (a date or time)" in page, "north, &lt;img" in page, MARKUP in page) == (True, True, False)

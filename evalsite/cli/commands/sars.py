@@ -129,9 +129,10 @@ def _score_file(path: Path, epsilon: float | None, seed: int, keep: Keep) -> dic
     from oracle.core.robustness.attacks_file import read_attacks
     from oracle.core.robustness.results import evaluation_of
 
-    trial, warnings = read_attacks(str(path), read_file(path), epsilon)
+    trial, warnings = read_attacks(str(path), read_file(path), epsilon, as_read := AsRead())
+    print_reading(path, as_read)
     keep("attacks.csv", "".join(trial.csv()).encode())
-    return evaluation_of(trial, seed, warnings=warnings, data=path.name)
+    return evaluation_of(trial, seed, warnings=warnings, data=path.name, reading=as_read.as_json())
 
 
 def _attack(

@@ -128,7 +128,18 @@ def explained(data: bytes) -> Iterator[None]:
     except Exception as error:  # each of Pillow's decoders has its own way to report damage
         if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
             raise InputError("there is not enough memory to decode it; scale it down, or free some memory") from error
+        if _is_short_of_memory():  # the JPEG and WebP decoders report that as they do damage
+            raise InputError(f"there may not be enough memory to decode it ({error})") from error
         raise InputError(f"the image is damaged ({error})") from error
+
+
+def _is_short_of_memory() -> bool:
+    """Tell whether the largest image allowed could not be decoded now. Memory that is never touched costs nothing."""
+    try:
+        np.empty(8 * MAX_PIXELS, dtype=np.uint8)
+    except MemoryError:
+        return True
+    return False
 
 
 def _why_unknown(data: bytes) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from oracle.core.errors import InputError, LimitError
 from oracle.core.numeric import Values
 from oracle.core.readers.archives import READ_ERRORS, check_totals
+from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.limits import MAX_UPLOAD_BYTES, gigabytes
 from oracle.core.readers.text import decode_text
 from oracle.core.robustness.attempts import SLACK, AttackResults, Attempts
@@ -18,13 +19,15 @@ NEEDED = ("original", "adversarial", "p_original", "p_adversarial", "success")
 CELLS_AT_A_TIME = 4_000_000
 
 
-def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[AttackResults, list[str]]:
+def read_attacks(
+    name: str, data: bytes, epsilon: float | None = None, as_read: AsRead | None = None
+) -> tuple[AttackResults, list[str]]:
     """Read an npz file of attacks, and return the attack results and a list of warnings.
 
     There is no model to verify a claimed success, so it is only checked for plausibility. An attack that goes past
-    `epsilon` counts as failed.
+    `epsilon` counts as failed. `as_read` is told which arrays were used.
     """
-    arrays = _arrays(name, data)
+    arrays = _arrays(name, data, as_read or AsRead())
     original = arrays["original"]
     if original.ndim < 2 or not original.size or arrays["adversarial"].shape != original.shape:
         shapes = f"{original.shape} and {arrays['adversarial'].shape}"
@@ -79,7 +82,7 @@ def read_attacks(name: str, data: bytes, epsilon: float | None = None) -> tuple[
     ), warnings
 
 
-def _arrays(name: str, data: bytes) -> dict[str, Any]:
+def _arrays(name: str, data: bytes, as_read: AsRead) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
@@ -93,6 +96,8 @@ def _arrays(name: str, data: bytes) -> dict[str, Any]:
                     f"{name} has no array called {missing[0]!r}. It has: {', '.join(file.files) or 'none'}."
                 )
             arrays = {key: np.asarray(file[stored[key]]) for key in (*NEEDED, "ranges", "group") if key in stored}
+            as_read.layout, as_read.columns_used = "attacks from another tool", {"arrays": list(arrays)}
+            as_read.columns_left_out = {own: "an unknown name" for key, own in stored.items() if key not in arrays}
     except InputError:
         raise
     except (*READ_ERRORS, ValueError, MemoryError) as error:
