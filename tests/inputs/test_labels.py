@@ -91,6 +91,7 @@ def lines(*records):
         ),
         ("a.png b.png", {"test.csv": "file,label\na.png,cat\nb.png,cat"}, "- -", "placeholders"),
         ("a.png b.png c.png", {"l.csv": "file,label\na.png,0\nb.png,2\nc.png,-1"}, "0 2 -", "placeholders"),
+        ("a.png b.png c.png", {"l.csv": "file,label\na.png,EU\nb.png,AS\nc.png,NA"}, "EU AS -", "'NA', were read as"),
         ("a.png b.png", {"l.csv": "file,label\na.png,1\nb.png,-1"}, "1 -1", ""),
         ("cat/1.png dog/2.png", {"l.csv": "file,label\n1.png,dog\n2.png,Dog"}, "- dog", "disagree on 1 image"),
         ("a.png b.png", {"l.csv": "file,label\na.png,x\nb.png,y", "m.csv": "file,class\na.png,y"}, "- y", "disagree"),

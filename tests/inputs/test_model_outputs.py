@@ -32,6 +32,8 @@ def load(name, module="tests.support.bands", **options):
         ("log_softmax", ""),
         ("sigmoids", "before its final sigmoid"),
         ("twice", "before its final softmax"),
+        ("softmax_then_log_softmax", "log-softmax of probabilities"),
+        ("log_of_softmax", ""),
         ("percent", "logarithms"),
         ("averaged_sigmoids", "log-odds"),
         ("with_sigmoids", "taken from 1"),

@@ -44,6 +44,8 @@ by_hand = Bands(lambda scores, rows: scores.exp() / scores.exp().sum(1, keepdim=
 log_softmax = Bands(lambda scores, rows: scores.log_softmax(1))
 sigmoids = Bands(lambda scores, rows: scores.sigmoid())
 twice = Bands(lambda scores, rows: scores.softmax(1).softmax(1))
+softmax_then_log_softmax = Bands(lambda scores, rows: scores.softmax(1).log_softmax(1))
+log_of_softmax = Bands(lambda scores, rows: scores.softmax(1).log())
 percent = Bands(lambda scores, rows: 100 * scores.softmax(1))
 averaged_sigmoids = Bands(lambda scores, rows: (scores.sigmoid() + scores.sigmoid()) / 2)
 with_sigmoids = Bands(lambda scores, rows: (scores.sigmoid(), scores))

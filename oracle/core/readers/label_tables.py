@@ -230,6 +230,10 @@ def _label_columns(
 def _without_placeholders(table: Table, rows: list[Row], label_of: Callable[[int, list[str]], str]) -> list[Row]:
     """Drop the rows with no label, or with one that only fills the column for a test set."""
     labels = {row: label for row, cells in rows if (label := label_of(row, cells)).lower() not in MISSING}
+    if codes := [code for row, cells in rows if row not in labels and (code := label_of(row, cells))]:
+        table.as_read.warnings.append(
+            f"{len(codes):,} of its labels, such as {codes[0]!r}, were read as missing. If that is a class, rename it."
+        )
     keys = set(map(label_key, labels.values()))
     is_signed = keys <= {"-1.0", "0.0", "1.0"} or "+" in keys or "-2.0" in keys
     dropped = {

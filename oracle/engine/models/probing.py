@@ -200,9 +200,14 @@ def _unsquashed(
     classifier: Classifier, reading: ScoreReading, pixels: Tensor, scores: Tensor, squashes: list[str], title: str
 ) -> ScoreReading:
     """Return the reading that gives logits where the network gives probabilities."""
+    inputs, notes = (pixels - classifier.mean) / classifier.std, classifier.as_read.notes
+    if squashes[-1:] == ["softmax"] and _are_shares(scores.exp()):
+        logits = (trial := replace(reading, final_squash=len(squashes) - 1)).logits(classifier.network, inputs.clone())
+        if _is_close(logits.softmax(1).log_softmax(1), scores, 1e-6):
+            notes.append("It takes a log-softmax of probabilities, so the softmax before that was left out.")
+            return trial
     if not (scores >= 0).all():
         return reading
-    inputs, notes = (pixels - classifier.mean) / classifier.std, classifier.as_read.notes
     for at in reversed(range(len(squashes))[-4:]) if scores.max() <= 1 + 1e-5 else ():
         logits = (trial := replace(reading, final_squash=at)).logits(classifier.network, inputs.clone())
         if (
