@@ -177,9 +177,10 @@ def _alpha(table: SparseCounts) -> Estimate:
     overall = table.sum(0) / raters.sum()
     if np.count_nonzero(overall) == 1:
         return Estimate.undefined(ONE_CATEGORY)
-    agreeing = _agreeing_pairs(table) / (raters.mean() * (raters - 1))
+    pairs = _agreeing_pairs(table)
+    agreeing = pairs / (raters.mean() * (raters - 1))
     chance = overall @ overall
-    if (_agreeing_pairs(table) == raters * (raters - 1)).all():
+    if (pairs == raters * (raters - 1)).all():
         return unanimous(len(raters), float(chance))
     observed = agreeing.mean() + (1 - agreeing.mean()) / raters.sum()
     extra = raters / raters.mean() - 1

@@ -30,6 +30,7 @@ class RatingColumns:
 
     def __init__(self, table: Table, wanted: Sequence[int], decimal: str = "") -> None:
         self.table, self._decimal = table, decimal
+        self._marks: dict[tuple[int, ...], dict[int, str | InputError]] = {}  # by the columns that were compared
         numberings = {at: _Numbering() for at in wanted}
         rows, codes = array("q"), {at: array("q") for at in numberings}
         while batch := list(islice(table.rows, BATCH)):
@@ -41,7 +42,7 @@ class RatingColumns:
         self._factors = {at: Factor(np.asarray(codes[at], dtype=np.intp), list(numberings[at])) for at in numberings}
 
     def keep(self, rows: Flags | Codes) -> None:
-        self.rows = self.rows[rows]
+        self.rows, self._marks = self.rows[rows], {}
         self._factors = {at: factor.where(rows) for at, factor in self._factors.items()}
 
     def text(self, at: int, position: int) -> str:
@@ -101,7 +102,9 @@ class RatingColumns:
             for each, factor in self._factors.items()
             if each == at or not self._starts_with_text(each)
         }
-        return settled(self.table.decimal_marks(texts, self._decimal)[at])
+        if (compared := tuple(texts)) not in self._marks:
+            self._marks[compared] = self.table.decimal_marks(texts, self._decimal)
+        return settled(self._marks[compared][at])
 
     def factor(self, at: int, key: Callable[[str], str]) -> tuple[Factor, tuple[str, str] | None]:
         """Return a column as a factor, numbered in order of appearance, merging the texts that share a key.

@@ -79,9 +79,10 @@ def compare(
                 of_items, of_raters, of_both = (_covariance(influences, by) for by in (by_item, by_rater, by_both))
                 covariance = of_items + of_raters - of_both
             differences[level] = _difference(found[0], found[1], covariance)
-    kappas, covariance = [measure_agreement(each.sparse_counts()).fleiss_kappa for each in both], np.eye(2)
+    counts = [each.sparse_counts() for each in both]
+    kappas, covariance = [measure_agreement(each).fleiss_kappa for each in counts], np.eye(2)
     if all(kappa.ci for kappa in kappas):
-        influences = [kappa_influence(each.sparse_counts()) for each in both]
+        influences = [kappa_influence(each) for each in counts]
         clusters = [codes[: len(each)] for codes, each in zip(items, influences, strict=True)]
         covariance = _covariance(influences, clusters)
     differences["fleiss_kappa"] = _difference(kappas[0], kappas[1], covariance)

@@ -139,11 +139,11 @@ def _attack(
     data: Path, settings: AttackSettings, options: dict[str, Any], keep: Keep, warn_once: Callable[[str], None]
 ) -> dict[str, Any]:
     with _stages() as stage, _target(data, options, stage, keep) as (target, as_read):
-        print_reading(spec_of(options).title, target.model.as_read)
         from oracle.engine.robustness.evaluation import evaluate
         from oracle.engine.robustness.hardening import harden
 
         about = {"model": spec_of(options).title, "data": data.resolve().name}
+        print_reading(about["model"], target.model.as_read)
         found = evaluate(target, settings, stage, warn_once, **about)
         found.result.update(reading=as_read.as_json(), model_reading=target.model.as_read.as_json())
         keep("attacks.csv", "".join(found.trial.csv()).encode())
