@@ -32,6 +32,12 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", default="auto", help="cpu, cuda or cuda:1; auto takes a GPU if there is one.")
 
 
+def _with_options(command: Command, options: tuple[Any, ...]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 def weights_options(command: Command) -> Command:
     options = (
         click.option("--weights", type=EXISTING, help="Safetensors or a state dict, for the architecture in --model."),
@@ -43,9 +49,7 @@ def weights_options(command: Command) -> Command:
         click.option("--mean", default="", help="Normalising, for pixels from 0 to 1: 0.485,0.456,0.406."),
         click.option("--std", default="", help="Normalising: 0.229,0.224,0.225."),
     )
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return _with_options(command, options)
 
 
 def image_options(command: Command) -> Command:
@@ -59,9 +63,7 @@ def image_options(command: Command) -> Command:
         ),
         encoding_option,
     )
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return _with_options(command, options)
 
 
 def model_options(command: Command) -> Command:
@@ -89,9 +91,7 @@ def model_options(command: Command) -> Command:
         seed_option,
         json_option,
     )
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return _with_options(command, options)
 
 
 @dataclass(frozen=True)

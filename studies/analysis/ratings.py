@@ -47,7 +47,8 @@ class Ratings:
         return len(self.labels)
 
     def counts(self) -> Counts:
-        return dense(self.sparse_counts())
+        counts = self.sparse_counts()
+        return np.asarray(counts.astype(count_type(*counts.shape)).toarray())
 
     def sparse_counts(self, items: int = 0) -> sparse.csr_array:
         """Return the table of `counts` without its empty cells, in at least `items` rows."""
@@ -79,9 +80,9 @@ class Ratings:
         return np.where(sizes > 0, np.bincount(self.items, values) / np.maximum(sizes, 1), np.nan)
 
 
-def dense(counts: sparse.csr_array) -> Counts:
-    """Return sparse counts as a plain array. A huge one has 32-bit cells, for half the memory."""
-    return np.asarray(counts.astype(np.int32 if counts.shape[0] * counts.shape[1] > MANY_CELLS else np.int64).toarray())
+def count_type(items: int, categories: int) -> type[np.signedinteger[Any]]:
+    """Return the type of a count table's cells. A huge table has 32-bit ones, for half the memory."""
+    return np.int32 if items * categories > MANY_CELLS else np.int64
 
 
 def numbered(names: Sequence[object]) -> Codes:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -223,8 +224,7 @@ def _describe(table: Table, ratings: Ratings, roles: dict[str, Sequence[int | No
     for role, used in (roles | {"other numbers": [at for at in numeric if at not in roles["metric"]]}).items():
         if role not in ("item", "rater", "label") or table.as_read.layout.startswith("long"):
             table.use(role, used)
-    for at in sorted(set(range(len(table.header))).difference(numeric, *roles.values())):
-        table.leave_out(at, "not needed")
+    table.leave_out_others(chain(numeric, *roles.values()))
     first = ratings.where(np.arange(min(len(ratings), PREVIEW_ROWS)))
     shown = {
         "item": [first.item_names[at] for at in first.items],

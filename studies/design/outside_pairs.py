@@ -172,12 +172,13 @@ def _rows_of(table: Table, paths: UploadedPaths, ignore: Sequence[str], decimal:
         raise LimitError(f"{table.name} lists more than {MOST_PAIRS:,} pairs, which is the limit.")
     others = {}
     for at, title in enumerate(table.header):
-        if at in ignored or (
-            at not in (*files.values(), *texts.values())
-            and (not column_key(title) or only_names_rows(title, [cells[at] for _, cells in listed], is_first=at == 0))
-        ):
-            table.leave_out(at, "not chosen" if at in ignored else "an index or an id")
-        elif at not in (*files.values(), *texts.values()):
+        if at in (*files.values(), *texts.values()):
+            continue
+        if at in ignored:
+            table.leave_out(at, "not chosen")
+        elif not column_key(title) or only_names_rows(title, [cells[at] for _, cells in listed], is_first=at == 0):
+            table.leave_out(at, "an index or an id")
+        else:
             others[at] = _column_name(title)
     marks = table.decimal_marks({at: {cells[at] for _, cells in listed} for at in others}, decimal)
     for at in others:

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from pathlib import PurePosixPath
-from unicodedata import normalize
 
 from oracle.core.errors import InputError
+from oracle.core.readers.file_matching import path_parts
 
 
 class UploadedPaths:
@@ -18,7 +18,7 @@ class UploadedPaths:
         self._lost: dict[str, tuple[str, ...]] = {}  # the folders that each file is taken to have come from
         self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for path in paths:
-            parts = self._parts(path)
+            parts = path_parts(path)
             for start in range(len(parts)):
                 self._by_ending[parts[start:]].append(path)
 
@@ -26,7 +26,7 @@ class UploadedPaths:
         exact = str(self._beside / written.replace("\\", "/"))
         if exact in self._exact:
             return exact
-        parts = self._parts(written)
+        parts = path_parts(written)
         for start in range(len(parts)):
             fitting = self._by_ending.get(parts[start:], [])
             if len(fitting) > 1:
@@ -37,16 +37,11 @@ class UploadedPaths:
         raise InputError(f"{written} is not among the files.")
 
     def _may_have_lost(self, folders: tuple[str, ...], path: str, written: str) -> bool:
-        kept = self._parts(path)[len(self._beside.parts) :]
-        if kept != self._parts(written)[len(folders) :]:
+        kept = path_parts(path)[len(self._beside.parts) :]
+        if kept != path_parts(written)[len(folders) :]:
             return False
         if self._lost.setdefault(path, folders) != folders:
             raise InputError(
                 f"{written} has the same name as a file in another folder. Zip the files with their folders."
             )
         return True
-
-    @staticmethod
-    def _parts(path: str) -> tuple[str, ...]:
-        tidy = normalize("NFC", path).casefold().replace("\\", "/")
-        return tuple(part for part in tidy.split("/") if part not in ("", ".", ".."))

@@ -28,7 +28,7 @@ def match_rows(table: str, written: Collection[str], names: Sequence[str]) -> di
         at = exact.get(posixpath.normpath(f"{beside}/{_slashes(row)}"))
         (left if at is None else found[at]).append(row)
     scope = _scope(table, names) if left else []
-    for spell in (_folded, _without_ending, _without_zeros):
+    for spell in (path_parts, _without_ending, _without_zeros):
         if left:
             left = _match_endings(left, {at: spell(names[at]) for at in scope}, spell, found)
     return found
@@ -85,12 +85,13 @@ def _slashes(path: str) -> str:
     return normalize("NFC", path).replace("\\", "/")
 
 
-def _folded(path: str) -> Parts:
+def path_parts(path: str) -> Parts:
+    """Return a path's folders and name, whatever their letter case, Unicode form and slashes."""
     return tuple(part for part in _slashes(path).casefold().split("/") if part not in ("", ".", ".."))
 
 
 def _without_ending(path: str) -> Parts:
-    return _folded(IMAGE_ENDING.sub("", path))
+    return path_parts(IMAGE_ENDING.sub("", path))
 
 
 def _without_zeros(path: str) -> Parts:

@@ -107,8 +107,7 @@ def read_label_table(name: str, data: bytes, titles: Sequence[str], encoding: st
             raise table.error(row, f"{cells[file]} is labelled both {found[cells[file]]!r} and {label!r}.")
     table.use("file", [file])
     table.use("label", columns)
-    for at in sorted(set(range(len(table.header))) - {file, *columns}):
-        table.leave_out(at, "not needed")
+    table.leave_out_others([file, *columns])
     column = f"column {table.header[columns[0]]}" if len(columns) == 1 else "one-hot columns"
     return LabelTable(
         name,

@@ -78,6 +78,10 @@ class Table:
     def leave_out(self, column: int, reason: str) -> None:
         self.as_read.columns_left_out[self.title(column)] = reason
 
+    def leave_out_others(self, used: Iterable[int | None]) -> None:
+        for at in sorted(set(range(len(self.header))).difference(used)):
+            self.leave_out(at, "not needed")
+
     def decimal_marks(self, texts: Mapping[int, Iterable[str]], stated: str = "") -> dict[int, str | InputError]:
         """Return the decimal mark of each column from its texts, or the error to raise if its numbers are needed."""
         if stated not in ("", EITHER):

@@ -90,10 +90,7 @@ def read_features(
     kept = {at: numbers for at, numbers in found.items() if numbers is not None}
     if not kept:
         raise InputError(f"{table.name} needs rows, and at least one numeric column besides the label.")
-    titles, values = (
-        [table.title(at) if not table.header[at] else table.header[at] for at in kept],
-        np.column_stack(list(kept.values())),
-    )
+    titles, values = [table.header[at] or table.title(at) for at in kept], np.column_stack(list(kept.values()))
     low, high, movable = values.min(0), values.max(0), np.ones(len(kept), dtype=bool)
     if ranges:
         limits = read_table(*ranges, known=("feature", "low", "high", "min", "max"), encoding=encoding)

@@ -81,14 +81,11 @@ def read_outcomes(name: str, data: bytes, model: str | None = None, encoding: st
     if not rows:
         raise InputError(f"{name} has a header, but no attacks.")
     found = np.array(rows, dtype=np.intp).T
-    names, used = (
-        [spelling for _, spelling in classes.values()],
-        dict(zip((*TITLES, "image", "model"), (*columns, image_at, model_at), strict=True)),
-    )
+    names = [spelling for _, spelling in classes.values()]
+    used = dict(zip((*TITLES, "image", "model"), (*columns, image_at, model_at), strict=True))
     table.as_read.layout = "a row for each attack"
     for role, at in used.items():
         table.use(role, [at])
-    for at in sorted(set(range(len(table.header))) - set(used.values())):
-        table.leave_out(at, "not needed")
+    table.leave_out_others(used.values())
     table.as_read.show(list(TITLES), [[names[label] for label in row[:3]] for row in rows[:PREVIEW_ROWS]])
     return Outcomes(names, found[:3], found[3], table.as_read)

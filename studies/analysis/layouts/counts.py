@@ -11,12 +11,12 @@ from oracle.core.numeric import Codes
 from oracle.core.readers.as_read import PREVIEW_COLUMNS, PREVIEW_ROWS
 from oracle.core.readers.classes import label_key
 from oracle.core.readers.column_kinds import counts_rows
-from oracle.core.readers.numbers import MISSING, parse_number
+from oracle.core.readers.numbers import DECIMALS, MISSING, parse_number
 from oracle.core.readers.tables import Table, column_key, from_text_cell
 from studies.analysis.labels import natural_order
 from studies.analysis.layouts.headers import sampled
 from studies.analysis.layouts.titles import ITEM_COLUMNS, kind_of_title
-from studies.analysis.ratings import MANY_CELLS, Counts
+from studies.analysis.ratings import Counts, count_type
 from studies.analysis.reading import Reading, require_few_categories
 
 CATEGORY_WORDS = (
@@ -132,7 +132,7 @@ def _counts(
         if text.lower() in MISSING or text in reading.missing:
             return 0
         # A count is whole, so the mark in 1,250 groups thousands. Only 1,000 could be either.
-        mark = {"point": ".", "comma": ","}.get(reading.decimal, "")
+        mark = DECIMALS.get(reading.decimal, "")
         if not mark and THOUSANDS.fullmatch(text):
             return NOT_A_COUNT if text.endswith("000") or "." in text else int(text.replace(",", ""))
         number = parse_number(text, mark)
@@ -160,7 +160,7 @@ def _counts(
     if len(rows) > 3 and _is_total(rows[-1], rows[:-1], width):
         table.as_read.warnings.append("Left out the last row, which holds the totals.")
         rows.pop()
-    counts = np.zeros((len(rows), width), dtype=np.int32 if len(rows) * width > MANY_CELLS else np.int64)
+    counts = np.zeros((len(rows), width), dtype=count_type(len(rows), width))
     for line, (where, values) in zip(counts, rows, strict=True):
         np.add.at(line, where, values)
     return counts
