@@ -2,7 +2,7 @@ FROM python:3.12-slim
 
 RUN useradd --create-home --uid 1000 sightjury && install -d -o sightjury -m 700 /data
 COPY . /source
-RUN pip install --no-cache-dir '/source[postgresql,redis,s3]' && rm -r /source
+RUN pip install --no-cache-dir '/source[huggingface,onnx,postgresql,redis,s3]' && rm -r /source
 
 USER sightjury
 WORKDIR /data

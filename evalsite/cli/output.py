@@ -13,7 +13,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from oracle.core.estimate import Estimate
+from sightjury.feedback import Feedback
 
 if TYPE_CHECKING:
     from oracle.core.readers.as_read import AsRead
@@ -81,13 +81,6 @@ def print_table(table: "ReportTable") -> None:
     click.echo(textwrap.fill(printable(table.notes), 100))
 
 
-def in_words(estimate: Estimate, form: str = ".3f") -> str:
-    if estimate.value is None:
-        return f"undefined: {estimate.reason}"
-    interval = f"95% interval {estimate.ci[0]:{form}} to {estimate.ci[1]:{form}}" if estimate.ci else ""
-    return f"{estimate.value:{form}}  ({'; '.join(filter(None, [interval, estimate.reason]))})"
-
-
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a `report(done, total)` function. It draws a bar in a terminal, and otherwise logs an occasional line."""
@@ -104,3 +97,19 @@ def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
                 logged_at = time.monotonic()
 
         yield report
+
+
+class Terminal(Feedback):
+    """This feedback makes the library speak as a command does."""
+
+    def show_warning(self, message: str) -> None:
+        warn(message)
+
+    def read(self, name: object, as_read: "AsRead") -> None:
+        print_reading(name, as_read)
+
+    def worded(self, message: str) -> str:
+        return message
+
+    def progress(self, activity: str) -> Any:
+        return progress(activity)

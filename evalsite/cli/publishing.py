@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.destinations import require_writable
 from evalsite.cli.output import print_json, print_table, printable, warn
 from evalsite.config import datadir
 from oracle.core.errors import InputError
+from sightjury.folders import require_writable
 
 if TYPE_CHECKING:
     from studies.publishing.exports import Exporter

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.output import decimal_option, encoding_option, json_option, print_reading, warn
+from evalsite.cli.output import Terminal, decimal_option, encoding_option, json_option
 from evalsite.cli.site_options import Command
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES
 
@@ -65,17 +65,19 @@ def mask_options(command: Command) -> Command:
     return command
 
 
-def load_ratings(options: dict[str, Any], *, whole: bool = False) -> tuple["RatingsFile", "Reading"]:
+def reading_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the flags as the library's arguments, and have it speak as a command does."""
     from oracle.core.readers.tables import split_list
-    from studies.analysis.ratings_file import Reading, read_ratings
+    from sightjury.ratings import RatingOptions
 
     lists = {name: [part for each in options[name] for part in split_list(each)] for name in ("columns", "missing")}
-    reading, file = (
-        Reading.of(options | lists | {"categories": split_list(options["categories"] or "")}),
-        options["file"],
-    )
-    found = read_ratings(file, reading, whole=whole)
-    print_reading(file, found.as_read)
-    if found.simulated:
-        warn(f"{file}: these answers come from simulated raters.")
-    return found, reading
+    given = {name: options[name] for name in RatingOptions.__annotations__ if name in options}
+    return given | lists | {"categories": split_list(options["categories"] or ""), "feedback": Terminal()}
+
+
+def load_ratings(options: dict[str, Any], *, whole: bool = False) -> tuple["RatingsFile", "Reading"]:
+    from sightjury.ratings import read
+    from studies.analysis.reading import Reading
+
+    reading = Reading.of(options | reading_options(options))
+    return read(options["file"], reading, Terminal(), whole=whole), reading

@@ -22,6 +22,12 @@ class Estimate(JsonResult):
     def undefined(cls, reason: str) -> Self:
         return cls(None, None, reason)
 
+    def in_words(self, form: str = ".3f") -> str:
+        if self.value is None:
+            return f"undefined: {self.reason}"
+        interval = f"95% interval {self.ci[0]:{form}} to {self.ci[1]:{form}}" if self.ci else ""
+        return f"{self.value:{form}}  ({'; '.join(filter(None, [interval, self.reason]))})"
+
 
 def in_digits(value: float, digits: int = 3) -> str:
     text = f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value:z#.{digits}g}".removesuffix(".")

@@ -3,6 +3,7 @@
 Each definition's `function` names its code in `oracle.engine.attribution`.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,6 +11,8 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.json_form import JsonResult, Key
 
 PAPER_THRESHOLD = 0.2
+OWN_PREFIX = "own:"  # starts the name of a method that a user brought
+OWN_METHOD = re.compile(rf"{OWN_PREFIX}[\w.-]{{1,60}}")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class AttributionMethod:
     gives_logits: bool = False
     fallback: str = ""  # the method to use where `function` raises IncompleteAttributionError for a model
     follows_pixels: bool = True  # whether its maps are made at the pixels, and so change with brightness and contrast
+    needs_gradients: bool = True
 
     @property
     def reads_layers(self) -> bool:
@@ -102,6 +106,14 @@ METHOD_DEFINITIONS = {
             follows_pixels=False,
         ),
         AttributionMethod("saliency", "Saliency", "captum_methods.saliency", uses_reference=False),
+        AttributionMethod(
+            "occlusion",
+            "Occlusion",
+            "captum_methods.occlusion",
+            uses_reference=True,
+            follows_pixels=False,
+            needs_gradients=False,
+        ),
     )
 }
 RECIPE_DEFINITIONS = {
@@ -158,7 +170,8 @@ class Explanation(JsonResult):
     layers: Annotated[str, Key(omit=("",))] = ""  # names with commas between; blank lets the method choose
 
     def __post_init__(self) -> None:
-        require_choice("attribution method", self.method, METHOD_DEFINITIONS)
+        if not self.is_own:
+            require_choice("attribution method", self.method, METHOD_DEFINITIONS)
         require_choice("mask recipe", self.recipe, RECIPE_DEFINITIONS)
         require_choice("reference", self.reference, REFERENCE_DEFINITIONS)
         object.__setattr__(self, "layers", ",".join(sorted(set(self.layers.replace(",", " ").split()))))
@@ -175,8 +188,18 @@ class Explanation(JsonResult):
         return self.layers.split(",") if self.layers else []
 
     @property
+    def is_own(self) -> bool:
+        return bool(OWN_METHOD.fullmatch(self.method))
+
+    @property
     def method_definition(self) -> AttributionMethod:
-        return METHOD_DEFINITIONS[self.method]
+        """Return the method's definition. Of a user's own, only the name is known."""
+        if not self.is_own:
+            return METHOD_DEFINITIONS[self.method]
+        title = f"A custom attribution ({self.method.removeprefix(OWN_PREFIX)})"
+        return AttributionMethod(
+            self.method, title, "", False, ("layers",), follows_pixels=False, needs_gradients=False
+        )
 
     @property
     def recipe_definition(self) -> MaskRecipe:
@@ -197,6 +220,7 @@ class Explanation(JsonResult):
 
 
 DEFAULT_EXPLANATION = Explanation("layers", "regions")
+RELEASE_1_METHODS = ("deeplift", "integrated-gradients", "grad-cam", "saliency")
 PAPER_NOTICE = (
     "A threshold, method or reference was given with no recipe, so the masks use the “paper” recipe. "
     "Name the recipe “regions” for the default masks, or “paper” to keep these."
@@ -218,7 +242,7 @@ def choose_explanation(
     """
     given = {"method": method, "recipe": recipe, "reference": reference, "layers": layers}
     named = {setting: value for setting, value in given.items() if value}
-    is_default = recipe == DEFAULT_EXPLANATION.recipe or method == DEFAULT_EXPLANATION.method or layers
+    is_default = recipe == DEFAULT_EXPLANATION.recipe or (method and method not in RELEASE_1_METHODS) or layers
     is_paper = not is_default and (named or has_threshold)
     rest = calibrated or (Explanation() if is_paper else DEFAULT_EXPLANATION)
     notice = PAPER_NOTICE if is_paper and not recipe and not calibrated else ""

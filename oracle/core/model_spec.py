@@ -1,5 +1,6 @@
 """This module names models without loading them, and defines the networks that can be trained here."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,12 +61,14 @@ TABLE_NETWORK_DEFINITIONS = {
 TRAINABLE = {name: str(network) for name, network in IMAGE_NETWORK_DEFINITIONS.items()}
 TABLE_NETWORKS = {name: network.title for name, network in TABLE_NETWORK_DEFINITIONS.items()}
 WEIGHT_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
+WHOLE_MODEL_ENDINGS = (".onnx", ".zip")  # a zip holds a folder that transformers saved
+TIMM_HUB = ("hf-hub:", "hf_hub:")
 SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A model spec names a timm, torchvision or built-in architecture, or a `package.module:factory`.
+    """A model spec names an architecture, a Hugging Face model or its folder, or a `package.module:factory`.
 
     A field that is None takes the model's own value.
     """
@@ -79,11 +82,15 @@ class ModelSpec:
     channels: int | None = None
     output: str = ""  # which of the network's outputs holds its scores, by name or by position from 0
     weights_key: str = ""  # which of a checkpoint's sets of weights to use
+    width: int | None = None  # of an input that is not square; `size` is then its height
+    explain: str = ""  # the one label to test in a multi-label model, by name or by number
 
     def __post_init__(self) -> None:
         if self.channels not in (None, 1, 3):
             raise InputError("A model takes 1 channel, for grey images, or 3 for colour.")
-        if self.size is not None and not SMALLEST_SIDE <= self.size <= LARGEST_SIDE:
+        if self.width is not None and self.size is None:
+            raise InputError("An input's width needs its height too.")
+        if not all(side is None or SMALLEST_SIDE <= side <= LARGEST_SIDE for side in (self.size, self.width)):
             raise InputError(f"The input size must lie between {SMALLEST_SIDE} and {LARGEST_SIDE} pixels.")
         if self.mean and not all(0 <= value <= 1 for value in self.mean):
             raise InputError("The mean applies to pixels from 0 to 1; divide a mean in grey levels by 255.")
@@ -92,15 +99,44 @@ class ModelSpec:
 
     @property
     def is_factory(self) -> bool:
-        return ":" in self.name
+        is_drive = re.match(r"[A-Za-z]:[\\/]", self.name)
+        return ":" in self.name and not self.name.startswith(TIMM_HUB) and not is_drive
+
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        return (self.size, self.width or self.size) if self.size else None
+
+    @property
+    def ending(self) -> str:
+        return self.weights.suffix.lower() if self.weights else ""
 
     @property
     def title(self) -> str:
         return ":".join(filter(None, [self.name, self.weights.name if self.weights else ""]))
 
 
+@dataclass(frozen=True)
+class InputHint:
+    """A hint is the shape of a set's first image. A model that states no input size may well take that."""
+
+    height: int
+    width: int
+    channels: int
+    is_model_input: bool = False  # whether the images are tensors, which are used as they are
+
+
+def parse_size(text: str) -> tuple[int | None, int | None]:
+    """Parse `224`, or a height and a width as in `192x256`, into a spec's `size` and `width`."""
+    if not (found := re.fullmatch(r"\s*(?:(\d{1,9})(?:\s*[xX×*,]\s*(\d{1,9}))?)?\s*", text)):
+        raise InputError(f"{text!r} is no input size. Give one side, or the height and the width: 224, or 192x256.")
+    height, width = (None if each is None else int(each) for each in found.groups())
+    return height, width
+
+
 def split_model_argument(text: str) -> tuple[str, Path | None]:
     """Split `name`, `name:weights` or just `weights` into the name and the weights file."""
+    if text.lower().endswith(WHOLE_MODEL_ENDINGS):
+        return "", Path(text)
     if not text.lower().endswith(WEIGHT_ENDINGS):
         return text, None
     name, colon, file = text.rpartition(":")

@@ -1,13 +1,14 @@
 """This module defines each mutation, and how a strength becomes its parameters. The engine applies them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from oracle.core.errors import require_choice
+from oracle.core.errors import InputError, require_choice
 
 Parameters = dict[str, Any]
 Option = TypeVar("Option")
@@ -19,7 +20,13 @@ FAMILIES = {
     "style": "Style",
     "adversarial": "Adversarial",
     "steered": "Steered",
+    "corruption": "Corruption",
+    "own": "Your own",
 }
+OWN_FAMILY = "own"  # of the mutations that users bring, which no table holds
+OWN_NAME = re.compile(r"\w[\w .+-]{0,58}(?<! )")
+SPELLINGS = {"gaussian_noise": "noise", "jpeg_compression": "jpeg", "color": "colour"}
+NO_GRADIENTS = "This model gives no gradient for its input, which an attack needs"
 COLOUR_FAMILIES = ("weather", "style")  # none of their mutations applies to a grey image
 
 
@@ -33,6 +40,10 @@ class ParameterSampler:
 
     def between(self, weakest: float, strongest: float) -> float:
         return round(weakest + self.strength * (strongest - weakest), 4)
+
+    def through(self, *values: float) -> float:
+        """Interpolate between values that stand at even steps of strength, from 0 to 1."""
+        return round(float(np.interp(self.strength, np.linspace(0, 1, len(values)), values)), 4)
 
     def signed(self, weakest: float, strongest: float) -> float:
         return self.between(weakest, strongest) * self.pick((-1, 1))
@@ -65,6 +76,15 @@ class Mutation:
     colour_only: bool = False  # whether it needs colour although its family does not
     preselected: bool = False  # whether the form for a new run ticks it although it is slow
     searches: bool = False  # whether it searches for a low IoU, so that its pairs enter no defect rate
+
+    @property
+    def is_default(self) -> bool:
+        """Tell whether a call that names no mutation gets this one. That is fixed, so scripts keep their runs."""
+        return self.family in ("pixel", "affine", "weather", "style", "adversarial")
+
+    @property
+    def needs_gradients(self) -> bool:
+        return "model" in self.needs
 
     @property
     def needs_colour(self) -> bool:
@@ -148,6 +168,36 @@ def _steering(sampler: ParameterSampler) -> Parameters:
     }
 
 
+# In the corruptions, the last five values are the five severities of ImageNet-C, and the first is milder than those.
+def _gaussian_noise(sampler: ParameterSampler) -> Parameters:
+    return {"sigma": sampler.through(0.02, 0.08, 0.12, 0.18, 0.26, 0.38), "seed": sampler.seed()}
+
+
+def _shot_noise(sampler: ParameterSampler) -> Parameters:
+    return {"photons": sampler.through(250, 60, 25, 12, 5, 3), "seed": sampler.seed()}
+
+
+def _impulse_noise(sampler: ParameterSampler) -> Parameters:
+    return {"share": sampler.through(0.01, 0.03, 0.06, 0.09, 0.17, 0.27), "seed": sampler.seed()}
+
+
+def _jpeg(sampler: ParameterSampler) -> Parameters:
+    return {"quality": round(sampler.through(60, 25, 18, 15, 10, 7))}
+
+
+def _pixelate(sampler: ParameterSampler) -> Parameters:
+    return {"scale": sampler.through(0.85, 0.6, 0.5, 0.4, 0.3, 0.25)}
+
+
+def _defocus_blur(sampler: ParameterSampler) -> Parameters:
+    return {"radius": sampler.through(1.75, 3, 4, 6, 8, 10)}
+
+
+def _motion_blur(sampler: ParameterSampler) -> Parameters:
+    """Draw a centred line, with the spread of ImageNet-C's one-sided one."""
+    return {"sigma": sampler.through(1.25, 1.9, 3.1, 4.9, 6.9, 8.7), "degrees": round(sampler.rng.uniform(-45, 45), 1)}
+
+
 MUTATIONS = {
     mutation.name: mutation
     for mutation in (
@@ -218,13 +268,34 @@ MUTATIONS = {
             needs=("model", "labels", "fill", "decide"),
             searches=True,
         ),
+        Mutation("noise", "corruption", "Gaussian noise", _gaussian_noise, function="corruption.gaussian_noise"),
+        Mutation("shot_noise", "corruption", "Shot noise", _shot_noise, function="corruption.shot_noise"),
+        Mutation("impulse_noise", "corruption", "Impulse noise", _impulse_noise, function="corruption.impulse_noise"),
+        Mutation("jpeg", "corruption", "JPEG", _jpeg, function="corruption.jpeg"),
+        Mutation("pixelate", "corruption", "Pixelation", _pixelate, function="corruption.pixelate"),
+        Mutation("defocus_blur", "corruption", "Defocus blur", _defocus_blur, function="corruption.defocus_blur"),
+        Mutation("motion_blur", "corruption", "Motion blur", _motion_blur, function="corruption.motion_blur"),
     )
 }
-DEFAULT_MUTATIONS = tuple(name for name, mutation in MUTATIONS.items() if not mutation.searches)
+DEFAULT_MUTATIONS = tuple(name for name, mutation in MUTATIONS.items() if mutation.is_default)
+BUILT_IN_FAMILIES = {name: title for name, title in FAMILIES.items() if name != OWN_FAMILY}
 
 
 def mutation_named(name: str) -> Mutation:
     return MUTATIONS[require_choice("mutation", name, MUTATIONS)]
+
+
+def described(name: str) -> Mutation:
+    """Return the definition of a mutation that a run has used. Of a user's own, only the name is known."""
+    return MUTATIONS.get(name) or Mutation(name, OWN_FAMILY, name, lambda sampler: {"seed": sampler.seed()})
+
+
+def require_own_name(name: str) -> str:
+    if not isinstance(name, str) or not OWN_NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a mutation. Use up to 59 letters, digits, spaces, dots and dashes.")
+    if name in MUTATIONS:
+        raise InputError(f"{name!r} is the name of a built-in mutation. Give yours another.")
+    return name
 
 
 def draw_parameters(name: str, strength: float, seed: int, styles: Sequence[str] = BUILT_IN_STYLES) -> Parameters:
@@ -237,8 +308,9 @@ def draw_parameters(name: str, strength: float, seed: int, styles: Sequence[str]
 
 def expand_names(names: Iterable[str]) -> tuple[str, ...]:
     """Return the mutations named alone or by family, in the table's order. `style` is the mutation, not its family."""
-    wanted = {name.strip().lower().replace("color", "colour") for name in names} - {""}
+    given = {name.strip().lower().replace("-", "_") for name in names} - {""}
+    wanted = {SPELLINGS.get(name, name) for name in given}
     for name in sorted(wanted):
-        require_choice("mutation", name, dict.fromkeys([*MUTATIONS, *FAMILIES]))
+        require_choice("mutation", name, dict.fromkeys([*MUTATIONS, *BUILT_IN_FAMILIES]))
     families = wanted - set(MUTATIONS)
     return tuple(name for name, mutation in MUTATIONS.items() if name in wanted or mutation.family in families)

@@ -23,6 +23,7 @@ def fields_of(spec: ModelSpec) -> dict[str, Any]:
     """Return the values of a stored model's fields that say how to load its weights."""
     lists = {name: list(getattr(spec, name) or ()) for name in ("mean", "std", "classes")}
     options = {"channels": spec.channels, "output": spec.output, "weights_key": spec.weights_key}
+    options |= {"width": spec.width, "explain": spec.explain}
     return {"architecture": spec.name, "size": spec.size, "options": options, **lists}
 
 

@@ -7,7 +7,7 @@ from django.urls import reverse
 from oracle.core.explanation import Explanation
 from oracle.core.imaging.images import decode_mask
 from oracle.core.imaging.overlays import CARD_VIEWS, PairPictures
-from oracle.core.mutations import MUTATIONS
+from oracle.core.mutations import described
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.concepts import ConceptChange, compare_concepts
 from oracle.core.runs.records import Verdict
@@ -35,6 +35,7 @@ class Run(Named):
     controls = JSONText(default=list)  # ControlRecords, as dicts
     stored_cutoff = JSONText(null=True)  # a Cutoff, as a dict; null until the control has run
     stored_label_check = JSONText(null=True)  # a LabelCheck, as a dict; null where the images have no labels
+    stored_unfinished = JSONText(null=True)  # an Unfinished, as a dict, for an imported run that had been stopped
 
     notice = ""  # how its settings were read, for whoever has just started it; this is not stored
 
@@ -95,7 +96,7 @@ class Pair(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="pairs")
     number = models.PositiveIntegerField()
     original = models.ForeignKey(Original, models.CASCADE, related_name="pairs")
-    mutation = models.CharField(max_length=20)
+    mutation = models.CharField(max_length=64)
     strength = models.FloatField()
     parameters = JSONText()
     hunted = models.BooleanField()
@@ -132,7 +133,7 @@ class Pair(models.Model):
 
     @property
     def mutation_title(self) -> str:
-        return MUTATIONS[self.mutation].title
+        return described(self.mutation).title
 
     @property
     def sars(self) -> SarsComponents:

@@ -7,6 +7,7 @@ from django.db import models
 from django.urls import reverse
 
 from oracle.core.model_spec import ModelSpec
+from oracle.core.mutations import Mutation
 from oracle.models.datasets import Dataset, FeatureTable
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
@@ -44,6 +45,13 @@ class StoredModel(Uploaded):
     @property
     def weights(self) -> str:
         return f"{self.folder}/weights"
+
+    @property
+    def is_black_box(self) -> bool:
+        return self.file_name.lower().endswith(".onnx")
+
+    def takes(self, mutation: Mutation) -> bool:
+        return not (mutation.needs_colour and self.is_grey) and not (mutation.needs_gradients and self.is_black_box)
 
     @property
     def findings(self) -> dict[str, Any] | None:

@@ -7,6 +7,8 @@ from typing import Any
 from oracle.core.json_form import Inline, JsonResult
 from oracle.core.readers.tables import csv_lines
 from oracle.core.runs.comparison import PairKey, RunComparison, compare, keyed
+from oracle.core.runs.plan import pair_count
+from oracle.core.runs.progress import Unfinished
 from oracle.core.runs.records import ControlRecord, Verdict
 from oracle.core.runs.run_folder import MEASURES, measures_of
 from oracle.core.runs.run_report import RunReport, report_on
@@ -16,7 +18,10 @@ from oracle.models.runs import VERDICT_FILTERS
 from oracle.runs.pair_store import stored_pairs
 
 MOST_COMPARED, CANDIDATES = 6, 10
-OUTCOME_COLUMNS = ("original__source", "mutation", "original__label_name", "verdict", "iou", "hunted", "confirmed")
+OUTCOME_COLUMNS = (
+    *("original__source", "mutation", "original__label_name", "verdict"),
+    *("iou", "hunted", "confirmed", "strength", "l0"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,19 @@ def outcomes_of(run: Run) -> list[Outcome]:
 
 def run_report(run: Run) -> RunReport:
     controls = [ControlRecord(**record) for record in run.controls]
-    return report_on(run.model, run.settings, run.facts, outcomes_of(run), controls, run.cutoff, run.label_check)
+    outcomes = outcomes_of(run)
+    checks = controls, run.cutoff, run.label_check
+    return report_on(run.model, run.settings, run.facts, outcomes, *checks, _unfinished(run, outcomes))
+
+
+def _unfinished(run: Run, outcomes: Sequence[Outcome]) -> Unfinished | None:
+    if not run.dataset:
+        return Unfinished(**run.stored_unfinished) if run.stored_unfinished else None
+    if run.job.is_done:
+        return None
+    planned, quota = pair_count(run.dataset.size, run.settings), run.settings.quota
+    is_full = quota and quota.is_full((pair.same_label, pair.iou) for pair in outcomes)
+    return None if is_full or len(outcomes) >= planned else Unfinished(planned)
 
 
 def clearest_defect(runs: Sequence[Run]) -> Pair | None:
@@ -73,5 +90,5 @@ def pairs_csv(run: Run) -> Iterator[str]:
 
 
 def _outcome(*row: Any) -> Outcome:
-    source, mutation, class_name, verdict, iou, hunted, confirmed = row
-    return Outcome(source, mutation, class_name, verdict != Verdict.LABEL_CHANGED, iou, hunted, confirmed)
+    source, mutation, class_name, verdict, *others = row
+    return Outcome(source, mutation, class_name, verdict != Verdict.LABEL_CHANGED, *others)

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from django.conf import settings
 
 from oracle.core.model_spec import ModelSpec
-from oracle.core.runs.plan import ImageTask, control_sources, cutoff_sources
+from oracle.core.runs.plan import ImageTask, control_sources, cutoff_sources, remaining_tasks
 from oracle.core.runs.reliance import Cutoff
 from oracle.core.runs.run_folder import StoredPair
 from oracle.engine.devices import pick_device
@@ -96,8 +96,7 @@ def _remaining_tasks(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:
     """Return the tasks without the pairs that an earlier attempt at this chunk already stored."""
     numbers = tasks[0].pairs[0].number, tasks[-1].pairs[-1].number
     made = set(run.pairs.filter(number__range=numbers).values_list("number", flat=True))
-    left = (replace(task, pairs=tuple(pair for pair in task.pairs if pair.number not in made)) for task in tasks)
-    return [task for task in left if task.pairs]
+    return remaining_tasks(tasks, made)
 
 
 def _add_round(run: Run, lease: Lease) -> bool:

@@ -14,7 +14,8 @@ from django.core.files import File
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import decode_image
 from oracle.core.readers.archives import Member, check_totals, is_hidden
-from oracle.core.runs.run_folder import RunDescription, StoredPair, read_pairs
+from oracle.core.runs.reliance import MovedRegions
+from oracle.core.runs.run_folder import RunDescription, StoredPair, read_pairs, whole_rows
 from oracle.models import Run
 from oracle.platform import storage
 from oracle.platform.jobs import queue
@@ -37,6 +38,7 @@ def import_run(*, name: str, archive: "File[bytes]", user: User | None) -> Run:
             controls=[asdict(record) for record in description.controls],
             stored_cutoff=description.cutoff and asdict(description.cutoff),
             stored_label_check=description.label_check and description.label_check.as_json(),
+            stored_unfinished=description.unfinished and description.unfinished.as_json(),
             created_by=user,
         )
 
@@ -46,7 +48,8 @@ def read_upload(lease: Lease) -> None:
     if not lease.chunk.size or lease.chunk.done < lease.chunk.size:
         lease.announce("Reading the pairs")
         with storage.open_stored(uploads[0]["key"]) as file, _folder_in(file) as read:
-            table = read("pairs.csv")
+            description = RunDescription.from_json(read("run.json"))
+            table = whole_rows(read("pairs.csv"), description)
             expected, done = table.count(b"\n"), 0
             pairs = map(_require_valid_images, read_pairs(table, read, run.settings.threshold))
             while batch := list(islice(pairs, BATCH)):
@@ -55,7 +58,8 @@ def read_upload(lease: Lease) -> None:
         if not done:
             raise InputError("pairs.csv holds no pairs.")
         with lease.writing(done=done, size=done):
-            pass
+            lacking = description.lacking(done)
+            Run.objects.filter(pk=run.pk).update(stored_unfinished=lacking and lacking.as_json())
     storage.delete_uploads(uploads)
 
 
@@ -65,7 +69,9 @@ def _require_valid_images(stored: StoredPair) -> StoredPair:
     files = pair.original.image, pair.image, pair.mask, pair.mutated_mask, pair.drawn_mask or pair.mask
     try:
         sizes = {decode_image(data).size for data in files}
-    except InputError as error:
+        if pair.reliance and isinstance(pair.reliance.movement, MovedRegions):
+            sizes |= {mask.shape[::-1] for mask in pair.reliance.movement.masks()}
+    except (ValueError, TypeError) as error:
         raise InputError(f"An image of pair {pair.number} cannot be read: {error}.") from error
     if len(sizes) > 1:
         raise InputError(f"The images and masks of pair {pair.number} differ in size.")

@@ -1,6 +1,5 @@
 """This module embeds pictures and static files in reports that are saved as a single HTML file."""
 
-import base64
 from pathlib import Path
 
 from django import template
@@ -8,10 +7,6 @@ from django.contrib.staticfiles import finders
 from django.utils.safestring import SafeString, mark_safe
 
 register = template.Library()
-
-
-def data_url(data: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 @register.simple_tag

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.explanation import METHODS, RECIPES, REFERENCES
+from oracle.core.explanation import METHODS, OWN_METHOD, RECIPES, REFERENCES
 from oracle.core.numeric import Codes, Flags
 from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
 from oracle.core.readers.classes import label_key
@@ -149,9 +149,14 @@ def _gather(table: Table, roles: Sequence[int], reading: Reading, whole: bool, o
     masks = {
         title: value
         for title, value in masks.items()
-        if title != "layers" and value in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS)
+        if title != "layers" and (value in (*METHODS, *RECIPES, *REFERENCES, *OWN_QUESTIONS) or _is_own_method(value))
     }
-    if masks.get("method") == "layers" and len(layers := values_by_column.get("layers", ())) == 1 and layers[0]:
+    method = masks.get("method", "")
+    if (
+        (method == "layers" or _is_own_method(method))
+        and len(layers := values_by_column.get("layers", ())) == 1
+        and layers[0]
+    ):
         masks["layers"] = layers[0]
     everyone = ratings if counted.all() else everyone.where(kept)
     question = asked if (asked := masks.pop("question", "")) in OWN_QUESTIONS else ""
@@ -234,6 +239,10 @@ def _describe(table: Table, ratings: Ratings, roles: dict[str, Sequence[int | No
     if first.metric is not None:
         shown["metric"] = ["" if np.isnan(value) else f"{value:.10g}" for value in first.metric]
     table.as_read.show(list(shown), list(zip(*shown.values(), strict=True)))
+
+
+def _is_own_method(name: str) -> bool:
+    return bool(OWN_METHOD.fullmatch(name))
 
 
 def _name_key(name: str) -> str:

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from django.db.models import Count, Max, Min, Sum
 from django.utils import timezone
 
+from oracle.core.imaging.overlays import data_url
 from oracle.core.json_form import Hidden, Inline, JsonResult, Key
 from oracle.core.reporting.drawing import MEDIA_TYPES, render
-from oracle.templatetags.embedding import data_url
 from studies.analysis.calibration import bin_edges, calibrate
 from studies.analysis.figures import score_curve
 from studies.analysis.labels import category_scores

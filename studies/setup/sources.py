@@ -6,7 +6,7 @@ from operator import or_
 from typing import Any
 
 from oracle.core.errors import InputError
-from oracle.core.mutations import MUTATIONS
+from oracle.core.mutations import described
 from oracle.core.readers.tables import column_key
 from oracle.core.runs.records import Verdict
 from oracle.core.sars import SarsComponents
@@ -121,7 +121,7 @@ def _run_pairs(run: Run, design: Design) -> Iterator[Fields]:
             "source": source,
             "label": label,
             "model": run.model,
-            "family": MUTATIONS[mutation].family,
+            "family": described(mutation).family,
             "mutation": mutation,
             "numbers": {name: value for name, value in numbers.items() if value is not None},
         }

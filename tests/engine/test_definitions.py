@@ -84,7 +84,7 @@ def no_parameters(sampler):
 def test_every_definition_names_a_function():
     for table, package in TABLES:
         assert all(callable(function_of(definition, package)) for definition in table.values())
-    assert {mutation.family for mutation in MUTATIONS.values()} == set(FAMILIES)
+    assert {mutation.family for mutation in MUTATIONS.values()} == set(FAMILIES) - {"own"}
     assert {method.fallback for method in METHOD_DEFINITIONS.values()} <= {"", *METHOD_DEFINITIONS}
 
 

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 import torch
-from scipy import ndimage
+from scipy import ndimage, stats
+from torchvision.io import decode_jpeg, encode_jpeg
 
 from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.iou import iou
-from oracle.core.mutations import MUTATIONS, draw_parameters
+from oracle.core.mutations import DEFAULT_MUTATIONS, MUTATIONS, draw_parameters
 from oracle.core.readers.samples import built_in_styles
 from oracle.engine.attribution.explainer import Explainer
-from oracle.engine.mutations import Mutator
+from oracle.engine.mutations import Mutator, corruption
 from oracle.engine.mutations.affine import Movement
 from oracle.engine.mutations.style import Styles, match_colours
 from oracle.engine.tensors import to_arrays, to_tensor
@@ -125,3 +126,54 @@ def test_carlini_wagner_changes_the_label_of_the_saved_image(mutate, model):
 def test_colour_transfer_takes_the_styles_mean_and_covariance():
     found, style = match_colours(IMAGES[:1], IMAGES[1:2])[0].flatten(1), IMAGES[1].flatten(1)
     torch.testing.assert_close((found.mean(1), found.cov()), (style.mean(1), style.cov()), rtol=0, atol=1e-3)
+
+
+def test_a_call_that_names_no_mutation_gets_those_of_release_1():
+    assert " ".join(DEFAULT_MUTATIONS) == (
+        "blur brightness contrast rotation scale translation shear rain snow fog cloud style colour fgsm bim pgd cw"
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "severities"),
+    [
+        ("noise", "sigma", [0.08, 0.12, 0.18, 0.26, 0.38]),
+        ("shot_noise", "photons", [60, 25, 12, 5, 3]),
+        ("impulse_noise", "share", [0.03, 0.06, 0.09, 0.17, 0.27]),
+        ("jpeg", "quality", [25, 18, 15, 10, 7]),
+        ("pixelate", "scale", [0.6, 0.5, 0.4, 0.3, 0.25]),
+        ("defocus_blur", "radius", [3, 4, 6, 8, 10]),
+    ],
+)
+def test_each_fifth_of_strength_is_a_severity_of_imagenet_c(kind, key, severities):
+    assert [draw_parameters(kind, step / 5, 0)[key] for step in range(1, 6)] == severities
+
+
+def test_the_noises_have_their_distributions():
+    grey = torch.full((1, 3, 200, 200), 102 / 255)
+    gaussian = corruption.gaussian_noise(grey, [{"sigma": 0.1, "seed": 0}])
+    assert stats.kstest(gaussian.flatten(), "norm", (0.4, 0.1)).pvalue > 0.01
+    counts = (corruption.shot_noise(grey, [{"photons": 10, "seed": 0}]) * 10).round().long().flatten()
+    assert (counts.bincount()[:9] / len(counts)).tolist() == pytest.approx(stats.poisson.pmf(range(9), 4), abs=0.004)
+    impulse = corruption.impulse_noise(grey, [{"share": 0.2, "seed": 0}])
+    assert [float((impulse == value).float().mean()) for value in (0, 1)] == pytest.approx([0.1, 0.1], abs=0.004)
+
+
+def test_jpeg_and_pixelation_match_other_libraries(mutate):
+    expected = decode_jpeg(encode_jpeg(torch.from_numpy(picture().copy()).permute(2, 0, 1), 20)).permute(1, 2, 0)
+    assert np.abs(first(mutate("jpeg", [{"quality": 20}] * 3)) - expected.numpy()).mean() < 0.5
+    blocks = picture().reshape(8, 4, 8, 4, 3).mean((1, 3)).repeat(4, 0).repeat(4, 1)
+    assert np.abs(first(mutate("pixelate", [{"scale": 0.25}] * 3)) - blocks).max() <= 1
+
+
+def test_the_blurs_spread_a_point_into_a_disc_and_a_centred_line():
+    point = torch.zeros(1, 1, 224, 224)
+    point[..., 100, 100] = 1
+    disc = corruption.defocus_blur(point, [{"radius": 8}])[0, 0]
+    assert (float(disc.sum()), 1 / float(disc[100, 100])) == pytest.approx((1, np.pi * 8**2), rel=0.01)
+    line = corruption.motion_blur(point, [{"sigma": 5, "degrees": 30}])[0, 0].numpy()
+    spread = np.cov(np.indices(line.shape).reshape(2, -1), aweights=line.ravel(), ddof=0)
+    (across, along), directions = np.linalg.eigh(spread)
+    assert ndimage.center_of_mass(line) == pytest.approx((100, 100), abs=1e-3)
+    assert (along**0.5, -directions[0, 1] / directions[1, 1]) == pytest.approx((5, np.tan(np.pi / 6)), rel=0.06)
+    assert across < 0.25

@@ -52,7 +52,9 @@ def test_each_form_of_scores_gives_the_plain_models_probabilities(name, said):
     for pixels in (PIXELS, PIXELS[:1]):
         torch.testing.assert_close(model(pixels).softmax(1), bands.plain(pixels).softmax(1))
     assert said in " ".join(model.as_read.notes)
-    assert model.as_read.warnings == []
+    assert ["--explain" in each for each in model.as_read.warnings] == [True] * (
+        name in ("sigmoids", "averaged_sigmoids")
+    )
 
 
 @pytest.mark.parametrize("name", ["one_logit", "one_probability"])
@@ -119,7 +121,7 @@ def test_a_backbone_is_no_classifier(name):
 
 
 def test_unusual_classifiers_load():
-    assert load("squeezenet", __name__, size=32).as_read.warnings == []
+    assert load("squeezenet", __name__, size=32, mean=(0.5,)).as_read.warnings == []
     assert load("own_head", __name__).as_read.warnings == []
     framing = load("grey_vit", __name__).framing
     assert (framing.width, framing.channels) == (32, 1)

@@ -23,7 +23,7 @@ def install_the_wheel(folder):
     assert Path(where.strip()).is_relative_to(packages)
 
     packed = set(zipfile.ZipFile(wheel).namelist())
-    for part in ("evalsite", "oracle", "studies", "templates", "static"):
+    for part in ("sightjury", "evalsite", "oracle", "studies", "templates", "static"):
         start = "evalsite/" if part in ("templates", "static") else ""
         files = (path for path in (ROOT / part).rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         assert {start + path.relative_to(ROOT).as_posix() for path in files} <= packed

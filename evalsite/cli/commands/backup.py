@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from evalsite.cli.destinations import require_writable
 from evalsite.cli.output import json_option, progress
 from evalsite.cli.site_options import data_dir_option, open_site
 from evalsite.cli.upkeep import report_backup
 from oracle.core.errors import InputError
+from sightjury.folders import require_writable
 
 
 @click.command("backup")

@@ -2,10 +2,12 @@ from typing import Any
 
 import click
 
-from evalsite.cli.model_options import accuracy_row, check_masks, explanation_of, model_options, subject_of
-from evalsite.cli.output import in_words, print_json, print_rows
+from evalsite.cli.model_options import accuracy_row, mask_choices, model_options
+from evalsite.cli.output import Terminal, print_json, print_rows
 from oracle.core.runs.settings import MAX_CONTROL_IMAGES, RunSettings
 from oracle.core.runs.summary import faithfulness
+from sightjury.choices import masks_of
+from sightjury.subjects import open_subject
 
 
 @click.command("faithfulness")
@@ -20,12 +22,13 @@ def command(limit: int, **options: Any) -> None:
     hidden. A large mask passes both tests trivially, so compare them with the area and with the control, which uses
     another image's mask.
     """
-    with subject_of(options) as subject:
+    masks = masks_of(**mask_choices(options))
+    with open_subject(options["model"], options["images"], options, Terminal(), options["seed"]) as subject:
         # The settings require a mutation, but it is unused because no pair is made.
-        settings = RunSettings(("blur",), seed=options["seed"], explanation=explanation_of(options), controls=limit)
-        with subject.runner(settings) as runner:
+        settings = RunSettings(("blur",), seed=options["seed"], explanation=masks.explanation, controls=limit)
+        with subject.runner(settings, own_method=masks.own_method) as runner:
             check = subject.check_labels(runner)
-            result = faithfulness(check_masks(subject, runner, settings, pairs=0))
+            result = faithfulness(subject.check_masks(runner, settings, pairs=0))
     assert result is not None  # an image set is never empty
     if options["as_json"]:
         used = {"method": runner.facts.method, "recipe": settings.explanation.recipe, "layers": runner.facts.layers}
@@ -39,12 +42,12 @@ def command(limit: int, **options: Any) -> None:
             **accuracy_row(check),
             "Images": result.images,
             "Area": f"{result.area:.1%}",
-            "Keep": in_words(result.keep, ".1%"),
-            "Remove": in_words(result.remove, ".1%"),
-            "Control keep": in_words(result.control_keep, ".1%"),
-            "Control remove": in_words(result.control_remove, ".1%"),
-            "Keep, blurred fill": in_words(result.keep_blurred, ".1%"),
-            "Remove, blurred fill": in_words(result.remove_blurred, ".1%"),
+            "Keep": result.keep.in_words(".1%"),
+            "Remove": result.remove.in_words(".1%"),
+            "Control keep": result.control_keep.in_words(".1%"),
+            "Control remove": result.control_remove.in_words(".1%"),
+            "Keep, blurred fill": result.keep_blurred.in_words(".1%"),
+            "Remove, blurred fill": result.remove_blurred.in_words(".1%"),
             **{f"{title} IoU": "undefined" if iou is None else f"{iou:.2f}" for title, iou in baselines.items()},
         }
     )

@@ -3,10 +3,10 @@ from typing import Any
 
 import click
 
-from evalsite.cli.destinations import require_writable
 from evalsite.cli.publishing import OUT, print_report, require_exportable, use_templates, write_export
 from evalsite.cli.ratings_options import load_ratings, mask_options, ratings_options
 from oracle.core.errors import InputError
+from sightjury.folders import require_writable
 
 
 @click.command("report")

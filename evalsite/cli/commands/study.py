@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option, warn
+from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option, warn
 from evalsite.cli.publishing import OUT, print_report, require_exportable, write_export
 from evalsite.cli.site_options import data_dir_option, open_site, project_option
 
@@ -126,8 +126,8 @@ def plan(study: "Study", as_json: bool) -> None:
             "Counted answers": f"{found.answers:,}, in {found.trials:,} trials",
             "Raters": f"{found.raters:,}, for {found.minutes_each:.0f} minutes each",
             "Cost": f"{found.cost:,.2f} {pay.currency}, at {pay.hourly_rate:g} an hour",
-            "Interval width (simulated)": in_words(width) if width.value is None else f"{width.value:.3g}",
-            "Attentive excluded (simulated)": in_words(found.attentive_excluded, ".1%"),
+            "Interval width (simulated)": width.in_words() if width.value is None else f"{width.value:.3g}",
+            "Attentive excluded (simulated)": found.attentive_excluded.in_words(".1%"),
         }
     )
 

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from evalsite.cli.destinations import require_writable
 from evalsite.cli.model_options import device_option, image_options, reading
-from evalsite.cli.output import in_words, json_option, print_json, print_rows, progress, seed_option
+from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TRAINABLE
+from sightjury.folders import require_writable
 
 
 @click.command("train")
@@ -51,7 +51,7 @@ def command(
     print_rows(
         {
             "Trained on": f"{trained.training_images:,} images in {len(trained.classes)} classes",
-            "Accuracy": f"{in_words(trained.accuracy, '.1%')} on {trained.held_out_images:,} held-out images",
+            "Accuracy": f"{trained.accuracy.in_words('.1%')} on {trained.held_out_images:,} held-out images",
             "Use it with": f"--model {out}",
         }
     )

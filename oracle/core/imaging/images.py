@@ -35,6 +35,7 @@ class Framing:
     crop: float = 1.0
     interpolation: str = "bilinear"
     squash: bool = False  # whether each side is scaled on its own, which changes the aspect ratio
+    rounds_down: bool = False  # whether an odd margin is split as transformers splits it, and not as torchvision does
 
     def __post_init__(self) -> None:
         require_choice("interpolation", self.interpolation, INTERPOLATIONS)
@@ -47,7 +48,8 @@ class Framing:
             scale = max(outer_width / image.width, outer_height / image.height)
             outer_width = max(outer_width, int(image.width * scale))
             outer_height = max(outer_height, int(image.height * scale))
-        left, top = round((outer_width - self.width) / 2), round((outer_height - self.height) / 2)
+        whole = int if self.rounds_down else round
+        left, top = whole((outer_width - self.width) / 2), whole((outer_height - self.height) / 2)
         across, down = image.width / outer_width, image.height / outer_height
         # Resample only the kept box, so that a thin panorama is not scaled up whole.
         box = (

@@ -1,5 +1,6 @@
 """This module draws decisions (the masks of what a model relied on) on their images."""
 
+import base64
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from scipy import ndimage
 
 from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
 from oracle.core.runs.concepts import compare_concepts
-from oracle.core.runs.reliance import HIDDEN_VIEWS, Affine, hidden_images
+from oracle.core.runs.reliance import HIDDEN_VIEWS, Moved, hidden_images
 
 SMALLEST_SIDE = 224
 HIDDEN_GREY = 128
@@ -31,7 +32,7 @@ class PairPictures:
     mask: bytes
     mutated_mask: bytes
     drawn_mask: bytes | None  # the mutated mask in the mutated image's frame, where that differs
-    movement: Affine | None = None
+    movement: Moved | None = None
 
     def image(self, *, mutated: bool) -> Pixels:
         return decode_pixels(self.mutated() if mutated else self.original())
@@ -107,6 +108,10 @@ def encode_jpeg(pixels: Pixels) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=90, subsampling=0)
     return buffer.getvalue()
+
+
+def data_url(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def _dimmed(pixels: Pixels) -> Pixels:

@@ -42,13 +42,13 @@ def open_images(
     path: Path, on_progress: Callable[[int, int], None] = lambda done, total: None, reading: ImageReading | None = None
 ) -> Iterator[ImageSet]:
     with tempfile.TemporaryFile() as file:
-        spool = _Spool(file)
+        spool = Spool(file)
         found = collect(files_at(path), spool.keep, on_progress, reading=reading)
         found.require_images(str(path))
         yield ImageSet(found.entries, found.skipped, spool.read, found.as_read)
 
 
-class _Spool:
+class Spool:
     """A spool keeps images from archives and arrays in one temporary file. Plain files are read where they are."""
 
     def __init__(self, file: IO[bytes]) -> None:

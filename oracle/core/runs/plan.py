@@ -3,8 +3,8 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from oracle.core.errors import InputError
 from oracle.core.readers.limits import MAX_PAIRS
 from oracle.core.runs.reliance import CONTROL_IMAGES
 from oracle.core.runs.settings import RunSettings
+
+FEWEST_READ = 60  # enough for the control, and for a check of the model's accuracy
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,20 @@ def control_sources(images: int, pairs: int, settings: RunSettings) -> list[int]
 def cutoff_sources(images: int, settings: RunSettings) -> list[int]:
     """Return the images of the control that sets the cutoff for confirming a defect."""
     return _shuffled(images, settings.seed)[:CONTROL_IMAGES]
+
+
+def used_sources(images: int, settings: RunSettings) -> set[int] | None:
+    """Return the images that a run can come to read, or None for all. The first shows the model's likely input size."""
+    if settings.pairs is None:
+        return None
+    controls = len(control_sources(images, settings.pairs, settings))
+    return {0, *_shuffled(images, settings.seed)[: max(settings.pairs, controls, FEWEST_READ)]}
+
+
+def remaining_tasks(tasks: Sequence[ImageTask], made: Container[int]) -> list[ImageTask]:
+    """Return the tasks without the pairs whose numbers have been made."""
+    left = (replace(task, pairs=tuple(pair for pair in task.pairs if pair.number not in made)) for task in tasks)
+    return [task for task in left if task.pairs]
 
 
 def stable_seed(*parts: object) -> int:

@@ -4,6 +4,7 @@ The original's decision has the *old* regions, and the mutated image's has the *
 gives four hidden images.
 """
 
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from math import sqrt
@@ -14,7 +15,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import stdtrit
 
-from oracle.core.imaging.images import Mask, Pixels
+from oracle.core.imaging.images import Mask, Pixels, decode_mask, encode_png
 
 HIDDEN_VIEWS = {
     "original-without-old": "The original without its own regions",
@@ -26,6 +27,27 @@ FILL_SIGMA = 0.12  # as a share of the image's side
 CONTROL_IMAGES = 12
 FALSE_ALARMS, LEAST_SHARE = 0.01, 0.25
 Affine = tuple[float, ...]  # two rows of three, which take a pixel's (x, y, 1) in the mutated image to the original
+
+
+@dataclass(frozen=True)
+class MovedRegions:
+    """These are the old and the new regions in the mutated image's frame, as PNGs in base 64.
+
+    They stand in for a matrix, because a user's own mutation may move pixels in any way.
+    """
+
+    old: str
+    new: str
+
+    @classmethod
+    def of(cls, old: Mask, new: Mask) -> Self:
+        return cls(*(b64encode(encode_png(region)).decode() for region in (old, new)))
+
+    def masks(self) -> list[Mask]:
+        return [decode_mask(b64decode(region)) for region in (self.old, self.new)]
+
+
+Moved = Affine | MovedRegions
 
 
 @dataclass(frozen=True)
@@ -46,7 +68,7 @@ class Reliance:
     """A reliance holds the model's answers on a pair's four hidden images, in the order of HIDDEN_VIEWS."""
 
     answers: tuple[Answer, ...]
-    movement: Affine | None = None  # for a mutation that moves pixels
+    movement: Moved | None = None  # for a mutation that moves pixels
 
     @property
     def shift(self) -> float:
@@ -66,11 +88,12 @@ class Reliance:
         answers = [
             Answer(str(each["name"]), float(each["probability"]), float(each["loss"])) for each in stored["answers"]
         ]
-        movement = tuple(map(float, stored["movement"] or ()))
+        regions = MovedRegions(**stored["movement"]) if isinstance(stored["movement"], dict) else None
+        movement = () if regions else tuple(map(float, stored["movement"] or ()))
         numbers = [*movement, *(answer.probability + answer.loss for answer in answers)]
         if len(answers) != len(HIDDEN_VIEWS) or len(movement) not in (0, 6) or not np.isfinite(numbers).all():
             raise ValueError("a reliance has four answers and at most one matrix, all finite")
-        return cls(tuple(answers), movement or None)
+        return cls(tuple(answers), regions or movement or None)
 
 
 @dataclass(frozen=True)
@@ -109,10 +132,13 @@ def own_regions(old: Mask, new: Mask) -> tuple[Mask, Mask]:
     return (old, new & ~old) if old.sum() < new.sum() else (old & ~new, new)
 
 
-def hidden_images(images: Sequence[Pixels], masks: Sequence[Mask], movement: Affine | None = None) -> list[Pixels]:
+def hidden_images(images: Sequence[Pixels], masks: Sequence[Mask], movement: Moved | None = None) -> list[Pixels]:
     """Return the four hidden images of an original and its mutation. Both masks are in the original's frame."""
     regions = own_regions(*masks)
-    moved = [_moved(region, movement) for region in regions] if movement else regions
+    if isinstance(movement, MovedRegions):
+        moved = movement.masks()
+    else:
+        moved = [_moved(region, movement) if movement else region for region in regions]
     return [hidden(image, region) for image, both in zip(images, (regions, moved), strict=True) for region in both]
 
 

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from oracle.core.errors import InputError, require_choice
-from oracle.core.mutations import MUTATIONS
+from oracle.core.mutations import MUTATIONS, OWN_FAMILY, described, require_own_name
 from oracle.core.readers.tables import Table, csv_lines, from_text_cell, read_table
 from oracle.core.readers.text import parse_json
 from oracle.core.runs.accuracy import LabelCheck
+from oracle.core.runs.progress import Unfinished
 from oracle.core.runs.records import (
     ControlRecord,
     OriginalRecord,
@@ -48,6 +49,13 @@ class RunDescription:
     controls: Sequence[ControlRecord] = ()
     cutoff: Cutoff | None = None
     label_check: LabelCheck | None = None
+    unfinished: Unfinished | None = None
+    digests: dict[str, str] = field(default_factory=dict)  # of its inputs, which must be the same when it is resumed
+    pairs: int | None = None  # how many it had when it finished
+
+    def lacking(self, rows: int) -> Unfinished | None:
+        """Return what is unfinished, given the rows in pairs.csv. A finished run may have lost some since."""
+        return self.unfinished or (Unfinished(self.pairs) if self.pairs and rows < self.pairs else None)
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -64,11 +72,23 @@ class RunDescription:
             facts, check = RunFacts(**stored["facts"]), LabelCheck.from_json(stored.get("label_check"))
             if not all(isinstance(text, str) for text in (stored["model"], *asdict(facts).values())):
                 raise TypeError("the model and the facts must be text")
-            return cls(stored["model"], settings, facts, controls, cutoff, check)
+            digests, pairs = (
+                dict(stored.get("digests", {})),
+                stored.get("pairs") or stored.get("findings", {}).get("pairs"),
+            )
+            progress = _unfinished(stored), digests, pairs and int(pairs)
+            return cls(stored["model"], settings, facts, controls, cutoff, check, *progress)
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
             raise InputError(f"run.json is not as `sightjury oracle` writes it ({error!r}).") from error
+
+
+def _unfinished(stored: dict[str, Any]) -> Unfinished | None:
+    if "unfinished" not in stored:  # version 1 added its findings at the very end
+        return None if "findings" in stored else Unfinished(stored["settings"].get("pairs"))
+    planned = stored["unfinished"] and stored["unfinished"]["planned_pairs"]
+    return Unfinished(planned and int(planned)) if stored["unfinished"] else None
 
 
 def _settings_in(stored: dict[str, Any]) -> RunSettings:
@@ -94,7 +114,7 @@ def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
         "pair": pair.number,
         "source": stored.source,
         "model": model,
-        "family": MUTATIONS[pair.mutation].family,
+        "family": described(pair.mutation).family,
         "mutation": pair.mutation,
         "parameters": json.dumps(pair.parameters, ensure_ascii=False),
         "label": pair.original.prediction.label,
@@ -119,24 +139,26 @@ def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
 
 
 class RunWriter:
-    """A writer fills a run folder, and replaces any earlier run in it.
+    """A writer fills a run folder, and replaces any earlier run in it unless it `continues` that one.
 
-    Each pair is written as it comes, so a stopped run leaves whole pairs.
+    Each pair is written as it comes, and its row after its files, so a stopped run leaves whole pairs.
     """
 
-    def __init__(self, folder: Path, model: str) -> None:
+    def __init__(self, folder: Path, model: str, *, continues: bool = False) -> None:
         self.folder, self._model = folder, model
         self._written_originals: set[int] = set()
         for part in ("images", "masks"):
             (folder / part).mkdir(parents=True, exist_ok=True)
+        if continues:
+            return
+        replace_file(folder / "pairs.csv", "".join(csv_lines([COLUMNS])).encode())
         for earlier in EARLIER_FILES:
             for path in folder.glob(earlier):
                 path.unlink()
-        (folder / "pairs.csv").write_text("".join(csv_lines([COLUMNS])), encoding="utf-8", newline="")
 
     def describe(self, description: RunDescription, **more: object) -> None:
         text = json.dumps(description.as_json() | more, indent=1, ensure_ascii=False)
-        (self.folder / "run.json").write_text(text, encoding="utf-8")
+        replace_file(self.folder / "run.json", text.encode())
 
     def add(self, stored: StoredPair) -> None:
         pair = stored.pair
@@ -150,7 +172,10 @@ class RunWriter:
         else:
             paths["drawn_mask"] = paths["mutated_mask"]
         for column, data in contents.items():
-            (self.folder / paths[column]).write_bytes(data)
+            if column == "image":  # the pairs from before a stop may already rely on it
+                replace_file(self.folder / paths[column], data)
+            else:
+                (self.folder / paths[column]).write_bytes(data)
         row = {**measures_of(stored, self._model), **paths}
         with (self.folder / "pairs.csv").open("a", encoding="utf-8", newline="") as table:
             table.writelines(csv_lines([[row[column] for column in COLUMNS]]))
@@ -164,6 +189,23 @@ class RunWriter:
             "mutated_mask": f"masks/pair-{number:06}-mutated.png",
             "drawn_mask": f"masks/pair-{number:06}-drawn.png",
         }
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Write a file so that a crash leaves the old one or the new one, and never half of either."""
+    (partial := path.with_name(f".{path.name}.partial")).write_bytes(data)
+    partial.replace(path)
+
+
+def whole_rows(table: bytes, description: RunDescription) -> bytes:
+    """Return pairs.csv without the part of a row that a crash may have left at its end."""
+    if not description.unfinished:
+        return table
+    lines, end, at, quotes = table.split(b"\n")[:-1], 0, 0, 0
+    for line in lines:
+        at, quotes = at + len(line) + 1, quotes + line.count(b'"')
+        end = end if quotes % 2 else at  # a quoted name may hold a line break
+    return table[:end]
 
 
 def read_pairs(data: bytes, read: Callable[[str], bytes], threshold: float) -> Iterator[StoredPair]:
@@ -220,7 +262,7 @@ def _pair(row: _Row, source: int, read: Callable[[str], bytes], threshold: float
     return PairRecord(
         number=int(row.number("pair")),
         original=OriginalRecord(source, before, read(text["image"])),
-        mutation=require_choice("mutation", text["mutation"].lower(), MUTATIONS),
+        mutation=_mutation(text["mutation"], text["family"]),
         strength=row.number("strength", high=1),
         parameters=parameters,
         hunted=require_choice("value of hunted", text["hunted"].lower(), ("yes", "no")) == "yes",
@@ -237,6 +279,11 @@ def _pair(row: _Row, source: int, read: Callable[[str], bytes], threshold: float
         confirmed=_confirmed(text.get("confirmed", "").lower()),
         reliance=_reliance(text.get("reliance", "")),
     )
+
+
+def _mutation(name: str, family: str) -> str:
+    is_own = family.lower() == OWN_FAMILY
+    return require_own_name(name) if is_own else require_choice("mutation", name.lower(), MUTATIONS)
 
 
 def _confirmed(text: str) -> bool | None:

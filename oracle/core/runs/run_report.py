@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from oracle.core.estimate import Estimate
-from oracle.core.explanation import METHODS, REFERENCES, Explanation
+from oracle.core.explanation import REFERENCES, Explanation
 from oracle.core.json_form import Inline, JsonResult, Key, Omittable
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.calibration import CalibratedThreshold
+from oracle.core.runs.progress import Unfinished
 from oracle.core.runs.records import ControlRecord, RunFacts
 from oracle.core.runs.reliance import Cutoff
 from oracle.core.runs.settings import RunSettings
@@ -32,6 +33,8 @@ class _RunReportJson:
     """`device`, `method`, `note`, `preprocessing` and `layers` appear once a worker has loaded the model."""
 
     model: str
+    complete: bool
+    unfinished: Omittable[Unfinished]
     facts: Annotated[dict[str, str], Key(like=RunFacts, inline=True, omit=({},))]
     recipe: str
     threshold: float
@@ -58,6 +61,7 @@ class RunReport(JsonResult):
     calibrated_rate: Estimate | None = None  # the defect rate, with an interval that allows for the threshold's own
     cutoff: Cutoff | None = None
     label_check: LabelCheck | None = None  # None where the images have no labels
+    unfinished: Unfinished | None = None
 
     @property
     def explanation(self) -> Explanation:
@@ -69,8 +73,7 @@ class RunReport(JsonResult):
 
     @property
     def method(self) -> str:
-        method = self.facts.get("method", self.settings.explanation.method)
-        return METHODS.get(method, method)
+        return self.explanation.method_definition.title
 
     @property
     def uses_reference(self) -> bool:
@@ -88,6 +91,13 @@ class RunReport(JsonResult):
     def cautions(self) -> list[str]:
         """Return a warning for each thing that could make the defect rate mislead."""
         found, threshold = self.label_check.warnings if self.label_check else [], self.settings.threshold
+        if self.unfinished:
+            found.insert(0, self.unfinished.caution(self.summary.overall.pairs))
+        if self.summary.unchanged:
+            found.append(
+                f"In {self.summary.unchanged:,} of the pairs, your own mutation changed nothing. They count as "
+                "consistent, and lower the rates. Give a random transform a probability of 1."
+            )
         if self.settings.calibration and self.settings.calibration.simulated:
             found.append(
                 "The threshold comes from simulated raters, so the defect rate says nothing of what people see."
@@ -116,6 +126,8 @@ class RunReport(JsonResult):
     def json_form(self) -> _RunReportJson:
         return _RunReportJson(
             model=self.model,
+            complete=self.unfinished is None,
+            unfinished=self.unfinished,
             facts=self.facts,
             recipe=self.settings.explanation.recipe,
             threshold=self.settings.threshold,
@@ -140,8 +152,11 @@ def report_on(
     controls: Sequence[ControlRecord],
     cutoff: Cutoff | None = None,
     label_check: LabelCheck | None = None,
+    unfinished: Unfinished | None = None,
 ) -> RunReport:
     quota = settings.quota.counts((pair.same_label, pair.iou) for pair in outcomes) if settings.quota else None
     rate = calibrated_rate(outcomes, settings.calibration) if settings.calibration else None
     summary = summarise(outcomes, settings.threshold)
-    return RunReport(model, settings, facts, summary, faithfulness(controls), quota, rate, cutoff, label_check)
+    return RunReport(
+        model, settings, facts, summary, faithfulness(controls), quota, rate, cutoff, label_check, unfinished
+    )

@@ -7,7 +7,7 @@ from typing import Any, Self
 from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import PAPER_THRESHOLD as PAPER_THRESHOLD
 from oracle.core.explanation import Explanation, choose_explanation
-from oracle.core.mutations import MUTATIONS
+from oracle.core.mutations import MUTATIONS, require_own_name
 from oracle.core.readers.limits import MAX_PAIRS
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.quota import Quota
@@ -35,6 +35,7 @@ class RunSettings:
     quota: Quota | None = None
     controls: int | None = None  # images on which the masks are checked; None fits it to the run's size
     calibration: CalibratedThreshold | None = None  # where the threshold comes from
+    own_mutations: tuple[str, ...] = ()  # those of `mutations` that the user brought
 
     def __post_init__(self) -> None:
         has_threshold, calibration = self.threshold is not _ANY_THRESHOLD, self.calibration
@@ -49,7 +50,10 @@ class RunSettings:
         if not self.mutations:
             raise InputError("Choose at least one mutation.")
         for name in self.mutations:
-            require_choice("mutation", name, MUTATIONS)
+            if name in self.own_mutations:
+                require_own_name(name)
+            else:
+                require_choice("mutation", name, MUTATIONS)
         _require_range("The number of pairs", self.pairs, 1, MAX_PAIRS)
         _require_range("The seed", self.seed, 0, 2**32 - 1)
         _require_range("The threshold", self.threshold, 0, 1)
@@ -82,6 +86,7 @@ class RunSettings:
         quota = stored.get("quota")
         rebuilt: dict[str, Any] = {
             "mutations": tuple(stored["mutations"]),
+            "own_mutations": tuple(stored.get("own_mutations", ())),
             "strength": tuple(stored["strength"]),
             "explanation": Explanation(**stored["explanation"]),
             "quota": quota and Quota(quota["each"], tuple(map(tuple, quota["bins"]))),

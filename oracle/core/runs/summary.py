@@ -9,11 +9,12 @@ from typing import Annotated, NamedTuple
 
 from oracle.core.estimate import Estimate, clustered_share, share
 from oracle.core.json_form import Computed, Hidden, Inline, JsonResult, Key, Reason
-from oracle.core.mutations import FAMILIES, MUTATIONS
+from oracle.core.mutations import FAMILIES, MUTATIONS, OWN_FAMILY, described
 from oracle.core.reporting.words import counted
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.histogram import Histogram
 from oracle.core.runs.records import ControlRecord, PairRecord, Verdict, verdict_for
+from oracle.core.runs.strength import BANDS, StrengthBand, StrengthCurve, band_of
 
 MOST_CLASSES = 12
 NO_IOU = "no pair kept its label and has an IoU"
@@ -29,11 +30,14 @@ class Outcome(NamedTuple):
     iou: float | None
     hunted: bool
     confirmed: bool | None = None
+    strength: float = 0
+    changed_share: float = 1  # of the image's values
 
     @classmethod
     def of(cls, pair: PairRecord) -> "Outcome":
         source, name = pair.original.source, pair.original.prediction.name
-        return cls(source, pair.mutation, name, pair.same_label, pair.iou, pair.hunted, pair.confirmed)
+        found = pair.same_label, pair.iou, pair.hunted, pair.confirmed
+        return cls(source, pair.mutation, name, *found, pair.strength, pair.sars.l0)
 
     def is_defect(self, threshold: float) -> bool:
         return self.same_label and self.iou is not None and self.iou < threshold
@@ -62,6 +66,7 @@ class PairFindings(JsonResult):
     title: Hidden[str]
     pairs: int
     confirmed_defect_rate: Estimate = field(default=Estimate.undefined("the model was not asked"), kw_only=True)
+    label_change_rate: Estimate = field(default=Estimate.undefined("it was not counted"), kw_only=True)
     confirmed_defects: int = field(default=0, kw_only=True)
     unasked_defects: int = field(default=0, kw_only=True)  # hidden defects that have not been put to the model
     searched_pairs: int = field(default=0, kw_only=True)  # hunted or steered; they are counted, but enter no rate
@@ -79,6 +84,10 @@ def _by_key(groups: list[PairFindings]) -> dict[str, PairFindings]:
     return {group.key: group for group in groups}
 
 
+def _by_mutation(curves: list[StrengthCurve]) -> dict[str, list[StrengthBand]]:
+    return {curve.mutation: curve.bands for curve in curves}
+
+
 @dataclass(frozen=True)
 class RunSummary(JsonResult):
     overall: Inline[PairFindings]
@@ -86,6 +95,8 @@ class RunSummary(JsonResult):
     families: Annotated[list[PairFindings], Key("by_family", via=_by_key)]
     mutations: Annotated[list[PairFindings], Key("by_mutation", via=_by_key)]
     classes: Annotated[list[PairFindings], Key("by_class", via=_by_key)]  # the originals' most frequent predictions
+    strengths: Annotated[list[StrengthCurve], Key("by_strength", via=_by_mutation)] = field(default_factory=list)
+    unchanged: Hidden[int] = 0  # pairs in which a user's own mutation left the image as it was
 
 
 def summarise(outcomes: Sequence[Outcome], threshold: float) -> RunSummary:
@@ -98,6 +109,8 @@ def summarise(outcomes: Sequence[Outcome], threshold: float) -> RunSummary:
     kinds = Counter((pair.same_label, None if pair.iou is None else pair.iou >= threshold) for pair in outcomes)
     frequent = Counter(outcome.class_name for outcome in outcomes)
     classes = sorted(frequent, key=lambda name: (-frequent[name], name))[:MOST_CLASSES]
+    used = {name: described(name) for name in (*MUTATIONS, *sorted({outcome.mutation for outcome in outcomes}))}
+    titles = {name: each.title for name, each in used.items()}
     return RunSummary(
         overall=findings(outcomes, threshold),
         cases=Cases(
@@ -107,10 +120,30 @@ def summarise(outcomes: Sequence[Outcome], threshold: float) -> RunSummary:
             changed_label_different_decision=kinds[False, False],
             no_iou=kinds[True, None] + kinds[False, None],
         ),
-        families=grouped(lambda pair: MUTATIONS[pair.mutation].family, FAMILIES),
-        mutations=grouped(lambda pair: pair.mutation, {name: each.title for name, each in MUTATIONS.items()}),
+        families=grouped(lambda pair: used[pair.mutation].family, FAMILIES),
+        mutations=grouped(lambda pair: pair.mutation, titles),
         classes=grouped(lambda pair: pair.class_name, {name: name for name in classes}),
+        strengths=_strength_curves(outcomes, threshold, titles),
+        unchanged=sum(not pair.changed_share and used[pair.mutation].family == OWN_FAMILY for pair in outcomes),
     )
+
+
+def _strength_curves(outcomes: Sequence[Outcome], threshold: float, titles: dict[str, str]) -> list[StrengthCurve]:
+    """Return a curve for each mutation whose pairs were drawn at random, and at more than one strength."""
+    drawn: dict[str, dict[int, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for pair in outcomes:
+        if not pair.hunted:
+            drawn[pair.mutation][band_of(pair.strength)].append(pair)
+
+    def band(at: int, pairs: list[Outcome]) -> StrengthBand:
+        rates = label_change_rate(pairs), confirmed_defect_rate(pairs, threshold)
+        return StrengthBand(at / BANDS, (at + 1) / BANDS, len(pairs), *rates)
+
+    return [
+        StrengthCurve(name, title, [band(*each) for each in sorted(drawn[name].items())])
+        for name, title in titles.items()
+        if len({pair.strength for pairs in drawn[name].values() for pair in pairs}) > 1
+    ]
 
 
 def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", title: str = "All") -> PairFindings:
@@ -122,6 +155,7 @@ def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", ti
         title=title,
         pairs=len(outcomes),
         confirmed_defect_rate=confirmed_defect_rate(outcomes, threshold),
+        label_change_rate=label_change_rate(outcomes),
         confirmed_defects=answers[True],
         unasked_defects=answers[None],
         searched_pairs=sum(pair.hunted for pair in outcomes),
@@ -147,11 +181,24 @@ def confirmed_defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Esti
     return _rate(outcomes, lambda pair: pair.is_defect(threshold) and bool(pair.confirmed))
 
 
-def _rate(outcomes: Sequence[Outcome], counts: Callable[[Outcome], bool]) -> Estimate:
+def label_change_rate(outcomes: Sequence[Outcome]) -> Estimate:
+    """Return the share of changed labels among the pairs that were not hunted, with each image as a cluster."""
+    if not outcomes:
+        return Estimate.undefined("there are no pairs")
+    return _rate(outcomes, lambda pair: not pair.same_label, among=lambda pair: True)
+
+
+def _is_judged(pair: Outcome) -> bool:
+    return pair.same_label and pair.iou is not None
+
+
+def _rate(
+    outcomes: Sequence[Outcome], counts: Callable[[Outcome], bool], among: Callable[[Outcome], bool] = _is_judged
+) -> Estimate:
     defects: Counter[int] = Counter()
     judged: Counter[int] = Counter()
     for pair in outcomes:
-        if pair.same_label and pair.iou is not None and not pair.hunted:
+        if among(pair) and not pair.hunted:
             judged[pair.source] += 1
             defects[pair.source] += counts(pair)
     if judged:

@@ -4,17 +4,20 @@ import copy
 import threading
 from collections import Counter
 from collections.abc import Callable
+from math import ceil
 
 import torch
-from captum.attr import IntegratedGradients, LayerGradCam, Saliency
+from captum.attr import IntegratedGradients, LayerGradCam, Occlusion, Saliency
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oracle.core.errors import InputError
 from oracle.engine.acceleration.fast_model import FastModel
+from oracle.engine.models.outputs import lead_of
 
 Method = Callable[[Tensor, Tensor, Tensor], Tensor]  # images, references, targets -> maps
 PATH_STEPS = 32
+OCCLUSION_STEPS = 7  # along a side; a window is two steps wide, which gives 36 windows
 
 
 def integrated_gradients(model: FastModel) -> Method:
@@ -31,6 +34,24 @@ def saliency(model: FastModel) -> Method:
     def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
         maps: Tensor = Saliency(model.logits).attribute(images.detach().requires_grad_(), targets)
         return maps
+
+    return attribute
+
+
+def occlusion(model: FastModel) -> Method:
+    """Give each pixel the mean loss of the label's lead when a window over it shows the reference instead."""
+
+    def lead(images: Tensor, targets: Tensor) -> Tensor:
+        return lead_of(model.logits(images), targets)
+
+    def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+        channels, steps = images.shape[1], [ceil(side / OCCLUSION_STEPS) for side in images.shape[2:]]
+        window = channels, *(2 * step for step in steps)
+        with torch.no_grad():
+            maps: Tensor = Occlusion(lead).attribute(
+                images, window, (channels, *steps), references, additional_forward_args=(targets,)
+            )
+        return maps[:, :1]
 
     return attribute
 

@@ -1,20 +1,25 @@
 """This module turns images into decisions: a label, and a mask of the pixels that the label rests on."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from oracle.core.errors import InputError
 from oracle.core.explanation import METHOD_DEFINITIONS, AttributionMethod, Explanation
 from oracle.engine.acceleration.fast_model import FastModel
+from oracle.engine.attribution import own
 from oracle.engine.attribution.deep_lift import Attribution, IncompleteAttributionError
 from oracle.engine.attribution.masks import apply_recipe
 from oracle.engine.attribution.references import References
 from oracle.engine.definitions import function_of
 from oracle.engine.models.classifier import Classifier
+from oracle.engine.models.copies import own_copy
+
+WITHOUT_GRADIENTS = METHOD_DEFINITIONS["occlusion"]
 
 
 @dataclass(frozen=True)
@@ -28,16 +33,26 @@ class Explainer:
     """An explainer predicts each image's label and makes its mask.
 
     `method` names the attribution method in use. Where that is not the one that was asked for, `note` says why.
-    `layers` names the inner layers that it reads, if it reads any.
+    `layers` names the inner layers that it reads, if it reads any. `own_method` is the user's function or Captum
+    method, where the explanation names one.
     """
 
-    def __init__(self, classifier: Classifier, explanation: Explanation) -> None:
+    def __init__(self, classifier: Classifier, explanation: Explanation, own_method: Any = None) -> None:
         self.fill = classifier.mean_image()
-        method = explanation.method_definition
-        self.model = FastModel(_own_copy(classifier) if method.reads_layers else classifier, self.fill)
+        method, causes = explanation.method_definition, []
+        if explanation.is_own and own_method is None:
+            raise InputError(f"These masks are made by {method.name}, which is not built in. Give it as --method.")
+        if method.needs_gradients and not classifier.gives_gradients:
+            causes.append(f"The model gives no gradient for its input, which {method.title} needs.")
+            if not method.fallback or explanation.layers:
+                raise InputError(f"{causes[0]} Use occlusion, or look for a detach or no_grad.")
+            method = WITHOUT_GRADIENTS
+        hooks_it = method.reads_layers and not explanation.is_own
+        self.model = FastModel(own_copy(classifier, classifier) if hooks_it else classifier, self.fill)
+        self._own = own.prepare(own_method, classifier, explanation.layer_names) if explanation.is_own else None
         self._recipe = explanation.recipe_definition
         self._references = References(explanation.reference_definition, self.fill)
-        self._named_layers, causes = explanation.layer_names, []
+        self._named_layers = explanation.layer_names
         while True:
             try:
                 self._attribute = self._prepare(method)
@@ -68,19 +83,11 @@ class Explainer:
         return self.model.logits(images)
 
     def _prepare(self, method: AttributionMethod) -> Callable[[Tensor], Attribution]:
+        if self._own:
+            return partial(_with_logits, self._own, self.model, self._references)
         available = {"example": self.fill, "references": self._references, "layers": self._named_layers}
         prepared = function_of(method, "attribution")(self.model, **{need: available[need] for need in method.needs})
         return prepared if method.gives_logits else partial(_with_logits, prepared, self.model, self._references)
-
-
-def _own_copy(classifier: Classifier) -> Classifier:
-    """Return a copy that may be hooked. It shares the weights' memory, and asks for no gradients of them."""
-    shared: dict[int, object] = {id(buffer): buffer for buffer in classifier.buffers()}
-    shared |= {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in classifier.parameters()}
-    # Weight norm keeps a computed tensor as a plain attribute, which deepcopy refuses.
-    attributes = (value for layer in classifier.modules() for value in vars(layer).values())
-    shared |= {id(value): value.detach() for value in attributes if isinstance(value, Tensor) and value.grad_fn}
-    return copy.deepcopy(classifier, shared)
 
 
 def _with_logits(

@@ -35,7 +35,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Placement:
-    """A placement follows cells through convolutions and pooling.
+    """A placement follows cells through convolutions, pooling, resizing and cropping.
 
     Stretching a grid over the image would misplace a ResNet's cells by half their width, and a LeNet's by more.
     """
@@ -43,9 +43,15 @@ class Placement:
     rows: Axis = Axis()
     columns: Axis = Axis()
 
-    def after(self, call: Call) -> Self:
+    def after(self, call: Call, result: Tensor | None = None) -> Self:
         if call.name == "pad" and len(margins := call.argument(1, "pad")) == 4:
             return self._through(1, 1, (margins[2], margins[0]), 1)
+        if call.name == "interpolate" and result is not None and result.dim() == 4:
+            before = call.argument(0, "input").shape[2:]
+            steps = [old / new for old, new in zip(before, result.shape[2:], strict=True)]
+            return self._through(steps, steps, 0, 1)
+        if call.name == "getitem" and (starts := _crop_starts(call)):
+            return self._through(1, 1, [-start for start in starts], 1)
         if call.name == "conv2d" and call.argument(4, "padding") != "same":
             padding = 0 if call.argument(4, "padding") == "valid" else call.argument(4, "padding", 0)
             kernel = call.argument(1, "weight").shape[2:]
@@ -73,6 +79,17 @@ class Placement:
             for at, axis in ((0, self.rows), (-1, self.columns))
         )
         return type(self)(*axes)
+
+
+def _crop_starts(call: Call) -> list[int]:
+    """Return the first row and column that an index such as `[..., 8:-8, 8:-8]` keeps, or nothing for any other."""
+    values, index = call.args
+    if values.dim() != 4 or not isinstance(index, tuple) or len(index) < 3 or (len(index) < 4 and index[0] is not ...):
+        return []
+    sides = list(zip(index[-2:], values.shape[2:], strict=True))
+    if not all(isinstance(each, slice) and each.step in (None, 1) for each, _ in sides):
+        return []
+    return [each.indices(size)[0] for each, size in sides]
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ class _Trace(Interceptor):
             for life in sources:
                 life.last_used = self._calls
             for tensor in results:
-                self._lives.setdefault(id(tensor), _Life(tensor, sources[0].placement.after(call), self._calls))
+                self._lives.setdefault(id(tensor), _Life(tensor, sources[0].placement.after(call, tensor), self._calls))
         return result
 
     def bottlenecks(self) -> list[_Output]:

@@ -10,9 +10,10 @@ from oracle.core.errors import InputError
 from oracle.core.imaging.images import INTERPOLATIONS
 from oracle.core.model_spec import LARGEST_SIDE, SMALLEST_SIDE, ModelSpec
 from oracle.core.readers.as_read import AsRead, listed
+from oracle.engine.models.blueprint import Blueprint
 from oracle.engine.models.classifier import Preprocessing
 from oracle.engine.models.fitting import MisfitError, own_tensors
-from oracle.engine.models.libraries import Blueprint, blueprints
+from oracle.engine.models.libraries import blueprints
 from oracle.engine.models.weights import Weights, misfit
 
 IMAGENET_CLASSES = 1000
@@ -62,16 +63,16 @@ def _built(blueprint: Blueprint, spec: ModelSpec, weights: Weights) -> tuple[nn.
         raise MisfitError(f"it has no class head, as {head[-1]} is missing; it holds a backbone that gives features")
     # Only the class scores differ in length, and they come last.
     classes = next((len(given[key]) for key in reversed(head) if key in given and given[key].dim()), IMAGENET_CLASSES)
-    usual = blueprint.preprocessing.framing.width
-    side = _side_by_positions(wanted, given, usual) if own.framing.height == own.framing.width else None
-    if side:
-        own = replace(own, framing=replace(own.framing, height=side, width=side))
-    side = side or spec.size or own.framing.width
+    usual, stated = ((each.framing.height, each.framing.width) for each in (blueprint.preprocessing, own))
+    shown = _size_by_positions(wanted, given, usual[1], [stated, spec.shape or stated])
+    if shown:
+        own = replace(own, framing=replace(own.framing, height=shown[0], width=shown[1]))
+    shape = shown or spec.shape or stated
     options, ignored = _options(weights.arguments) if blueprint.takes_options else ({}, [])
-    if options or (classes, side) != (IMAGENET_CLASSES, usual):
-        size = side if own.framing.height == own.framing.width or spec.size else (own.framing.height, side)
+    if options or (classes, shape) != (IMAGENET_CLASSES, usual):
+        size = shape[0] if shape[0] == shape[1] else shape
         try:
-            network = blueprint.build(classes, None if size == usual else size, **options)
+            network = blueprint.build(classes, None if shape == usual else size, **options)
         except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
             raise MisfitError(
                 f"it cannot be built for {classes} classes, a size of {size} and {options} ({error})"
@@ -109,14 +110,20 @@ def _options(arguments: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     return options, [str(name) for name in given if name not in options]
 
 
-def _side_by_positions(wanted: dict[str, Tensor], given: dict[str, Tensor], usual: int) -> int | None:
-    """Return the input size that a transformer's position embedding shows, if that is not the `usual` one."""
+def _size_by_positions(
+    wanted: dict[str, Tensor], given: dict[str, Tensor], usual: int, likely: list[tuple[int, int]]
+) -> tuple[int, int] | None:
+    """Return the input size that a transformer's position embedding shows: a `likely` one, or else a square."""
     key = next((key for key in wanted if key.endswith(("pos_embed", "pos_embedding"))), "")
-    if key not in given or given[key].dim() != 3 or given[key].shape[1] == wanted[key].shape[1]:
+    if key not in given or given[key].dim() != 3:
         return None
     grid = math.isqrt(wanted[key].shape[1])
-    side = math.isqrt(max(0, given[key].shape[1] - (wanted[key].shape[1] - grid**2))) * (usual // grid)
-    return side if SMALLEST_SIDE <= side <= LARGEST_SIDE else None
+    patch, patches = max(1, usual // grid), max(0, given[key].shape[1] - (wanted[key].shape[1] - grid**2))
+    for height, width in likely:
+        if (height // patch) * (width // patch) == patches:
+            return height, width
+    side = math.isqrt(patches) * patch
+    return (side, side) if SMALLEST_SIDE <= side <= LARGEST_SIDE else None
 
 
 def _as_trained(own: Preprocessing, arguments: dict[str, Any]) -> Preprocessing:

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -39,6 +40,10 @@ class Classifier(nn.Module):
         self.about: dict[str, Any] = {}  # its weights file's metadata: the architecture, and how it was trained
         self.scores, self.as_read = ScoreReading(), AsRead()  # probing the network sets both
         self.gives_gradients = True
+        self.outputs = 0  # how many scores the network gives
+        self.multi_label: bool | None = None  # whether each has a probability of its own; None where nothing shows it
+        self.all_labels: Sequence[str] = ()  # the names of all, where `scores` picks one
+        self.cannot_harden = ""  # the reason, if there is one
         self.aliases: Sequence[Sequence[str]] = ()  # other names for each class, such as ImageNet's synset ids
         self.register_buffer("mean", torch.tensor(preprocessing.mean or (0.0,)).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))
@@ -60,4 +65,7 @@ class Classifier(nn.Module):
 
     def match(self, labels: Sequence[str], count: int) -> tuple[Codes, list[str]]:
         """Return each label's number among the `count` classes, or -1, and warnings. See `match_labels`."""
-        return match_labels(labels, self.classes, count, self.aliases)
+        if self.scores.column is None or set(labels) <= {"0", "1", "", *self.classes}:
+            return match_labels(labels, self.classes, count, self.aliases)
+        numbers, warnings = match_labels(labels, self.all_labels, self.outputs)
+        return np.where(numbers < 0, -1, numbers == self.scores.column), warnings

@@ -1,9 +1,9 @@
-"""This module looks up an architecture's name in this package, timm and torchvision."""
+"""This module looks up an architecture's name in this package, timm, torchvision and the Hugging Face hub."""
 
-import os
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -13,8 +13,11 @@ from torch import nn
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import INTERPOLATIONS, Framing
+from oracle.core.model_spec import TIMM_HUB
 from oracle.core.readers.classes import label_key
+from oracle.engine.models.blueprint import Blueprint, hub_address
 from oracle.engine.models.classifier import Preprocessing
+from oracle.engine.models.hugging_face import from_transformers
 from oracle.engine.models.small import ARCHITECTURES
 
 # ImageNet calls two classes crane, and two maillot. A label with just that word still fits both.
@@ -26,20 +29,13 @@ NAMESAKES = {
 }
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    build: Callable[..., nn.Module]  # `build(classes, side=None)` gives the network with random weights
-    download: Callable[[], nn.Module] | None
-    preprocessing: Preprocessing
-    imagenet_subset: str | None = None
-    takes_options: bool = False  # whether `build` also takes timm's keywords
-
-
 def blueprints(name: str) -> list[Blueprint]:
     """Return a blueprint from each library that knows the name, best first.
 
     `torchvision/NAME` or `timm/NAME` asks for that library alone.
     """
+    if name.startswith(TIMM_HUB):
+        return [_from_timm_hub(name)]
     bare = name.removeprefix("torchvision/").removeprefix("timm/")
     in_torchvision = torchvision.models.list_models(module=torchvision.models)
     found = []
@@ -55,6 +51,12 @@ def blueprints(name: str) -> list[Blueprint]:
         found.append(_from_timm(bare))
     if bare in in_torchvision and not name.startswith("timm/"):
         found.append(_from_torchvision(bare))
+    if not found and (folder := Path(name).expanduser()).is_dir():
+        found.append(from_transformers(str(folder), name))
+    elif not found and re.search(r"[/\\]", bare):
+        if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+            raise InputError(f"There is no folder {name}.")
+        found.append(from_transformers(name))
     if not found:
         close = get_close_matches(bare.lower(), {*ARCHITECTURES, *timm.list_models(), *in_torchvision}, n=3)
         hint = f" Did you mean {' or '.join(close)}?" if close else ""
@@ -93,9 +95,8 @@ def _from_timm(name: str) -> Blueprint:
         tags = ", ".join(timm.list_pretrained(f"{name.split('.')[0]}.*")[:8])
         raise InputError(f"timm has no weights called {name!r}. It has: {tags or 'none for that network'}.") from error
     config = config or timm.models.PretrainedCfg()
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
     repository = config.hf_hub_id
-    source = f"{hub}/{repository}" if repository else str(config.url)
+    source = f"{hub_address()}/{repository}" if repository else str(config.url)
     return Blueprint(
         build=lambda classes, side=None, **options: timm.create_model(
             name, num_classes=classes, **options, **({"img_size": side} if side and config.fixed_input_size else {})
@@ -106,6 +107,32 @@ def _from_timm(name: str) -> Blueprint:
         preprocessing=timm_preprocessing(config.to_dict()),
         imagenet_subset=infer_imagenet_subset(config.to_dict()),
         takes_options=True,
+    )
+
+
+def _from_timm_hub(name: str) -> Blueprint:
+    repository = name.partition(":")[2]
+    try:
+        config, _, _ = timm.models.load_model_config_from_hf(repository)
+        preprocessing = timm_preprocessing(timm.models.PretrainedCfg().to_dict() | config)
+    except Exception as error:  # the hub client and its HTTP library each have their own errors
+        raise InputError(
+            f"No timm model could be downloaded from {hub_address()}/{repository} ({type(error).__name__}). Check its "
+            "spelling and the connection. Name a transformers model without hf-hub:."
+        ) from error
+    labels, meanings = config.get("label_names") or (), config.get("label_descriptions")
+    return Blueprint(
+        build=lambda classes, side=None, **options: timm.create_model(
+            name,
+            num_classes=classes,
+            **options,
+            **({"img_size": side} if side and config.get("fixed_input_size") else {}),
+        ),
+        download=_download(name, f"{hub_address()}/{repository}", lambda: timm.create_model(name, pretrained=True)),
+        preprocessing=preprocessing,
+        imagenet_subset=infer_imagenet_subset(config),
+        takes_options=True,
+        classes=tuple(str(meanings.get(label, label) if isinstance(meanings, dict) else label) for label in labels),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from math import log
 from typing import Any
 
 import torch
@@ -44,6 +45,7 @@ class ScoreReading:
     takes_log: bool = False  # the scores are shares that no single softmax made
     takes_log_odds: bool = False  # each score is a probability that no single sigmoid made
     stops_dropout: bool = False
+    column: int | None = None  # the one score to keep, of a multi-label network's
 
     def logits(self, network: nn.Module, inputs: Tensor) -> Tensor:
         """Return (N, classes) logits. One score z becomes the two classes -z / 2 and z / 2."""
@@ -60,6 +62,8 @@ class ScoreReading:
             return scores.clamp_min(LEAST_PROBABILITY).log()
         if self.takes_log_odds:
             scores = scores.logit(LEAST_ODDS)
+        if self.column is not None:
+            scores = scores[:, self.column : self.column + 1]
         return torch.cat([scores * -0.5, scores * 0.5], 1) if scores.shape[1:] == (1,) else scores
 
 
@@ -82,3 +86,9 @@ class Calls(Interceptor):
             if self._stops_dropout:
                 return call.argument(0, "input")
         return call.run()
+
+
+def lead_of(logits: Tensor, labels: Tensor) -> Tensor:
+    """Return how far each label's log-odds lie above a guess's, as (N,). Unlike a probability, this never saturates."""
+    others = logits.scatter(1, labels[:, None], -torch.inf).logsumexp(1) - log(logits.shape[1] - 1)
+    return logits.gather(1, labels[:, None])[:, 0] - others

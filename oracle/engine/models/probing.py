@@ -47,7 +47,7 @@ def probe(classifier: Classifier, title: str, *, output: str = "", class_count: 
         raise InputError(
             f"{title} returns its scores sorted. It must return one for each class, in the classes' order."
         )
-    classifier.gives_gradients = step is not None
+    classifier.gives_gradients, classifier.outputs = step is not None, scores.shape[1]
     _require_head(classifier, scores, title, is_stated=bool(output) or class_count == scores.shape[1])
     if len(outputs) > 1:
         reading = replace(reading, output=name)
@@ -201,6 +201,8 @@ def _unsquashed(
 ) -> ScoreReading:
     """Return the reading that gives logits where the network gives probabilities."""
     inputs, notes = (pixels - classifier.mean) / classifier.std, classifier.as_read.notes
+    if _are_shares(scores.exp()) or _are_shares(scores):
+        classifier.multi_label = False
     if squashes[-1:] == ["softmax"] and _are_shares(scores.exp()):
         logits = (trial := replace(reading, final_squash=len(squashes) - 1)).logits(classifier.network, inputs.clone())
         if _is_close(logits.softmax(1).log_softmax(1), scores, 1e-6):
@@ -219,18 +221,26 @@ def _unsquashed(
         is_softmax = squashes[at] == "softmax" or scores.shape[1] == 1
         if _is_close(logits.softmax(1)[:, -scores.shape[1] :] if is_softmax else logits.sigmoid(), scores):
             notes.append(f"It returns probabilities, so its scores were taken from before its final {squashes[at]}.")
-            notes += [] if is_softmax else ["Its classes are treated as exclusive: the highest score is the label."]
+            classifier.multi_label = not is_softmax
             return replace(trial, takes_log=_are_shares(logits))  # a softmax is often applied twice
     if _are_shares(scores):
         notes.append("It returns probabilities, so their logarithms were taken as its scores.")
         return replace(reading, takes_log=True)
-    # Only a probability stays from 0 to 1 on inputs far outside their range.
-    wild = named_outputs(classifier.network(torch.cat([inputs * 50, inputs * -50])))
-    wild_scores = wild[reading.output or next(iter(wild))]
-    if scores.max() <= 1 and ((wild_scores >= 0) & (wild_scores <= 1)).all():
+    if scores.max() <= 1 and _stays_from_0_to_1(classifier, reading, inputs):
+        classifier.multi_label = True
         notes.append("Its scores stay from 0 to 1, so each was read as a probability, and its log-odds were taken.")
         return replace(reading, takes_log_odds=True)
     return reading
+
+
+def _stays_from_0_to_1(classifier: Classifier, reading: ScoreReading, inputs: Tensor) -> bool:
+    """Tell whether the scores do so on inputs far outside their range, as only probabilities do."""
+    try:
+        wild = named_outputs(classifier.network(torch.cat([inputs * 50, inputs * -50])))
+    except Exception:  # a model may check its inputs' range, and then its usual scores are all that is known
+        return True
+    scores = wild[reading.output or next(iter(wild))]
+    return bool(((scores >= 0) & (scores <= 1)).all())
 
 
 def _are_shares(scores: Tensor) -> bool:

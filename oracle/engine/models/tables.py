@@ -102,17 +102,20 @@ def train_on_table(
     return training.measured(classifier, rows[held], targets[held], len(rest))
 
 
-def load_table_model(spec: ModelSpec, table: Features, *, allow_code: bool = False) -> Classifier:
-    """Load a table model that was trained here, or one from a factory.
+def load_table_model(
+    spec: ModelSpec, table: Features, *, allow_code: bool = False, live: nn.Module | None = None
+) -> Classifier:
+    """Load a table model that was trained here, or one from a factory, or wrap a `live` one.
 
-    A factory's network takes (N, features) in the table's own units and order.
+    The last two take (N, features) in the table's own units and order.
     """
     weights, count = read_weights(spec.weights, spec.weights_key) if spec.weights else None, len(table.titles)
-    if spec.is_factory and allow_code:
+    if live is not None or (spec.is_factory and allow_code):
         own = weights and replace(
             weights, tensors={key.removeprefix("core."): value for key, value in weights.tensors.items()}
         )
-        network = TableNetwork(from_factory(spec.name, own).float(), table, 0, 1, list(range(count)))
+        core = from_factory(spec.name, own) if live is None else live
+        network = TableNetwork(core.float(), table, 0, 1, list(range(count)))
         about: dict[str, Any] = {"architecture": spec.name}
         classes = spec.classes or ()
     elif weights and "features" in weights.about:

@@ -17,6 +17,7 @@ from oracle.core.robustness.results import Result, evaluation_of
 from oracle.core.robustness.settings import AttackSettings
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.engine.devices import describe_device, full_precision
+from oracle.engine.models.black_boxes import BlackBox
 from oracle.engine.robustness.attacking import Batch, attack_inputs, usable
 from oracle.engine.robustness.diagnosis import sweep_budgets
 from oracle.engine.robustness.targets import Progress, Target
@@ -96,6 +97,8 @@ def _label_check(target: Target, inputs: list[int]) -> LabelCheck | None:
 
 
 def require_gradients(target: Target, at: int) -> None:
+    if isinstance(target.model.network, BlackBox):
+        raise InputError("The model is a black box, which gives no gradient for its input, and these attacks need one.")
     values = target.load([at]).requires_grad_()
     try:
         torch.autograd.grad(target.model(values).sum(), values)

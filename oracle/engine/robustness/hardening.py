@@ -51,6 +51,8 @@ def harden(
     """
     if not list(target.model.parameters()):
         raise InputError("The model has no weights that can be trained, as a frozen TorchScript module has not.")
+    if target.model.cannot_harden:
+        raise InputError(f"The model cannot be hardened, because {target.model.cannot_harden}.")
     if not target.has_labels:
         raise InputError("Hardening needs true labels, and this data has none.")
     known = {name.casefold(): name for name in target.groups}

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import log
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from oracle.core.errors import InputError
 from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
-from oracle.core.mutations import MUTATIONS
+from oracle.core.mutations import described
 from oracle.core.runs.records import PairRecord
-from oracle.core.runs.reliance import Affine, Answer, Reliance, hidden_images
+from oracle.core.runs.reliance import Answer, Moved, Reliance, hidden_images
 from oracle.engine.attribution.explainer import Explainer
+from oracle.engine.models.outputs import lead_of
 from oracle.engine.mutations.affine import Movement
 from oracle.engine.runs.pairing import ExplainedOriginal
 from oracle.engine.tensors import to_tensor
@@ -28,12 +29,15 @@ class Suspect:
     label: int
     images: tuple[Pixels, Pixels]
     masks: tuple[Mask, Mask]  # in the original's frame
-    movement: Affine | None = None
+    movement: Moved | None = None
 
     @classmethod
-    def of(cls, pair: PairRecord) -> Self:
-        images, movement = (decode_pixels(pair.original.image), decode_pixels(pair.image)), None
-        if MUTATIONS[pair.mutation].geometric:
+    def of(cls, pair: PairRecord, movement: Moved | None = None) -> Self:
+        """Return the suspect for a pair. A user's own mutation has to give its `movement`, if it made one."""
+        images = decode_pixels(pair.original.image), decode_pixels(pair.image)
+        if pair.drawn_mask and not described(pair.mutation).geometric and not movement:
+            raise InputError(f"Where {pair.mutation} moved pixels is no longer known. Make its pairs again.")
+        if described(pair.mutation).geometric:
             back = Movement.of(pair.mutation, [pair.parameters], torch.empty(images[0].shape[:2])).back
             movement = tuple(back.flatten().tolist())
         return cls(pair.prediction.label, images, (decode_mask(pair.mask), decode_mask(pair.mutated_mask)), movement)
@@ -44,12 +48,6 @@ class Suspect:
         noise = np.random.default_rng(seed).choice((-1, 1), original.pixels.shape)
         noisy = (original.pixels + noise).clip(0, 255).astype(np.uint8)
         return cls(original.label, (original.pixels, noisy), (original.mask, ~original.mask))
-
-
-def lead_of(logits: Tensor, labels: Tensor) -> Tensor:
-    """Return how far each label's log-odds lie above a guess's, as (N,). Unlike a probability, this never saturates."""
-    others = logits.scatter(1, labels[:, None], -torch.inf).logsumexp(1) - log(logits.shape[1] - 1)
-    return logits.gather(1, labels[:, None])[:, 0] - others
 
 
 def ask(explainer: Explainer, class_name: Callable[[int], str], suspects: Sequence[Suspect]) -> list[Reliance]:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import torch
 
 from oracle.core.errors import InputError
-from oracle.core.imaging.images import encode_png
-from oracle.core.mutations import MUTATIONS
+from oracle.core.imaging.images import Pixels, encode_png
+from oracle.core.mutations import NO_GRADIENTS, described
 from oracle.core.readers.samples import built_in_styles
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.concepts import compare_concepts
@@ -28,21 +28,24 @@ from oracle.core.runs.records import (
     Verdict,
     verdict_for,
 )
-from oracle.core.runs.reliance import Cutoff, Reliance
+from oracle.core.runs.reliance import Cutoff, MovedRegions, Reliance
 from oracle.core.runs.settings import RunSettings
 from oracle.core.sars import sars_components
-from oracle.engine.attribution.explainer import Explainer
+from oracle.engine.attribution.explainer import Decisions, Explainer
 from oracle.engine.devices import describe_device
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.label_check import check_labels
 from oracle.engine.mutations import Mutator
+from oracle.engine.mutations.own import Own, lines_up
 from oracle.engine.mutations.style import Styles
 from oracle.engine.runs.confirming import Suspect, ask
 from oracle.engine.runs.controls import check_masks
 from oracle.engine.runs.pairing import ExplainedOriginal, MaskComparison, PairMaker
 from oracle.engine.runs.scheduling import Item, Result, Scheduler
+from oracle.engine.tensors import to_tensor
 
 Reader = Callable[[int], bytes]  # an image file's bytes, by its position in the set; called from several threads
+TRIAL_IMAGES = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,16 @@ class _Explained:
     original: ExplainedOriginal
     record: OriginalRecord
     digest: str  # the file's SHA-256, from which seeds come, so that its name and its neighbours do not matter
+
+
+def unfit_mutations(classifier: Classifier, names: Sequence[str]) -> dict[str, list[str]]:
+    """Return the mutations that a model cannot take, under the reason."""
+    is_grey, is_opaque = classifier.framing.channels == 1, not classifier.gives_gradients
+    found = {
+        "This model takes grey images": [name for name in names if is_grey and described(name).needs_colour],
+        NO_GRADIENTS: [name for name in names if is_opaque and described(name).needs_gradients],
+    }
+    return {cause: unfit for cause, unfit in found.items() if unfit}
 
 
 class Runner:
@@ -61,14 +74,14 @@ class Runner:
         *,
         styles: Mapping[str, bytes] | None = None,
         scheduler: Scheduler | None = None,
+        own_mutations: Mapping[str, Own] | None = None,
+        own_method: Any = None,
     ) -> None:
-        if not classifier.gives_gradients:
-            raise InputError(
-                "The model gives no gradient for its input, and masks need one. Look for a detach or no_grad."
-            )
-        unfit = [name for name in settings.mutations if MUTATIONS[name].needs_colour]
-        if unfit and classifier.framing.channels == 1:
-            raise InputError(f"This model takes grey images, so these mutations do not apply: {', '.join(unfit)}.")
+        self._own, self._own_method = own_mutations or {}, own_method
+        if lacking := [name for name in settings.own_mutations if name not in self._own]:
+            raise InputError(f"These mutations are not built in, and were not given: {', '.join(lacking)}.")
+        for cause, unfit in unfit_mutations(classifier, settings.mutations).items():
+            raise InputError(f"{cause}, so these mutations do not apply: {', '.join(unfit)}.")
         self._classifier, self._settings = classifier.to(device), settings
         self._scheduler = scheduler or Scheduler(device)
         try:
@@ -86,6 +99,32 @@ class Runner:
     def check_labels(self, labels: Sequence[str], read: Reader) -> LabelCheck | None:
         """Measure the model's accuracy on a sample of the images, or return None if they have no labels."""
         return check_labels(self._classifier, labels, read, self._settings.seed)
+
+    def check_own_mutations(self, sources: Sequence[int], read: Reader) -> list[str]:
+        """Try the user's own mutations on a few images, and warn of each whose pairs mostly do not line up."""
+        images = {at: self._classifier.framing.frame(read(at)) for at in sources[:TRIAL_IMAGES]} if self._own else {}
+        weakest, seed = self._settings.strength[0], self._settings.seed
+        return [
+            f"The images in the pairs of {name} do not line up. If things have moved between them, a low IoU shows "
+            "just that, and no defect. Say how to map the masks back, with map_back."
+            for name, own in self._own.items()
+            if 2 * sum(lines_up(each, own.make(each, at, weakest, seed + at)) for at, each in images.items())
+            < len(images)
+        ]
+
+    def decisions(self, sources: Sequence[int], read: Reader) -> Iterator[Decisions]:
+        """Yield the images' labels, probabilities and masks, on the CPU and a batch at a time."""
+        scheduler, device = self._scheduler, self.explainer.fill.device
+
+        def on_device(images: Sequence[Pixels]) -> list[tuple[torch.Tensor, ...]]:
+            found = self.explainer.decide(to_tensor(images, device))
+            return list(zip(found.labels.cpu(), found.probabilities.cpu(), found.masks.cpu(), strict=True))
+
+        def decide(block: Sequence[int]) -> list[Decisions]:
+            images = scheduler.on_host(lambda at: self._classifier.framing.frame(read(at)), block)
+            return [Decisions(*map(torch.stack, zip(*scheduler.on_device(on_device, images), strict=True)))]
+
+        return self._in_batches(decide, sources)
 
     def cutoff(self, sources: Sequence[int], read: Reader) -> Cutoff:
         """Run the control that sets the cutoff for confirming a defect, on the images of `cutoff_sources`."""
@@ -132,12 +171,13 @@ class Runner:
 
     def _prepare(self, images: Mapping[str, bytes], device: torch.device) -> PairMaker:
         with self._scheduler.turn():
-            explainer = Explainer(self._classifier, self._settings.explanation)
+            explainer = Explainer(self._classifier, self._settings.explanation, self._own_method)
             styles = Styles(images, self._classifier.framing, device)
             mutator = Mutator(explainer.model.logits, explainer.fill, styles, explainer.decide)
             for name in self._settings.mutations:
-                mutator.prepare(name)
-        return PairMaker(explainer, mutator, self._settings)
+                if name not in self._own:
+                    mutator.prepare(name)
+        return PairMaker(explainer, mutator, self._settings, self._own)
 
     def _in_batches(self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> Iterator[Result]:
         started = (self._scheduler.submit(partial(work, batch)) for batch in self._scheduler.batches(items))
@@ -169,7 +209,7 @@ class Runner:
         originals = scheduler.on_device(self._maker.explain, scheduler.on_host(self._classifier.framing.frame, files))
 
         def finish(at: int) -> _Explained:
-            original = originals[at]
+            original = replace(originals[at], source=sources[at])
             record = OriginalRecord(sources[at], self._prediction(original), encode_png(original.pixels))
             return _Explained(original, record, hashlib.sha256(files[at]).hexdigest())
 
@@ -182,10 +222,16 @@ class Runner:
         seeded = [(own.original, self._seed(own, planned.mutation, planned.repeat)) for own, planned in wanted]
         found = self._scheduler.on_device(partial(self._maker.make, batch[0][1].mutation), seeded)
         pairs = self._scheduler.on_host(lambda at: self._record(*wanted[at], found[at]), range(len(wanted)))
-        return self._confirmed(pairs, cutoff) if cutoff else pairs
+        return self._confirmed(pairs, cutoff, [each.moved_regions for each in found]) if cutoff else pairs
 
-    def _confirmed(self, pairs: Sequence[PairRecord], cutoff: Cutoff) -> list[PairRecord]:
-        defects = {at: Suspect.of(pair) for at, pair in enumerate(pairs) if pair.verdict == Verdict.HIDDEN_DEFECT}
+    def _confirmed(
+        self, pairs: Sequence[PairRecord], cutoff: Cutoff, moved: Sequence[MovedRegions | None] = ()
+    ) -> list[PairRecord]:
+        defects = {
+            at: Suspect.of(pair, moved[at] if moved else None)
+            for at, pair in enumerate(pairs)
+            if pair.verdict == Verdict.HIDDEN_DEFECT
+        }
         # An empty mask has no region to hide, and is no evidence that reliance moved.
         asked = {at: suspect for at, suspect in defects.items() if all(mask.any() for mask in suspect.masks)}
         answered = dict(zip(asked, self._ask(list(asked.values())), strict=True))
@@ -208,7 +254,7 @@ class Runner:
             mutation=planned.mutation,
             strength=found.strength,
             parameters=found.parameters,
-            hunted=self._settings.hunt > 0 or MUTATIONS[planned.mutation].searches,
+            hunted=self._settings.hunt > 0 or described(planned.mutation).searches,
             prediction=self._prediction(found),
             image=encode_png(found.pixels),
             mask=encode_png(found.mask),

@@ -22,8 +22,9 @@ from oracle.platform.fields import UPLOAD_LIMITS, DatasetField, errors_beside, n
 from oracle.platform.rereading import OptionsForm, choice_field, read_again, text_field
 
 architecture_name = RegexValidator(
-    r"^(torchvision/|timm/)?[\w.-]+$",
-    "Give a timm or torchvision name, such as resnet50. Python factories work on the command line only.",
+    r"^((hf-hub:)?\w[\w.-]*/)?\w[\w.-]*\Z",
+    "Give a timm or torchvision name, such as resnet50, or a Hugging Face id. Python "
+    "factories work on the command line only.",
 )
 
 
@@ -32,7 +33,8 @@ class WeightsReadingForm(OptionsForm):
         max_length=100,
         required=False,
         validators=[architecture_name],
-        help_text="A timm or torchvision name, such as resnet50. Not needed for a model trained with Sightjury.",
+        help_text="A timm or torchvision name, such as resnet50. Not needed for an ONNX file, a zip, or a model "
+        "trained with Sightjury.",
     )
     classes = forms.CharField(
         label="Class names",
@@ -43,6 +45,13 @@ class WeightsReadingForm(OptionsForm):
     size = forms.IntegerField(
         label="Input size in pixels", required=False, min_value=SMALLEST_SIDE, max_value=LARGEST_SIDE
     )
+    width = forms.IntegerField(
+        required=False,
+        min_value=SMALLEST_SIDE,
+        max_value=LARGEST_SIDE,
+        help_text="For an input that is not square. The size above is then its height.",
+    )
+    explain = text_field("For a multi-label model: the one label to test, by its name or its number from 0.")
     mean = forms.CharField(required=False, help_text="For pixels from 0 to 1, such as 0.485, 0.456, 0.406.")
     std = forms.CharField(label="Standard deviation", required=False, help_text="Such as 0.229, 0.224, 0.225.")
     channels = choice_field("Tell from the weights", {"1": "1: grey", "3": "3: colour"})
@@ -55,6 +64,8 @@ class WeightsReadingForm(OptionsForm):
             with errors_beside(self, field):
                 data[field] = parse_channels(what, data.get(field, ""))
                 ModelSpec(**{field: data[field]})
+        if data.get("width") and not data.get("size"):
+            self.add_error("size", "Give the height too.")
         if not self.errors:
             classes = parse_class_names(data["classes"])
             self.spec = ModelSpec(
@@ -67,6 +78,8 @@ class WeightsReadingForm(OptionsForm):
                 int(data["channels"] or 0) or None,
                 data["output"],
                 data["weights_key"],
+                data["width"],
+                data["explain"],
             )
         return data
 
@@ -85,7 +98,8 @@ class WeightsForm(WeightsReadingForm):
 
     weights = forms.FileField(
         widget=forms.FileInput(UPLOAD_LIMITS),
-        help_text="A safetensors file or a PyTorch checkpoint. Only the numbers are read; nothing in it is run.",
+        help_text="A safetensors file, a PyTorch checkpoint, an ONNX file, or a zip of a folder that transformers "
+        "saved. No code in it is run.",
     )
     name = name_field("named after the file")
 

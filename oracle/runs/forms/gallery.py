@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.db.models import Case, F, QuerySet, When
 
-from oracle.core.mutations import FAMILIES, MUTATIONS
+from oracle.core.mutations import FAMILIES, described
 from oracle.core.runs.records import Verdict
 from oracle.models import Pair, Run
 from oracle.models.runs import VERDICT_FILTERS
@@ -34,7 +34,7 @@ class GalleryForm(forms.Form):
     def __init__(self, run: Run, data: Any) -> None:
         super().__init__(data)
         self._run = run
-        used = [MUTATIONS[name] for name in run.settings.mutations]
+        self._used = used = [described(name) for name in run.settings.mutations]
         families = {f"all-{each.family}": f"All {FAMILIES[each.family].lower()}" for each in used}
         choices = [("", "Any"), *families.items(), *((each.name, each.title) for each in used)]
         self.fields["mutation"] = forms.ChoiceField(required=False, choices=choices)
@@ -46,7 +46,7 @@ class GalleryForm(forms.Form):
         if verdict := chosen.get("verdict"):
             pairs = pairs.filter(VERDICT_FILTERS[verdict][1])
         if mutation := chosen.get("mutation"):
-            names = [name for name, each in MUTATIONS.items() if mutation in (name, f"all-{each.family}")]
+            names = [each.name for each in self._used if mutation in (each.name, f"all-{each.family}")]
             pairs = pairs.filter(mutation__in=names)
         if label := chosen.get("label"):
             pairs = pairs.filter(original__label_name__iexact=label)

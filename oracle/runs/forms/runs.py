@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, choose_explanation
 from oracle.core.model_spec import PRETRAINED
-from oracle.core.mutations import FAMILIES, MUTATIONS
+from oracle.core.mutations import BUILT_IN_FAMILIES, MUTATIONS, NO_GRADIENTS
 from oracle.core.readers.limits import MAX_PAIRS, MAX_UPLOAD_BYTES, gigabytes
 from oracle.core.runs.quota import Quota, parse_bins
 from oracle.core.runs.settings import MAX_CONTROL_IMAGES, MAX_HUNT_TRIES, PAPER_THRESHOLD, RunSettings
@@ -28,7 +28,7 @@ from oracle.runs.start import start_run
 OTHER, STORED = "other", "stored:"
 MUTATION_CHOICES = [
     (title, [(name, each.title) for name, each in MUTATIONS.items() if each.family == family])
-    for family, title in FAMILIES.items()
+    for family, title in BUILT_IN_FAMILIES.items()
 ]
 
 
@@ -37,7 +37,7 @@ def _model_choices() -> list[Any]:
         (f"{STORED}{model.pk}", model.name)
         for model in StoredModel.objects.filter(job__state=Job.State.DONE, table=None)
     ]
-    pretrained = [*PRETRAINED.items(), (OTHER, "Another timm or torchvision model…")]
+    pretrained = [*PRETRAINED.items(), (OTHER, "Another timm, torchvision or Hugging Face model…")]
     return [("Pretrained on ImageNet", pretrained), *([("Your models", own)] if own else [])]
 
 
@@ -49,11 +49,11 @@ class RunForm(forms.Form):
         max_length=100,
         required=False,
         validators=[architecture_name],
-        help_text="Such as efficientnet_b0.ra_in1k or torchvision/resnet34.",
+        help_text="Such as efficientnet_b0.ra_in1k, torchvision/resnet34 or google/vit-base-patch16-224.",
     )
     mutations = forms.MultipleChoiceField(
         choices=MUTATION_CHOICES,
-        initial=[name for name, each in MUTATIONS.items() if not each.slow or each.preselected],
+        initial=[name for name, each in MUTATIONS.items() if each.is_default and (not each.slow or each.preselected)],
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one mutation."},
         help_text="Style transfer, BIM, PGD, C&W and steering each take ten or more times as long as the others. "
@@ -193,6 +193,9 @@ class RunForm(forms.Form):
             unfit = [MUTATIONS[name].title for name in data["mutations"] if MUTATIONS[name].needs_colour]
             if unfit and self.chosen_model.is_grey:
                 self.add_error("mutations", f"This model takes grey images. Untick: {', '.join(unfit)}.")
+            attacks = [MUTATIONS[name].title for name in data["mutations"] if MUTATIONS[name].needs_gradients]
+            if attacks and self.chosen_model.is_black_box:
+                self.add_error("mutations", f"{NO_GRADIENTS}. Untick: {', '.join(attacks)}.")
         if not self.chosen_model:
             self.add_error("other_model", "Give the model's name.")
         if data["calibration"] and data["threshold"] not in (

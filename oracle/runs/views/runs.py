@@ -92,8 +92,6 @@ def _initial(request: HttpRequest) -> dict[str, Any]:
     # The page names its recipe, so that typing a threshold does not switch to the paper's masks.
     recipe = {"recipe": DEFAULT_EXPLANATION.recipe}
     if model := StoredModel.objects.filter(pk=asked_id(request, "model") or 0).first():
-        quick = [
-            name for name, each in MUTATIONS.items() if not each.slow and not (each.needs_colour and model.is_grey)
-        ]
+        quick = [name for name, each in MUTATIONS.items() if each.is_default and not each.slow and model.takes(each)]
         return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick, **recipe}
     return {"dataset": asked_id(request, "dataset"), **recipe}

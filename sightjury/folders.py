@@ -1,4 +1,4 @@
-"""This module checks that a command's outputs can be written, before the work that makes them starts."""
+"""This module checks that outputs can be written, before the work that makes them starts."""
 
 import os
 import tempfile
@@ -19,3 +19,14 @@ def require_writable(*files: Path | None) -> None:
                     trial.write(b" ")
         except OSError as error:
             raise InputError(f"{path} cannot be written: {str(error.strerror).lower()}.") from error
+
+
+def require_safe_out(out: Path, *inputs: Path) -> None:
+    """Refuse a run's folder that lies inside an input, or in which it would overwrite files that no run wrote."""
+    for images in inputs:
+        if out.resolve().is_relative_to(images.resolve()):
+            raise InputError(f"--out lies inside {images}, so a later run would take its results for input.")
+    taken = [name for name in ("pairs.csv", "report.html", "images", "masks") if (out / name).exists()]
+    if taken and not (out / "run.json").exists():
+        raise InputError(f"{out / taken[0]} exists and is not from an earlier run. Choose another folder.")
+    require_writable(*(out / name for name in ("run.json", "pairs.csv", "report.html")))

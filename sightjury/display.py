@@ -1,0 +1,35 @@
+"""This module shows a run as HTML, in a notebook and in the report of a folder that the library writes."""
+
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from oracle.core.imaging.overlays import CARD_VIEWS, data_url, encode_jpeg
+from oracle.core.mutations import described
+from sightjury import figures
+
+if TYPE_CHECKING:
+    from sightjury.runs import Run
+
+SHOWN_IN_A_NOTEBOOK, SHOWN_ON_A_PAGE = 3, 24
+_templates = Environment(loader=PackageLoader("sightjury", "."), autoescape=True, undefined=StrictUndefined)
+
+
+def run_as_html(run: "Run", *, as_page: bool = False) -> str:
+    report, curves = run.report, run.report.summary.strengths
+    plots = {"Histogram of the IoUs": figures.histogram(report)}
+    if as_page and curves:
+        plots["Rates against strength"] = figures.strengths(curves)
+    cards = []
+    for stored in run.likeliest_defects()[: SHOWN_ON_A_PAGE if as_page else SHOWN_IN_A_NOTEBOOK]:
+        pair, pictures = stored.pair, run.pictures_of(stored.pair)
+        urls = [data_url(encode_jpeg(pictures.draw(view)), "image/jpeg") for view in CARD_VIEWS]
+        about = {"mutation": described(pair.mutation).title, "verdict": figures.verdict_of(pair)}
+        cards.append({"pair": pair, "source": stored.source, "urls": urls, **about})
+    return _templates.get_template("run.html").render(
+        run=run,
+        report=report,
+        as_page=as_page,
+        cards=cards,
+        plots={title: data_url(plot._repr_png_(), "image/png") for title, plot in plots.items()},
+    )

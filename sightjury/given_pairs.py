@@ -1,0 +1,52 @@
+"""This module matches the originals with the images that the user made of them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oracle.core.errors import InputError
+from oracle.core.imaging.images import Framing
+from oracle.core.readers.file_matching import IMAGE_ENDING, path_parts
+from oracle.core.readers.image_set import ImageSet
+from oracle.engine.mutations.own import GivenImages
+from sightjury.feedback import Feedback
+
+
+def given_images(
+    originals: ImageSet,
+    mutated: ImageSet,
+    framing: Framing,
+    map_back: Callable[..., Any] | None,
+    feedback: Feedback,
+    *,
+    by_name: bool,
+) -> GivenImages:
+    """Pair two sets of files by their names, whatever the endings, and any other sets by position."""
+    order = _by_name(originals, mutated, feedback) if by_name else None
+    if order is None and len(originals.entries) != len(mutated.entries):
+        raise InputError(f"There are {len(originals.entries):,} images, but {len(mutated.entries):,} in --mutated.")
+    entries = mutated.entries if order is None else [mutated.entries[at] for at in order]
+    return GivenImages([each.name for each in entries], lambda at: framing.frame(mutated.read(entries[at])), map_back)
+
+
+def _by_name(originals: ImageSet, mutated: ImageSet, feedback: Feedback) -> list[int] | None:
+    first, second = ([entry.name for entry in each.entries] for each in (originals, mutated))
+    if first == second:
+        return None
+    own, others = ([path_parts(IMAGE_ENDING.sub("", name)) for name in names] for names in (first, second))
+    positions = {key: at for at, key in enumerate(others)}
+    if not positions.keys() & set(own):
+        if originals.skipped or mutated.skipped:
+            raise InputError("The two sets share no file name, and with a file skipped they cannot be paired in order.")
+        if len(first) == len(second) and "#" not in first[0]:
+            feedback.warn(
+                f"The two sets share no file name, so they were paired in order: {first[0]} with {second[0]}."
+            )
+        return None
+    if lacking := [name for name, key in zip(first, own, strict=True) if key not in positions]:
+        raise InputError(f"--mutated has no partner for {len(lacking):,} of the images, such as {lacking[0]}.")
+    if len(positions) < len(others):
+        twice = next(name for at, name in enumerate(second) if positions[others[at]] != at)
+        raise InputError(f"--mutated has two files that differ only in their case or ending, such as {twice}.")
+    if spare := len(positions.keys() - set(own)):
+        feedback.warn(f"{spare:,} of the images in --mutated have no original, and were left out.")
+    return [positions[key] for key in own]

@@ -1,0 +1,116 @@
+"""This module makes a run's pairs into its folder, which says at every moment how far the run has got."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from oracle.core.runs.plan import cutoff_sources, pair_count, plan_rounds, remaining_tasks
+from oracle.core.runs.progress import Unfinished
+from oracle.core.runs.run_folder import RunDescription, RunWriter, StoredPair
+from oracle.core.runs.settings import RunSettings
+from oracle.engine.runs.runner import Runner
+from sightjury import resuming
+from sightjury.runs import Run
+from sightjury.subjects import Subject
+
+FIRST_REPORT_SECONDS = 10.0
+WORK_FOR_A_REPORT = 30  # the time between two reports, over the time that one takes
+
+
+def make_run(
+    subject: Subject,
+    runner: Runner,
+    settings: RunSettings,
+    folder: Path,
+    digests: dict[str, str],
+    earlier: Run | None,
+    *,
+    is_temporary: bool,
+) -> Run:
+    """Make the run, or what an `earlier` one in the folder lacks. Whatever stops it, the folder gets a report."""
+    if earlier and earlier.complete:
+        return earlier
+    if earlier:
+        made = {pair.number: (pair.same_label, pair.iou) for pair in resuming.kept_pairs(earlier, subject, runner)}
+        description = earlier.description
+    else:
+        made, description = {}, _describe(subject, runner, settings, digests)
+    total = pair_count(len(subject.images.entries), settings)
+    writer = RunWriter(folder, description.model, continues=earlier is not None)
+    work = _Work(subject, runner, writer, replace(description, unfinished=Unfinished(total), pairs=None), made)
+    try:
+        work.save_description()
+        work.make_pairs(total)
+        controls = subject.check_masks(runner, settings, pairs=len(made))
+    except BaseException as error:
+        with suppress(OSError):  # a full disk may be what stopped it
+            work.report()
+        error.add_note(
+            subject.feedback.worded(
+                f"The run stopped at {len(made):,} of {total:,} pairs. {folder} holds them, with a report. "
+                f"To finish it, repeat the call with that as --out and with --resume."
+            )
+        )
+        raise
+    work.description = replace(work.description, controls=controls, unfinished=None, pairs=len(made))
+    return work.report(with_page=not is_temporary)
+
+
+def _describe(subject: Subject, runner: Runner, settings: RunSettings, digests: dict[str, str]) -> RunDescription:
+    sources = cutoff_sources(len(subject.images.entries), settings)
+    warnings = runner.check_own_mutations(sources, subject.read)
+    for warning in warnings:
+        subject.feedback.warn(warning)
+    facts = replace(runner.facts, note=" ".join(filter(None, [runner.facts.note, *warnings])))
+    check, cutoff = subject.check_labels(runner), runner.cutoff(sources, subject.read)
+    return RunDescription(subject.spec.title, settings, facts, cutoff=cutoff, label_check=check, digests=digests)
+
+
+@dataclass
+class _Work:
+    subject: Subject
+    runner: Runner
+    writer: RunWriter
+    description: RunDescription
+    made: dict[int, tuple[bool, float | None]]  # whether each pair kept its label, and its IoU, by its number
+
+    def make_pairs(self, total: int) -> None:
+        subject, settings, entries = self.subject, self.description.settings, self.subject.images.entries
+        report_at = time.monotonic() + FIRST_REPORT_SECONDS
+        with subject.feedback.progress("Making pairs") as progress:
+            for tasks in plan_rounds(len(entries), settings):
+                left = remaining_tasks(tasks, self.made)
+                for pair in self.runner.pairs(left, subject.read, self.description.cutoff):
+                    entry = entries[pair.original.source]
+                    self.writer.add(StoredPair(pair, entry.name, entry.label))
+                    self.made[pair.number] = pair.same_label, pair.iou
+                    progress(len(self.made), total)
+                    if (started := time.monotonic()) > report_at:  # a killed process cannot write one at its end
+                        self.report()
+                        report_at = started + max(
+                            FIRST_REPORT_SECONDS, WORK_FOR_A_REPORT * (time.monotonic() - started)
+                        )
+                last = tasks[-1].pairs[-1].number
+                if settings.quota and settings.quota.is_full(each for at, each in self.made.items() if at <= last):
+                    return
+        if settings.quota:
+            subject.feedback.warn(f"The budget of {total:,} pairs was spent before the quota was full.")
+
+    def save_description(self, findings: Mapping[str, Any] | None = None) -> None:
+        skipped = {"skipped": [asdict(file) for file in self.subject.images.skipped]}
+        self.writer.describe(self.description, **self.subject.readings(), findings={**(findings or {}), **skipped})
+
+    def report(self, *, with_page: bool = True) -> Run:
+        """Write the findings into run.json and report.html. They come from the folder, as a later reader's do."""
+        self.save_description()
+        run = Run(self.writer.folder)
+        self.save_description(run.report.as_json())
+        run.accept_changes()
+        if with_page:
+            self.subject.feedback.write_report(run)
+        else:  # drawing takes a second, so that waits until the run is saved
+            (run.folder / "report.html").unlink(missing_ok=True)
+        return run

@@ -1,0 +1,108 @@
+"""This module defines the keyword arguments that all functions with a model share. Each is a command's flag too."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+
+from oracle.core.errors import InputError, require_choice
+from oracle.core.model_spec import ModelSpec, parse_channels, parse_class_names, parse_size, split_model_argument
+from oracle.core.readers.tables import read_file
+from oracle.core.readers.text import decode
+from sightjury.feedback import Feedback
+
+if TYPE_CHECKING:
+    import torch
+
+PathName: TypeAlias = str | PathLike[str]
+Model: TypeAlias = PathName | Callable[..., Any]
+Images: TypeAlias = "PathName | torch.Tensor | torch.utils.data.Dataset[Any] | Iterable[Any]"
+
+
+class ModelOptions(TypedDict, total=False):
+    mean: float | Sequence[float] | str | None
+    std: float | Sequence[float] | str | None
+    size: int | tuple[int, int] | str | None
+    channels: int | None
+    classes: Sequence[str] | PathName | None
+    explain: str | int | None
+    output: str | int
+    weights: PathName | None
+    weights_key: str
+    labels_from: str
+    label_column: str
+    class_level: str
+    pixel_order: str
+    pixel_range: str
+    encoding: str
+    device: "str | torch.device"
+    batch_size: int | None
+    progress: bool
+    feedback: Feedback
+
+
+def feedback_of(options: Mapping[str, Any], known: Iterable[str]) -> Feedback:
+    """Refuse a keyword argument that is not `known`, and return the call's feedback."""
+    for name in options:
+        try:
+            require_choice("argument", name, known)
+        except InputError as error:
+            raise TypeError(str(error)) from None
+    return options.get("feedback") or Feedback(shows_progress=options.get("progress", True))
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | PathLike)
+
+
+def path_of(name: Any) -> Path:
+    return Path(name).expanduser()
+
+
+def spec_of(model: Any, options: Mapping[str, Any]) -> ModelSpec:
+    """Return the spec of a named model. For a live one, the spec's name is only a title."""
+    name, weights = split_model_argument(fspath(model)) if is_path(model) else (_title_of(model), None)
+    if weights and options.get("weights"):
+        raise InputError("Give the weights in --model or in --weights, not in both.")
+    weights = weights or options.get("weights")
+    height, width = _size(options.get("size"))
+    return ModelSpec(
+        name=name,
+        weights=path_of(weights) if weights else None,
+        size=height,
+        width=width,
+        mean=_channels("mean", options.get("mean")),
+        std=_channels("standard deviation", options.get("std")),
+        classes=_class_names(options.get("classes"), options.get("encoding", "")),
+        channels=options.get("channels"),
+        output=str(options.get("output", "")),
+        weights_key=options.get("weights_key", ""),
+        explain="" if options.get("explain") is None else str(options["explain"]),
+    )
+
+
+def _title_of(model: object) -> str:
+    from oracle.engine.user_code import name_of
+
+    return name_of(model)
+
+
+def _size(size: Any) -> tuple[int | None, int | None]:
+    if size is None or isinstance(size, str | Integral):
+        return parse_size("" if size is None else str(size))
+    return parse_size("x".join(map(str, size)) if isinstance(size, Iterable) else str(size))
+
+
+def _channels(what: str, given: Any) -> tuple[float, ...] | None:
+    if hasattr(given, "reshape"):
+        given = given.reshape(-1).tolist()
+    return parse_channels(what, "" if given is None else str(given))
+
+
+def _class_names(given: Any, encoding: str) -> tuple[str, ...] | None:
+    if is_path(given):
+        return parse_class_names(decode(str(given), read_file(path_of(given)), encoding)[0])
+    if isinstance(given, Mapping):
+        raise InputError("--classes takes a list of names, in the order of the model's outputs.")
+    return None if given is None else tuple(map(str, given)) or None
