@@ -1,4 +1,4 @@
-"""This benchmark sets the occlusion masks of a black box beside the default masks, on the same model and photographs."""
+"""This benchmark sets a black box's occlusion masks beside the default masks, on the same model and photographs."""
 
 import tempfile
 import time
