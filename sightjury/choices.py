@@ -92,6 +92,8 @@ def _own_mutation(given: Any, others: Mapping[str, object]) -> "Mutation":
             f"A mutation is a name, a function or a transform, and not {mutation.function!r:.80}. "
             "Of a class, give an instance."
         )
+    if mutation.name in MUTATIONS:
+        raise InputError(f"{mutation.name!r} is the name of a built-in mutation. Give yours another.")
     if mutation.name in (*others, GIVEN):
         raise InputError(f"The name {mutation.name!r} is taken by another mutation.")
     if not mutation.name:

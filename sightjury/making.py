@@ -16,7 +16,7 @@ from sightjury import resuming
 from sightjury.runs import Run
 from sightjury.subjects import Subject
 
-FIRST_REPORT_SECONDS = 10.0
+FIRST_REPORT_SECONDS, LEAST_SECONDS_BETWEEN_REPORTS = 3.0, 10.0
 WORK_FOR_A_REPORT = 30  # the time between two reports, over the time that one takes
 
 
@@ -40,19 +40,19 @@ def make_run(
         made, description = {}, _describe(subject, runner, settings, digests)
     total = pair_count(len(subject.images.entries), settings)
     writer = RunWriter(folder, description.model, continues=earlier is not None)
-    work = _Work(subject, runner, writer, replace(description, unfinished=Unfinished(total), pairs=None), made)
+    description = replace(description, unfinished=Unfinished(total), pairs=None)
+    work = _Work(subject, runner, writer, description, made, is_temporary)
     try:
         work.save_description()
         work.make_pairs(total)
         controls = subject.check_masks(runner, settings, pairs=len(made))
     except BaseException as error:
-        with suppress(OSError):  # a full disk may be what stopped it
+        with suppress(Exception):  # what stopped it, such as a full disk, must not be hidden by a second error
             work.report()
+        advice = f"repeat the call with {'that as --out and with ' * is_temporary}--resume"
         error.add_note(
-            subject.feedback.worded(
-                f"The run stopped at {len(made):,} of {total:,} pairs. {folder} holds them, with a report. "
-                f"To finish it, repeat the call with that as --out and with --resume."
-            )
+            f"The run stopped at {len(made):,} of {total:,} pairs. {folder} holds them, with a report. "
+            f"To finish it, {subject.feedback.worded(advice)}."
         )
         raise
     work.description = replace(work.description, controls=controls, unfinished=None, pairs=len(made))
@@ -76,6 +76,7 @@ class _Work:
     writer: RunWriter
     description: RunDescription
     made: dict[int, tuple[bool, float | None]]  # whether each pair kept its label, and its IoU, by its number
+    is_temporary: bool
 
     def make_pairs(self, total: int) -> None:
         subject, settings, entries = self.subject, self.description.settings, self.subject.images.entries
@@ -89,10 +90,9 @@ class _Work:
                     self.made[pair.number] = pair.same_label, pair.iou
                     progress(len(self.made), total)
                     if (started := time.monotonic()) > report_at:  # a killed process cannot write one at its end
-                        self.report()
-                        report_at = started + max(
-                            FIRST_REPORT_SECONDS, WORK_FOR_A_REPORT * (time.monotonic() - started)
-                        )
+                        self.report(with_page=not self.is_temporary)
+                        pause = WORK_FOR_A_REPORT * (time.monotonic() - started)
+                        report_at = started + max(LEAST_SECONDS_BETWEEN_REPORTS, pause)
                 last = tasks[-1].pairs[-1].number
                 if settings.quota and settings.quota.is_full(each for at, each in self.made.items() if at <= last):
                     return

@@ -291,10 +291,9 @@ def described(name: str) -> Mutation:
 
 
 def require_own_name(name: str) -> str:
+    """Refuse a name that a file cannot hold. A stored run stays valid if a built-in mutation later takes its name."""
     if not isinstance(name, str) or not OWN_NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a mutation. Use up to 59 letters, digits, spaces, dots and dashes.")
-    if name in MUTATIONS:
-        raise InputError(f"{name!r} is the name of a built-in mutation. Give yours another.")
     return name
 
 

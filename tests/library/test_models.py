@@ -4,6 +4,7 @@ import copy
 import json
 import sys
 import threading
+import time
 
 import pytest
 import timm
@@ -46,6 +47,23 @@ def test_an_audit_leaves_the_model_as_it_found_it(audit):
     run = audit("blur", "fgsm", model=nn.DataParallel(model), images=IMAGES[..., :32, :32], controls=2)
     assert state() == before
     assert list(run.pairs.label[::2]) == tiny()(IMAGES[..., :32, :32]).argmax(1).tolist()
+
+
+class KeepsItsFeatures(SpotNet):
+    def forward(self, images):
+        self.features = {"last": self.spread(self.colours(images))}
+        time.sleep(0.01)  # another thread's pass gets in here
+        return self.head(self.features["last"].mean((2, 3)))
+
+
+def test_a_model_that_keeps_its_features_in_an_attribute_gets_the_same_results():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        found, expected = (sightjury.decide(model, IMAGES) for model in (KeepsItsFeatures(), SpotNet()))
+    finally:
+        torch.set_num_threads(threads)
+    assert (found.labels.tolist(), found.masks.tolist()) == (LABELS.tolist(), expected.masks.tolist())
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

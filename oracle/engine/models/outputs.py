@@ -1,6 +1,8 @@
 """This module turns whatever a network returns into class scores, in the way that probing it found to be right."""
 
+import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, is_dataclass
 from math import log
 from typing import Any
@@ -12,6 +14,7 @@ from oracle.engine.calls import Call, Interceptor, logits_of
 
 SQUASHES = ("softmax", "sigmoid")
 LEAST_PROBABILITY, LEAST_ODDS = 1e-30, 1e-7
+_turn = threading.RLock()  # not a field, as a reading is copied with its classifier
 
 
 def named_outputs(output: Any, name: str = "") -> dict[str, Tensor]:
@@ -46,15 +49,17 @@ class ScoreReading:
     takes_log_odds: bool = False  # each score is a probability that no single sigmoid made
     stops_dropout: bool = False
     column: int | None = None  # the one score to keep, of a multi-label network's
+    takes_turns: bool = False  # the network keeps tensors between its steps, which two passes at once would mix up
 
     def logits(self, network: nn.Module, inputs: Tensor) -> Tensor:
         """Return (N, classes) logits. One score z becomes the two classes -z / 2 and z / 2."""
         stops_dropout = self.stops_dropout and not network.training
-        if self.final_squash is None and not stops_dropout:
+        is_plain = self.final_squash is None and not stops_dropout
+        with (
+            _turn if self.takes_turns else nullcontext(),
+            nullcontext() if is_plain else Calls(self.final_squash, stops_dropout=stops_dropout),
+        ):
             result = network(inputs)
-        else:
-            with Calls(self.final_squash, stops_dropout=stops_dropout):
-                result = network(inputs)
         scores = named_outputs(result)[self.output] if self.output else logits_of(result)
         if scores.dim() != 2 and (rows := as_rows(scores, len(inputs))) is not None:
             scores = rows

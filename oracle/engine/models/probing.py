@@ -91,15 +91,23 @@ def _plain_outputs(classifier: Classifier, pixels: Tensor, calls: Calls, title: 
 def _repeatable(classifier: Classifier, pixels: Tensor, title: str) -> ScoreReading:
     """Return the reading under which the network gives the same result every time."""
     calls = Calls(stops_dropout=True)
-    first, second = (_plain_outputs(classifier, pixels, calls, title) for _ in range(2))
+    first, kept = _plain_outputs(classifier, pixels, calls, title), _kept_tensors(classifier.network)
+    second, kept_later = _plain_outputs(classifier, pixels, calls, title), _kept_tensors(classifier.network)
     if all(_is_close(first[name], second[name], 1e-5) for name in first):
         if calls.has_live_dropout:
             classifier.as_read.notes.append("Its dropout stays on outside training, and was switched off.")
-        return ScoreReading(stops_dropout=calls.has_live_dropout)
+        return ScoreReading(stops_dropout=calls.has_live_dropout, takes_turns=kept.keys() != kept_later.keys())
     raise InputError(
         f"{title} gives other scores each time it sees the same input. Something in it stays random outside "
         "training, such as noise or augmentation. Switch that off."
     )
+
+
+def _kept_tensors(network: nn.Module) -> dict[int, Tensor]:
+    """Return the tensors that the layers hold, alone or in a list or a dict, by their identity."""
+    held = (value for layer in network.modules() for value in vars(layer).values())
+    groups = (each.values() if isinstance(each, dict) else each if isinstance(each, list) else [each] for each in held)
+    return {id(each): each for group in groups for each in group if isinstance(each, Tensor)}
 
 
 def _choose(outputs: dict[str, Tensor], title: str, asked: str, class_count: int) -> tuple[str, Tensor]:
