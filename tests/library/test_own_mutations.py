@@ -74,10 +74,11 @@ def test_a_random_mutation_follows_the_seed_and_leaves_the_global_generators_alo
             [v2.RandomHorizontalFlip(1), v2.ColorJitter(0.2, 0.2), v2.GaussianBlur(3), v2.GaussianNoise(0, 0.02)]
         ),
         v2.Compose([v2.RandomPerspective(0.3, 1), v2.RandomHorizontalFlip(1)]),
+        v2.Compose([v2.RandomHorizontalFlip(1), v2.RandomSolarize(0.95, 1)]),
         kornia.augmentation.RandomAffine((150, 210), scale=(0.8, 0.9), p=1),
         albumentations.Compose([albumentations.HorizontalFlip(p=1), albumentations.ElasticTransform(20, 8, p=1)]),
     ],
-    ids=["flip", "map_back", "roll", "crop", "rotation", "mixed", "perspective", "kornia", "elastic"],
+    ids=["flip", "map_back", "roll", "crop", "rotation", "mixed", "perspective", "solarised", "kornia", "elastic"],
 )
 def test_masks_are_mapped_back_so_that_moving_the_image_is_no_defect(audit, mutation):
     run = audit(mutation)
@@ -96,10 +97,17 @@ def test_map_back_gets_the_same_strength_and_random_draws(audit):
 
 
 def test_without_mapping_back_the_same_flip_looks_like_a_defect_and_the_run_says_so(audit):
-    with pytest.warns(SightjuryWarning, match="pairs of flip do not line up"):
+    with pytest.warns(SightjuryWarning, match="(pairs of flip|hidden defects the images) do not line up"):
         run = audit(Mutation(flip, geometric=False))
     assert run.defect_rate.value == 1
     assert "do not line up" in run.cautions[0]
+
+
+def test_single_defects_whose_images_do_not_line_up_are_named(audit):
+    sometimes = Mutation(lambda images, index: flip(images) if index == 4 else images * 0.9, geometric=False)
+    with pytest.warns(SightjuryWarning, match="In 1 hidden defect the images do not line up.*Look at pair 5."):
+        run = audit(sometimes)
+    assert "Look at pair 5." in run.cautions[0]
 
 
 def test_a_defect_under_a_geometric_mutation_is_confirmed_in_the_right_place(audit):

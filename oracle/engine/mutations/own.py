@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -24,6 +24,7 @@ Function = Callable[..., Any]
 CPU = torch.device("cpu")
 UNMOVED, LEAST_GAIN, LEAST_ALIGNMENT = 0.98, 0.005, 0.2  # each a value of `alignment`
 HIGHEST_VALUE = 20  # a mutation may overshoot 1, but not as grey levels do
+WHITE = 192  # in a test pattern; solarising would turn 255 into black
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Mutation:
         else:
             moved = _found_movement(apply, pixels, mutated) if self.geometric else None
         shown = {"strength": strength} if "strength" in parameters_of(self.function) else {}
-        return Made(mutated, strength, shown | {"seed": seed}, moved)
+        return _checked_for_alignment(pixels, Made(mutated, strength, shown | {"seed": seed}, moved))
 
     def _checked(self, result: object, shape: tuple[int, ...]) -> Pixels:
         what, (height, width, channels) = f"The mutation {self.name}", shape
@@ -105,13 +106,17 @@ class GivenImages:
 
     def make(self, pixels: Pixels, source: int, strength: float, seed: int) -> Made:
         moved = _mapped_back(self.map_back, pixels, 0, {"index": source}) if self.map_back else None
-        return Made(self.read(source), 1.0, {"image": self.names[source]}, moved)
+        return _checked_for_alignment(pixels, Made(self.read(source), 1.0, {"image": self.names[source]}, moved))
 
 
-def lines_up(original: Pixels, made: Made) -> bool:
+def lines_up(parameters: Parameters) -> bool:
     """Tell whether a pair's images show things in the same places, once any known movement is undone."""
+    return parameters.get("aligned") != "no"
+
+
+def _checked_for_alignment(original: Pixels, made: Made) -> Made:
     found = made.moved.alignments(original, made.pixels)[1] if made.moved else alignment(original, made.pixels)
-    return found >= LEAST_ALIGNMENT
+    return made if found >= LEAST_ALIGNMENT else replace(made, parameters={**made.parameters, "aligned": "no"})
 
 
 def _call(function: Function, values: Tensor, seed: int, offered: dict[str, Any]) -> object:
@@ -148,7 +153,7 @@ def _found_movement(apply: Callable[[Pixels], Pixels], pixels: Pixels, mutated: 
         return None
 
     def transform(pattern: Mask) -> NDArray[np.floating]:
-        return apply(np.where(pattern[..., None], np.full_like(pixels, 255), 0)) / 255
+        return apply(np.where(pattern[..., None], np.full_like(pixels, WHITE), 0)) / 255
 
     try:
         moved = Correspondence.of(transform, (pixels.shape[0], pixels.shape[1]))

@@ -108,7 +108,7 @@ class Runner:
             f"The images in the pairs of {name} do not line up. If things have moved between them, a low IoU shows "
             "just that, and no defect. Say how to map the masks back, with map_back."
             for name, own in self._own.items()
-            if 2 * sum(lines_up(each, own.make(each, at, weakest, seed + at)) for at, each in images.items())
+            if 2 * sum(lines_up(own.make(each, at, weakest, seed + at).parameters) for at, each in images.items())
             < len(images)
         ]
 
