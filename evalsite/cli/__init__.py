@@ -47,11 +47,14 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            import_module(f"evalsite.cli.commands.{cmd_name.replace('-', '_')}").command
-            if cmd_name in COMMANDS
-            else None
-        )
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"evalsite.cli.commands.{cmd_name.replace('-', '_')}").command
+        for each in (command, *getattr(command, "commands", {}).values()):
+            for option in each.params:
+                if isinstance(option, click.Option) and option.default == "":  # the help would say [default: ""]
+                    option.show_default = False
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):  # print "?" for a character that the console cannot encode
