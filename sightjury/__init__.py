@@ -59,6 +59,8 @@ if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
             return import_module("importlib.metadata").version(__name__)
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
+                if not hasattr(engine := import_module("oracle"), "__path__"):
+                    raise ImportError(f"{engine.__file__} hides Sightjury's own package, oracle. Rename that file.")
                 return getattr(import_module(module), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

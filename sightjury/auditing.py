@@ -71,7 +71,7 @@ def audit(
     Raises:
         InputError: Something that was given cannot be used. The message names the cause.
     """
-    feedback = feedback_of(options, ModelOptions.__annotations__)
+    feedback = feedback_of(options, ModelOptions.__annotations__, audit)
     with feedback.wording_errors(), ExitStack() as stack:
         folder = None if out is None else path_of(out)
         _require_sense(folder, resume, images, mutated, map_back, bins, quota)

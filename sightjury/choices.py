@@ -34,6 +34,8 @@ def mutations_of(given: Any) -> tuple[tuple[str, ...], dict[str, "Mutation"]]:
     if isinstance(given, Mapping):
         from oracle.engine.mutations.own import Mutation
 
+        if named := [each for each in given.values() if _is_built_in(each)]:
+            raise InputError(f"A dict names your own mutations. {named[0]!r} keeps its name, so give it in a list.")
         given = [
             replace(each, name=name) if isinstance(each, Mutation) else Mutation(each, name)
             for name, each in given.items()
@@ -63,7 +65,10 @@ def masks_of(
         if reference:
             raise InputError("--reference is for the built-in methods. Give your own method its baselines yourself.")
         method = OWN_PREFIX + _plain_name(title_of(own)).lower().replace(" ", "_")
-    layers = layers if layers is None or isinstance(layers, str) else ",".join(layers)
+    if not isinstance(layers, str | None):
+        if not isinstance(layers, list | tuple) or not all(isinstance(each, str) for each in layers):
+            raise InputError("--layers takes the layers' names, as the model's named_modules() gives them.")
+        layers = ",".join(layers)
     given = {"method": method, "recipe": recipe, "reference": reference, "layers": layers}
     rest = calibration.explanation if calibration else DEFAULT_EXPLANATION
     return Masks(Explanation(**rest.as_json() | {name: value for name, value in given.items() if value}), own)

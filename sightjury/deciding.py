@@ -36,7 +36,7 @@ def decide(
     **options: Unpack[ModelOptions],
 ) -> Decisions:
     """Return each image's label, and a mask of the regions that the label rests on. The arguments are `audit`'s."""
-    feedback = feedback_of(options, ModelOptions.__annotations__)
+    feedback = feedback_of(options, ModelOptions.__annotations__, decide)
     with feedback.wording_errors():
         masks = masks_of(method, recipe, reference, layers)
         settings = RunSettings(("blur",), explanation=masks.explanation)  # they require a mutation, which is not used

@@ -52,8 +52,8 @@ def failure_message(run: "Run", *, confirmed: float | None, hidden: float | None
         lines += sentences
         if sentences and pairs:
             lines += [f"{title} of those {len(pairs):,} pairs:", *map(_line, pairs[:MOST_NAMED])]
-    if not lines:
-        return ""
+    if not any(line.startswith("  pair") for line in lines):
+        return "\n".join(lines)
     where = f"See {run.folder / 'report.html'}." if run.is_saved else "Give `out` to audit, to keep their pictures."
     return "\n".join([*lines, where])
 

@@ -1,6 +1,8 @@
 """This module matches the originals with the images that the user made of them."""
 
+import re
 from collections.abc import Callable
+from os.path import commonprefix
 from typing import Any
 
 from oracle.core.errors import InputError
@@ -37,11 +39,12 @@ def _by_name(originals: ImageSet, mutated: ImageSet, feedback: Feedback) -> list
     if not positions.keys() & set(own):
         if originals.skipped or mutated.skipped:
             raise InputError("The two sets share no file name, and with a file skipped they cannot be paired in order.")
-        if len(first) == len(second) and "#" not in first[0]:
-            feedback.warn(
-                f"The two sets share no file name, so they were paired in order: {first[0]} with {second[0]}."
-            )
-        return None
+        if len(first) != len(second) or "#" in first[0] + second[0]:
+            return None
+        pairs = list(zip(_in_order(first), _in_order(second), strict=True))
+        ends = ", up to ".join(f"{first[one]} with {second[other]}" for one, other in (pairs[0], pairs[-1]))
+        feedback.warn(f"The two sets share no file name, so they were paired in order: {ends}.")
+        return [other for _, other in sorted(pairs)]
     if lacking := [name for name, key in zip(first, own, strict=True) if key not in positions]:
         raise InputError(f"--mutated has no partner for {len(lacking):,} of the images, such as {lacking[0]}.")
     if len(positions) < len(others):
@@ -50,3 +53,11 @@ def _by_name(originals: ImageSet, mutated: ImageSet, feedback: Feedback) -> list
     if spare := len(positions.keys() - set(own)):
         feedback.warn(f"{spare:,} of the images in --mutated have no original, and were left out.")
     return [positions[key] for key in own]
+
+
+def _in_order(names: list[str]) -> list[int]:
+    """Return the names' positions in the order in which people count: 2 before 10, whatever suffix they share."""
+    stems = [IMAGE_ENDING.sub("", name) for name in names]
+    suffix = len(commonprefix([stem[::-1] for stem in stems]))  # noqa: RUF071 - a suffix is characters
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(30), stem[: len(stem) - suffix]) for stem in stems]
+    return sorted(range(len(names)), key=keys.__getitem__)

@@ -27,6 +27,7 @@ from oracle.core.readers.limits import MAX_IMAGES
 from oracle.core.readers.tables import read_file
 from oracle.engine.user_code import global_seed
 from sightjury.feedback import Report
+from sightjury.labels import SET_MARK, label_text
 from sightjury.options import is_path, path_of
 
 IMAGE_KEYS, LABEL_KEYS = ("image", "img", "images", "pixel_values"), ("label", "labels", "target")
@@ -42,7 +43,9 @@ class LiveImages:
 
 
 @contextmanager
-def open_live(given: Any, report: Report, seed: int, needed: Needed | None = None) -> Iterator[LiveImages]:
+def open_live(
+    given: Any, report: Report, seed: int, needed: Needed | None = None, *, multi_label: bool = False
+) -> Iterator[LiveImages]:
     source = _unshuffled(given)
     dataset = source.dataset if isinstance(source, DataLoader) else source
     count = len(source) if _has_positions(source) else 0
@@ -51,7 +54,7 @@ def open_live(given: Any, report: Report, seed: int, needed: Needed | None = Non
     wanted = needed(count) if needed and isinstance(source, Dataset) and count else None
     names = _file_names(dataset) if _keeps_order(source) else []
     total = len(wanted) if wanted else len(dataset) if isinstance(dataset, Sized) else 0
-    entries, shapes, done = [], set(), 0
+    entries, shapes, done, unlabelled, brightest = [], set(), 0, 0, 0
     with tempfile.TemporaryFile() as file:
         spool = Spool(file)
         with global_seed(seed):
@@ -64,14 +67,24 @@ def open_live(given: Any, report: Report, seed: int, needed: Needed | None = Non
                     continue
                 data = _file_of(image, name)
                 shapes.add(tuple(image.shape) if hasattr(image, "shape") else None)
-                digest = hashlib.sha256(data).hexdigest()
-                entries.append(Entry(name, digest, spool.keep(data, digest, None), label_text(label)))
+                digest, text = hashlib.sha256(data).hexdigest(), label_text(label, multi_label=multi_label)
+                entries.append(Entry(name, digest, spool.keep(data, digest, None), text))
+                unlabelled += not text and label_text(label, multi_label=True).startswith(SET_MARK)
+                if brightest <= 1:  # one brighter image settles it
+                    brightest = max(brightest, int(np.asarray(decode_image(data)).max()))
                 report(done := done + 1, total)
         if not entries:
             raise InputError("There are no images. An iterator can be read only once.")
         as_read = AsRead(f"{len(entries):,} images in a {type(given).__name__}")
         if None not in shapes:
             as_read.notes.append("Their values were rounded to 8 bits, as in the PNG files of a run.")
+        if unlabelled:
+            as_read.warnings.append(
+                f"{unlabelled:,} labels mark several classes or none, and were left out. For a multi-label model, name "
+                "one label with --explain."
+            )
+        if brightest == 1:
+            as_read.warnings.append("All of them are black, to within a grey level. Were they divided by 255 twice?")
         as_read.show(["image", "label"], [(entry.name[-60:], entry.label) for entry in entries[:PREVIEW_ROWS]])
         images = ImageSet(_named_apart(entries), [], spool.read, as_read)
         yield LiveImages(images, len(shapes) == 1 and None not in shapes, _classes_of(dataset))
@@ -79,20 +92,6 @@ def open_live(given: Any, report: Report, seed: int, needed: Needed | None = Non
 
 def is_shuffled(given: object) -> bool:
     return not _keeps_order(_unshuffled(given))
-
-
-def label_text(label: Any) -> str:
-    """Return a label as text. A one-hot vector gives its class, and anything that is not one label gives a blank."""
-    if isinstance(label, str):
-        return label
-    values = np.asarray(label.detach().cpu().double() if isinstance(label, torch.Tensor) else label, object).ravel()
-    if len(values) != 1:
-        is_one_hot = all(isinstance(each, int | float) for each in values) and sorted(values)[-2:] == [0, 1]
-        return str(values.argmax()) if is_one_hot else ""
-    [value] = values
-    if isinstance(value, int | float | np.number | np.bool_):
-        return "" if value != value else f"{float(value):.15g}"
-    return value if isinstance(value, str) else ""
 
 
 def _unshuffled(given: Any) -> Any:
@@ -120,6 +119,12 @@ def _examples(source: Any, wanted: Collection[int] | None) -> Iterator[tuple[Any
     axes = [getattr(each, "ndim", None) for each in source[:3]] if type(source) in (tuple, list) else []
     if isinstance(source, Image.Image) or axes in ([4, 1], [4, 2]):  # one image, or one batch with its labels
         source = [source]
+    elif axes == [3, 1] and len(source[0]) == len(source[1]) > 3:  # grey images with their labels
+        source = zip(*source, strict=True)
+    elif hasattr(source, "columns") and hasattr(source, "iloc"):
+        raise InputError("Of a DataFrame, give the column of paths, or zip(paths, labels).")
+    elif isinstance(source, np.ndarray) and source.ndim == 1 and source.dtype.kind in "OU":
+        source = list(source)
     elif isinstance(source, torch.Tensor | np.ndarray):
         _require_stack(tuple(source.shape))
     elif isinstance(source, Mapping) or not (isinstance(source, Iterable) or _has_positions(source)):
@@ -230,5 +235,5 @@ def _file_names(dataset: Any) -> Sequence[str]:
 def _classes_of(dataset: object) -> tuple[str, ...]:
     if isinstance(dataset, Subset):
         return _classes_of(dataset.dataset)
-    names = getattr(dataset, "classes", ())
+    names = () if getattr(dataset, "target_transform", None) else getattr(dataset, "classes", ())  # it may renumber
     return tuple(names) if isinstance(names, list | tuple) and all(isinstance(each, str) for each in names) else ()

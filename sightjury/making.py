@@ -36,6 +36,7 @@ def make_run(
 ) -> Run:
     """Make the run, or what an `earlier` one in the folder lacks. Whatever stops it, the folder gets a report."""
     if earlier and earlier.complete:
+        resuming.require_same_code(earlier, [each.pair for each in earlier.records], subject, runner)
         return earlier
     if earlier:
         kept, description = resuming.kept_pairs(earlier, subject, runner), earlier.description

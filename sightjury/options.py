@@ -1,6 +1,7 @@
 """This module defines the keyword arguments that all functions with a model share. Each is a command's flag too."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from inspect import signature
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
@@ -14,6 +15,7 @@ from sightjury.feedback import Feedback
 
 if TYPE_CHECKING:
     import torch
+    from numpy.typing import ArrayLike
 
 PathName: TypeAlias = str | PathLike[str]
 Model: TypeAlias = PathName | Callable[..., Any]
@@ -21,9 +23,9 @@ Images: TypeAlias = "PathName | torch.Tensor | torch.utils.data.Dataset[Any] | I
 
 
 class ModelOptions(TypedDict, total=False):
-    mean: float | Sequence[float] | str | None
-    std: float | Sequence[float] | str | None
-    size: int | tuple[int, int] | str | None
+    mean: "ArrayLike | torch.Tensor | None"
+    std: "ArrayLike | torch.Tensor | None"
+    size: int | Sequence[int] | str | None
     channels: int | None
     classes: Sequence[str] | PathName | None
     explain: str | int | None
@@ -42,9 +44,10 @@ class ModelOptions(TypedDict, total=False):
     feedback: Feedback
 
 
-def feedback_of(options: Mapping[str, Any], known: Iterable[str]) -> Feedback:
-    """Refuse a keyword argument that is not `known`, and return the call's feedback."""
-    for name in options:
+def feedback_of(options: Mapping[str, Any], known: Iterable[str], function: Callable[..., Any]) -> Feedback:
+    """Refuse a keyword argument that is neither `known` nor the function's own, and return the call's feedback."""
+    known = [name for name in (*signature(function).parameters, *known) if name not in ("options", "feedback")]
+    for name in options.keys() - {"feedback"}:
         try:
             require_choice("argument", name, known)
         except InputError as error:
@@ -103,6 +106,6 @@ def _channels(what: str, given: Any) -> tuple[float, ...] | None:
 def _class_names(given: Any, encoding: str) -> tuple[str, ...] | None:
     if is_path(given):
         return parse_class_names(decode(str(given), read_file(path_of(given)), encoding)[0])
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping | Set) or not isinstance(given, Iterable | None):
         raise InputError("--classes takes a list of names, in the order of the model's outputs.")
     return None if given is None else tuple(map(str, given)) or None

@@ -165,7 +165,7 @@ def agreement(ratings: Any, **options: Unpack[RatingOptions]) -> RaterAgreement:
     `ratings` is a file, a DataFrame or an array. It is long (the columns item, rater and label), wide (a row for each
     item and a column for each rater), or with `layout="counts"` has a column for each category. NaN is no answer.
     """
-    feedback = feedback_of(options, RatingOptions.__annotations__)
+    feedback = feedback_of(options, RatingOptions.__annotations__, agreement)
     with feedback.wording_errors():
         found = read(ratings, Reading.of(_as_text(options)), feedback)
     kappas = category_kappas(found.counts, found.categories)
@@ -188,7 +188,7 @@ def calibrate(
     `ratings` is as for `agreement`. `metric` names its column, or is an array with one IoU for each row. To judge a
     run, a calibration must know how the rated masks were made: give `recipe="regions"` for the default masks.
     """
-    feedback = feedback_of(options, RatingOptions.__annotations__)
+    feedback = feedback_of(options, RatingOptions.__annotations__, calibrate)
     with feedback.wording_errors():
         reading = Reading.of(_as_text(options))
         if not isinstance(metric, str):
@@ -238,6 +238,11 @@ def _titled_array(frame: "DataFrame", reading: Reading, feedback: Feedback) -> t
     layout = "wide" if reading.raters_in_rows else reading.layout or _layout_of_array(frame, feedback)
     if layout not in ("wide", "counts") or reading.columns:
         return frame, reading
+    if layout == "wide" and not (reading.layout or reading.raters_in_rows) and frame.shape[1] > len(frame):
+        feedback.warn(
+            f"It was read as {len(frame):,} items and {frame.shape[1]:,} raters. Confirm that with --layout wide, or "
+            "give --raters-in-rows to turn it."
+        )
     frame, reading = frame.T if reading.raters_in_rows else frame, replace(reading, raters_in_rows=False)
     titles = list(reading.categories) if layout == "counts" and reading.categories else list(map(str, frame.columns))
     if len(titles) != frame.shape[1]:

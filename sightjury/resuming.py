@@ -60,13 +60,13 @@ def kept_pairs(run: Run, subject: Subject, runner: Runner) -> list[PairRecord]:
         if not all(_is_whole(run.folder / path) for path in run.files_of(stored.pair)):
             break
         kept.append(stored.pair)
-    _require_same_code(run, kept, subject, runner)
+    require_same_code(run, kept, subject, runner)
     table = csv_lines([COLUMNS, *([row[name] for name in COLUMNS] for row in run.rows()[: len(kept)])])
     replace_file(run.folder / "pairs.csv", "".join(table).encode())
     return kept
 
 
-def _require_same_code(run: Run, kept: Sequence[PairRecord], subject: Subject, runner: Runner) -> None:
+def require_same_code(run: Run, kept: Sequence[PairRecord], subject: Subject, runner: Runner) -> None:
     """Make a few of the stored pairs again. No digest covers the code of a model, a mutation or an attribution."""
     settings = run.description.settings
     steady = (pair for pair in kept if not (described(pair.mutation).slow or described(pair.mutation).needs_gradients))

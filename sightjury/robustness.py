@@ -115,7 +115,7 @@ def sars(
         attacks: Another tool's attacks, as an npz file or a dict of its arrays, in place of a model and data.
         **options: These and the remaining arguments mean what the flags of `sightjury sars` do.
     """
-    feedback, files = feedback_of(options, SarsOptions.__annotations__), dict[str, bytes]()
+    feedback, files = feedback_of(options, SarsOptions.__annotations__, sars), dict[str, bytes]()
 
     def keep(name: str, content: bytes) -> None:
         files[name] = content

@@ -96,7 +96,8 @@ def opened(
             else:
                 from sightjury.live_images import open_live
 
-                found = Opened(**vars(stack.enter_context(open_live(images, report, seed, needed))))
+                live = open_live(images, report, seed, needed, multi_label=options.get("explain") is not None)
+                found = Opened(**vars(stack.enter_context(live)))
         for file in found.images.skipped:
             feedback.warn(f"Skipped {file.name}: {file.reason}")
         feedback.read(images if is_path(images) else "The images", found.images.as_read)
@@ -122,7 +123,7 @@ def classifier_for(model: Any, spec: ModelSpec, found: Opened) -> tuple["Classif
     elif found.are_model_inputs and not spec.size:
         classifier.as_read.warnings.append(
             f"It takes {framing.width} × {framing.height} images, so the tensors of {hint.width} × {hint.height} were "
-            "scaled and cropped like photographs. Give --size to run it at another size."
+            f"scaled and cropped like photographs. To keep them whole, set --size to {hint.height, hint.width}."
         )
     return classifier, _with_class_names(found, classifier)
 
@@ -137,7 +138,12 @@ def with_labels(images: ImageSet, labels: Sequence[str]) -> ImageSet:
 
 def _with_class_names(found: Opened, classifier: "Classifier") -> ImageSet:
     """Turn a Dataset's class numbers into its names, if the model has those names or none of its own."""
-    count = max(2, classifier.outputs)
+    from sightjury.labels import presence_of
+
+    count, column = max(2, classifier.outputs), 1 if classifier.scores.column is None else classifier.scores.column
+    given = [entry.label for entry in found.images.entries]
+    if (presences := [presence_of(column, each) for each in given]) != given:
+        return with_labels(found.images, presences)
     if not classifier.classes and len(found.classes) == count:
         classifier.classes = found.classes
         classifier.as_read.notes.append("Its classes were taken to be those of the Dataset.")

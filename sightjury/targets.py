@@ -51,7 +51,7 @@ class TargetLoader:
             from oracle.engine.robustness.targets import image_target
 
             if labels is not None:
-                found = replace(found, images=with_labels(found.images, _texts(labels)))
+                found = replace(found, images=with_labels(found.images, _texts(labels, bool(self.spec.explain))))
             names, read = [each.name for each in found.images.entries], found.images.read_at
             grouping, given = self._image_groups(groups, names), [each.label for each in found.images.entries]
             with self._trained(
@@ -183,9 +183,12 @@ def _names(given: Any) -> list[str]:
     return [] if given is None else split_list(given) if isinstance(given, str) else list(map(str, given))
 
 
-def _texts(values: Any) -> list[str]:
-    from sightjury.live_images import label_text
+def _texts(values: Any, multi_label: bool = False) -> list[str]:
+    from sightjury.labels import label_text
 
     if isinstance(values, str):
         raise InputError("For images, the labels are an array with one for each image.")
-    return [label_text(each) for each in (values.to_numpy() if hasattr(values, "to_numpy") else values)]
+    return [
+        label_text(each, multi_label=multi_label)
+        for each in (values.to_numpy() if hasattr(values, "to_numpy") else values)
+    ]

@@ -12,7 +12,8 @@ from torchvision import datasets, transforms
 import sightjury
 from oracle.core.imaging.images import decode_pixels
 from sightjury import InputError, SightjuryWarning
-from sightjury.live_images import label_text, open_live
+from sightjury.labels import label_text
+from sightjury.live_images import open_live
 from tests.support.spots import NAMES, SpotNet, overlap, spot_images
 
 IMAGES, LABELS, SPOTS = spot_images()
@@ -159,3 +160,23 @@ def test_a_named_model_gets_tensors_of_its_size_uncropped_and_warns_of_others(au
     torch.testing.assert_close(found.confidences, model(images).softmax(1).amax(1), rtol=1e-3, atol=0)
     with pytest.warns(SightjuryWarning, match="tensors of 48 × 48 were scaled and cropped"):
         assert sightjury.decide("resnet18.a1_in1k", IMAGES[:1]).masks.shape == (1, 224, 224)
+
+
+def test_labels_that_a_dataset_renumbers_do_not_take_its_names(audit, folder):
+    dataset = datasets.ImageFolder(folder, target_transform=lambda number: 2 - number)  # it sorts blue first
+    run = audit("blur", images=dataset, classes=NAMES)
+    assert (run.accuracy.value, list(run.pairs.label_name)) == (1, [name.split("/")[0] for name in run.pairs.source])
+
+
+def test_black_images_and_dropped_labels_give_warnings(spots):
+    with open_live((spots[0] / 255, torch.ones(6, 3)), lambda done, total: None, 0) as found:
+        labels, images = found.images.as_read.warnings
+    assert labels.startswith("6 labels mark several classes or none")
+    assert "divided by 255 twice" in images
+
+
+def test_an_array_of_paths_and_grey_images_with_labels_are_read(folder, spots):
+    paths = sorted(map(str, folder.rglob("*.png")))
+    assert sightjury.decide(SpotNet(), np.array(paths)).labels.equal(sightjury.decide(SpotNet(), paths).labels)
+    with open_live((spots[0].mean(1), spots[1]), lambda done, total: None, 0) as found:
+        assert [each.label for each in found.images.entries] == list("012012")

@@ -5,6 +5,7 @@ import json
 import sys
 import threading
 import time
+import warnings
 
 import pytest
 import timm
@@ -215,3 +216,41 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, model, module, e
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf'pip install "sightjury\[{extra}\]"'):
         sightjury.decide(model, IMAGES)
+
+
+def test_a_module_in_training_mode_behind_a_function_is_evaluated_and_left_as_it_was():
+    model, images = nn.Sequential(tiny(), nn.Dropout()).train(), IMAGES[:2, :, :32, :32]
+    before = copy.deepcopy(model)
+    found = sightjury.decide(lambda images: model(images), images)
+    sightjury.decide(model, images, method=lambda images: images * model(images).sum())
+    assert all(layer.training for layer in model.modules())
+    torch.testing.assert_close(model.state_dict(), before.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(found.confidences, before.eval()(images).softmax(1).amax(1).detach())
+
+
+def test_a_torchscript_module_is_explained_from_outside():
+    with warnings.catch_warnings(action="ignore"):
+        found = sightjury.decide(torch.jit.script(SpotNet()), IMAGES[:3])
+    assert (found.method, found.labels.tolist()) == ("integrated-gradients", LABELS[:3].tolist())
+
+
+def test_a_wrapped_librarys_model_gives_the_warning_unless_the_wrapper_normalises():
+    inner = timm.create_model("test_resnet")
+    with pytest.warns(SightjuryWarning, match="timm's models are trained on normalised ones"):
+        sightjury.decide(nn.Sequential(inner, nn.Softmax(1)), IMAGES[:1])
+    assert sightjury.decide(nn.Sequential(v2.Normalize([0.5] * 3, [0.5] * 3), inner), IMAGES[:1]).method == "layers"
+
+
+def test_a_function_that_returns_labels_gives_a_warning():
+    with pytest.warns(SightjuryWarning, match="If that is a label"):
+        sightjury.decide(lambda images: scores(images).argmax(1).astype(float), IMAGES[:1])
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_multi_hot_labels_give_the_accuracy_of_the_explained_label(audit, column):
+    images, labels = IMAGES.clone(), nn.functional.one_hot(LABELS)
+    images[:3] = torch.where(SPOTS[1:4, None].flip(-1), IMAGES[1:4].flip(-1), IMAGES[:3])
+    labels[:3] += labels[1:4].clone()
+    with warnings.catch_warnings(action="ignore"):
+        run = audit("blur", model=SpotNet(bias=2.0), images=(images, labels), explain=column)
+    assert (list(map(int, run.pairs.true_label)), run.accuracy.value) == (labels[:, column].tolist(), 1)

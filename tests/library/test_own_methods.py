@@ -86,3 +86,12 @@ def test_the_command_takes_a_method_by_its_path_and_records_it(folder, tmp_path)
     assert command("oracle", folder, *model, "--mutations", "blur", "--out", tmp_path / "out").exit_code == 0
     assert "A custom attribution (colourfulness)" in (tmp_path / "out/report.html").read_text()
     assert sightjury.load_run(tmp_path / "out").report.explanation.identity == ("own:colourfulness", "regions", "")
+
+
+def test_a_captum_object_must_hold_this_model_or_a_wrapper_of_it():
+    model = SpotNet()
+    for other in (SpotNet(bias=1.0), nn.Sequential(nn.Conv2d(3, 3, 48), nn.Flatten())):
+        with pytest.raises(InputError, match="Saliency was built on another model"):
+            sightjury.decide(model, IMAGES, method=attr.Saliency(other))
+    wrapped = sightjury.decide(model, IMAGES, method=attr.Saliency(nn.Sequential(model, nn.PReLU(init=1))))
+    assert wrapped.masks.equal(sightjury.decide(model, IMAGES, method=attr.Saliency(model)).masks)

@@ -8,6 +8,7 @@ import kornia.augmentation
 import numpy as np
 import pytest
 import torch
+from PIL import ImageOps
 from torchvision import transforms
 from torchvision.transforms import v2
 
@@ -193,3 +194,40 @@ def test_the_command_takes_own_mutations_and_pairs_files_by_name(folder, picture
     assert (rates, found["given"]["label_change_rate"]["value"]) == ({"jpeg": 0, "given": 0, "move_the_spot": 1}, 0)
     other.with_suffix(".BMP").unlink()
     assert "has no partner for 1 of the images, such as red/3.png" in command("oracle", folder, *options).stderr
+
+
+@pytest.mark.parametrize(
+    "mutation",
+    [
+        ImageOps.mirror,
+        transforms.Compose([transforms.RandomHorizontalFlip(1), transforms.RandomPosterize(8, 1)]),
+        transforms.Compose([transforms.RandomHorizontalFlip(1), transforms.ToTensor()]),
+        transforms.Compose([transforms.ToPILImage(), transforms.RandomHorizontalFlip(1)]),
+    ],
+    ids=["pillow", "bytes only", "to tensor", "to PIL"],
+)
+def test_a_transform_that_refuses_a_float_batch_gets_what_it_takes(audit, spots, mutation):
+    run, expected = (audit(each, images=spots[0][:2]) for each in (mutation, flip))
+    assert np.array_equal(mutated_images(run), mutated_images(expected))
+    assert run.pairs.iou.equals(expected.pairs.iou)
+
+
+def test_a_generator_of_the_functions_own_is_refused_if_pixels_move_and_warned_of_otherwise(audit):
+    rng = np.random.default_rng(0)
+    with pytest.raises(InputError, match="other images for the same seed and seems to move pixels"):
+        audit(lambda images: flip(images) if rng.random() < 0.5 else images)
+    with pytest.warns(SightjuryWarning, match="the run cannot be repeated"):
+        assert audit(lambda images: images * rng.uniform(0.7, 0.9)).defect_rate.value == 0
+
+
+def test_files_that_share_no_name_are_paired_as_people_count(audit, pictures, tmp_path):
+    numbers = [1, 2, 10, 11, 100]
+    for folder, name in (("day", "img{}.png"), ("night", "img{}_night.png")):
+        (tmp_path / folder).mkdir()
+        for number, picture in zip(numbers, pictures, strict=False):
+            picture.point(lambda level, folder=folder: level - len(folder)).save(
+                tmp_path / folder / name.format(number)
+            )
+    with pytest.warns(SightjuryWarning, match="img1.png with img1_night.png, up to img100.png with img100_night.png"):
+        pairs = audit(images=tmp_path / "day", mutated=tmp_path / "night").pairs
+    assert [json.loads(each)["image"].replace("_night", "") for each in pairs.parameters] == list(pairs.source)

@@ -154,3 +154,10 @@ def test_the_command_survives_signals_and_being_killed(folder, tmp_path):
     assert command(*options, "--out", table.parent, "--resume").exit_code == 0
     command(*options, "--out", tmp_path / "whole")
     assert contents(table.parent) == contents(tmp_path / "whole")
+
+
+def test_resuming_a_finished_run_does_not_pass_off_the_results_of_other_code(audit, tmp_path):
+    first = audit(darken, out=tmp_path).pairs
+    assert audit(darken, out=tmp_path, resume=True).pairs.equals(first)
+    with pytest.raises(InputError, match="the mutation darken has changed"):
+        audit(sightjury.Mutation(lambda images: images / 2, "darken"), out=tmp_path, resume=True)

@@ -3,6 +3,8 @@
 import gc
 import json
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -31,8 +33,8 @@ def test_the_library_and_the_command_make_the_same_run(folder, tmp_path):
     saved = run.save(tmp_path / "library")
     names = [{str(path.relative_to(each)) for path in each.rglob("*")} for each in (saved, tmp_path / "command")]
     assert names[0] == names[1]
-    stored = pd.read_csv(tmp_path / "command/pairs.csv", float_precision="round_trip").drop(columns="model")
-    pd.testing.assert_frame_equal(run.pairs.drop(columns="model").fillna(-1), stored.fillna(-1), check_dtype=False)
+    stored = pd.read_csv(tmp_path / "command/pairs.csv").drop(columns="model")
+    pd.testing.assert_frame_equal(run.pairs.drop(columns="model").astype(stored.dtypes), stored, check_dtype=False)
 
 
 def test_a_saved_run_loads_as_it_was(run, tmp_path):
@@ -136,3 +138,14 @@ sightjury.audit(SpotNet(), spot_images(2)[0], mutations="blur").save({str(tmp_pa
     result = python(code)
     assert result.returncode == 0, result.stderr
     assert "Oracle run of SpotNet" in (tmp_path / "report.html").read_text()
+
+
+def test_a_users_file_called_oracle_is_named_as_the_cause(tmp_path):
+    (tmp_path / "oracle.py").touch()
+    arguments = [sys.executable, "-c", "import sightjury; sightjury.audit"]
+    assert "Rename that file" in subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True).stderr
+
+
+def test_a_misspelt_argument_is_corrected(audit):
+    with pytest.raises(TypeError, match="Did you mean 'mutations'"):
+        audit(mutation="blur")

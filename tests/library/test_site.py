@@ -28,6 +28,7 @@ def images(researcher, folder):
     return made(researcher, "image-sets/", {"uploads": Upload("spots.zip", zipped(files))}, files=True)["id"]
 
 
+@pytest.mark.slow
 def test_a_run_with_own_mutations_and_masks_is_imported_whole(audit, researcher, tmp_path):
     name = "Upside down and moved a long way"
     mutation = Mutation(lambda images: move_the_spot(images).flip(-2), name, lambda masks: masks.flip(-2))

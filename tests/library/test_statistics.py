@@ -140,3 +140,10 @@ def test_sars_scores_another_tools_arrays():
 def test_sars_refuses_labels_of_another_length(spots):
     with pytest.raises(InputError, match="There are 5 labels for 6 images"):
         sightjury.sars(SpotNet(), spots[0], spots[1][:5])
+
+
+def test_an_array_with_more_raters_than_items_gives_a_warning():
+    answers = np.random.default_rng(0).integers(1, 4, (4, 30))
+    with pytest.warns(sightjury.SightjuryWarning, match="read as 4 items and 30 raters"):
+        sightjury.agreement(answers)
+    assert sightjury.agreement(answers, raters_in_rows=True).items == 30

@@ -63,7 +63,7 @@ class CalibratedThreshold(JsonResult):
                 raise InputError("Its raters call pairs with a higher IoU more different, so it cannot judge a run.")
             if not stored.get("explanation"):
                 raise InputError(
-                    "It does not say how its masks were made. Make it with `sightjury calibrate --recipe`, and with "
+                    "It does not say how its masks were made. Calibrate again with --recipe, and with "
                     "--method and --reference if those were not the defaults."
                 )
             value, (low, high) = float(found["value"]), map(float, found["ci"])

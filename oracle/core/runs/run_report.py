@@ -96,7 +96,7 @@ class RunReport(JsonResult):
         if self.summary.unchanged:
             found.append(
                 f"In {self.summary.unchanged:,} of the pairs, your own mutation changed nothing. They count as "
-                "consistent, and lower the rates. Give a random transform a probability of 1."
+                "consistent, and lower the rates. If it is a random transform, give it a probability of 1."
             )
         if self.settings.calibration and self.settings.calibration.simulated:
             found.append(

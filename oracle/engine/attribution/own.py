@@ -13,6 +13,7 @@ from oracle.core.errors import InputError, require_choice
 from oracle.engine.attribution.captum_methods import Method
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.copies import own_copy
+from oracle.engine.models.evaluation_mode import in_evaluation_mode
 from oracle.engine.user_code import as_tensor, blamed_on, name_of, parameters_of, required_of, run_alone
 
 Explain = Callable[[Tensor, Tensor], object]  # from one image and its label to its attribution map
@@ -40,6 +41,7 @@ def prepare(method: Callable[..., Any] | Attribution, classifier: Classifier, la
             explain = _on_the_users_network(captum, model, options)
         else:
             explain = _plain(method, model)
+    explain = in_evaluation_mode(explain)
 
     def attribute(images: Tensor, references: Tensor, targets: Tensor) -> Tensor:
         with blamed_on(what):
@@ -73,6 +75,8 @@ def _on_the_users_network(method: Any, model: Classifier, options: dict[str, Any
     method, held = own_copy((method, held), *held)
     for network in held:
         network.float().to(model.mean.device)
+    if _is_another_model(getattr(method, "forward_func", None), model.network):
+        raise InputError(f"{title_of(method)} was built on another model. Build it on this one, or give its class.")
     options = _baselines(method, (model.mean_image() - model.mean) / model.std) | options
     column = 0 if model.outputs == 1 else model.scores.column
 
@@ -84,6 +88,14 @@ def _on_the_users_network(method: Any, model: Classifier, options: dict[str, Any
         return _first(method.attribute(inputs, **options | {"target": target})) * (1 if label else -1)
 
     return explain
+
+
+def _is_another_model(held: object, network: nn.Module) -> bool:
+    """Tell whether a module is another checkpoint of the network, or has none of its weights. A wrapper is neither."""
+    own, others = list(network.parameters()), list(held.parameters()) if isinstance(held, nn.Module) else []
+    if [each.shape for each in own] == [each.shape for each in others]:
+        return not all(map(torch.equal, own, others))
+    return bool(own and others) and not any(torch.equal(one, other) for one in own for other in others)
 
 
 def _baselines(method: Any, mean_image: Tensor) -> dict[str, Any]:

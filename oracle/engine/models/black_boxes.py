@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from oracle.core.errors import InputError
 from oracle.core.readers.as_read import listed
 from oracle.engine.extras import import_extra
+from oracle.engine.models.evaluation_mode import in_evaluation_mode
 from oracle.engine.user_code import run_alone
 
 INPUT_TYPES = {f"tensor({name})": kind for name, kind in (("float", "f4"), ("float16", "f2"), ("double", "f8"))}
@@ -33,7 +34,7 @@ class BlackBox(nn.Module):
 class FunctionModel(BlackBox):
     def __init__(self, function: Callable[[Tensor], object]) -> None:
         super().__init__()
-        self._call = function
+        self._call = in_evaluation_mode(function)
 
     def answer(self, images: Tensor) -> object:
         def call() -> object:

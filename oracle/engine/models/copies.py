@@ -18,7 +18,8 @@ def own_copy(thing: Copied, *modules: nn.Module) -> Copied:
     for layer in (layer for module in modules for layer in module.modules()):
         if not isinstance(layer, torch.jit.ScriptModule):
             shared |= _stand_ins(layer)
-    copied = copy.deepcopy(thing, memo := dict(shared))
+    with torch.no_grad():  # TorchScript clones its weights, and the clones would keep a graph
+        copied = copy.deepcopy(thing, memo := dict(shared))
     for key, each in memo.items():
         for layer in each.modules() if isinstance(each, nn.Module) and key not in shared else ():
             layer.training = False  # a network may override `train` to stay in training

@@ -1,6 +1,7 @@
 """This module loads a classifier from a model's name and perhaps a weights file, or wraps a live model."""
 
 from dataclasses import replace
+from inspect import isfunction
 from typing import Any
 
 from torch import nn
@@ -65,6 +66,10 @@ def live_network(model: object, spec: ModelSpec) -> nn.Module:
     if spec.weights:
         raise InputError("A live model has its weights already, so give no weights file.")
     if not isinstance(model, nn.Module):
+        if str(getattr(model, "__module__", "")).startswith(("torchvision.models", "timm.models")) and isfunction(
+            model
+        ):
+            raise InputError(f"{spec.title} builds a model. Call it, and give what it returns.")
         return FunctionModel(model)
     with blamed_on(f"Copying {spec.title}, to leave it as it is,"):
         return own_copy(network := unwrapped(model), network)

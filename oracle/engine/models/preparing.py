@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import Framing
@@ -48,8 +49,7 @@ def prepare_unknown(
     options = [Preprocessing(each) if is_live else replace(own, framing=each) for each in dict.fromkeys(framings)]
     settings = getattr(network, "config", None)
     classifier, count = _first_that_runs(spec, network, options, hugging_face.is_multi_label(settings))
-    library = type(network).__module__.partition(".")[0]
-    if library in NORMALISING_LIBRARIES and not (classifier.preprocessing.mean or classifier.preprocessing.std):
+    if not (classifier.preprocessing.mean or classifier.preprocessing.std) and (library := _unnormalised(classifier)):
         usual = f" Its own are {own.mean} and {own.std}." if config else ""
         classifier.as_read.warnings.append(
             f"It gets pixels from 0 to 1, but {library}'s models are trained on normalised ones. "
@@ -81,6 +81,20 @@ def prepare_onnx(spec: ModelSpec, network: OnnxModel, size_hint: int | None, hin
         )
     name_classes(classifier, spec, count, (), None)
     return classifier
+
+
+def _unnormalised(classifier: Classifier) -> str:
+    """Return the library whose model this is, or is inside it and gets pixels that nothing has normalised."""
+    seen: list[Tensor] = []
+    for layer in classifier.network.modules():
+        library = type(layer).__module__.partition(".")[0]
+        if library in NORMALISING_LIBRARIES and layer is classifier.network:
+            return library
+        if library in NORMALISING_LIBRARIES and (first := first_convolution(layer)):
+            with torch.no_grad(), first.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+                classifier(torch.zeros_like(classifier.mean_image()))
+            return library if seen and not seen[0].any() and first is first_convolution(classifier.network) else ""
+    return ""
 
 
 def _sizes(stated: tuple[int, int] | None, size_hint: int | None, hint: InputHint | None) -> list[tuple[int, int]]:

@@ -57,6 +57,10 @@ def probe(classifier: Classifier, title: str, *, output: str = "", class_count: 
         together, alone = classifier(pixels), classifier(pixels[:1])
     if scores.shape[1] == 1:
         notes.append("It gives one score, which was read as the logit of class 1 against class 0.")
+        if step is None and (scores == scores.round()).all():
+            classifier.as_read.warnings.append(
+                "It gives one whole number for an image. If that is a label, return each class's score instead."
+            )
     if alone.shape != together[:1].shape:
         raise InputError(f"{title} does not give one row of scores for each input.")
     if not _is_close(alone, together[:1]):

@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
@@ -10,8 +11,10 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
+from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.correspondence import Correspondence, alignment
@@ -24,6 +27,7 @@ Function = Callable[..., Any]
 CPU = torch.device("cpu")
 UNMOVED, LEAST_GAIN, LEAST_ALIGNMENT = 0.98, 0.005, 0.2  # each a value of `alignment`
 HIGHEST_VALUE = 20  # a mutation may overshoot 1, but not as grey levels do
+NO_BATCHES = "pic should be 2/3 dimensional"  # from a chain that starts with ToPILImage
 WHITE = 192  # in a test pattern; solarising would turn 255 into black
 
 
@@ -61,10 +65,9 @@ class Mutation:
         offered = {"strength": strength, "index": source}
 
         def apply(image: Pixels) -> Pixels:
-            return self._checked(_call(self.function, to_tensor([image], CPU), seed, offered), pixels.shape)
+            return self._apply(image, seed, offered)
 
-        with blamed_on(f"The mutation {self.name}, given a float tensor {(1, pixels.shape[2], *pixels.shape[:2])},"):
-            mutated = apply(pixels)
+        mutated = apply(pixels)
         if self.map_back:
             moved = _mapped_back(self.map_back, pixels, seed, offered)
         else:
@@ -72,8 +75,22 @@ class Mutation:
         shown = {"strength": strength} if "strength" in parameters_of(self.function) else {}
         return _checked_for_alignment(pixels, Made(mutated, strength, shown | {"seed": seed}, moved))
 
+    def _apply(self, pixels: Pixels, seed: int, offered: dict[str, Any]) -> Pixels:
+        """Call the function with a batch of one. Many transforms refuse that, and take a PIL image."""
+        with blamed_on(f"The mutation {self.name}, given a float tensor {(1, pixels.shape[2], *pixels.shape[:2])},"):
+            try:
+                result = _call(self.function, to_tensor([pixels], CPU), seed, offered)
+            except Exception as error:  # each library refuses in its own way
+                image = to_tensor([pixels], CPU)[0] if NO_BATCHES in str(error) else to_pil_image(pixels)
+                with suppress(Exception):
+                    return self._checked(_call(self.function, image, seed, offered), pixels.shape)
+                raise
+            return self._checked(result, pixels.shape)
+
     def _checked(self, result: object, shape: tuple[int, ...]) -> Pixels:
         what, (height, width, channels) = f"The mutation {self.name}", shape
+        if isinstance(result, Image.Image):
+            result = pil_to_tensor(result.convert("RGB" if channels == 3 else "L"))
         values = as_tensor(result, what).cpu()
         values = values[None] if values.dim() == 3 else values
         if values.dim() != 4 or len(values) != 1 or values.shape[1] not in (1, channels) or not values.numel():
@@ -114,12 +131,30 @@ def lines_up(parameters: Parameters) -> bool:
     return parameters.get("aligned") != "no"
 
 
+def try_out(name: str, own: Own, images: Mapping[int, Pixels], strength: float, seed: int) -> list[str]:
+    """Make each image's pair twice, and return warnings. Refuse a movement that cannot be repeated to map it back."""
+    first, again = ([own.make(each, at, strength, seed + at) for at, each in images.items()] for _ in range(2))
+    unaligned, warnings = [not lines_up(each.parameters) for each in (*first, *again)], []
+    if any(not np.array_equal(one.pixels, other.pixels) for one, other in zip(first, again, strict=True)):
+        cause = f"The mutation {name} gives other images for the same seed"
+        advice = "Let it draw from its `generator` parameter, or from the global generators."
+        if any(unaligned) and isinstance(own, Mutation) and own.geometric:
+            raise InputError(f"{cause} and seems to move pixels, so its masks cannot be mapped back. {advice}")
+        warnings.append(f"{cause}, so the run cannot be repeated, and no movement can be mapped back. {advice}")
+    if 2 * sum(unaligned) > len(unaligned):
+        warnings.append(
+            f"The images in the pairs of {name} do not line up. If things have moved between them, a low IoU shows "
+            "just that, and no defect. Say how to map the masks back, with map_back."
+        )
+    return warnings
+
+
 def _checked_for_alignment(original: Pixels, made: Made) -> Made:
     found = made.moved.alignments(original, made.pixels)[1] if made.moved else alignment(original, made.pixels)
     return made if found >= LEAST_ALIGNMENT else replace(made, parameters={**made.parameters, "aligned": "no"})
 
 
-def _call(function: Function, values: Tensor, seed: int, offered: dict[str, Any]) -> object:
+def _call(function: Function, values: Any, seed: int, offered: dict[str, Any]) -> object:
     """Call a user's function with those of the offered arguments that it accepts, the same way for the same seed."""
     if any(kind.__module__.startswith("albumentations") for kind in type(function).__mro__):
         return run_alone(partial(_albumentations, function, values, seed), seed)

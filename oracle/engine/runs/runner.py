@@ -36,7 +36,7 @@ from oracle.engine.devices import describe_device
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.label_check import check_labels
 from oracle.engine.mutations import Mutator
-from oracle.engine.mutations.own import Own, lines_up
+from oracle.engine.mutations.own import Own, try_out
 from oracle.engine.mutations.style import Styles
 from oracle.engine.runs.confirming import Suspect, ask
 from oracle.engine.runs.controls import check_masks
@@ -101,16 +101,10 @@ class Runner:
         return check_labels(self._classifier, labels, read, self._settings.seed)
 
     def check_own_mutations(self, sources: Sequence[int], read: Reader) -> list[str]:
-        """Try the user's own mutations on a few images, and warn of each whose pairs mostly do not line up."""
+        """Try the user's own mutations on a few images, and return the warnings."""
         images = {at: self._classifier.framing.frame(read(at)) for at in sources[:TRIAL_IMAGES]} if self._own else {}
         weakest, seed = self._settings.strength[0], self._settings.seed
-        return [
-            f"The images in the pairs of {name} do not line up. If things have moved between them, a low IoU shows "
-            "just that, and no defect. Say how to map the masks back, with map_back."
-            for name, own in self._own.items()
-            if 2 * sum(lines_up(own.make(each, at, weakest, seed + at).parameters) for at, each in images.items())
-            < len(images)
-        ]
+        return [each for name, own in self._own.items() for each in try_out(name, own, images, weakest, seed)]
 
     def decisions(self, sources: Sequence[int], read: Reader) -> Iterator[Decisions]:
         """Yield the images' labels, probabilities and masks, on the CPU and a batch at a time."""
