@@ -49,7 +49,7 @@ class WeightsReadingForm(OptionsForm):
         required=False,
         min_value=SMALLEST_SIDE,
         max_value=LARGEST_SIDE,
-        help_text="For an input that is not square. The size above is then its height.",
+        help_text="For an input that is not square. The input size is then its height.",
     )
     explain = text_field("For a multi-label model: the one label to test, by its name or its number from 0.")
     mean = forms.CharField(required=False, help_text="For pixels from 0 to 1, such as 0.485, 0.456, 0.406.")

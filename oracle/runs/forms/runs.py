@@ -190,10 +190,11 @@ class RunForm(forms.Form):
         self.chosen_model: str | StoredModel = data["other_model"] if choice == OTHER else choice
         if choice.startswith(STORED):
             self.chosen_model = StoredModel.objects.get(pk=choice.removeprefix(STORED))
-            unfit = [MUTATIONS[name].title for name in data["mutations"] if MUTATIONS[name].needs_colour]
+            ticked = [MUTATIONS[name] for name in data["mutations"]]  # an error takes the field out of `data`
+            unfit = [each.title for each in ticked if each.needs_colour]
             if unfit and self.chosen_model.is_grey:
                 self.add_error("mutations", f"This model takes grey images. Untick: {', '.join(unfit)}.")
-            attacks = [MUTATIONS[name].title for name in data["mutations"] if MUTATIONS[name].needs_gradients]
+            attacks = [each.title for each in ticked if each.needs_gradients]
             if attacks and self.chosen_model.is_black_box:
                 self.add_error("mutations", f"{NO_GRADIENTS}. Untick: {', '.join(attacks)}.")
         if not self.chosen_model:
