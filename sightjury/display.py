@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oracle.core.imaging.overlays import CARD_VIEWS, data_url, encode_jpeg
+from oracle.core.imaging.overlays import data_url
 from oracle.core.mutations import described
 from sightjury import figures
 
@@ -22,8 +22,7 @@ def run_as_html(run: "Run", *, as_page: bool = False) -> str:
         plots["Rates against strength"] = figures.strengths(curves)
     cards = []
     for stored in run.likeliest_defects()[: SHOWN_ON_A_PAGE if as_page else SHOWN_IN_A_NOTEBOOK]:
-        pair, pictures = stored.pair, run.pictures_of(stored.pair)
-        urls = [data_url(encode_jpeg(pictures.draw(view)), "image/jpeg") for view in CARD_VIEWS]
+        pair, urls = stored.pair, run.pictures_of(stored.pair).card_urls()
         about = {"mutation": described(pair.mutation).title, "verdict": figures.verdict_of(pair)}
         cards.append({"pair": pair, "source": stored.source, "urls": urls, **about})
     return _templates.get_template("run.html").render(

@@ -21,11 +21,15 @@ def require_writable(*files: Path | None) -> None:
             raise InputError(f"{path} cannot be written: {str(error.strerror).lower()}.") from error
 
 
+def require_outside(out: Path, data: Path) -> None:
+    if out.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"--out lies inside {data}, so a later run would take its results for input.")
+
+
 def require_safe_out(out: Path, *inputs: Path) -> None:
     """Refuse a run's folder that lies inside an input, or in which it would overwrite files that no run wrote."""
     for images in inputs:
-        if out.resolve().is_relative_to(images.resolve()):
-            raise InputError(f"--out lies inside {images}, so a later run would take its results for input.")
+        require_outside(out, images)
     taken = [name for name in ("pairs.csv", "report.html", "images", "masks") if (out / name).exists()]
     if taken and not (out / "run.json").exists():
         raise InputError(f"{out / taken[0]} exists and is not from an earlier run. Choose another folder.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import Framing
-from oracle.core.readers.file_matching import IMAGE_ENDING, path_parts
+from oracle.core.readers.file_matching import IMAGE_ENDING, without_ending
 from oracle.core.readers.image_set import ImageSet
 from oracle.engine.mutations.own import GivenImages
 from sightjury.feedback import Feedback
@@ -34,7 +34,7 @@ def _by_name(originals: ImageSet, mutated: ImageSet, feedback: Feedback) -> list
     first, second = ([entry.name for entry in each.entries] for each in (originals, mutated))
     if first == second:
         return None
-    own, others = ([path_parts(IMAGE_ENDING.sub("", name)) for name in names] for names in (first, second))
+    own, others = ([without_ending(name) for name in names] for names in (first, second))
     positions = {key: at for at, key in enumerate(others)}
     if not positions.keys() & set(own):
         if originals.skipped or mutated.skipped:

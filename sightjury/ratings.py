@@ -69,7 +69,7 @@ class RaterAgreement:
 
     @property
     def cohen_kappa(self) -> Estimate:
-        if self._found.ratings is None or len(self._found.ratings.rater_names) != 2 or not self._rater_pairs:
+        if not self.has_two_raters:
             return Estimate.undefined("it needs exactly two raters, who share items")
         return self._rater_pairs[0].kappa
 

@@ -138,8 +138,8 @@ def sars(
     keep("result.json", json.dumps(result, indent=1, allow_nan=False).encode())
     for warning in result["warnings"]:
         feedback.warn(warning)
-    estimates, warnings = (_estimate(result, name) for name in ("sars", "success_rate")), result["warnings"]
-    return Robustness(next(estimates), next(estimates), result["weakest"]["group"], warnings, files, result)
+    score, success_rate = _estimate(result, "sars"), _estimate(result, "success_rate")
+    return Robustness(score, success_rate, result["weakest"]["group"], result["warnings"], files, result)
 
 
 def _score(attacks: Any, epsilon: float | None, seed: int, feedback: Feedback, keep: Keep) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from django.template.loader import render_to_string
 
 from evalsite.cli.publishing import use_templates
 from oracle.core.errors import InputError
-from oracle.core.imaging.overlays import CARD_VIEWS, data_url, encode_jpeg
 from oracle.core.mutations import described
 from oracle.core.runs.comparison import PairKey, compare, keyed
 from oracle.core.runs.run_folder import StoredPair, replace_file
@@ -58,7 +57,7 @@ def _sample(run: Run) -> list[StoredPair]:
 
 def _card(run: Run, stored: StoredPair) -> dict[str, object]:
     """Return a pair as a dict with the attribute names that the gallery's card template reads from a database row."""
-    pair, pictures = stored.pair, run.pictures_of(stored.pair)
+    pair = stored.pair
     return {
         **vars(pair),
         "same_label": pair.same_label,
@@ -66,5 +65,5 @@ def _card(run: Run, stored: StoredPair) -> dict[str, object]:
         "original": {"name": stored.source, "label_name": pair.original.prediction.name},
         "mutation_title": described(pair.mutation).title,
         "get_verdict_display": pair.verdict.label,
-        "picture_urls": [data_url(encode_jpeg(pictures.draw(view)), "image/jpeg") for view in CARD_VIEWS],
+        "picture_urls": run.pictures_of(pair).card_urls(),
     }

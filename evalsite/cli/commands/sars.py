@@ -10,7 +10,7 @@ from evalsite.cli.publishing import use_templates
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TABLE_NETWORKS, TRAINABLE
 from oracle.core.robustness.settings import ATTACKS, AttackSettings
-from sightjury.folders import require_writable
+from sightjury.folders import require_outside, require_writable
 
 if TYPE_CHECKING:
     from oracle.core.reporting.document import Document
@@ -58,8 +58,8 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
         or (attacks and options["harden"])
     ):
         raise InputError("Give DATA and --model, or else --attacks FILE.npz alone.")
-    if out and data and out.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"--out lies inside {data}, so a later run would take its results for input.")
+    if out and data:
+        require_outside(out, data)
     require_writable(*(out / name for name in ("result.json", "report.html", "attacks.csv")) if out else ())
     feedback = _Saving(out)
     if options["harden"] and not out:

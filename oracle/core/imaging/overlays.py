@@ -54,6 +54,10 @@ class PairPictures:
             return highlighted(*self.decision(mutated=mutated), NEW_COLOUR if mutated else MISSING_COLOUR)
         return enlarged(self.image(mutated=mutated))
 
+    def card_urls(self) -> list[str]:
+        """Return the views of a gallery's card as data URLs, for a page that stands alone."""
+        return [data_url(encode_jpeg(self.draw(view)), "image/jpeg") for view in CARD_VIEWS]
+
 
 def enlarged(pixels: Pixels) -> Pixels:
     """Return the image as RGB, scaled up by a whole factor if it is small, so that a browser does not blur it."""

@@ -28,7 +28,7 @@ def match_rows(table: str, written: Collection[str], names: Sequence[str]) -> di
         at = exact.get(posixpath.normpath(f"{beside}/{_slashes(row)}"))
         (left if at is None else found[at]).append(row)
     scope = _scope(table, names) if left else []
-    for spell in (path_parts, _without_ending, _without_zeros):
+    for spell in (path_parts, without_ending, _without_zeros):
         if left:
             left = _match_endings(left, {at: spell(names[at]) for at in scope}, spell, found)
     return found
@@ -90,10 +90,10 @@ def path_parts(path: str) -> Parts:
     return tuple(part for part in _slashes(path).casefold().split("/") if part not in ("", ".", ".."))
 
 
-def _without_ending(path: str) -> Parts:
+def without_ending(path: str) -> Parts:
     return path_parts(IMAGE_ENDING.sub("", path))
 
 
 def _without_zeros(path: str) -> Parts:
     """Drop what a spreadsheet or pandas changes in a numeric id: the zeros before it, and a `.0` after it."""
-    return tuple(re.sub(r"(?<!\d)0+(?=\d)|(?<=\d)\.0$", "", part) for part in _without_ending(path))
+    return tuple(re.sub(r"(?<!\d)0+(?=\d)|(?<=\d)\.0$", "", part) for part in without_ending(path))

@@ -98,9 +98,7 @@ def _from_timm(name: str) -> Blueprint:
     repository = config.hf_hub_id
     source = f"{hub_address()}/{repository}" if repository else str(config.url)
     return Blueprint(
-        build=lambda classes, side=None, **options: timm.create_model(
-            name, num_classes=classes, **options, **({"img_size": side} if side and config.fixed_input_size else {})
-        ),
+        build=_timm_builder(name, has_fixed_size=config.fixed_input_size),
         download=_download(name, source, lambda: timm.create_model(name, pretrained=True))
         if config.has_weights
         else None,
@@ -122,17 +120,18 @@ def _from_timm_hub(name: str) -> Blueprint:
         ) from error
     labels, meanings = config.get("label_names") or (), config.get("label_descriptions")
     return Blueprint(
-        build=lambda classes, side=None, **options: timm.create_model(
-            name,
-            num_classes=classes,
-            **options,
-            **({"img_size": side} if side and config.get("fixed_input_size") else {}),
-        ),
+        build=_timm_builder(name, has_fixed_size=bool(config.get("fixed_input_size"))),
         download=_download(name, f"{hub_address()}/{repository}", lambda: timm.create_model(name, pretrained=True)),
         preprocessing=preprocessing,
         imagenet_subset=infer_imagenet_subset(config),
         takes_options=True,
         classes=tuple(str(meanings.get(label, label) if isinstance(meanings, dict) else label) for label in labels),
+    )
+
+
+def _timm_builder(name: str, *, has_fixed_size: bool) -> Callable[..., nn.Module]:
+    return lambda classes, side=None, **options: timm.create_model(
+        name, num_classes=classes, **options, **({"img_size": side} if side and has_fixed_size else {})
     )
 
 

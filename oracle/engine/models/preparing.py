@@ -91,9 +91,11 @@ def _unnormalised(classifier: Classifier) -> str:
         if library in NORMALISING_LIBRARIES and layer is classifier.network:
             return library
         if library in NORMALISING_LIBRARIES and (first := first_convolution(layer)):
+            if first is not first_convolution(classifier.network):  # the user's own layers come before it
+                return ""
             with torch.no_grad(), first.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
                 classifier(torch.zeros_like(classifier.mean_image()))
-            return library if seen and not seen[0].any() and first is first_convolution(classifier.network) else ""
+            return library if seen and not seen[0].any() else ""
     return ""
 
 

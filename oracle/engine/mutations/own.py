@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
@@ -24,6 +24,7 @@ from oracle.engine.tensors import rounded, to_arrays, to_tensor
 from oracle.engine.user_code import as_tensor, blamed_on, parameters_of, run_alone
 
 Function = Callable[..., Any]
+Located = tuple[Correspondence | None, float]  # any movement, and the `alignment` of the images once it is undone
 CPU = torch.device("cpu")
 UNMOVED, LEAST_GAIN, LEAST_ALIGNMENT = 0.98, 0.005, 0.2  # each a value of `alignment`
 HIGHEST_VALUE = 20  # a mutation may overshoot 1, but not as grey levels do
@@ -61,19 +62,16 @@ class Mutation:
     geometric: bool = True
 
     def make(self, pixels: Pixels, source: int, strength: float, seed: int) -> Made:
-        seed, strength = seed % 2**31, strength if "strength" in parameters_of(self.function) else 1.0
-        offered = {"strength": strength, "index": source}
-
-        def apply(image: Pixels) -> Pixels:
-            return self._apply(image, seed, offered)
-
-        mutated = apply(pixels)
-        if self.map_back:
-            moved = _mapped_back(self.map_back, pixels, seed, offered)
-        else:
-            moved = _found_movement(apply, pixels, mutated) if self.geometric else None
         shown = {"strength": strength} if "strength" in parameters_of(self.function) else {}
-        return _checked_for_alignment(pixels, Made(mutated, strength, shown | {"seed": seed}, moved))
+        seed, strength = seed % 2**31, shown.get("strength", 1.0)
+        offered = {"strength": strength, "index": source}
+        apply = partial(self._apply, seed=seed, offered=offered)
+        mutated = apply(pixels)
+        if self.geometric and not self.map_back:
+            moved, aligned = _found_movement(apply, pixels, mutated)
+        else:
+            moved, aligned = _stated_movement(self.map_back, pixels, mutated, seed, offered)
+        return Made(mutated, strength, shown | {"seed": seed} | _mark_of(aligned), moved)
 
     def _apply(self, pixels: Pixels, seed: int, offered: dict[str, Any]) -> Pixels:
         """Call the function with a batch of one. Many transforms refuse that, and take a PIL image."""
@@ -122,8 +120,9 @@ class GivenImages:
     map_back: Function | None = None
 
     def make(self, pixels: Pixels, source: int, strength: float, seed: int) -> Made:
-        moved = _mapped_back(self.map_back, pixels, 0, {"index": source}) if self.map_back else None
-        return _checked_for_alignment(pixels, Made(self.read(source), 1.0, {"image": self.names[source]}, moved))
+        mutated = self.read(source)
+        moved, aligned = _stated_movement(self.map_back, pixels, mutated, 0, {"index": source})
+        return Made(mutated, 1.0, {"image": self.names[source]} | _mark_of(aligned), moved)
 
 
 def lines_up(parameters: Parameters) -> bool:
@@ -149,9 +148,8 @@ def try_out(name: str, own: Own, images: Mapping[int, Pixels], strength: float, 
     return warnings
 
 
-def _checked_for_alignment(original: Pixels, made: Made) -> Made:
-    found = made.moved.alignments(original, made.pixels)[1] if made.moved else alignment(original, made.pixels)
-    return made if found >= LEAST_ALIGNMENT else replace(made, parameters={**made.parameters, "aligned": "no"})
+def _mark_of(aligned: float) -> Parameters:
+    return {} if aligned >= LEAST_ALIGNMENT else {"aligned": "no"}
 
 
 def _call(function: Function, values: Any, seed: int, offered: dict[str, Any]) -> object:
@@ -182,10 +180,17 @@ def _mapped_back(map_back: Function, pixels: Pixels, seed: int, offered: dict[st
     return Correspondence.of(back, (height, width), goes_back=True)
 
 
-def _found_movement(apply: Callable[[Pixels], Pixels], pixels: Pixels, mutated: Pixels) -> Correspondence | None:
+def _stated_movement(
+    map_back: Function | None, pixels: Pixels, mutated: Pixels, seed: int, offered: dict[str, Any]
+) -> Located:
+    moved = _mapped_back(map_back, pixels, seed, offered) if map_back else None
+    return moved, moved.alignments(pixels, mutated)[1] if moved else alignment(pixels, mutated)
+
+
+def _found_movement(apply: Callable[[Pixels], Pixels], pixels: Pixels, mutated: Pixels) -> Located:
     """Return where a mutation moves test patterns, if moving the real image in that way gives its result."""
-    if alignment(pixels, mutated) > UNMOVED:
-        return None
+    if (as_they_are := alignment(pixels, mutated)) > UNMOVED:
+        return None, as_they_are
 
     def transform(pattern: Mask) -> NDArray[np.floating]:
         return apply(np.where(pattern[..., None], np.full_like(pixels, WHITE), 0)) / 255
@@ -193,6 +198,7 @@ def _found_movement(apply: Callable[[Pixels], Pixels], pixels: Pixels, mutated: 
     try:
         moved = Correspondence.of(transform, (pixels.shape[0], pixels.shape[1]))
     except Exception:  # a function that looks at the content, such as a face detector, may refuse a test pattern
-        return None
+        return None, as_they_are
     unmoved, with_movement = moved.alignments(pixels, mutated) if moved else (1, 0)
-    return moved if with_movement > max(unmoved + LEAST_GAIN, LEAST_ALIGNMENT) else None
+    is_better = with_movement > max(unmoved + LEAST_GAIN, LEAST_ALIGNMENT)
+    return (moved, with_movement) if is_better else (None, as_they_are)
