@@ -81,8 +81,13 @@ def spec_of(model: Any, options: Mapping[str, Any]) -> ModelSpec:
         channels=options.get("channels"),
         output=str(options.get("output", "")),
         weights_key=options.get("weights_key", ""),
-        explain="" if options.get("explain") is None else str(options["explain"]),
+        explain=explained_label(options),
     )
+
+
+def explained_label(options: Mapping[str, Any]) -> str:
+    """Return the label that is to be explained, or a blank for none. Label 0 is a label."""
+    return "" if options.get("explain") is None else str(options["explain"])
 
 
 def _title_of(model: object) -> str:

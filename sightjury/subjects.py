@@ -15,7 +15,7 @@ from oracle.core.runs.plan import control_sources
 from oracle.core.runs.records import ControlRecord
 from oracle.core.runs.settings import RunSettings
 from sightjury.feedback import Feedback
-from sightjury.options import is_path, path_of, spec_of
+from sightjury.options import explained_label, is_path, path_of, spec_of
 
 if TYPE_CHECKING:
     from oracle.engine.models.classifier import Classifier
@@ -96,7 +96,7 @@ def opened(
             else:
                 from sightjury.live_images import open_live
 
-                live = open_live(images, report, seed, needed, multi_label=options.get("explain") is not None)
+                live = open_live(images, report, seed, needed, multi_label=bool(explained_label(options)))
                 found = Opened(**vars(stack.enter_context(live)))
         for file in found.images.skipped:
             feedback.warn(f"Skipped {file.name}: {file.reason}")

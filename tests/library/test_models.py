@@ -254,3 +254,7 @@ def test_multi_hot_labels_give_the_accuracy_of_the_explained_label(audit, column
     with warnings.catch_warnings(action="ignore"):
         run = audit("blur", model=SpotNet(bias=2.0), images=(images, labels), explain=column)
     assert (list(map(int, run.pairs.true_label)), run.accuracy.value) == (labels[:, column].tolist(), 1)
+
+
+def test_a_blank_explain_names_no_label_so_one_hot_labels_stay_classes(audit):
+    assert audit("blur", images=(IMAGES, nn.functional.one_hot(LABELS)), explain="").accuracy.value == 1
