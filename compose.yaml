@@ -1,9 +1,9 @@
 # The site on PostgreSQL and Redis, with a worker for each queue. Put POSTGRES_PASSWORD (letters and digits) in .env,
 # run `docker compose up`, and read the first password in the log of `web`.
 
+# Each service's image takes its own name, as Compose fails where several build the same one. They share every layer.
 x-sightjury: &sightjury
   build: .
-  image: sightjury
   pull_policy: build
   restart: unless-stopped
   init: true

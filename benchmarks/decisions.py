@@ -22,9 +22,10 @@ from oracle.core.model_spec import ModelSpec
 from oracle.core.readers.samples import sample_crops
 from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.attribution.explainer import Explainer
-from oracle.engine.devices import describe_device, full_precision, pick_device
+from oracle.engine.devices import describe_device, pick_device
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
+from oracle.engine.precision import full_precision
 from oracle.engine.runs.scheduling import Scheduler
 from oracle.engine.tensors import to_tensor
 

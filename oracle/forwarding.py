@@ -63,6 +63,7 @@ FORWARDED = {
     "oracle.engine.attribution.captum_methods:method_named": "oracle.engine.released:method_named",
     "oracle.engine.attribution.explainer:BLUR_SIGMA": "oracle.engine.attribution.references:BLUR_SIGMA",
     "oracle.engine.attribution.rules:Rule": "oracle.engine.attribution.rules:DeepLiftRule",
+    "oracle.engine.devices:full_precision": "oracle.engine.precision:full_precision",
     "oracle.engine.models.weights:RESAVE": "oracle.engine.models.checkpoints:RESAVE",
     "oracle.engine.models.small:CIFAR": "oracle.core.model_spec:CIFAR",
     "oracle.engine.models.small:DIGITS": "oracle.core.model_spec:DIGITS",

@@ -19,7 +19,7 @@ from oracle.core.runs.settings import RunSettings
 from sightjury.choices import GIVEN, Method, Mutations, calibration_of, masks_of, mutations_of
 from sightjury.feedback import Feedback
 from sightjury.folders import require_safe_out
-from sightjury.options import Images, Model, ModelOptions, PathName, feedback_of, is_path, path_of
+from sightjury.options import Images, Model, ModelOptions, PathName, feedback_of, is_path, path_of, precision_of
 from sightjury.runs import Run
 from sightjury.subjects import Subject, open_subject, opened
 
@@ -65,7 +65,7 @@ def audit(
         method: A built-in attribution method, a function `(model, images, labels)`, or a Captum class or object.
         threshold: The IoU under which a kept label is a hidden defect. A `calibration` sets it and the masks.
         out: A folder to write the run to as it goes. With `resume`, a run that was stopped there is finished.
-        **options: `mean`, `std`, `size`, `classes`, `explain`, `device`, `progress` and others. These and the
+        **options: `mean`, `std`, `size`, `classes`, `explain`, `device`, `precision` and others. These and the
             remaining arguments mean what the flags of `sightjury oracle` do.
 
     Raises:
@@ -87,6 +87,7 @@ def audit(
             explanation=masks.explanation,
             quota=None if quota is None else Quota(quota, parse_bins(bins)),
             strength=_range_of(strength),
+            precision=precision_of(options),
             **_whole_numbers(pairs=pairs, seed=seed, hunt=hunt, controls=controls),
         ).judged_by(calibrated, None if threshold is None else float(threshold))
         settings.require_calibration_to_fit()

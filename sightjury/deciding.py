@@ -9,7 +9,7 @@ from torch import Tensor
 
 from oracle.core.runs.settings import RunSettings
 from sightjury.choices import Method, masks_of
-from sightjury.options import Images, Model, ModelOptions, feedback_of
+from sightjury.options import Images, Model, ModelOptions, feedback_of, precision_of
 from sightjury.subjects import open_subject
 
 
@@ -39,7 +39,8 @@ def decide(
     feedback = feedback_of(options, ModelOptions.__annotations__, decide)
     with feedback.wording_errors():
         masks = masks_of(method, recipe, reference, layers)
-        settings = RunSettings(("blur",), explanation=masks.explanation)  # they require a mutation, which is not used
+        # The settings require a mutation, which is not used.
+        settings = RunSettings(("blur",), explanation=masks.explanation, precision=precision_of(options))
         with (
             open_subject(model, images, options, feedback, 0) as subject,
             subject.runner(settings, own_method=masks.own_method) as runner,

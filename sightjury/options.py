@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.model_spec import ModelSpec, parse_channels, parse_class_names, parse_size, split_model_argument
+from oracle.core.precision import FULL
 from oracle.core.readers.tables import read_file
 from oracle.core.readers.text import decode
 from sightjury.feedback import Feedback
@@ -39,6 +40,7 @@ class ModelOptions(TypedDict, total=False):
     pixel_range: str
     encoding: str
     device: "str | torch.device"
+    precision: "str | torch.dtype"
     batch_size: int | None
     progress: bool
     feedback: Feedback
@@ -83,6 +85,17 @@ def spec_of(model: Any, options: Mapping[str, Any]) -> ModelSpec:
         weights_key=options.get("weights_key", ""),
         explain=explained_label(options),
     )
+
+
+def precision_of(options: Mapping[str, Any]) -> str:
+    """Return the name of the precision that was asked for, by name or as a torch type."""
+    return str(options.get("precision") or FULL).removeprefix("torch.")
+
+
+def device_of(options: Mapping[str, Any], feedback: Feedback) -> "torch.device":
+    from oracle.engine.devices import pick_device
+
+    return pick_device(str(options.get("device", "auto")), feedback.warn)
 
 
 def explained_label(options: Mapping[str, Any]) -> str:

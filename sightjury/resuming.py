@@ -12,6 +12,7 @@ from oracle.core.errors import InputError
 from oracle.core.imaging.images import decode_mask, decode_pixels
 from oracle.core.iou import iou
 from oracle.core.mutations import described
+from oracle.core.precision import FULL
 from oracle.core.readers.image_set import ImageSet
 from oracle.core.readers.tables import csv_lines
 from oracle.core.runs.plan import ImageTask, plan_rounds
@@ -26,6 +27,7 @@ PNG_END = b"IEND\xaeB`\x82"
 AGAIN = "Give what it was started with, or leave out --resume to start again."
 # Another processor rounds differently, and these allow for that.
 MOST_LEVELS, MOST_PROBABILITY, LEAST_IOU = 0.1, 1e-3, 0.8
+MOST_COARSE_PROBABILITY = 0.05  # in 16 bits
 
 
 def digests_of(subject: Subject, mutated: ImageSet | None, styles: Mapping[str, bytes] | None) -> dict[str, str]:
@@ -91,7 +93,8 @@ def _what_changed(old: PairRecord, new: PairRecord, run: Run) -> str:
         overlap = iou(decode_mask(run.read(path)), decode_mask(mask))
         return overlap is not None and overlap < LEAST_IOU
 
-    if abs(old.original.prediction.confidence - new.original.prediction.confidence) > MOST_PROBABILITY:
+    allowed = MOST_PROBABILITY if run.description.settings.precision == FULL else MOST_COARSE_PROBABILITY
+    if abs(old.original.prediction.confidence - new.original.prediction.confidence) > allowed:
         return "the model has changed"
     if np.abs(decode_pixels(run.read(old.image)).astype(int) - decode_pixels(new.image)).mean() > MOST_LEVELS:
         return f"the mutation {new.mutation} has changed, or keeps a state of its own"

@@ -19,7 +19,7 @@ from oracle.core.robustness.results import evaluation_of
 from oracle.core.robustness.scoring import MEASURES
 from oracle.core.robustness.settings import AttackSettings, parse_budget
 from sightjury.feedback import Feedback
-from sightjury.options import Model, ModelOptions, PathName, feedback_of, is_path, path_of, spec_of
+from sightjury.options import Model, ModelOptions, PathName, feedback_of, is_path, path_of, precision_of, spec_of
 from sightjury.targets import TargetLoader
 
 if TYPE_CHECKING:
@@ -125,9 +125,8 @@ def sars(
         if (model is None) != (images is None) or (attacks is None) == (model is None) or (attacks and harden):
             raise InputError("Give data and a model, or else --attacks alone.")
         budget = parse_budget(epsilon) if isinstance(epsilon, str) else epsilon
-        settings = AttackSettings(
-            attack, AttackSettings.epsilon if budget is None else budget, steps, repeats, inputs, seed
-        )
+        size = AttackSettings.epsilon if budget is None else budget
+        settings = AttackSettings(attack, size, steps, repeats, inputs, seed, precision_of(options))
         if attacks is not None:
             result = _score(attacks, budget, seed, feedback, keep)
         else:

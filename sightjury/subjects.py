@@ -15,7 +15,7 @@ from oracle.core.runs.plan import control_sources
 from oracle.core.runs.records import ControlRecord
 from oracle.core.runs.settings import RunSettings
 from sightjury.feedback import Feedback
-from sightjury.options import explained_label, is_path, path_of, spec_of
+from sightjury.options import device_of, explained_label, is_path, path_of, spec_of
 
 if TYPE_CHECKING:
     from oracle.engine.models.classifier import Classifier
@@ -46,11 +46,10 @@ class Subject:
         return {"reading": self.images.as_read.as_json(), "model_reading": self.classifier.as_read.as_json()}
 
     def runner(self, settings: RunSettings, **more: Any) -> "Runner":
-        from oracle.engine.devices import pick_device
         from oracle.engine.runs.runner import Runner
         from oracle.engine.runs.scheduling import Scheduler
 
-        device, size = pick_device(str(self.options.get("device", "auto"))), self.options.get("batch_size")
+        device, size = device_of(self.options, self.feedback), self.options.get("batch_size")
         if size is not None and size < 1:
             raise InputError("The batch size must be 1 or more.")
         runner = Runner(self.classifier, settings, device, scheduler=Scheduler(device, size), **more)

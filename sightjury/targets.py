@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from oracle.core.readers.tables import read_file, split_list
 from oracle.core.robustness.features import Features, NamedFile, read_features
 from oracle.core.robustness.groups import image_groups
 from sightjury.feedback import Feedback
-from sightjury.options import is_path, path_of
+from sightjury.options import device_of, is_path, path_of, precision_of
 from sightjury.subjects import classifier_for, opened, with_labels
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class TargetLoader:
             ) as spec:
                 classifier, images = classifier_for(self.model, spec, found)
             given = [each.label for each in images.entries]
-            yield image_target(classifier, self._device(), names, given, read, grouping), images.as_read
+            yield image_target(classifier, self._device, names, given, read, grouping), images.as_read
 
     def _is_table(self, data: Any, labels: Any) -> bool:
         if not is_path(data):
@@ -121,7 +122,7 @@ class TargetLoader:
         with self._trained(
             TABLE_NETWORKS, TABLE_EPOCHS, lambda **how: train_on_table(self.spec.name, table, **how)
         ) as spec:
-            return table_target(load_table_model(spec, table, allow_code=True, live=network), self._device(), table)
+            return table_target(load_table_model(spec, table, allow_code=True, live=network), self._device, table)
 
     def _image_groups(self, groups: Any, names: list[str]) -> list[str] | None:
         if self.options.get("group") and not is_path(groups):
@@ -148,7 +149,8 @@ class TargetLoader:
         trained = train(
             epochs=self.options["epochs"] or epochs,
             seed=self.options["seed"],
-            device=self._device(),
+            device=self._device,
+            precision=precision_of(self.options),
             on_progress=lambda *so_far: self.stage("Training", *so_far),
         )
         self.keep("model.safetensors", trained.weights)
@@ -156,10 +158,9 @@ class TargetLoader:
             (path := Path(folder, "model.safetensors")).write_bytes(trained.weights)
             yield ModelSpec(weights=path)
 
+    @cached_property
     def _device(self) -> "torch.device":
-        from oracle.engine.devices import pick_device
-
-        return pick_device(str(self.options.get("device", "auto")))
+        return device_of(self.options, self.feedback)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import click
 from evalsite.cli.output import Terminal, encoding_option, json_option, seed_option, warn
 from evalsite.cli.site_options import Command
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, choose_explanation
+from oracle.core.precision import FULL, PRECISIONS
 from oracle.core.readers.image_reading import PIXEL_ORDERS
 from oracle.core.readers.image_set import ImageSet
 from oracle.core.reporting.words import counted
@@ -19,7 +20,13 @@ from sightjury.options import ModelOptions
 from sightjury.subjects import opened
 
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
-device_option = click.option("--device", default="auto", help="cpu, cuda or cuda:1; auto takes a GPU if there is one.")
+device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:1 or mps; auto takes a GPU that works.")
+precision_option = click.option(
+    "--precision",
+    type=click.Choice(list(PRECISIONS)),
+    default=FULL,
+    help="bfloat16 is faster on a recent GPU or processor, and changes the results slightly.",
+)
 
 
 class _ChoiceOrCode(click.Choice[str]):
@@ -82,6 +89,7 @@ def model_options(command: Command) -> Command:
         click.option("--reference", type=click.Choice(list(REFERENCES)), help="What it compares with. [default: mean]"),
         click.option("--layers", help="The inner layers to read, with commas between. [default: found in the model]"),
         device_option,
+        precision_option,
         click.option(
             "--batch-size", type=click.IntRange(1), help="On a GPU. A CPU gives each core one image at a time."
         ),

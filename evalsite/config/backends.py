@@ -20,10 +20,12 @@ def sqlite(file: Path) -> dict[str, Any]:
         "CONN_MAX_AGE": None,
         # IMMEDIATE makes writers queue at the start of a transaction, where waiting is possible, and not fail later.
         # Secure deletion overwrites a withdrawn rater's answers, which would otherwise linger in free pages.
+        # On macOS a plain fsync leaves data in the drive's cache, and fullfsync makes a commit survive a power cut.
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; "
+            "PRAGMA secure_delete=ON",
         },
     }
 

@@ -40,7 +40,7 @@ def is_on(name: str) -> bool:
 def device(name: str) -> str:
     """Read a device name and check its form. Only a worker can tell whether the device exists."""
     if not re.fullmatch(r"auto|(cpu|cuda|mps|xpu)(:\d+)?", found := text(name, "auto").lower()):
-        raise _wrong(name, "auto, cpu, cuda or cuda:NUMBER")
+        raise _wrong(name, "auto, cpu, mps, cuda or cuda:NUMBER")
     return found
 
 

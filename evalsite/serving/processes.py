@@ -67,17 +67,25 @@ def _lower_priority(niceness: int) -> None:
             Path("/proc/self/autogroup").write_text(str(niceness))
 
 
-def _stop_with_parent() -> None:
-    """Stop this process when the supervisor ends.
+def stop_with_parent() -> None:
+    """Have this process stop when the supervisor ends.
 
-    The supervisor holds this process's standard input open, so its end is noticed even after `kill -9`.
+    The supervisor holds this process's standard input open, so its end is noticed even after `kill -9`. The pipe is
+    first moved to another descriptor: on Windows, importing NumPy inspects standard input and waits for any read on it.
     """
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    pipe = os.dup(0)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    stop_with_parent()
     if sys.argv[1] == "web":
         serve(sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
     else:

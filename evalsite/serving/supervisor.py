@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oracle.core.errors import InputError
+from oracle.core.errors import RESTART_STATUS, InputError
 
 START_SECONDS, STOP_SECONDS = 60, 5
 # Without these, each web thread would keep its own heap, and NumPy would take every core away from the raters.
@@ -58,7 +58,8 @@ class Supervisor:
             if child.process.poll() is None:
                 continue
             was_quick = time.monotonic() - child.started_at < SHORTEST_LIFE_SECONDS
-            child.quick_deaths = child.quick_deaths + 1 if was_quick else 0
+            was_meant = child.process.returncode == RESTART_STATUS
+            child.quick_deaths = child.quick_deaths + 1 if was_quick and not was_meant else 0
             if child.quick_deaths == MOST_QUICK_DEATHS:
                 raise InputError(f"The {child.arguments[0]} process keeps stopping. The cause is in its output above.")
             child.kill()

@@ -36,11 +36,13 @@ class Finding:
     detail: str
 
 
-def examine() -> Iterator[Finding]:
+def examine(*more: Callable[[], str]) -> Iterator[Finding]:
+    """Run every check, and then `more`, which are named after their functions."""
     yield from map(_finding, (_settings, _disk, _broker, _storage))
     yield (database := _finding(_database))
     if database.ok:
         yield from map(_finding, (_files, _workers))
+    yield from map(_finding, more)
 
 
 def in_words(missing: dict[str, str]) -> str:

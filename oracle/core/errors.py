@@ -1,7 +1,10 @@
 import errno
+import re
 import sqlite3
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+RESTART_STATUS = 75  # a worker exits with this to be replaced by a new one
 
 
 class InputError(ValueError):
@@ -34,6 +37,15 @@ def is_disk_full(error: BaseException | None) -> bool:
             or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
             or getattr(error, "sqlstate", None) == "53100"  # PostgreSQL's disk_full
         ):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def is_device_fault(error: BaseException | None) -> bool:
+    """Tell whether the error, or any that led to it, came from CUDA. The process may then never use its GPU again."""
+    while error:
+        if isinstance(error, RuntimeError) and re.search(r"CUDA (driver )?error|cuDNN error|CUDNN_STATUS", str(error)):
             return True
         error = error.__cause__ or error.__context__
     return False

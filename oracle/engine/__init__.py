@@ -1,11 +1,15 @@
 """The engine holds all the torch and scikit-learn code: models, mutations, attacks, attribution and masks."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oracle.engine.attribution.deep_lift import IncompleteAttributionError, deeplift
     from oracle.engine.attribution.masks import decision_masks
+
+# Apple's GPUs lack some operations, which this sends to the CPU. Torch reads it when it is imported.
+os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 __all__ = ["IncompleteAttributionError", "decision_masks", "deeplift"]
 

@@ -49,21 +49,25 @@ def carlini_wagner(
     free = torch.atanh((2 * images - 1) * (1 - 1e-6)).requires_grad_()
     optimiser = torch.optim.Adam([free], lr=learning_rate)
     best, best_rank = images.clone(), torch.full_like(constant, torch.inf)
-    for _ in range(steps + 1):
+    for step in range(steps + 1):
         with torch.enable_grad():
             exact = (free.tanh() + 1) / 2
             saved = settle(exact.detach())
             logits = model(exact + (saved - exact).detach())
             own = logits.gather(1, labels[:, None])[:, 0]
             margin = own - logits.scatter(1, labels[:, None], -torch.inf).amax(1)
-            loss = ((exact - images).square().flatten(1).sum(1) + constant * margin.clamp(min=0)).sum()
+            loss = (exact - images).square().sum()
+            # Most steps start from a success, where the margin has no gradient. They need no pass back.
+            if not (margin < 0).all():
+                loss = loss + (constant * margin.clamp(min=0)).sum()
         distance = (saved - images).flatten(1).norm(dim=1)
         # Successes rank below zero by their distance, failures above it by their margin.
         rank = torch.where(margin.detach() < 0, -1 / distance, margin.detach())
         better = (rank < best_rank) & (distance > 0)
         best, best_rank = torch.where(better.view(-1, 1, 1, 1), saved, best), torch.where(better, rank, best_rank)
-        [free.grad] = torch.autograd.grad(loss, free)
-        optimiser.step()
+        if step < steps:
+            [free.grad] = torch.autograd.grad(loss, free)
+            optimiser.step()
     return best
 
 

@@ -13,9 +13,10 @@ from oracle.core.workbench.attacking import Look
 from oracle.core.workbench.features import Images, with_changes
 from oracle.core.workbench.trees import Judge
 from oracle.engine.attribution.explainer import Explainer
-from oracle.engine.devices import full_precision, inputs_in_a_batch
+from oracle.engine.batching import Batcher
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.training import seed_of_split
+from oracle.engine.precision import full_precision
 from oracle.engine.tensors import to_tensor
 
 
@@ -27,7 +28,7 @@ class NetworkVictim:
             count = self._explainer.predict(self._explainer.fill).shape[1]
         self.classes = [classifier.class_name(label) for label in range(count)]
         self.aliases = classifier.aliases
-        self._batch = inputs_in_a_batch(self._explainer.fill.numel(), device)
+        self._batcher = Batcher.fitting(classifier, self._explainer.fill)
 
     def held_out(self, labels: Sequence[str]) -> list[int] | None:
         """Return the held-out images' positions, or None unless the network was trained or hardened on this set."""
@@ -36,15 +37,14 @@ class NetworkVictim:
 
     def look(self, images: Images) -> Look:
         with full_precision():
-            parts = (images[start : start + self._batch] for start in range(0, len(images), self._batch))
-            scores = torch.cat([self._explainer.predict(to_tensor(list(part), self._device)) for part in parts])
+            parts = self._batcher.map(lambda part: self._explainer.predict(to_tensor(list(part), self._device)), images)
         # In single precision a confident model gives exactly 1, so the evolution could not rank its candidates.
-        scores = scores.cpu().double()
+        scores = torch.cat(parts).cpu().double()
         return Look(scores.softmax(1).numpy(), scores.numpy())
 
     def judge(self, image: Pixels) -> Judge:
         def probabilities(places: Codes, colours: Codes) -> Values:
-            batches = (slice(start, start + self._batch) for start in range(0, len(places), self._batch))
+            batches = self._batcher.split(np.arange(len(places)))
             return np.concatenate(
                 [self.look(with_changes(image, places[at], colours[at])).probabilities for at in batches]
             )

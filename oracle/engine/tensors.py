@@ -1,6 +1,6 @@
 """This module converts between 8-bit arrays and the engine's (N, C, H, W) tensors, which run from 0 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from oracle.core.imaging.images import Pixels
 from oracle.core.mutations import Parameters
+from oracle.engine.host import on_host
 
 
 def to_tensor(images: Sequence[Pixels], device: torch.device) -> Tensor:
@@ -35,5 +36,9 @@ def seeded_noise(parameters: Sequence[Parameters], shape: Sequence[int], like: T
 
     NumPy draws it from each image's own seed, so it depends on neither the device nor the batch.
     """
-    draws = [np.random.default_rng([each["seed"], stream]).random(shape, np.float32) for each in parameters]
-    return torch.from_numpy(np.stack(draws)).to(like)
+    return drawn(lambda each: np.random.default_rng([each["seed"], stream]).random(shape, np.float32), parameters, like)
+
+
+def drawn(draw: Callable[[Any], NDArray[np.number]], items: Sequence[Any], like: Tensor) -> Tensor:
+    """Draw an array for each item on the host, and return them as one tensor with the type and device of `like`."""
+    return torch.from_numpy(np.stack(on_host(draw, items))).to(like.dtype).to(like.device)

@@ -11,6 +11,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
 from oracle.core.errors import InputError
+from oracle.core.precision import FULL, PRECISIONS
 from oracle.core.readers.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from oracle.core.reporting.words import counted
 from oracle.models import Dataset
@@ -63,6 +64,16 @@ class DatasetField(forms.ModelChoiceField[Dataset]):
 
 def name_field(fallback: str) -> forms.CharField:
     return forms.CharField(max_length=120, required=False, help_text=f"Optional. Left blank, it is {fallback}.")
+
+
+def precision_field() -> forms.ChoiceField:
+    return forms.TypedChoiceField(
+        choices=PRECISIONS,
+        initial=FULL,
+        required=False,
+        empty_value=FULL,
+        help_text="bfloat16 is faster on a recent GPU or processor, and changes the results slightly.",
+    )
 
 
 def seed_field() -> forms.IntegerField:

@@ -13,6 +13,7 @@ from oracle.platform.fields import (
     name_field,
     name_or_stem,
     offer,
+    precision_field,
     seed_field,
 )
 from oracle.robustness import evaluations
@@ -39,6 +40,7 @@ class EvaluationForm(forms.Form):
         "inputs", "Most inputs", "Spread evenly over the groups. A large network on a CPU needs seconds for each."
     )
     seed = seed_field()
+    precision = precision_field()
     name = name_field("named after the model and the data")
     group = forms.CharField(
         label="Its column", max_length=200, required=False, help_text="Blank is the one called group."
@@ -63,7 +65,7 @@ class EvaluationForm(forms.Form):
             self.add_error("groups", "A table of groups may have 50 MB at most.")
         if not self.errors:
             with errors_beside(self, "epsilon"):
-                counts = {name: given[name] for name in ("attack", "steps", "repeats", "inputs", "seed")}
+                counts = {name: given[name] for name in ("attack", "steps", "repeats", "inputs", "seed", "precision")}
                 self.settings = AttackSettings(epsilon=parse_budget(given["epsilon"]), **counts)
 
     def save(self, user: User | None) -> Evaluation:

@@ -21,7 +21,7 @@ from oracle.platform.jobs.leases import Lease
 from oracle.runs.confirmation import unasked_defects
 from oracle.runs.findings import outcomes_of
 from oracle.runs.pair_store import answer_columns, store_pairs, whole_record
-from oracle.runs.start import round_chunks, tasks_of
+from oracle.runs.start import round_chunks, take_over_chunks, tasks_of
 
 STORE_EVERY_SECONDS = 1.0
 
@@ -47,9 +47,11 @@ def unload() -> None:
 
 
 def _make_pairs(run: Run, lease: Lease) -> None:
+    runner = _runner_for(run, lease)
+    if runner.batch_size > 1:
+        take_over_chunks(lease, runner.batch_size)
     tasks = _remaining_tasks(run, tasks_of(lease.chunk))
     images = _images(run, (task.source for task in tasks))
-    runner = _runner_for(run, lease)
     cutoff = _cutoff_for(run, runner, lease)
     lease.announce("Making pairs")
     done = lease.chunk.size - sum(len(task.pairs) for task in tasks)
@@ -94,8 +96,8 @@ def _cutoff_for(run: Run, runner: Runner, lease: Lease) -> Cutoff:
 
 def _remaining_tasks(run: Run, tasks: list[ImageTask]) -> list[ImageTask]:
     """Return the tasks without the pairs that an earlier attempt at this chunk already stored."""
-    numbers = tasks[0].pairs[0].number, tasks[-1].pairs[-1].number
-    made = set(run.pairs.filter(number__range=numbers).values_list("number", flat=True))
+    numbers = [pair.number for task in tasks for pair in task.pairs]
+    made = set(run.pairs.filter(number__range=(min(numbers), max(numbers))).values_list("number", flat=True))
     return remaining_tasks(tasks, made)
 
 

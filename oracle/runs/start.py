@@ -9,12 +9,13 @@ from django.db import transaction
 
 from oracle.core.errors import InputError
 from oracle.core.readers.limits import MAX_STYLES
-from oracle.core.runs.plan import ImageTask, PlannedPair, plan_rounds
+from oracle.core.runs.plan import ImageTask, PlannedPair, fills_a_batch, plan_rounds
 from oracle.core.runs.settings import RunSettings
 from oracle.models import Chunk, Dataset, Job, Run, StoredModel
 from oracle.platform.jobs import queue
+from oracle.platform.jobs.leases import Lease
 
-# Small runs get small chunks so that workers can share them; large runs get chunks that fill a GPU's batches.
+# Small runs get small chunks so that workers can share them. A worker with a GPU merges several.
 FEWEST_CHUNK_PAIRS, MOST_CHUNK_PAIRS, CHUNKS_WANTED = 48, 4_096, 24
 
 
@@ -63,6 +64,19 @@ def round_chunks(images: int, settings: RunSettings, number: int) -> list[Chunk]
 
 def tasks_of(chunk: Chunk) -> list[ImageTask]:
     return [ImageTask(source, tuple(PlannedPair(*pair) for pair in pairs)) for source, pairs in chunk.payload["tasks"]]
+
+
+def take_over_chunks(lease: Lease, batch_size: int) -> None:
+    """Merge chunks that no worker has begun into the leased one, until its pairs fill batches of this size."""
+    chunk, tasks = lease.chunk, tasks_of(lease.chunk)
+    untouched = lease.job.chunks.filter(stage=chunk.stage, attempt=0)
+    with lease.writing():
+        while not fills_a_batch(tasks, batch_size) and (other := untouched.order_by("pk").first()):
+            if untouched.filter(pk=other.pk).delete()[0]:  # unless another worker has just claimed it
+                tasks += tasks_of(other)
+                chunk.size += other.size
+        chunk.payload = {"tasks": _as_json(tasks)}
+        lease.held().update(payload=chunk.payload, size=chunk.size)
 
 
 def _as_json(tasks: Sequence[ImageTask]) -> list[Any]:

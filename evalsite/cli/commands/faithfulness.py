@@ -25,13 +25,15 @@ def command(limit: int, **options: Any) -> None:
     masks = masks_of(**mask_choices(options))
     with open_subject(options["model"], options["images"], options, Terminal(), options["seed"]) as subject:
         # The settings require a mutation, but it is unused because no pair is made.
-        settings = RunSettings(("blur",), seed=options["seed"], explanation=masks.explanation, controls=limit)
+        given = {name: options[name] for name in ("seed", "precision")}
+        settings = RunSettings(("blur",), explanation=masks.explanation, controls=limit, **given)
         with subject.runner(settings, own_method=masks.own_method) as runner:
             check = subject.check_labels(runner)
             result = faithfulness(subject.check_masks(runner, settings, pairs=0))
     assert result is not None  # an image set is never empty
     if options["as_json"]:
         used = {"method": runner.facts.method, "recipe": settings.explanation.recipe, "layers": runner.facts.layers}
+        used["precision"] = settings.precision
         print_json(
             result.as_json() | used | ({"accuracy": check.accuracy.as_json()} if check else {}) | subject.readings()
         )

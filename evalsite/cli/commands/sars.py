@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.model_options import EXISTING, device_option, image_options, weights_options
+from evalsite.cli.model_options import EXISTING, device_option, image_options, precision_option, weights_options
 from evalsite.cli.output import Terminal, decimal_option, json_option, print_json, print_table, printable, seed_option
 from evalsite.cli.publishing import use_templates
 from oracle.core.errors import InputError
@@ -42,6 +42,7 @@ OPTIONAL_FILES = ("model.safetensors", "pairs.zip", "hardening.html", "hardened.
 @weights_options
 @image_options
 @device_option
+@precision_option
 @seed_option
 @json_option
 def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: bool, **options: Any) -> None:

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from evalsite.cli.model_options import device_option, image_options, reading
-from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option
+from evalsite.cli.model_options import device_option, image_options, precision_option, reading
+from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option, warn
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TRAINABLE
 from sightjury.folders import require_writable
@@ -17,10 +17,19 @@ from sightjury.folders import require_writable
 @click.option("--epochs", type=click.IntRange(1, 1000), default=10)
 @image_options
 @device_option
+@precision_option
 @seed_option
 @json_option
 def command(
-    data: Path, model: str, out: Path, epochs: int, device: str, seed: int, as_json: bool, **options: Any
+    data: Path,
+    model: str,
+    out: Path,
+    epochs: int,
+    device: str,
+    precision: str,
+    seed: int,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Train a small-image classifier to test.
 
@@ -33,14 +42,18 @@ def command(
     with reading(data, options) as images, progress("Training") as report:
         from oracle.engine.devices import pick_device
         from oracle.engine.models.training import train
+        from oracle.engine.precision import slowness_of
 
+        if warning := slowness_of(precision, chosen := pick_device(device, warn)):
+            warn(warning)
         trained = train(
             model,
             [entry.label for entry in images.entries],
             images.read_at,
             epochs=epochs,
             seed=seed,
-            device=pick_device(device),
+            device=chosen,
+            precision=precision,
             on_progress=report,
         )
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from oracle.core.estimate import Estimate, in_digits
+from oracle.core.precision import FULL
 from oracle.core.readers.as_read import AsRead
 from oracle.core.reporting.document import Chart, Document, Form, Headline, ReportTable, Section, percent, with_interval
 from oracle.core.robustness import figures
@@ -289,5 +290,6 @@ def _methods(result: Result) -> str:
 
 def _facts(result: Result) -> dict[str, str]:
     facts = {key.capitalize(): str(result[key]) for key in ("model", "data", "pool", "device") if result.get(key)}
+    facts |= {"Precision": result["settings"].get("precision", FULL)} if result.get("device") else {}
     facts |= AsRead(**result["reading"]).facts() if result.get("reading") else {}
     return facts | ({"Accuracy": f"{result['accuracy']['value']:.1%} on that pool"} if result.get("accuracy") else {})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.precision import FULL, PRECISIONS
 from oracle.core.readers.numbers import parse_number
 
 
@@ -45,9 +46,11 @@ class AttackSettings:
     repeats: int = 3
     inputs: int = 2_000  # the most inputs to attack, spread evenly over the groups
     seed: int = 0
+    precision: str = FULL  # in which the model computes
 
     def __post_init__(self) -> None:
         require_choice("attack", self.attack, ATTACK_DEFINITIONS)
+        require_choice("precision", self.precision, PRECISIONS)
         if not 0 < self.epsilon <= 1:
             raise InputError(
                 "The budget is a share of each feature's range, above 0 and up to 1, such as 0.03 or 8/255."

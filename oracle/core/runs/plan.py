@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from oracle.core.readers.limits import MAX_PAIRS
 from oracle.core.runs.reliance import CONTROL_IMAGES
 from oracle.core.runs.settings import RunSettings
 
+MOST_BLOCK_BATCHES = 8  # a block holds its images in memory, at most this many batches of them
 FEWEST_READ = 60  # enough for the control, and for a check of the model's accuracy
 
 
@@ -69,6 +70,24 @@ def remaining_tasks(tasks: Sequence[ImageTask], made: Container[int]) -> list[Im
     """Return the tasks without the pairs whose numbers have been made."""
     left = (replace(task, pairs=tuple(pair for pair in task.pairs if pair.number not in made)) for task in tasks)
     return [task for task in left if task.pairs]
+
+
+def blocks_of(tasks: Iterable[ImageTask], batch_size: int) -> Iterator[list[ImageTask]]:
+    """Group tasks, in order, into the smallest blocks that fill a batch."""
+    block: list[ImageTask] = []
+    for task in tasks:
+        block.append(task)
+        if fills_a_batch(block, batch_size):
+            yield block
+            block = []
+    if block:
+        yield block
+
+
+def fills_a_batch(tasks: Sequence[ImageTask], batch_size: int) -> bool:
+    """Tell whether the tasks have a batch of pairs with one mutation, or as many images as a block may hold."""
+    pairs = Counter(pair.mutation for task in tasks for pair in task.pairs)
+    return max(pairs.values(), default=0) >= batch_size or len(tasks) >= MOST_BLOCK_BATCHES * batch_size
 
 
 def stable_seed(*parts: object) -> int:

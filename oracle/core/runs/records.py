@@ -89,6 +89,6 @@ class RunFacts:
 
     device: str
     method: str  # the attribution method that was used
-    note: str  # why that method is not the one asked for, or blank
+    note: str  # warnings, such as why that method is not the one asked for
     preprocessing: str
     layers: str = ""  # the inner layers at which evidence was read, with commas between

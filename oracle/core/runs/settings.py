@@ -8,6 +8,7 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import PAPER_THRESHOLD as PAPER_THRESHOLD
 from oracle.core.explanation import Explanation, choose_explanation
 from oracle.core.mutations import MUTATIONS, require_own_name
+from oracle.core.precision import FULL, PRECISIONS
 from oracle.core.readers.limits import MAX_PAIRS
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.quota import Quota
@@ -36,6 +37,7 @@ class RunSettings:
     controls: int | None = None  # images on which the masks are checked; None fits it to the run's size
     calibration: CalibratedThreshold | None = None  # where the threshold comes from
     own_mutations: tuple[str, ...] = ()  # those of `mutations` that the user brought
+    precision: str = FULL  # in which the model computes
 
     def __post_init__(self) -> None:
         has_threshold, calibration = self.threshold is not _ANY_THRESHOLD, self.calibration
@@ -54,6 +56,7 @@ class RunSettings:
                 require_own_name(name)
             else:
                 require_choice("mutation", name, MUTATIONS)
+        require_choice("precision", self.precision, PRECISIONS)
         _require_range("The number of pairs", self.pairs, 1, MAX_PAIRS)
         _require_range("The seed", self.seed, 0, 2**32 - 1)
         _require_range("The threshold", self.threshold, 0, 1)

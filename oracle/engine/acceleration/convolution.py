@@ -9,6 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.grad import conv2d_input
 
+from oracle.engine.acceleration import winograd
+from oracle.engine.precision import is_native
+
 PRIVATE_OPERATIONS = ("_reorder_convolution_weight", "_convolution_pointwise")  # in torch.ops.mkldnn
 
 
@@ -37,13 +40,13 @@ class FixedConvolution:
         pack = pack and suits_packing(weight) and not missing_operations()
         self._packed_for = (self.input_size, torch.get_num_threads()) if pack else None
         if self._packed_for:
-            self.forward = _Packed(weight, bias, geometry, self.input_size)
+            self.forward = _fastest(weight, bias, geometry, self.input_size)
             mirror = _StemMirror.of if _is_stem(weight, geometry) else _Mirror.of
             self._mirror = mirror(weight, geometry, self.input_size, output_size)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if (inputs.shape, torch.get_num_threads()) == self._packed_for:
-            outputs: Tensor = _PackedFunction.apply(inputs, self)
+            outputs: Tensor = _PackedFunction.apply(inputs, self) if inputs.requires_grad else self.forward(inputs)
             return outputs
         shape = self.geometry
         return F.conv2d(inputs, self.weight, self.bias, shape.stride, shape.padding, shape.dilation, shape.groups)
@@ -71,6 +74,13 @@ class _Packed:
         return outputs
 
 
+def _fastest(weight: Tensor, bias: Tensor | None, geometry: Geometry, size: Any) -> winograd.Convolve:
+    if geometry != Geometry(padding=(1, 1)) or not winograd.pays(weight, size):
+        return _Packed(weight, bias, geometry, size)
+    down = Geometry(padding=(1, 0), groups=winograd.SPAN)
+    return winograd.Winograd(weight, bias, size, lambda taps, shift, spread: _Packed(taps, shift, down, spread))
+
+
 @dataclass(frozen=True)
 class _Mirror:
     """A mirror computes the backward pass as forward convolutions with mirrored weights, so that it can be packed too.
@@ -81,7 +91,7 @@ class _Mirror:
 
     size: torch.Size
     # Each lattice's convolution, the input pixels that it fills, and the part of its result that fills them.
-    lattices: list[tuple[_Packed, tuple[slice, slice], tuple[slice, slice]]]
+    lattices: list[tuple[winograd.Convolve, tuple[slice, slice], tuple[slice, slice]]]
 
     @classmethod
     def of(cls, weight: Tensor, shape: Geometry, input_size: torch.Size, output_size: torch.Size) -> "_Mirror | None":
@@ -99,7 +109,7 @@ class _Mirror:
             for column in columns:
                 taps = swapped[..., row.taps, column.taps].flip(2, 3)
                 geometry = Geometry(padding=(row.padding, column.padding), groups=shape.groups)
-                packed = _Packed(taps, None, geometry, output_size)
+                packed = _fastest(taps, None, geometry, output_size)
                 lattices.append((packed, (row.pixels, column.pixels), (row.kept, column.kept)))
         return cls(input_size, lattices)
 
@@ -110,9 +120,9 @@ class _Mirror:
             if part.shape == self.size:
                 return part
             if back is None:
-                back = torch.empty(self.size, memory_format=torch.channels_last).zero_()
+                back = torch.empty(self.size, dtype=gradient.dtype, memory_format=torch.channels_last).zero_()
             back[..., pixels[0], pixels[1]] = part
-        return torch.zeros(self.size) if back is None else back
+        return gradient.new_zeros(self.size) if back is None else back
 
 
 @dataclass(frozen=True)
@@ -186,7 +196,8 @@ def suits_packing(weight: Tensor) -> bool:
     """Tell whether packing applies to these weights on this machine."""
     return (
         weight.device.type == "cpu"
-        and weight.dtype == torch.float32
+        and weight.dtype in (torch.float32, torch.bfloat16)
+        and is_native(weight.dtype, weight.device)
         and platform.machine().lower() in ("x86_64", "amd64")
         and torch.backends.mkldnn.is_available()
     )

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,17 +12,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from oracle.engine.acceleration.convolution import FixedConvolution, Geometry
+from oracle.engine.acceleration.convolution import FixedConvolution, Geometry, suits_packing
 from oracle.engine.acceleration.packing_check import packing_fault
 from oracle.engine.calls import Call, DivergedError, Interceptor, logits_of, tensors_in
+from oracle.engine.precision import is_native
 
 logger = logging.getLogger(__name__)
+
+WEIGHTED = (torch.conv2d, F.linear)
+LEAST_PACKED_WEIGHTS = 2**15  # a smaller linear map gains less than the detour costs
 
 
 @dataclass(frozen=True)
 class _Shortcut:
-    convolve: Callable[[Tensor], Tensor]
-    folded_mean: Tensor | None  # identifies the batch norm that `convolve` already includes
+    run: Callable[[Tensor], Tensor]
+    folded_mean: Tensor | None = None  # identifies the batch norm that `run` already includes
 
 
 class _PackingError(Exception):
@@ -36,6 +41,7 @@ class FastModel:
         with torch.no_grad():
             with _Survey(module) as survey:
                 module(example.clone())
+            self.is_coarse = survey.is_coarse  # whether the model computes in 16 bits
             try:
                 self._shortcuts = survey.shortcuts(pack=True)
             except _PackingError as fault:
@@ -61,13 +67,15 @@ class FastModel:
 
 
 class _Survey(Interceptor):
-    """A survey finds each convolution with stored weights, and whether its result goes only to one batch norm."""
+    """A survey finds each convolution and linear map with stored weights, and which results go only to a batch norm."""
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
         self._stored = {id(tensor) for tensor in (*module.parameters(), *module.buffers())}
         self._convolutions: list[tuple[Call, Tensor]] = []
+        self._linear_maps: list[tuple[Call, Tensor]] = []
         self._norms: dict[int, Call] = {}
+        self.is_coarse = False
         self._uses: Counter[int] = Counter()
         self._kept: list[Tensor] = []  # an id is only unique while its tensor lives
 
@@ -76,24 +84,29 @@ class _Survey(Interceptor):
         if tensors_in(result) or call.name == "setitem":
             self._kept += call.tensors()
             self._uses.update(map(id, call.tensors()))
+        self.is_coarse |= isinstance(result, Tensor) and result.dtype in (torch.bfloat16, torch.float16)
         if call.function is torch.conv2d and self._has_stored_weights(call) and result.dim() == 4:
             self._convolutions.append((call, result))
+        elif call.function is F.linear and self._has_stored_weights(call) and call.argument(1, "weight").dim() == 2:
+            self._linear_maps.append((call, result))
         elif call.function is F.batch_norm and self._has_stored_weights(call) and not call.argument(5, "training"):
             self._norms[id(call.argument(0, "input"))] = call
         return result
 
     def shortcuts(self, *, pack: bool) -> dict[int, _Shortcut]:
-        """Return each convolution's replacement by the id of its weight. With `pack`, a failed check raises."""
-        return {
-            id(call.argument(1, "weight")): self._shortcut(call, output, pack)
-            for call, output in self._convolutions
+        """Return each operation's replacement by the id of its weight. With `pack`, a failed check raises."""
+        found = {
+            id(call.argument(1, "weight")): replaced(call, output, pack)
+            for replaced, calls in ((self._convolution, self._convolutions), (_linear_map, self._linear_maps))
+            for call, output in calls
             if self._uses[id(call.argument(1, "weight"))] == 1 and not isinstance(call.argument(4, "padding"), str)
         }
+        return {key: shortcut for key, shortcut in found.items() if shortcut}
 
     def _has_stored_weights(self, call: Call) -> bool:
         return all(id(tensor) in self._stored for tensor in call.tensors()[1:])
 
-    def _shortcut(self, call: Call, output: Tensor, pack: bool) -> _Shortcut:
+    def _convolution(self, call: Call, output: Tensor, pack: bool) -> _Shortcut | None:
         weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
         norm = self._norms.get(id(output)) if self._uses[id(output)] == 1 else None
         mean = None
@@ -101,7 +114,6 @@ class _Survey(Interceptor):
             mean, variance = norm.argument(1, "running_mean"), norm.argument(2, "running_var")
             scale, shift, epsilon = norm.argument(3, "weight"), norm.argument(4, "bias"), norm.argument(7, "eps", 1e-5)
             weight, bias = fuse_conv_bn_weights(weight, bias, mean, variance, epsilon, scale, shift)
-        weight, bias = weight.detach(), None if bias is None else bias.detach()
         geometry = Geometry(
             stride=_both_ways(call.argument(3, "stride", 1)),
             padding=_both_ways(call.argument(4, "padding", 0)),
@@ -109,9 +121,48 @@ class _Survey(Interceptor):
             groups=call.argument(6, "groups", 1),
         )
         sizes = call.argument(0, "input").shape, output.shape
+        return _Shortcut(_prepared(weight, bias, geometry, sizes, output.dtype, pack), mean)
+
+
+def _linear_map(call: Call, output: Tensor, pack: bool) -> _Shortcut | None:
+    """Run a map over tokens as a packed 1 x 1 convolution, and keep a classifier's head in its weights' precision."""
+    weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
+    if output.dim() <= 2:  # in bfloat16, close logits would tie
+        head = partial(_in_type, partial(F.linear, weight=weight, bias=bias), weight.dtype, weight.dtype)
+        return None if output.dtype == weight.dtype else _Shortcut(head)
+    if not (pack and suits_packing(weight)) or (weight.numel() < LEAST_PACKED_WEIGHTS and output.dtype == weight.dtype):
+        return None
+    tokens = output.numel() // len(weight)
+    sizes = torch.Size((1, weight.shape[1], 1, tokens)), torch.Size((1, len(weight), 1, tokens))
+    convolve = _prepared(weight[..., None, None], bias, Geometry(), sizes, output.dtype, pack)
+
+    def run(inputs: Tensor) -> Tensor:
+        row = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
+        return convolve(row).permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
+
+    return _Shortcut(run)
+
+
+def _prepared(
+    weight: Tensor, bias: Tensor | None, geometry: Geometry, sizes: tuple[Any, Any], dtype: torch.dtype, pack: bool
+) -> Callable[[Tensor], Tensor]:
+    """Return a convolution whose values are of the type `dtype`.
+
+    A processor that lacks the type computes on the rounded values in 32 bits, as one that has it does inside.
+    """
+    inner = dtype if is_native(dtype, weight.device) else torch.float32
+    is_mixed = dtype != weight.dtype
+    weight, bias = weight.detach().to(dtype).to(inner), None if bias is None else bias.detach().to(dtype).to(inner)
+    with torch.autocast("cpu", enabled=False):
         if pack and (fault := packing_fault(weight, bias, geometry)):
             raise _PackingError(fault)
-        return _Shortcut(FixedConvolution(weight, bias, geometry, sizes, pack=pack), mean)
+        convolution = FixedConvolution(weight, bias, geometry, sizes, pack=pack)
+    return partial(_in_type, convolution, dtype, inner) if is_mixed else convolution
+
+
+def _in_type(operation: Callable[[Tensor], Tensor], outer: torch.dtype, inner: torch.dtype, inputs: Tensor) -> Tensor:
+    with torch.autocast(inputs.device.type, enabled=False):
+        return operation(inputs.to(outer).to(inner)).to(outer)
 
 
 class _Replay(Interceptor):
@@ -121,8 +172,9 @@ class _Replay(Interceptor):
         self._awaiting_norm: dict[int, tuple[Tensor, Tensor]] = {}
 
     def handle(self, call: Call) -> Any:
-        if call.function is torch.conv2d and (shortcut := self._shortcuts.get(id(call.argument(1, "weight")))):
-            output = shortcut.convolve(call.argument(0, "input"))
+        if call.function in WEIGHTED and (shortcut := self._shortcuts.get(id(call.argument(1, "weight")))):
+            with torch._C.DisableTorchFunction():  # no other interceptor needs the steps inside
+                output = shortcut.run(call.argument(0, "input"))
             if shortcut.folded_mean is not None:
                 self._awaiting_norm[id(output)] = output, shortcut.folded_mean
             return output

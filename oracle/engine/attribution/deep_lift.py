@@ -4,7 +4,6 @@ One pass on the reference is recorded, and each batch then takes one pass forwar
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,29 +12,19 @@ from torch import Tensor, nn
 from oracle.core.errors import InputError
 from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.attribution.diagnosis import operations_without_rule
+from oracle.engine.attribution.redoing import Attribution as Attribution
+from oracle.engine.attribution.redoing import IncompleteAttributionError as IncompleteAttributionError
+from oracle.engine.attribution.redoing import completed, joined
 from oracle.engine.attribution.references import References
 from oracle.engine.attribution.rules import DeepLiftRule, rule_for
+from oracle.engine.batching import Batcher
 from oracle.engine.calls import Call, DivergedError, Interceptor
-from oracle.engine.devices import full_precision
+from oracle.engine.models.copies import in_double
+from oracle.engine.precision import full_precision
 
 TOLERANCE = 1e-3
+COARSER = 50  # in 16 bits, the limits of the completeness check are this many times as wide
 CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the cache and run slower
-
-
-class IncompleteAttributionError(InputError):
-    """The attributions would not add up to the change in the logit, so none are given."""
-
-    title = "DeepLIFT"
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{self.title} cannot explain this model: {cause}. Use Integrated Gradients for it.")
-        self.cause = cause
-
-
-@dataclass(frozen=True)
-class Attribution:
-    maps: Tensor  # (N, C, H, W)
-    logits: Tensor  # (N, classes)
 
 
 def deeplift(model: nn.Module, inputs: Tensor, reference: Tensor, targets: Tensor) -> Tensor:
@@ -57,8 +46,12 @@ def deeplift(model: nn.Module, inputs: Tensor, reference: Tensor, targets: Tenso
     with torch.inference_mode(False), full_precision():
         inputs, reference, targets = inputs.clone(), reference.to(inputs, copy=True), targets.clone()
         explainer = DeepLift(FastModel(model, reference), reference)
-        batches = zip(inputs.split(size), targets.split(size), strict=True)
-        return torch.cat([explainer.attribute(batch, wanted).maps for batch, wanted in batches])
+
+        def finer(image: Tensor, target: Tensor) -> Attribution:
+            exact = reference.cpu().double()
+            return DeepLift(FastModel(in_double(model), exact), exact).attribute(image.cpu().double(), target.cpu())
+
+        return Batcher(size).joined(lambda *batch: completed(explainer.attribute, finer, *batch).maps, inputs, targets)
 
 
 def prepare(model: FastModel, example: Tensor, references: References) -> Callable[[Tensor], Attribution]:
@@ -79,10 +72,6 @@ def prepare(model: FastModel, example: Tensor, references: References) -> Callab
         return joined([DeepLift(model, reference).attribute(image) for image, reference in pairs])
 
     return attribute_each
-
-
-def joined(parts: list[Attribution]) -> Attribution:
-    return Attribution(torch.cat([part.maps for part in parts]), torch.cat([part.logits for part in parts]))
 
 
 class DeepLift:
@@ -128,13 +117,16 @@ class DeepLift:
         gap = (values.sum(1) - change).abs()
         # Where the logit hardly changes, rounding alone would pass a purely relative limit.
         rounding = 1e-6 * values.abs().sum(1) + 1e-5 * logits.abs().amax(1)
-        if (gap <= TOLERANCE * change.abs() + rounding).all():
+        is_complete = gap <= (TOLERANCE * change.abs() + rounding) * (COARSER if self._model.is_coarse else 1)
+        if is_complete.all():
             return
         if not logits.isfinite().all():
             raise InputError("The model's output is not finite. Check its weights and its preprocessing.")
         names = operations_without_rule(self._model.module, self._reference)
         missed = f"its attributions miss the change in the logit by {(gap / change.abs()).max():.1%}"
-        raise IncompleteAttributionError(f"it has no rule for {', '.join(names)}" if names else missed)
+        error = IncompleteAttributionError(f"it has no rule for {', '.join(names)}" if names else missed)
+        error.found, error.missed = Attribution(maps, logits), (~is_complete).tolist()
+        raise error
 
 
 class _Recording(Interceptor):

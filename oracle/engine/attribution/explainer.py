@@ -1,7 +1,8 @@
 """This module turns images into decisions: a label, and a mask of the pixels that the label rests on."""
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,15 @@ from torch import Tensor
 
 from oracle.core.errors import InputError
 from oracle.core.explanation import METHOD_DEFINITIONS, AttributionMethod, Explanation
+from oracle.core.precision import FULL
 from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.attribution import own
-from oracle.engine.attribution.deep_lift import Attribution, IncompleteAttributionError
 from oracle.engine.attribution.masks import apply_recipe
+from oracle.engine.attribution.redoing import Attribution, IncompleteAttributionError, completed
 from oracle.engine.attribution.references import References
 from oracle.engine.definitions import function_of
 from oracle.engine.models.classifier import Classifier
-from oracle.engine.models.copies import own_copy
+from oracle.engine.models.copies import in_double, own_copy
 
 WITHOUT_GRADIENTS = METHOD_DEFINITIONS["occlusion"]
 
@@ -35,11 +37,19 @@ class Explainer:
     `method` names the attribution method in use. Where that is not the one that was asked for, `note` says why.
     `layers` names the inner layers that it reads, if it reads any. `own_method` is the user's function or Captum
     method, where the explanation names one.
+
+    The model computes in the classifier's precision. An image whose evidence fails to add up there is explained again
+    in 32 bits, and then in 64.
     """
 
     def __init__(self, classifier: Classifier, explanation: Explanation, own_method: Any = None) -> None:
         self.fill = classifier.mean_image()
-        method, causes = explanation.method_definition, []
+        self._classifier, self._explanation, self._lock = classifier, explanation, threading.Lock()
+        # What a method can explain is settled in full precision, where rounding cannot pass for a missing rule.
+        self._finer: Explainer | None = (
+            None if classifier.precision == FULL else Explainer(_in_full(classifier), explanation, own_method)
+        )
+        method, causes = METHOD_DEFINITIONS.get(getattr(self._finer, "method", ""), explanation.method_definition), []
         if explanation.is_own and own_method is None:
             raise InputError(f"These masks are made by {method.name}, which is not built in. Give it as --method.")
         if method.needs_gradients and not classifier.gives_gradients:
@@ -58,13 +68,19 @@ class Explainer:
                 self._attribute = self._prepare(method)
                 break
             except IncompleteAttributionError as error:
+                if self._finer:
+                    self._attribute = self._finer.attribute
+                    causes.append(f"In {classifier.precision}, {error.cause}, so the masks were made in {FULL}.")
+                    break
                 if not method.fallback or self._named_layers:
                     raise
                 causes.append(f"{method.title} cannot explain this model: {error.cause}.")
                 method = METHOD_DEFINITIONS[method.fallback]
-        self.method = method.name
-        self.note = " ".join([*causes, f"{method.title} was used instead."]) if causes else ""
+        self.method: str = method.name
+        self.note: str = " ".join([*causes, f"{method.title} was used instead."]) if causes else ""
         self.layers: list[str] = getattr(self._attribute, "layers", [])
+        if self._finer:
+            self.note, self.layers = " ".join([self._finer.note, *causes]).strip(), self._finer.layers
 
     def decide(self, images: Tensor) -> Decisions:
         found = self.attribute(images)
@@ -76,11 +92,20 @@ class Explainer:
 
     def attribute(self, images: Tensor) -> Attribution:
         """Return the logits of (N, C, H, W) images, and the attribution maps of their predicted classes."""
-        return self._attribute(images)
+        if self.fill.dtype == torch.float64:
+            return self._attribute(images)
+        return completed(self._attribute, self._attribute_finely, images)
 
     @torch.no_grad()
     def predict(self, images: Tensor) -> Tensor:
         return self.model.logits(images)
+
+    def _attribute_finely(self, image: Tensor) -> Attribution:
+        with self._lock:
+            self._finer = self._finer or Explainer(
+                in_double(self._classifier), replace(self._explanation, method=self.method)
+            )
+        return self._finer.attribute(image.to(self._finer.fill.device).to(self._finer.fill.dtype))
 
     def _prepare(self, method: AttributionMethod) -> Callable[[Tensor], Attribution]:
         if self._own:
@@ -88,6 +113,12 @@ class Explainer:
         available = {"example": self.fill, "references": self._references, "layers": self._named_layers}
         prepared = function_of(method, "attribution")(self.model, **{need: available[need] for need in method.needs})
         return prepared if method.gives_logits else partial(_with_logits, prepared, self.model, self._references)
+
+
+def _in_full(classifier: Classifier) -> Classifier:
+    copy = own_copy(classifier, classifier)
+    copy.precision = FULL
+    return copy
 
 
 def _with_logits(

@@ -74,6 +74,11 @@ def _operand(call: Call, position: int) -> Held:
 def _attention(call: Call) -> Held:
     """Hold the attention weights, by passing no gradient to the queries, the keys or the mask."""
     args, kwargs = tree_map_only(Tensor, Tensor.detach, (call.args, call.kwargs))
+    if call.name == "scaled_dot_product_attention" and len(args) == 3 and not _has_options(kwargs):
+        # The weights are used three times, and the fused operation would compute them each time.
+        queries, keys, _ = args
+        scale = queries.shape[-1] ** -0.5 if kwargs.get("scale") is None else kwargs["scale"]
+        return Held(call.args[2], ((queries * scale) @ keys.mT).softmax(-1).matmul)
 
     def through(value: Tensor) -> Any:
         if len(args) > 2:
@@ -81,6 +86,10 @@ def _attention(call: Call) -> Held:
         return call.function(*args, **kwargs | {"value": value})
 
     return Held(call.argument(2, "value"), through)
+
+
+def _has_options(kwargs: dict[str, Any]) -> bool:
+    return any(isinstance(value, Tensor) or value for name, value in kwargs.items() if name != "scale")
 
 
 def _layer_norm(call: Call) -> Held:
@@ -139,10 +148,11 @@ def _normalising(
         return values - values.mean(tuple(axes), keepdim=True) if centred else values
 
     inputs = call.argument(0, "input")
-    scale = (deviations(inputs.detach()).square().mean(tuple(axes), keepdim=True) + epsilon).rsqrt()
+    own = deviations(inputs)
+    scale = (own.detach().square().mean(tuple(axes), keepdim=True) + epsilon).rsqrt()
 
     def through(values: Tensor) -> Tensor:
-        values = (deviations(values) * scale).reshape(values.shape)
+        values = ((own if values is inputs else deviations(values)) * scale).reshape(values.shape)
         values = values if weight is None else values * weight
         return values if bias is None else values + bias
 

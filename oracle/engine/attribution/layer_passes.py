@@ -135,17 +135,21 @@ class ImagePass(_Pass):
         if not isinstance(rule, _HeldStep):
             return rule.apply(call) if rule else call.run()
         held, shares, images = rule.hold(call), self.readings[-1].shares, self._images
-        shape, result = held.carrier.shape, held.through(held.carrier)
-
-        def count(gradient: Tensor) -> None:
-            gap = first_tensor(held.through(_repeated(rule.carrier, shape))) - _repeated(rule.result, gradient.shape)
-            axis = _batch_axis(rule.result.shape, gradient.shape)
-            shares.append((gradient * gap).movedim(axis, 0).reshape(images, -1).sum(1))
-
+        result = held.through(held.carrier)
         if (output := first_tensor(result)).requires_grad:
-            output.register_hook(count)
+            with torch.no_grad():
+                gap = first_tensor(held.through(_repeated(rule.carrier, held.carrier.shape)))
+                gap = gap - _repeated(rule.result, output.shape)
+            axis = _batch_axis(rule.result.shape, output.shape)
+            output.register_hook(lambda gradient: shares.append(totals((gradient * gap).movedim(axis, 0), images)))
         is_in_place = call.function.__name__.endswith("_") and not call.function.__name__.endswith("__")
         return call.args[0].copy_(result) if is_in_place else result
+
+
+def totals(values: Tensor, images: int) -> Tensor:
+    """Return each image's sum in at least 32 bits, as (N,). The first axis holds the images, or their windows."""
+    values = values.unflatten(0, (images, -1))  # flattening would copy values that are stored channels-last
+    return values.sum(tuple(range(1, values.dim())), dtype=torch.promote_types(values.dtype, torch.float32))
 
 
 def _may_have_rule(call: Call) -> bool:

@@ -13,12 +13,13 @@ from torch.nn import functional as F
 
 from oracle.core.errors import InputError
 from oracle.engine.acceleration.fast_model import FastModel
-from oracle.engine.attribution.deep_lift import TOLERANCE, Attribution, IncompleteAttributionError, joined
+from oracle.engine.attribution.deep_lift import COARSER, TOLERANCE
 from oracle.engine.attribution.diagnosis import operations_without_rule
 from oracle.engine.attribution.grids import Grid
 from oracle.engine.attribution.held_rules import BY_NAME, FACTORS, PRODUCTS, QUOTIENTS
-from oracle.engine.attribution.layer_passes import ImagePass, Reading, ReferencePass, watch
+from oracle.engine.attribution.layer_passes import ImagePass, Reading, ReferencePass, totals, watch
 from oracle.engine.attribution.layer_search import Layer, choose_layers, named_layers, readable_layers
+from oracle.engine.attribution.redoing import Attribution, IncompleteAttributionError, joined
 from oracle.engine.attribution.references import References
 from oracle.engine.calls import DivergedError
 
@@ -68,8 +69,8 @@ class LayerEvidence:
             return joined([self(image) for image in images.split(1)])
         try:
             logits, evidence = self.read(images)
-        except UnreadableLayersError:
-            if len(images) == 1:
+        except UnreadableLayersError as error:
+            if len(images) == 1 or error.missed:
                 raise
             # Some models mix the batch axis with others; one image alone always lines up with the reference.
             return joined([self(image) for image in images.split(1)])
@@ -92,8 +93,17 @@ class LayerEvidence:
             running.back_from(chosen)
         except DivergedError:
             raise UnreadableLayersError("the operations it runs depend on the image") from None
-        self._require_complete(running.readings, reference, chosen.detach() - reference.scores[0, labels], images)
-        return logits, [_evidence(layer.grid, each) for layer, each in zip(self._layers, running.readings, strict=True)]
+        evidence = [_evidence(layer.grid, each) for layer, each in zip(self._layers, running.readings, strict=True)]
+        change = chosen.detach() - reference.scores[0, labels]
+        gaps, is_complete = self._gaps(running.readings, reference, change)
+        if not is_complete.all():
+            ruled = {*BY_NAME, *FACTORS, *PRODUCTS, *QUOTIENTS, "log_softmax"}
+            names = [name for name in operations_without_rule(self._model.module, images[:1]) if name not in ruled]
+            missed = f"its evidence misses the change in the logit by {(gaps / change.abs()).max():.1%}"
+            error = UnreadableLayersError(f"it has no rule for {', '.join(names)}" if names else missed)
+            error.found, error.missed = Attribution(self._drawn(evidence), logits), (~is_complete).tolist()
+            raise error
+        return logits, evidence
 
     def _record(self, image: Tensor) -> ReferencePass:
         try:
@@ -101,22 +111,21 @@ class LayerEvidence:
         except DivergedError:
             raise UnreadableLayersError("the operations it runs depend on the image") from None
 
-    def _require_complete(
-        self, readings: list[Reading], reference: ReferencePass, change: Tensor, images: Tensor
-    ) -> None:
-        """Check at each layer that the evidence and the later held operations' shares give the change in the score."""
-        later, size = torch.zeros_like(change), 10 * reference.scores.abs().max()
+    def _gaps(self, readings: list[Reading], reference: ReferencePass, change: Tensor) -> tuple[Tensor, Tensor]:
+        """Check at each layer that the evidence and the later held operations' shares give the change in the score.
+
+        Return each image's widest gap, and whether rounding explains all of its gaps.
+        """
+        later, size, gaps, limits = torch.zeros_like(change), 10 * reference.scores.abs().max(), [], []
         for reading, before in zip(reversed(readings), reversed(reference.readings), strict=True):
             later, size = later + sum(reading.shares), size + sum(10 * share.abs() for share in reading.shares)
             multipliers = torch.zeros_like(reading.activations) if reading.multipliers is None else reading.multipliers
-            parts = (multipliers * (reading.activations - before.activations)).flatten(1)
-            gap = (parts.sum(1) + later - change).abs()
+            parts = (reading.activations - before.activations).mul_(multipliers)
+            gaps.append((totals(parts, len(change)) + later - change).abs())
             # Where the score hardly changes, rounding alone would pass a purely relative limit.
-            if not (gap <= TOLERANCE * change.abs() + 1e-5 * (parts.abs().sum(1) + size)).all():
-                ruled = {*BY_NAME, *FACTORS, *PRODUCTS, *QUOTIENTS, "log_softmax"}
-                names = [name for name in operations_without_rule(self._model.module, images[:1]) if name not in ruled]
-                missed = f"its evidence misses the change in the logit by {(gap / change.abs()).max():.1%}"
-                raise UnreadableLayersError(f"it has no rule for {', '.join(names)}" if names else missed)
+            limits.append(TOLERANCE * change.abs() + 1e-5 * (totals(parts.abs_(), len(change)) + size))
+        found = torch.stack(gaps)
+        return found.amax(0), (found <= torch.stack(limits) * (COARSER if self._model.is_coarse else 1)).all(0)
 
     def _drawn(self, evidence: list[Tensor]) -> Tensor:
         """Average the layers' evidence at the image's size. Each size of grid weighs by its number of rows."""
@@ -132,16 +141,25 @@ def _evidence(grid: Grid, reading: Reading) -> Tensor:
 
     What all cells have in common says nothing of where the evidence lies, and would light up a plain background.
     """
-    activations = grid.cells(reading.activations)
+    activations = grid.cells(reading.activations).to(torch.promote_types(reading.activations.dtype, torch.float32))
     if reading.multipliers is None:
         return torch.zeros_like(activations[..., 0])
     step = 2 if min(grid.size) >= SAMPLED_FROM else 1
-    usual = activations[:, ::step, ::step].flatten(1, 2).median(1).values[:, None, None]
-    cells: Tensor = torch.linalg.vecdot(grid.cells(reading.multipliers), activations - usual)
+    usual = _median_cell(activations[:, ::step, ::step].flatten(1, 2))[:, None, None]
+    cells: Tensor = torch.linalg.vecdot(grid.cells(reading.multipliers).to(activations), activations - usual)
     if not grid.extra_tokens:
         return cells
     cells = _without_sinks(cells, activations.norm(dim=3))
     return cells.sign() * cells.abs() ** TOKEN_POWER
+
+
+def _median_cell(cells: Tensor) -> Tensor:
+    """Return the lower median of (N, cells, channels) values, as (N, channels). On a CPU, NumPy sorts far faster."""
+    if not cells.is_cpu:
+        return cells.median(1).values
+    rows = cells.mT.clone(memory_format=torch.contiguous_format).numpy()
+    rows.sort()
+    return torch.from_numpy(rows[..., (cells.shape[1] - 1) // 2].copy())
 
 
 def _without_sinks(cells: Tensor, norms: Tensor) -> Tensor:

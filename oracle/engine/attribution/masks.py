@@ -1,5 +1,7 @@
 """This module turns an attribution map into a mask of the regions that a decision rests on."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from kornia.filters import gaussian_blur2d, otsu_threshold
@@ -12,6 +14,7 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.explanation import RECIPE_DEFINITIONS, MaskRecipe
 from oracle.core.imaging.images import Mask
 from oracle.engine.definitions import function_of
+from oracle.engine.host import on_host
 
 # The blur is a share of the side, so that the recipe means the same at any input size.
 # More blur helps the Keep check and hurts the Remove check.
@@ -19,6 +22,7 @@ SMOOTH_SIGMA = 7 / 224
 REGIONS_SIGMA, LEAST_BLUR = 6 / 224, 1.25  # the latter is in pixels, for small images
 MOST_AREA, PEAK_LEVEL = 0.415, 0.28
 PEAK_AREA, LEAST_PEAK = 0.05, 80  # the latter is in pixels, as a blurred spot fills more of a small image
+LARGEST_BY_MATRICES = 512
 MOST_REGIONS, SMALLEST_REGION = 6, 0.01  # the latter is a share of the mask's evidence
 
 
@@ -58,24 +62,29 @@ def region_masks(maps: Tensor) -> Tensor:
 
     The area follows the evidence, up to MOST_AREA. The more of it the peak holds, the higher the rest has to reach.
     """
-    evidence = blurred(_summed(maps), max(REGIONS_SIGMA, LEAST_BLUR / min(maps.shape[2:])))[:, 0].clamp(min=0)
+    sigma_share = max(REGIONS_SIGMA, LEAST_BLUR / min(maps.shape[2:]))
+    evidence = blurred_by_matrices(_summed(maps), sigma_share)[:, 0].clamp(min=0)
     values = evidence.flatten(1)
     pixels = values.shape[1]
     at_most_area = values.kthvalue(max(1, round((1 - MOST_AREA) * pixels)), 1).values
     peak = values.topk(min(max(LEAST_PEAK, round(PEAK_AREA * pixels)), 1 + pixels // 8), sorted=False).values
     concentration = peak.sum(1) / values.sum(1).clamp(min=1e-30)
     level = torch.maximum(PEAK_LEVEL * concentration * peak.mean(1), at_most_area)
-    strong = torch.where(evidence > level[:, None, None], evidence, 0)
-    return torch.from_numpy(np.stack([_main_regions(each) for each in strong.cpu().numpy()])).to(maps.device)
+    strong = (evidence * (evidence > level[:, None, None])).cpu().numpy()
+    return torch.from_numpy(np.stack(on_host(_main_regions, list(strong)))).to(maps.device)
 
 
 def _main_regions(evidence: NDArray[np.float32]) -> Mask:
-    regions, _ = ndimage.label(evidence > 0, np.ones((3, 3)))
-    held = np.bincount(regions.ravel(), evidence.ravel())
+    mask: Mask = evidence > 0
+    regions, count = ndimage.label(mask, np.ones((3, 3)))
+    if count < 2:
+        return mask
+    inside = regions[mask]
+    held = np.bincount(inside, evidence[mask])
     is_kept = held > SMALLEST_REGION * held.sum()
     is_kept[np.argsort(-held, kind="stable")[MOST_REGIONS:]] = False
-    is_kept[held.argmax()] = held.any()
-    mask: Mask = is_kept[regions]
+    is_kept[held.argmax()] = True
+    mask[mask] = is_kept[inside]
     return mask
 
 
@@ -106,7 +115,26 @@ def join_regions(supporting: Tensor) -> Tensor:
 
 def blurred(planes: Tensor, sigma_share: float) -> Tensor:
     """Blur (N,C,H,W) planes by a Gaussian whose deviation is `sigma_share` of their shorter side."""
-    side = min(planes.shape[-2:])
-    sigma = sigma_share * side
-    kernel = 2 * min(round(3 * sigma), side - 1) + 1
+    kernel, sigma = _gaussian(min(planes.shape[-2:]), sigma_share)
     return gaussian_blur2d(planes, (kernel, kernel), torch.tensor([[sigma, sigma]]).to(planes), "reflect")
+
+
+def blurred_by_matrices(planes: Tensor, sigma_share: float) -> Tensor:
+    """Do what `blurred` does in two matrix products, which for planes up to LARGEST_BY_MATRICES are much faster."""
+    if max(planes.shape[-2:]) > LARGEST_BY_MATRICES:
+        return blurred(planes, sigma_share)
+    gaussian = _gaussian(min(planes.shape[-2:]), sigma_share)
+    down, across = (_blurring_matrix(side, *gaussian, planes.device) for side in planes.shape[-2:])
+    return down.T @ planes @ across
+
+
+def _gaussian(side: int, sigma_share: float) -> tuple[int, float]:
+    """Return a blur's kernel size and its deviation, in pixels."""
+    return 2 * min(round(3 * sigma_share * side), side - 1) + 1, sigma_share * side
+
+
+@lru_cache(16)
+def _blurring_matrix(side: int, kernel: int, sigma: float, device: torch.device) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        rows = gaussian_blur2d(torch.eye(side, dtype=torch.float32)[None, None], (1, kernel), (sigma, sigma), "reflect")
+    return rows[0, 0].to(device)

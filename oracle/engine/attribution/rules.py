@@ -19,7 +19,9 @@ ELEMENTWISE = frozenset(
     log_sigmoid softplus softsign tanhshrink hardshrink softshrink threshold clamp clip clamp_min clamp_max
     abs exp log log1p erf sqrt rsqrt square pow reciprocal rdiv sin cos""".split()  # noqa: SIM905
 )
+MOST_ROUNDING = 0.02  # as a share of a value; it applies to 16-bit types
 MAXIMA = frozenset({"amax", "amin", *(f"{kind}max_pool{n}d" for kind in ("", "adaptive_") for n in (1, 2, 3))})
+RULED = frozenset({"mul", "multiply", "relu", "max", *ELEMENTWISE, *MAXIMA})  # every name that `rule_for` knows
 
 
 class DeepLiftRule(Protocol):
@@ -29,9 +31,9 @@ class DeepLiftRule(Protocol):
 
 
 def rule_for(call: Call) -> type[DeepLiftRule] | None:
-    name, first, second = call.name, call.argument(0, "input"), call.argument(1, "other")
-    if not is_activation(first):
+    if (name := call.name) not in RULED or not is_activation(call.argument(0, "input")):
         return None
+    second = call.argument(1, "other")
     if is_activation(second):
         return Product if name in ("mul", "multiply") else None
     if name == "relu":
@@ -54,7 +56,10 @@ class Rescale:
         [self.slope] = torch.autograd.grad(after.sum(), self.before)
         self.before, self.after = self.before.detach(), after.detach()
         # Under this, the quotient would be mostly rounding error.
-        self.too_close = 1000 * torch.finfo(after.dtype).eps * (self.before.abs() + self.after.abs())
+        limits = torch.finfo(after.dtype)
+        self.too_close = min(1000 * limits.eps, MOST_ROUNDING) * (self.before.abs() + self.after.abs())
+        self.damping = self.too_close.square().clamp(min=limits.tiny**0.75)
+        self.damped_slope = self.slope * self.damping
 
     def apply(self, call: Call) -> Any:
         return _Elementwise.apply(_matched(call.argument(0, "input"), self.before), call.on, self)
@@ -62,7 +67,9 @@ class Rescale:
     def run(self, inputs: Tensor, operation: Operation) -> tuple[Tensor, Tensor]:
         moved = inputs - self.before  # first, as the operation may be in place
         outputs = operation(inputs)
-        return outputs, torch.where(moved.abs() > self.too_close, (outputs - self.after) / moved, self.slope)
+        # This blends the quotient into the slope, which costs a third of choosing between them.
+        above = torch.addcmul(self.damped_slope, outputs - self.after, moved)
+        return outputs, above.div_(torch.addcmul(self.damping, moved, moved))
 
 
 class Relu:

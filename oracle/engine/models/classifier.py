@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from oracle.core.imaging.images import Framing
 from oracle.core.numeric import Codes
+from oracle.core.precision import FULL
 from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.classes import match_labels
 from oracle.engine.models.outputs import ScoreReading
+from oracle.engine.precision import computing_in
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Classifier(nn.Module):
         self.about: dict[str, Any] = {}  # its weights file's metadata: the architecture, and how it was trained
         self.scores, self.as_read = ScoreReading(), AsRead()  # probing the network sets both
         self.gives_gradients = True
+        self.precision = FULL
         self.outputs = 0  # how many scores the network gives
         self.multi_label: bool | None = None  # whether each has a probability of its own; None where nothing shows it
         self.all_labels: Sequence[str] = ()  # the names of all, where `scores` picks one
@@ -49,7 +52,9 @@ class Classifier(nn.Module):
         self.register_buffer("std", torch.tensor(preprocessing.std or (1.0,)).view(1, -1, 1, 1))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.scores.logits(self.network, (pixels - self.mean) / self.std)
+        with computing_in(self.precision, pixels.device):
+            logits = self.scores.logits(self.network, (pixels - self.mean) / self.std)
+        return logits if self.precision == FULL else logits.float()
 
     @property
     def framing(self) -> Framing:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 Copied = TypeVar("Copied")
+Model = TypeVar("Model", bound=nn.Module)
 
 
 def own_copy(thing: Copied, *modules: nn.Module) -> Copied:
@@ -24,6 +25,11 @@ def own_copy(thing: Copied, *modules: nn.Module) -> Copied:
         for layer in each.modules() if isinstance(each, nn.Module) and key not in shared else ():
             layer.training = False  # a network may override `train` to stay in training
     return copied
+
+
+def in_double(model: Model) -> Model:
+    """Return a copy that computes in 64 bits. It is on the CPU, as some accelerators have no such type."""
+    return own_copy(model, model).cpu().double()
 
 
 def unwrapped(network: nn.Module) -> nn.Module:

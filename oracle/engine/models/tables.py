@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from oracle.core.errors import InputError, require_choice
 from oracle.core.imaging.images import Framing
 from oracle.core.model_spec import TABLE_NETWORK_DEFINITIONS, TABLE_NETWORKS, ModelSpec
+from oracle.core.precision import FULL
 from oracle.core.readers.classes import FEWEST_IMAGES, class_order, split
 from oracle.core.readers.tables import column_key
 from oracle.core.robustness.features import Features
@@ -72,6 +73,7 @@ def train_on_table(
     seed: int,
     device: torch.device,
     on_progress: Callable[[int, int], None],
+    precision: str = FULL,
 ) -> training.Trained:
     classes = class_order(table.labels)
     if not 2 <= len(classes) <= len(table.labels) / 2 or len(table.labels) < FEWEST_IMAGES:
@@ -82,16 +84,14 @@ def train_on_table(
     held, rest = split(table.labels, seed)
     mean, spread = table.values[rest].mean(0), table.values[rest].std(0)
     spread = np.where(np.ptp(table.values[rest], axis=0) > 0, spread, table.ranges)
-    rows, targets = (
-        unit_rows(table).to(device),
-        torch.tensor([classes.index(each) for each in table.labels], device=device),
-    )
+    rows, targets = unit_rows(table), torch.tensor([classes.index(each) for each in table.labels])
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         core = build_core(architecture, len(table.titles), len(classes))
         classifier = _wrapped(
             TableNetwork(core, table, mean, spread, list(range(len(table.titles)))), table, classes
         ).to(device)
+        classifier.precision = precision
         training.fit(classifier, rows[rest], targets[rest], epochs, on_progress)
     features = {"titles": table.titles, "mean": mean.tolist(), "spread": spread.tolist()}
     classifier.about = {

@@ -13,10 +13,13 @@ from torch.nn import functional as F
 
 from oracle.core.errors import require_choice
 from oracle.core.estimate import Estimate, share
+from oracle.core.precision import FULL, PRECISIONS
 from oracle.core.readers.classes import classes_to_learn, split
+from oracle.engine.batching import Batcher
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.models.weights import write_weights
+from oracle.engine.precision import full_precision
 
 BATCH = 64
 
@@ -47,6 +50,7 @@ def train(
     seed: int,
     device: torch.device,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    precision: str = FULL,
 ) -> Trained:
     """Train a network from scratch, holding out a tenth of the images to measure its accuracy.
 
@@ -61,9 +65,9 @@ def train(
     for at in order:
         pixels.append(blueprint.framing.frame(read(at)))
         on_progress(0, steps)
-    images = torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).to(device)
+    images = torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2)
     numbers = {name: number for number, name in enumerate(classes)}
-    targets = torch.tensor([numbers[labels[at]] for at in order], device=device)
+    targets = torch.tensor([numbers[labels[at]] for at in order])
 
     sample = images[held_out : held_out + 10_000] / 255
     mean, std = sample.mean((0, 2, 3)).tolist(), sample.std((0, 2, 3)).clamp(min=0.01).tolist()
@@ -71,6 +75,7 @@ def train(
         torch.manual_seed(seed)
         network = blueprint.build(len(classes))
         classifier = Classifier(network, Preprocessing(blueprint.framing, tuple(mean), tuple(std)), classes).to(device)
+        classifier.precision = require_choice("precision", precision, PRECISIONS)
         fit(classifier, images[held_out:], targets[held_out:], epochs, on_progress)
     classifier.about = {"architecture": architecture, "training": recipe(labels, epochs, seed)}
     return measured(classifier, images[:held_out], targets[:held_out], len(rest))
@@ -88,12 +93,13 @@ def seed_of_split(classifier: Classifier, labels: Sequence[str]) -> int | None:
 
 
 def measured(classifier: Classifier, held_out: Tensor, targets: Tensor, trained_on: int) -> Trained:
-    with torch.no_grad():
-        predicted = torch.cat([classifier(_unit(batch)).argmax(1) for batch in held_out.split(BATCH)])
-    accuracy = share(int((predicted == targets).sum()), len(targets))
+    with torch.no_grad(), full_precision():
+        predicted = Batcher(BATCH).joined(lambda batch: classifier(_unit(batch, classifier)).argmax(1), held_out)
+    accuracy = share(int((predicted.cpu() == targets.cpu()).sum()), len(targets))
     return Trained(write_weights(classifier), classifier.classes, trained_on, len(targets), accuracy)
 
 
+@full_precision()
 def fit(
     classifier: Classifier,
     images: Tensor,
@@ -104,7 +110,7 @@ def fit(
     gently: bool = False,
     alter: Callable[[Tensor, Tensor], Tensor] = lambda batch, chosen: batch,
 ) -> None:
-    """Train the classifier in place on `images`, which are bytes or values from 0 to 1.
+    """Train the classifier in place on `images`, which are bytes or values from 0 to 1, and may be on the host.
 
     `gently` lowers the learning rate, for a network that is trained already. `alter` may change each batch, given the
     positions that the batch was taken from.
@@ -115,20 +121,37 @@ def fit(
     optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak, total_steps=epochs * steps_per_epoch + 1)
     classifier.train().to(memory_format=torch.channels_last)
+    batcher = Batcher(BATCH)
     for epoch in range(epochs):
         # The batches are of equal size, as batch norm cannot learn from a last batch of one image.
         for step, chosen in enumerate(torch.randperm(len(images)).tensor_split(steps_per_epoch), 1):
-            batch = alter(_unit(images[chosen]), chosen)
-            loss = F.cross_entropy(classifier(_jittered(batch) if is_photograph else batch), targets[chosen])
-            optimiser.zero_grad()
-            loss.backward()
+            batch = alter(_unit(images[chosen], classifier), chosen)
+            batch = _jittered(batch) if is_photograph else batch
+            _set_gradients(classifier, batch, targets[chosen].to(batch.device), batcher)
             optimiser.step()
             schedule.step()
             on_progress(epoch * steps_per_epoch + step, epochs * steps_per_epoch)
     classifier.eval()
 
 
-def _unit(values: Tensor) -> Tensor:
+def _set_gradients(classifier: Classifier, batch: Tensor, targets: Tensor, batcher: Batcher) -> None:
+    """Give each weight the gradient of the batch's mean loss. A batch that does not fit in memory goes in parts."""
+    weights = [each for each in classifier.parameters() if each.requires_grad]
+    classifier.zero_grad()
+
+    def add(rows: range) -> None:
+        part = slice(rows.start, rows.stop)
+        loss = F.cross_entropy(classifier(batch[part]), targets[part]) * (len(rows) / len(batch))
+        # `backward` would leave some of the gradients changed if memory ran out.
+        for weight, gradient in zip(weights, torch.autograd.grad(loss, weights, allow_unused=True), strict=True):
+            if gradient is not None:
+                weight.grad = gradient if weight.grad is None else weight.grad + gradient
+
+    batcher.map(add, range(len(batch)))
+
+
+def _unit(values: Tensor, classifier: Classifier) -> Tensor:
+    values = values.to(classifier.mean.device)
     return values if values.is_floating_point() else values / 255
 
 

@@ -54,7 +54,10 @@ class Movement:
         require_choice("geometric mutation", name, (each.name for each in MUTATIONS.values() if each.geometric))
         matrix_of, (height, width) = function_of(MUTATIONS[name], "mutations"), images.shape[-2:]
         matrices = np.stack([_about_centre(matrix_of(each, width, height), width, height) for each in parameters])
-        there, back = (torch.from_numpy(way[:, :2]).to(images) for way in (matrices, np.linalg.inv(matrices)))
+        there, back = (
+            torch.from_numpy(way[:, :2]).to(images.dtype).to(images.device)
+            for way in (matrices, np.linalg.inv(matrices))
+        )
         return cls(there, back)
 
     def forward(self, planes: Tensor) -> Tensor:

@@ -13,24 +13,29 @@ from torch import Tensor
 
 from oracle.core.imaging.images import to_pixels
 from oracle.core.mutations import Parameters
+from oracle.engine.host import on_host
 from oracle.engine.mutations.weather import NOMINAL_SIDE
-from oracle.engine.tensors import per_image, seeded_noise, to_arrays, to_tensor
+from oracle.engine.tensors import drawn, per_image, seeded_noise, to_arrays, to_tensor
 
 LEAST_SCALE = 0.4  # under this, the mildest blur would not reach a neighbouring pixel
 
 
 def gaussian_noise(images: Tensor, parameters: Sequence[Parameters]) -> Tensor:
-    normal = [np.random.default_rng(each["seed"]).standard_normal(images.shape[1:], np.float32) for each in parameters]
-    return images + per_image(parameters, "sigma", images) * _like(normal, images)
+    def normal(own: Parameters) -> NDArray[np.float32]:
+        return np.random.default_rng(own["seed"]).standard_normal(images.shape[1:], np.float32)
+
+    return images + per_image(parameters, "sigma", images) * drawn(normal, parameters, images)
 
 
 def shot_noise(images: Tensor, parameters: Sequence[Parameters]) -> Tensor:
     """Replace each value by a Poisson count, where white stands for `photons`."""
-    counts = [
-        np.random.default_rng(each["seed"]).poisson(pixels / 255 * each["photons"])
-        for pixels, each in zip(to_arrays(images), parameters, strict=True)
-    ]
-    return _like(counts, images).permute(0, 3, 1, 2) / per_image(parameters, "photons", images)
+    pixels = to_arrays(images)
+
+    def counts(at: int) -> NDArray[np.int64]:
+        expected: NDArray[np.float64] = pixels[at] / 255 * parameters[at]["photons"]
+        return np.random.default_rng(parameters[at]["seed"]).poisson(expected)
+
+    return drawn(counts, range(len(pixels)), images).permute(0, 3, 1, 2) / per_image(parameters, "photons", images)
 
 
 def impulse_noise(images: Tensor, parameters: Sequence[Parameters]) -> Tensor:
@@ -84,9 +89,6 @@ def _kernel_grid(
 def _with_pillow(
     change: Callable[[Image.Image, Parameters], Image.Image], images: Tensor, parameters: Sequence[Parameters]
 ) -> Tensor:
-    pictures = (Image.fromarray(each if each.shape[2] == 3 else each[..., 0]) for each in to_arrays(images))
-    return to_tensor([to_pixels(change(*both)) for both in zip(pictures, parameters, strict=True)], images.device)
-
-
-def _like(draws: Sequence[NDArray[np.number]], images: Tensor) -> Tensor:
-    return torch.from_numpy(np.stack(draws)).to(images)
+    pixels = to_arrays(images) if images.shape[1] == 3 else to_arrays(images)[..., 0]
+    changed = on_host(lambda at: to_pixels(change(Image.fromarray(pixels[at]), parameters[at])), range(len(pixels)))
+    return to_tensor(changed, images.device)

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ from oracle.core.imaging.images import Framing
 from oracle.core.model_spec import ModelSpec
 from oracle.core.mutations import Parameters
 from oracle.engine.acceleration.fast_model import FastModel
+from oracle.engine.host import on_host
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
 from oracle.engine.tensors import per_image, to_tensor
@@ -21,14 +24,14 @@ STEPS, STEP_SIZE, CONTENT_WEIGHT = 20, 0.03, 0.3
 class Styles:
     def __init__(self, images: Mapping[str, bytes], framing: Framing, device: torch.device) -> None:
         self.names = tuple(images)
-        self._images, self._device = images, device
-        self._framing = Framing(framing.height, framing.width, interpolation="bicubic")
+        self._device, self._framing = device, Framing(framing.height, framing.width, interpolation="bicubic")
+        self._pixels = cache(lambda name: self._framing.frame(images[name]))
         self._lock = threading.Lock()
         self._loss: _StyleLoss | None = None
 
     def framed(self, parameters: Sequence[Parameters]) -> Tensor:
         """Return each image's style image at the model's input size, as (N, 3, H, W)."""
-        return to_tensor([self._framing.frame(self._images[each["style"]]) for each in parameters], self._device)
+        return to_tensor(on_host(self._pixels, [each["style"] for each in parameters]), self._device)
 
     def loss(self) -> "_StyleLoss":
         """Return the style loss. Its network is loaded on first use, since only style transfer needs the download."""
@@ -61,10 +64,27 @@ def match_colours(images: Tensor, styles: Tensor) -> Tensor:
 
 def _covariance_power(pixels: Tensor, power: float) -> Tensor:
     centred = pixels - pixels.mean(2, keepdim=True)
-    values, vectors = torch.linalg.eigh(centred @ centred.mT / pixels.shape[2])
+    values, vectors = torch.linalg.eigh((centred @ centred.mT / pixels.shape[2]).cpu())  # not every GPU has it
     # The floor keeps a grey image's rounding noise from being stretched into colour.
     result: Tensor = vectors * (values.clamp(min=0) + 1e-4).pow(power)[:, None] @ vectors.mT
-    return result
+    return result.to(pixels.device)
+
+
+class _Gram(torch.autograd.Function):
+    """This function gives the Gram matrices of (N, C, H, W) features. Their symmetry halves the backward pass."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor) -> Tensor:
+        context.save_for_backward(features)
+        flat = features.flatten(2)
+        return flat @ flat.mT / flat.shape[2]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        [features] = context.saved_tensors
+        cells = features.flatten(2).mT
+        back: Tensor = (cells @ ((gradient + gradient.mT) / cells.shape[1])).mT.unflatten(2, features.shape[2:])
+        return back
 
 
 class _Stages(nn.Module):
@@ -86,8 +106,7 @@ class _Stages(nn.Module):
         features, parts = (images - self.get_buffer("mean")) / self.get_buffer("std"), []
         for stage in self.stages:
             features = stage(features)
-            flat = features.flatten(2)
-            parts.append((flat @ flat.mT).flatten(1) / flat.shape[2])
+            parts.append(_Gram.apply(features).flatten(1))
         parts.append(features.flatten(1))
         self.widths = [part.shape[1] for part in parts]
         return torch.cat(parts, 1)

@@ -15,7 +15,7 @@ from oracle.engine.attacks import Model, carlini_wagner_search, signed_gradient_
 from oracle.engine.definitions import function_of
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.robustness.targets import Target
-from oracle.engine.tensors import rounded
+from oracle.engine.tensors import drawn, rounded
 
 CW_SEARCH: dict[str, Any] = {"rounds": 6, "first_constant": 0.01, "learning_rate": 0.05}
 
@@ -42,21 +42,21 @@ def perturb(
 ) -> Tensor:
     """Attack (N, C, H, W) values and return the changed ones. `noise`, from -1 to 1, is the random start."""
     movable = torch.from_numpy(target.movable).to(values.device).view(values.shape[1:])
-
-    def settle(changed: Tensor) -> Tensor:
-        return torch.where(movable, changed, values) if target.table else rounded(changed)
-
     attack = settings.definition
-    changed: Tensor = function_of(attack, "robustness")(
-        model,
-        values,
-        labels,
-        epsilon=movable * settings.epsilon,
-        steps=settings.steps if attack.iterative else 1,
-        start=noise if attack.random_start else None,
-        settle=settle,
-    )
-    return changed
+
+    def attacked(part: Tensor, truth: Tensor, start: Tensor) -> Tensor:
+        changed: Tensor = function_of(attack, "robustness")(
+            model,
+            part,
+            truth,
+            epsilon=movable * settings.epsilon,
+            steps=settings.steps if attack.iterative else 1,
+            start=start if attack.random_start else None,
+            settle=lambda tried: torch.where(movable, tried, part) if target.table else rounded(tried),
+        )
+        return changed
+
+    return target.batcher.joined(attacked, values, labels, noise)
 
 
 def signed_gradient(model: Model, values: Tensor, labels: Tensor, *, settle: Model, **options: Any) -> Tensor:
@@ -71,20 +71,21 @@ def carlini_wagner_l2(model: Model, values: Tensor, labels: Tensor, *, steps: in
 
 def start_noise(inputs: Sequence[int], like: Tensor, *stream: int) -> Tensor:
     """Return noise from -1 to 1, drawn from each input's own seed so that neither batch nor device affects it."""
-    draws = [np.random.default_rng([*stream, at]).random(like.shape[1:], np.float32) for at in inputs]
-    return 2 * torch.from_numpy(np.stack(draws)).to(like) - 1
+    return (
+        2 * drawn(lambda at: np.random.default_rng([*stream, at]).random(like.shape[1:], np.float32), inputs, like) - 1
+    )
 
 
 def checked(
     target: Target, model: Classifier, inputs: Sequence[int], values: Tensor, changed: Tensor, settings: AttackSettings
 ) -> Batch:
     """Measure a batch of attack results. One that breaks a limit is no success, whatever the model predicts."""
-    labels = torch.from_numpy(target.labels[list(inputs)]).to(values.device)
+    labels = torch.from_numpy(target.labels[list(inputs)])
     with torch.no_grad():
-        before, after = (model(each).double().softmax(1) for each in (values, changed))
-    fooled = ((after.argmax(1) != labels) & after.isfinite().all(1)).cpu().numpy()
-    dp = (before - after).gather(1, labels[:, None])[:, 0].nan_to_num().cpu().numpy()
-    old, new = (each.flatten(1).double().cpu().numpy() for each in (values, changed))
+        before, after = (target.batcher.joined(model, each).cpu().double().softmax(1) for each in (values, changed))
+    fooled = ((after.argmax(1) != labels) & after.isfinite().all(1)).numpy()
+    dp = (before - after).gather(1, labels[:, None])[:, 0].nan_to_num().numpy()
+    old, new = (each.flatten(1).cpu().double().numpy() for each in (values, changed))
     minimises = settings.definition.minimises
     is_valid = within_limits(old, new, target.movable, settings.epsilon, by_rms=minimises)
     attempts = Attempts.measure(

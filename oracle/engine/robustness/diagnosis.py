@@ -71,8 +71,11 @@ def sweep_budgets(
 
 
 def _without_gradient(target: Target, values: torch.Tensor, labels: torch.Tensor) -> int:
-    values = values.clone().requires_grad_()
-    [gradient] = torch.autograd.grad(F.cross_entropy(target.model(values), labels, reduction="sum"), values)
+    def gradient_at(part: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+        part = part.clone().requires_grad_()
+        return torch.autograd.grad(F.cross_entropy(target.model(part), truth, reduction="sum"), part)[0]
+
+    gradient = target.batcher.joined(gradient_at, values, labels)
     usable = gradient.flatten(1)[:, torch.from_numpy(target.movable).to(values.device)].nan_to_num()
     return int((~usable.any(1)).sum())
 

@@ -16,8 +16,9 @@ from oracle.core.robustness.attempts import AttackResults
 from oracle.core.robustness.results import Result, evaluation_of
 from oracle.core.robustness.settings import AttackSettings
 from oracle.core.runs.accuracy import LabelCheck
-from oracle.engine.devices import describe_device, full_precision
+from oracle.engine.devices import describe_device
 from oracle.engine.models.black_boxes import BlackBox
+from oracle.engine.precision import full_precision
 from oracle.engine.robustness.attacking import Batch, attack_inputs, usable
 from oracle.engine.robustness.diagnosis import sweep_budgets
 from oracle.engine.robustness.targets import Progress, Target
@@ -46,6 +47,7 @@ def evaluate(
     A model that was trained on this data is attacked on its training inputs, as in the paper. `on_warning` hears of
     an accuracy near chance before the attacks start.
     """
+    target.compute_in(settings.precision)
     settings, own = usable(target, settings), target.was_trained_on_this
     pool = target.split(settings.seed)[1] if own else np.flatnonzero(target.labels >= 0).tolist()
     inputs, pairs = (

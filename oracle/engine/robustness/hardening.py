@@ -12,11 +12,12 @@ from oracle.core.errors import InputError, LimitError, require_choice
 from oracle.core.readers.limits import gigabytes
 from oracle.core.robustness.results import Result, before_and_after
 from oracle.core.robustness.settings import FORMAT_VERSION, AttackSettings
-from oracle.engine.devices import describe_device, full_precision
+from oracle.engine.devices import describe_device
 from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.models.tables import TableNetwork, build_core
+from oracle.engine.precision import full_precision
 from oracle.engine.robustness.attacking import Batch, attack_inputs, perturb, usable
 from oracle.engine.robustness.evaluation import require_gradients
 from oracle.engine.robustness.targets import Progress, Target
@@ -55,6 +56,7 @@ def harden(
         raise InputError(f"The model cannot be hardened, because {target.model.cannot_harden}.")
     if not target.has_labels:
         raise InputError("Hardening needs true labels, and this data has none.")
+    target.compute_in(settings.precision)
     known = {name.casefold(): name for name in target.groups}
     groups = list(
         dict.fromkeys(
@@ -73,7 +75,7 @@ def harden(
     sources: list[int] = []
 
     def keep(batch: Batch) -> None:
-        extra.append(_compact(target, batch.changed[torch.from_numpy(batch.attempts.success)]))
+        extra.append(_compact(target, batch.changed.cpu()[torch.from_numpy(batch.attempts.success)]))
         sources.extend(batch.attempts.input[batch.attempts.success].tolist())
 
     with full_precision():
@@ -88,7 +90,7 @@ def harden(
         if fresh:
             extra, sources = [_loaded(target, chosen)], chosen
         values = torch.cat([_loaded(target, rest), *extra])
-        labels = torch.from_numpy(target.labels[[*rest, *sources]]).to(target.device)
+        labels = torch.from_numpy(target.labels[[*rest, *sources]])
         model, recipe = _retrained(
             target, values, labels, settings, epochs, len(rest) if fresh else len(values), progress
         )
@@ -108,7 +110,7 @@ def harden(
             )
             parts[part] = before_and_after(before, after, groups, settings.seed)
         unseen = _loaded(target, held)
-        trained = training.measured(model, unseen, torch.from_numpy(target.labels[held]).to(target.device), len(values))
+        trained = training.measured(model, unseen, torch.from_numpy(target.labels[held]), len(values))
     warnings = list(dict.fromkeys(target.warnings))
     if not target.was_trained_on_this:
         warnings.append("The old model's own training data is not known. It may have seen the held-out inputs.")
@@ -128,7 +130,8 @@ def harden(
 
 
 def _compact(target: Target, values: Tensor) -> Tensor:
-    return values if target.table else (values * 255).round().byte()
+    """Return values as they are kept for training: on the host, and as bytes if they are images."""
+    return (values if target.table else (values * 255).round().byte()).cpu()
 
 
 def _loaded(target: Target, inputs: Sequence[int]) -> Tensor:
@@ -158,8 +161,8 @@ def _retrained(
 
     def attack(batch: Tensor, chosen: Tensor) -> Tensor:
         if (due := chosen >= attacked_from).any():
-            noise = 2 * torch.rand_like(batch[due]) - 1
-            batch[due] = perturb(target, model.eval(), batch[due], labels[chosen[due]], quick, noise)
+            noise, truth = 2 * torch.rand_like(batch[due]) - 1, labels[chosen[due]].to(target.device)
+            batch[due] = perturb(target, model.eval(), batch[due], truth, quick, noise)
             model.train()
         return batch
 

@@ -11,10 +11,11 @@ from torch import Tensor
 from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.readers.classes import split, spread_over_groups
 from oracle.core.robustness.features import Features
-from oracle.engine.devices import inputs_in_a_batch
+from oracle.engine.batching import Batcher
 from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.tables import unit_rows
+from oracle.engine.precision import slowness_of
 from oracle.engine.tensors import to_tensor
 
 LARGEST_BATCH = 256
@@ -36,14 +37,23 @@ class Target:
     def __post_init__(self) -> None:
         self.model.to(self.device)
 
+    def compute_in(self, precision: str) -> None:
+        self.model.precision = precision
+        if (warning := slowness_of(precision, self.device)) and warning not in self.warnings:
+            self.warnings.append(warning)
+
     @property
     def size(self) -> int:
         framing = self.model.framing
         return framing.channels * framing.height * framing.width
 
+    @cached_property
+    def batcher(self) -> Batcher:
+        return Batcher.fitting(self.model, self.load([0]), most=LARGEST_BATCH)
+
     @property
     def batch_size(self) -> int:
-        return inputs_in_a_batch(self.size, self.device, most=LARGEST_BATCH)
+        return self.batcher.size
 
     @property
     def movable(self) -> Flags:
@@ -101,11 +111,11 @@ class Target:
 
     def predict(self, model: Classifier, inputs: Sequence[int]) -> Codes:
         with torch.no_grad():
-            found = [model(self.load(batch)).argmax(1).cpu().numpy() for batch in self.batches(inputs)]
+            found = self.batcher.map(lambda batch: model(self.load(batch)).argmax(1).cpu().numpy(), inputs)
         return np.concatenate([np.zeros(0, np.intp), *found])
 
     def batches(self, inputs: Sequence[int]) -> list[Sequence[int]]:
-        return [inputs[start : start + self.batch_size] for start in range(0, len(inputs), self.batch_size)]
+        return list(self.batcher.split(inputs))
 
 
 def image_target(

@@ -14,6 +14,7 @@ from oracle.core.mutations import described
 from oracle.core.runs.records import PairRecord
 from oracle.core.runs.reliance import Answer, Moved, Reliance, hidden_images
 from oracle.engine.attribution.explainer import Explainer
+from oracle.engine.host import on_host
 from oracle.engine.models.outputs import lead_of
 from oracle.engine.mutations.affine import Movement
 from oracle.engine.runs.pairing import ExplainedOriginal
@@ -66,6 +67,6 @@ def ask(explainer: Explainer, class_name: Callable[[int], str], suspects: Sequen
         return [Answer(class_name(label), round(probability, 4), round(loss, 4)) for label, probability, loss in rows]
 
     before, after = (lead_of(predict([each.images[side] for each in suspects]), labels) for side in (0, 1))
-    views = zip(*(hidden_images(each.images, each.masks, each.movement) for each in suspects), strict=True)
+    views = zip(*on_host(lambda each: hidden_images(each.images, each.masks, each.movement), suspects), strict=True)
     by_suspect = zip(*map(answers, views, (before, before, after, after)), strict=True)
     return [Reliance(found, suspect.movement) for suspect, found in zip(suspects, by_suspect, strict=True)]

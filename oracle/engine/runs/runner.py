@@ -15,10 +15,11 @@ import torch
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import Pixels, encode_png
 from oracle.core.mutations import NO_GRADIENTS, described
+from oracle.core.precision import FULL
 from oracle.core.readers.samples import built_in_styles
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.concepts import compare_concepts
-from oracle.core.runs.plan import ImageTask, PlannedPair, stable_seed
+from oracle.core.runs.plan import ImageTask, PlannedPair, blocks_of, stable_seed
 from oracle.core.runs.records import (
     ControlRecord,
     OriginalRecord,
@@ -33,11 +34,13 @@ from oracle.core.runs.settings import RunSettings
 from oracle.core.sars import sars_components
 from oracle.engine.attribution.explainer import Decisions, Explainer
 from oracle.engine.devices import describe_device
+from oracle.engine.models.black_boxes import BlackBox
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.label_check import check_labels
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.own import Own, try_out
 from oracle.engine.mutations.style import Styles
+from oracle.engine.precision import slowness_of
 from oracle.engine.runs.confirming import Suspect, ask
 from oracle.engine.runs.controls import check_masks
 from oracle.engine.runs.pairing import ExplainedOriginal, MaskComparison, PairMaker
@@ -82,7 +85,10 @@ class Runner:
             raise InputError(f"These mutations are not built in, and were not given: {', '.join(lacking)}.")
         for cause, unfit in unfit_mutations(classifier, settings.mutations).items():
             raise InputError(f"{cause}, so these mutations do not apply: {', '.join(unfit)}.")
+        if settings.precision != FULL and isinstance(classifier.network, BlackBox):
+            raise InputError(f"The model is a black box, whose precision cannot be set to {settings.precision}.")
         self._classifier, self._settings = classifier.to(device), settings
+        classifier.precision = settings.precision
         self._scheduler = scheduler or Scheduler(device)
         try:
             # Prepare on a worker thread, as weights are packed for the number of cores that will use them.
@@ -92,13 +98,18 @@ class Runner:
             raise
         self.explainer = self._maker.explainer
         used = self.explainer
+        note = f"{used.note} {slowness_of(settings.precision, device)}".strip()
         self.facts = RunFacts(
-            describe_device(device), used.method, used.note, str(classifier.preprocessing), ",".join(used.layers)
+            describe_device(device), used.method, note, str(classifier.preprocessing), ",".join(used.layers)
         )
+
+    @property
+    def batch_size(self) -> int:
+        return self._scheduler.batch_size
 
     def check_labels(self, labels: Sequence[str], read: Reader) -> LabelCheck | None:
         """Measure the model's accuracy on a sample of the images, or return None if they have no labels."""
-        return check_labels(self._classifier, labels, read, self._settings.seed)
+        return check_labels(self._classifier, labels, read, self._settings.seed, self.explainer.predict)
 
     def check_own_mutations(self, sources: Sequence[int], read: Reader) -> list[str]:
         """Try the user's own mutations on a few images, and return the warnings."""
@@ -183,7 +194,7 @@ class Runner:
         scheduler = self._scheduler
         started = (
             (block, scheduler.submit(partial(self._explain, [task.source for task in block], read)))
-            for block in scheduler.batches(tasks)
+            for block in blocks_of(tasks, scheduler.batch_size)
         )
         # Looking one block ahead starts its originals early, so that no thread waits for them.
         for current, _ in pairwise(chain(started, [None])):

@@ -14,7 +14,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from oracle.core.errors import InputError, is_disk_full
+from oracle.core.errors import InputError, is_device_fault, is_disk_full
 from oracle.models import Chunk, Job
 from oracle.platform import scope
 from oracle.platform.disk import DISK_FULL
@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 MOST_LOSSES = 3  # a job fails once this many leases on one of its chunks have expired
 REPORT_SECONDS, URGENT_POLL_SECONDS = 0.5, 0.1
 MOST_NESTED = 4  # how deeply `run_urgent_chunks` may nest
+
+needs_restart = threading.Event()  # set once this process can do no more work, as after a fatal CUDA error
 
 
 class LeaseEndedError(Exception):
@@ -86,7 +88,8 @@ class Lease:
         """
         if self.nested < MOST_NESTED and time.monotonic() - self._polled_at > URGENT_POLL_SECONDS:
             same_queue = queue.kinds_in([queue.HANDLERS[self.job.kind].queue])
-            while chunk := _claim(Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)):
+            urgent = Q(job__urgent=True, job__kind__in=same_queue) & ~Q(pk=self.chunk.pk)
+            while not needs_restart.is_set() and (chunk := _claim(urgent)):
                 work_on(chunk, self.stopping, self.nested + 1)
             self._polled_at = time.monotonic()
 
@@ -158,6 +161,8 @@ def _fail(lease: Lease, error: Exception) -> None:
     """
     if not isinstance(error, InputError):
         logger.exception("The job failed.")
+    if is_device_fault(error):
+        needs_restart.set()
     if lease.held().exists():
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         queue.end(lease.job, Job.State.FAILED, DISK_FULL if is_disk_full(error) else cause.replace("\0", ""))

@@ -4,6 +4,7 @@ The task carries no data, so a lost, late or duplicated message does no harm.
 """
 
 import logging
+import os
 import threading
 import time
 from importlib import import_module
@@ -14,6 +15,7 @@ from celery.worker import state
 from django.conf import settings
 from django.db import DatabaseError, connection
 
+from oracle.core.errors import RESTART_STATUS
 from oracle.platform.jobs import leases
 from oracle.platform.jobs.queue import WAKE_UP_TASK, wake_a_worker
 
@@ -31,11 +33,14 @@ def work() -> None:
             leases.work_on(chunk, _stopping)
     finally:
         _busy.clear()
+        if leases.needs_restart.is_set():
+            logger.error("The GPU reported an error that only a new process recovers from. This worker restarts.")
+            os._exit(RESTART_STATUS)  # an orderly exit would wait for the GPU
 
 
 def _stopping() -> bool:
     # Celery sets it to an exit code, which may be 0.
-    return getattr(state, "should_stop") is not None  # noqa: B009
+    return getattr(state, "should_stop") is not None or leases.needs_restart.is_set()  # noqa: B009
 
 
 @worker_ready.connect

@@ -18,6 +18,7 @@ from oracle.platform.fields import (
     errors_beside,
     name_field,
     name_or_stem,
+    precision_field,
     seed_field,
 )
 from oracle.runs.calibrations import saved_as
@@ -102,6 +103,7 @@ class RunForm(forms.Form):
         max_value=MAX_CONTROL_IMAGES,
         help_text="Left blank, 8 to 100, by the size of the run.",
     )
+    precision = precision_field()
 
     weakest = forms.FloatField(label="Weakest strength", initial=0, min_value=0, max_value=1)
     strongest = forms.FloatField(label="Strongest strength", initial=1, min_value=0, max_value=1)
@@ -171,6 +173,7 @@ class RunForm(forms.Form):
                 hunt=data["hunt"] or 0,
                 quota=Quota(data["quota"], data["bins"]) if data["quota"] else None,
                 controls=data["controls"],
+                precision=data["precision"],
             ).judged_by(calibration, data["threshold"])
             with errors_beside(self, "calibration"):
                 self.settings.require_calibration_to_fit()

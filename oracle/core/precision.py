@@ -1,0 +1,4 @@
+"""This module names the precisions in which a model can compute."""
+
+FULL = "float32"
+PRECISIONS = {FULL: "32 bits", "bfloat16": "bfloat16"}
