@@ -8,7 +8,7 @@ It refuses what a GPU would: an operation that mixes devices, NumPy's view of a 
 
 import runpy
 import sys
-from collections import Counter
+from functools import partial
 
 import torch
 from torch.utils._python_dispatch import return_and_correct_aliasing
@@ -19,7 +19,6 @@ NAME = "pretend"
 aten = torch.ops.aten
 COPIES = {aten._to_copy.default, aten.copy_.default}
 INDEXING = {aten.index.Tensor, aten.index_put.default, aten.index_put_.default, aten._index_put_impl_.default}
-operations = Counter()
 _libraries = []
 
 
@@ -52,7 +51,6 @@ class OnDevice(torch.Tensor):
 
 
 def _run(operation, *args, **kwargs):
-    operations[operation] += 1
     checked = (args[0], args[2:]) if operation in INDEXING and isinstance(args[0], OnDevice) else (args, kwargs)
     on_host = [each for each in tree_leaves(checked) if isinstance(each, torch.Tensor) and each.is_cpu and each.dim()]
     if on_host and operation not in COPIES:
@@ -92,8 +90,17 @@ def install():
     for name in ("empty.memory_format", "empty_strided", "arange.start_step", "eye.m"):
         packet, _, overload = name.partition(".")
         operation = getattr(getattr(aten, packet), overload or "default")
-        factories.impl(name, lambda *args, _made=operation, **kwargs: _run(_made, *args, **kwargs), "PrivateUse1")
+        factories.impl(name, partial(_run, operation), "PrivateUse1")
     factories.impl("_copy_from", lambda source, target, waits=False: _copied(source, target), "PrivateUse1")
+    _libraries.append(others := torch.library.Library("_", "IMPL"))
+    others.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
+    for name in ("conv2d", "linear", "matmul", "scaled_dot_product_attention"):
+        factories.impl(name, partial(_autocast, getattr(aten, name).default), "AutocastPrivateUse1")
+
+
+def _autocast(operation, *args, **kwargs):
+    with torch.autocast(NAME, enabled=False):
+        return operation(*tree_map_only(torch.Tensor, torch.Tensor.bfloat16, args), **kwargs)
 
 
 def _copied(source, target):

@@ -23,7 +23,7 @@ from oracle.engine.models.copies import in_double
 from oracle.engine.precision import full_precision
 
 TOLERANCE = 1e-3
-COARSER = 50  # in 16 bits, the limits of the completeness check are this many times as wide
+COARSER = 20  # in 16 bits, the limits of the completeness check are this many times as wide
 CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the cache and run slower
 
 

@@ -54,7 +54,8 @@ def steer(
 def _far_from(masks: Tensor, noise: Tensor) -> Tensor:
     """Return the bool (N, 1, H, W) region that lies furthest from each mask. Smooth noise picks among far ones."""
     nearness = blurred(masks, FAR_SIGMA) + masks + 0.2 * F.interpolate(noise, masks.shape[2:], mode="bilinear")
-    return nearness <= nearness.flatten(1).quantile(TARGET_AREA, 1).view(-1, 1, 1, 1)
+    rank = 1 + int(TARGET_AREA * (nearness[0].numel() - 1))
+    return nearness <= nearness.flatten(1).kthvalue(rank, 1).values.view(-1, 1, 1, 1)
 
 
 def _gradient(model: Model, images: Tensor, labels: Tensor, target: Tensor, fill: Tensor, whole: Tensor) -> Tensor:
