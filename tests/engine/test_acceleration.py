@@ -2,14 +2,14 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from oracle.engine.acceleration import packing_check
+from oracle.engine.acceleration import packing_check, winograd
 from oracle.engine.acceleration.convolution import PRIVATE_OPERATIONS, suits_packing
 from oracle.engine.acceleration.fast_model import FastModel
-from tests.support.networks import settled, tiny
+from tests.support.networks import classifier, settled, tiny
 
 
 @pytest.fixture(autouse=True)
@@ -156,3 +156,45 @@ def test_sound_operations_are_checked_once_and_then_used(private):
     FastModel(model, inputs)(inputs)
     assert (checked > 0, len(calls) - checked) == (True, 2)
     assert torch.equal(torch.get_rng_state(), random_state)
+
+
+@given(size=st.tuples(st.integers(1, 6), st.integers(7, 42)), has_bias=st.booleans(), batch=st.sampled_from([1, 2]))
+@settings(max_examples=15)
+@example(size=(14, 14), has_bias=True, batch=1)
+def test_winograds_method_gives_torchs_outputs_and_gradients(size, has_bias, batch):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(128, 136, 3, padding=1, bias=has_bias), nn.Softplus()).eval()
+    inputs = torch.randn(batch, 128, *size)
+    assert_same_as_plain(model, inputs, inputs)
+
+
+def test_a_fault_in_winograds_method_falls_back_to_plain_torch(private, caplog, monkeypatch):
+    monkeypatch.setattr(winograd, "POINTS", (0, 1, *winograd.POINTS[2:]))  # the bias then goes to the wrong product
+    assert_same_as_plain(nn.Sequential(nn.Conv2d(128, 128, 3, padding=1)).eval(), torch.randn(1, 128, 14, 14))
+    assert ["forward pass differs" in record.message for record in caplog.records] == [True]
+    caplog.clear()
+
+
+@pytest.mark.parametrize("shape", [(1, 5, 200), (1, 3, 4, 200), (2, 5, 200)])
+def test_a_linear_map_over_tokens_gives_torchs_outputs_and_gradients(shape):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(200, 180), nn.ReLU(inplace=True), nn.Linear(180, 200, bias=False)).eval()
+    assert_same_as_plain(model, torch.randn(shape).transpose(0, 1).contiguous().transpose(0, 1))
+
+
+def test_a_processor_with_bfloat16_gets_packed_weights_of_that_type(private, monkeypatch):
+    types = set()
+
+    def convolve(inputs, weight, bias, padding, stride, dilation, groups, *_):
+        types.update((inputs.dtype, weight.dtype))
+        return nn.functional.conv2d(inputs, weight, bias, stride, padding, dilation, groups)
+
+    private._is_mkldnn_bf16_supported = lambda: True
+    private._reorder_convolution_weight = lambda weight, *_: weight
+    private._convolution_pointwise = SimpleNamespace(default=convolve)
+    model, images = classifier(), torch.rand(1, 3, 32, 32, requires_grad=True)
+    [exact] = torch.autograd.grad(model(images)[0, 0], images)
+    model.precision = "bfloat16"
+    [found] = torch.autograd.grad(FastModel(model, images.detach())(images)[0, 0], images)
+    assert types == {torch.bfloat16}
+    assert torch.cosine_similarity(found.flatten(), exact.flatten(), 0) > 0.95

@@ -8,6 +8,7 @@ from skimage.morphology import closing, opening
 from oracle.core.errors import InputError
 from oracle.core.iou import iou
 from oracle.engine import decision_masks
+from oracle.engine.attribution.masks import blurred, blurred_by_matrices
 from oracle.engine.attribution.verification import verified_masks
 from tests.support.files import picture
 
@@ -75,3 +76,9 @@ def test_regions_leave_out_faint_and_negative_evidence_at_any_scale():
 def test_even_noise_gives_only_a_few_regions():
     masks = decision_masks(torch.randn(4, 3, 96, 96, generator=torch.Generator().manual_seed(0)), "regions")
     assert all(1 <= ndimage.label(mask, np.ones((3, 3)))[1] <= 6 for mask in masks.numpy())
+
+
+@pytest.mark.parametrize("size", [(224, 224), (28, 40), (3, 9), (8, 520)])
+def test_the_blur_by_matrices_is_kornias(size):
+    planes = torch.randn(2, 1, *size, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(blurred_by_matrices(planes, 0.2), blurred(planes, 0.2))

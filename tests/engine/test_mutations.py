@@ -5,15 +5,17 @@ from scipy import ndimage, stats
 from torchvision.io import decode_jpeg, encode_jpeg
 
 from oracle.core.explanation import DEFAULT_EXPLANATION
+from oracle.core.imaging.images import Framing
 from oracle.core.iou import iou
 from oracle.core.mutations import DEFAULT_MUTATIONS, MUTATIONS, draw_parameters
 from oracle.core.readers.samples import built_in_styles
+from oracle.engine.attacks import carlini_wagner
 from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.mutations import Mutator, corruption
 from oracle.engine.mutations.affine import Movement
-from oracle.engine.mutations.style import Styles, match_colours
+from oracle.engine.mutations.style import Styles, _Gram, match_colours
 from oracle.engine.tensors import to_arrays, to_tensor
-from tests.support.files import picture
+from tests.support.files import picture, png
 from tests.support.networks import classifier
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -177,3 +179,32 @@ def test_the_blurs_spread_a_point_into_a_disc_and_a_centred_line():
     assert ndimage.center_of_mass(line) == pytest.approx((100, 100), abs=1e-3)
     assert (along**0.5, -directions[0, 1] / directions[1, 1]) == pytest.approx((5, np.tan(np.pi / 6)), rel=0.06)
     assert across < 0.25
+
+
+def test_carlini_wagner_skips_the_pass_back_from_a_success_and_ends_the_same(model):
+    passes = []
+
+    def counted(images):
+        logits = model(images)
+        logits.register_hook(lambda _: passes.append(len(images)))
+        return logits
+
+    def attack(count):  # the second image cannot succeed, so with it every step goes back through the model
+        constant, labels = torch.tensor([10.0, 0.0][:count]), model(IMAGES).argmax(1)[:count]
+        return carlini_wagner(counted, IMAGES[:count], labels, constant=constant, steps=60, learning_rate=0.01)[0]
+
+    alone, beside = attack(1), attack(2)
+    assert 0 < passes.count(1) < passes.count(2) == 60
+    assert (alone != beside).float().mean() < 0.01
+
+
+def test_the_gram_matrixs_gradient_is_right():
+    assert torch.autograd.gradcheck(_Gram.apply, torch.rand(2, 3, 4, 5, dtype=torch.float64, requires_grad=True))
+
+
+def test_a_style_is_decoded_once(monkeypatch):
+    decoded, frame = [], Framing.frame
+    monkeypatch.setattr(Framing, "frame", lambda self, data: decoded.append(data) or frame(self, data))
+    styles = Styles({"own": png(0)}, Framing(32, 32), torch.device("cpu"))
+    assert [len(styles.framed([{"style": "own"}] * 3)) for _ in range(2)] == [3, 3]
+    assert len(decoded) == 1

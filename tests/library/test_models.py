@@ -258,3 +258,18 @@ def test_multi_hot_labels_give_the_accuracy_of_the_explained_label(audit, column
 
 def test_a_blank_explain_names_no_label_so_one_hot_labels_stay_classes(audit):
     assert audit("blur", images=(IMAGES, nn.functional.one_hot(LABELS)), explain="").accuracy.value == 1
+
+
+def test_every_function_takes_a_precision_and_leaves_the_model_as_it_is():
+    warnings.simplefilter("ignore", sightjury.SightjuryWarning)  # which ones come depends on the processor
+    model, images = tiny(), torch.rand(4, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    full, halved = (sightjury.decide(model, images, precision=each) for each in ("float32", torch.bfloat16))
+    assert 0 < (full.confidences - halved.confidences).abs().max() < 0.05
+    attacked = [sightjury.sars(model, images, epsilon=0.5, steps=2, precision=each) for each in ("float32", "bfloat16")]
+    assert attacked[1].as_json()["settings"]["precision"] == "bfloat16"
+    assert not attacked[0].attacks.equals(attacked[1].attacks)
+    assert {each.dtype for each in model.parameters()} == {torch.float32}
+    with pytest.raises(InputError, match="no precision called 'float16'"):
+        sightjury.audit(model, images, precision="float16")
+    with pytest.raises(InputError, match="black box, whose precision cannot be set"):
+        sightjury.decide(lambda batch: model(batch).detach().numpy(), images, precision="bfloat16")

@@ -8,11 +8,15 @@ from kombu import Connection
 
 from evalsite.serving.broker import Transport
 from oracle.core.runs.quota import Quota
+from oracle.engine.runs import runner
+from oracle.engine.runs.pairing import PairMaker
 from oracle.engine.runs.runner import Runner
+from oracle.engine.runs.scheduling import Scheduler
 from oracle.models import Chunk
 from oracle.platform import storage
 from oracle.platform.jobs import leases, queue
 from oracle.runs import jobs as worker
+from oracle.runs.start import take_over_chunks
 from tests.support.rows import a_queued_run, work
 
 pytestmark = pytest.mark.django_db
@@ -138,3 +142,33 @@ def test_the_broker_skips_a_damaged_message(tmp_path):
         assert queue.get_nowait().payload == {"wake": 1}
         with pytest.raises(Empty):
             queue.get_nowait()
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """Make the worker run batches of 16 as on a GPU, and return the size of each one that it mutates."""
+    sizes, make = [], PairMaker.make
+    monkeypatch.setattr(runner, "Scheduler", lambda device: Scheduler(device, 16, batched=True))
+    monkeypatch.setattr(PairMaker, "make", lambda *given: sizes.append(len(given[2])) or make(*given))
+    return sizes
+
+
+@pytest.mark.slow
+def test_a_gpus_batches_are_full_however_the_run_was_split(batches):
+    run, total = a_queued_run(32, ("blur", "brightness", "contrast", "rotation", "scale", "shear")), 6 * 32
+    work()
+    assert sorted(run.pairs.values_list("number", flat=True)) == list(range(1, total + 1))
+    assert (state(run), run.job.progress().done, run.job.progress().total) == ("done", total, total)
+    assert batches == [16] * 12
+
+
+@pytest.mark.slow
+def test_a_merged_chunk_leaves_claimed_ones_alone_and_can_be_taken_up_again(batches):
+    run = a_queued_run(24, ("blur", "brightness", "contrast", "rotation", "scale", "shear"))
+    first, second = leases.claim(), leases.claim()
+    take_over_chunks(leases.Lease(first), 16)
+    assert (run.job.chunks.filter(stage=0).count(), first.size) == (2, 96)
+    leases.work_on(second)
+    lapse(first)
+    work()
+    assert (state(run), run.pairs.count()) == ("done", 144)

@@ -189,3 +189,13 @@ def test_a_calibration_file_gives_a_run_its_verdicts_unless_its_masks_differ(ora
     for text, cause in (("[]", "no calibration file"), (json.dumps(made | {"format_version": 2}), "newer Sightjury")):
         file.write_text(text)
         assert cause in oracle("--calibration", file).stderr
+
+
+def test_the_precision_is_recorded_shown_and_kept_on_resuming(oracle, tmp_path):
+    oracle(out="full")
+    oracle("--precision", "bfloat16")
+    stored = [json.loads((tmp_path / name / "run.json").read_text())["settings"] for name in ("full", "out")]
+    assert [each["precision"] for each in stored] == ["float32", "bfloat16"]
+    assert "<dd>bfloat16</dd>" in (tmp_path / "out" / "report.html").read_text()
+    assert rows_in(tmp_path / "full") != rows_in(tmp_path / "out")
+    assert "has precision bfloat16, and not float32" in oracle("--resume").stderr

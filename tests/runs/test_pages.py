@@ -93,3 +93,12 @@ def test_deleting_removes_the_files_but_not_what_a_study_rests_on(researcher, se
     researcher.post(url)
     assert not Run.objects.exists()
     assert not list(settings.MEDIA_ROOT.rglob("*.png"))
+
+
+def test_a_run_takes_its_precision_from_the_form(researcher):
+    given = {"dataset": a_dataset(1).pk, "model": f"stored:{a_model().pk}", "mutations": ["blur"]}
+    for precision in ("", "bfloat16"):
+        submit(researcher, "run-new", run_form(**given, method="occlusion", precision=precision))
+    full, halved = Run.objects.order_by("pk")
+    assert (full.settings.precision, halved.settings.precision) == ("float32", "bfloat16")
+    assert 0 < abs(full.pairs.get().confidence - halved.pairs.get().confidence) < 0.05

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from oracle.core.errors import InputError
 from oracle.core.mutations import MUTATIONS, expand_names
-from oracle.core.runs.plan import plan_rounds
+from oracle.core.runs.plan import blocks_of, plan_rounds
 from oracle.core.runs.quota import Quota, parse_bins
 from oracle.core.runs.settings import RunSettings
 
@@ -61,3 +61,12 @@ def test_families_expand_and_a_typing_error_gets_a_hint():
 def test_settings_survive_json():
     settings = RunSettings(("blur",), 9, quota=Quota(2, ((0, 0.2),)), strength=(0.1, 0.5))
     assert RunSettings.from_json(json.loads(json.dumps(settings.as_json()))) == settings
+
+
+def test_blocks_nearly_fill_batches_where_each_image_has_one_mutation():
+    settings = RunSettings(("blur", "brightness", "contrast", "rotation", "scale", "shear"), pairs=6000)
+    [tasks] = plan_rounds(6000, settings)
+    *blocks, rest = blocks_of(tasks, 128)
+    sizes = [size for block in blocks for size in Counter(task.pairs[0].mutation for task in block).values()]
+    assert [task for block in (*blocks, rest) for task in block] == tasks
+    assert (max(sizes), sum(sizes) / len(sizes) > 105) == (128, True)

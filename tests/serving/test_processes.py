@@ -80,3 +80,32 @@ def test_a_run_ends_the_same_after_its_workers_are_killed(tmp_path):
         assert server.rows("select max(losses) from oracle_chunk") != [(0,)]
         assert len(made(1)) == 160
         assert made(1) == made(2)
+
+
+BROKEN_GPU = """
+import pathlib, sys, types
+marker = pathlib.Path(__file__).with_name("faulted")
+def fail(lease):
+    marker.touch()
+    raise RuntimeError("CUDA error: an illegal memory access was encountered")
+if not marker.exists():
+    sys.modules["oracle.runs.jobs"] = module = types.ModuleType("oracle.runs.jobs")
+    module.work_on_run = fail
+"""
+
+
+def test_a_worker_is_replaced_after_a_fatal_cuda_error_and_later_jobs_run(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(BROKEN_GPU)
+    with Server(tmp_path, PYTHONPATH=str(tmp_path)) as server:
+        server.python("a_dataset(2), a_model()")
+        until(lambda: server.rows("select count(*) from oracle_job where state = 'done'") == [(2,)])
+        [worker] = server.children("cpu,gpu")
+        server.python(2 * RUNS.replace("160", "2"))
+        runs = "select state, error from oracle_job where kind = 'run' order by id"
+        until(lambda: server.rows(runs)[1][0] in ("done", "failed"))
+        assert server.rows(runs) == [
+            ("failed", "RuntimeError: CUDA error: an illegal memory access was encountered"),
+            ("done", ""),
+        ]
+        assert not is_running(worker)
+        assert "a small decision took" in server.sightjury("doctor").stdout
