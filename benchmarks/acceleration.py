@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from statistics import median
+from unittest.mock import patch
 
 import click
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional as F
 from benchmarks.inputs import MODEL
 from evalsite.cli.output import json_option, print_json, print_rows
 from oracle.core.model_spec import ModelSpec
+from oracle.engine.acceleration import winograd
 from oracle.engine.acceleration.convolution import FixedConvolution, Geometry
 from oracle.engine.acceleration.fast_model import FastModel
 from oracle.engine.attribution.masks import REGIONS_SIGMA, blurred, blurred_by_matrices
@@ -61,10 +63,11 @@ def parts() -> dict[str, float]:
     """Time a 3 x 3 convolution of a ResNet's third stage, and the blur of one map."""
     weight, plane = torch.randn(256, 256, 3, 3), torch.rand(1, 1, 224, 224)
     cells = torch.rand(1, 256, 14, 14).contiguous(memory_format=torch.channels_last)
-    winograd = FixedConvolution(weight, None, Geometry(padding=(1, 1)), (cells.shape, cells.shape))
+    with patch.object(winograd, "SUITS_PROCESSOR", True):
+        fixed = FixedConvolution(weight, None, Geometry(padding=(1, 1)), (cells.shape, cells.shape))
     return milliseconds(
-        plain_convolution=lambda: F.conv2d(cells, winograd.weight, padding=1),
-        winograd_convolution=lambda: winograd(cells),
+        plain_convolution=lambda: F.conv2d(cells, fixed.weight, padding=1),
+        winograd_convolution=lambda: fixed(cells),
         kornia_blur=lambda: blurred(plane, REGIONS_SIGMA),
         matrix_blur=lambda: blurred_by_matrices(plane, REGIONS_SIGMA),
     )

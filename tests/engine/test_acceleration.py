@@ -165,10 +165,13 @@ def test_winograds_method_gives_torchs_outputs_and_gradients(size, has_bias, bat
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(128, 136, 3, padding=1, bias=has_bias), nn.Softplus()).eval()
     inputs = torch.randn(batch, 128, *size)
-    assert_same_as_plain(model, inputs, inputs)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(winograd, "SUITS_PROCESSOR", True)
+        assert_same_as_plain(model, inputs, inputs)
 
 
 def test_a_fault_in_winograds_method_falls_back_to_plain_torch(private, caplog, monkeypatch):
+    monkeypatch.setattr(winograd, "SUITS_PROCESSOR", True)
     monkeypatch.setattr(winograd, "POINTS", (0, 1, *winograd.POINTS[2:]))  # the bias then goes to the wrong product
     assert_same_as_plain(nn.Sequential(nn.Conv2d(128, 128, 3, padding=1)).eval(), torch.randn(1, 128, 14, 14))
     assert ["forward pass differs" in record.message for record in caplog.records] == [True]

@@ -9,6 +9,7 @@ from torch import nn
 
 from oracle.core.explanation import DEFAULT_EXPLANATION, METHODS, Explanation
 from oracle.engine import IncompleteAttributionError, deeplift
+from oracle.engine.attribution.diagnosis import operations_without_rule
 from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.tensors import to_tensor
 from tests.support.files import picture
@@ -31,13 +32,23 @@ def transformer():
 def test_bfloat16_gives_nearly_the_maps_of_32_bits(build, method):
     torch.manual_seed(0)
     model, explanation = classifier(build()), replace(DEFAULT_EXPLANATION, method=method)
-    exact = Explainer(model, explanation).attribute(IMAGES[:1])
+    images = IMAGES if method == "deeplift" else IMAGES[:1]  # it redoes those whose logit hardly leaves the reference's
+    exact = Explainer(model, explanation).attribute(images)
     model.precision = "bfloat16"
     explainer = Explainer(model, explanation)
-    found = explainer.attribute(IMAGES[:1])
+    found = explainer.attribute(images)
     assert (explainer.method, explainer.note, found.logits.dtype) == (method, "", torch.float32)
     assert 0 < (found.logits - exact.logits).abs().max() < 0.05 * exact.logits.abs().max()
     assert torch.cosine_similarity(found.maps.float().flatten(), exact.maps.flatten(), 0) > 0.9
+
+
+def test_rounding_to_bfloat16_does_not_pass_for_an_operation_without_a_rule():
+    norm = nn.BatchNorm2d(3)
+    nn.init.constant_(norm.bias, 50)
+    layers = nn.Conv2d(3, 3, 3), norm, nn.GroupNorm(1, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    model = classifier(nn.Sequential(*layers))
+    model.precision = "bfloat16"
+    assert operations_without_rule(model, IMAGES[:1]) == ["group_norm"]
 
 
 def test_close_logits_do_not_tie_in_bfloat16():

@@ -14,6 +14,7 @@ POINTS = (1, 0, -1, 2, -0.5, 0.5)  # and infinity; more points would lose a digi
 TILE, SPAN = len(POINTS) - 1, len(POINTS) + 1
 # With fewer channels or wider rows the transforms cost what they save. With narrower rows, reading the weights does.
 FEWEST_CHANNELS, WIDTHS = 128, range(9, 41)
+SUITS_PROCESSOR = torch.backends.cpu.get_cpu_capability() != "AVX512"  # that multiplies as fast as the weights arrive
 
 Convolve = Callable[[Tensor], Tensor]
 Prepare = Callable[[Tensor, Tensor | None, tuple[int, ...]], Convolve]  # weight, bias and input size
@@ -22,7 +23,7 @@ Prepare = Callable[[Tensor, Tensor | None, tuple[int, ...]], Convolve]  # weight
 def pays(weight: Tensor, size: tuple[int, ...]) -> bool:
     """Tell whether the method is faster for a dense convolution that keeps its input's size."""
     is_large = weight.shape[2:] == (3, 3) and min(weight.shape[:2]) >= FEWEST_CHANNELS
-    return is_large and weight.dtype == torch.float32 and size[3] in WIDTHS
+    return SUITS_PROCESSOR and is_large and weight.dtype == torch.float32 and size[3] in WIDTHS
 
 
 class Winograd:

@@ -67,4 +67,5 @@ class _Diagnosis(Interceptor):
         except RuntimeError:  # a view that depends on the layout; the completeness check still applies
             return True
         # Loose enough for reduced-precision matrix units; a real curve misses by far more.
-        return bool((start + end - 2 * middle).abs().max() <= 1e-2 * (start - end).abs().max() + 1e-6)
+        rounding = 1e-6 + 2 * torch.finfo(middle.dtype).eps * (start.abs() + end.abs()).max()
+        return bool((start + end - 2 * middle).abs().max() <= 1e-2 * (start - end).abs().max() + rounding)
