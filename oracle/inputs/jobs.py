@@ -1,5 +1,7 @@
 """These jobs check uploaded weights, and train models on image sets and feature tables."""
 
+from typing import Any
+
 from django.conf import settings
 
 from oracle.engine.devices import pick_device
@@ -34,16 +36,13 @@ def train_model(lease: Lease) -> None:
     model = lease.job.stored_model
     lease.announce("Training")
     _, labels, files = Dataset.objects.get(pk=model.trained_on_id or 0).sources()
-    trained = train(
-        model.architecture,
-        labels,
-        lambda at: storage.read(files[at]),
-        epochs=model.training["epochs"],
-        seed=model.training["seed"],
-        device=pick_device(settings.DEVICE),
-        on_progress=lease.report,
-    )
+    trained = train(model.architecture, labels, lambda at: storage.read(files[at]), **_training_options(model, lease))
     store_trained(model, trained, lease)
+
+
+def _training_options(model: StoredModel, lease: Lease) -> dict[str, Any]:
+    asked = {name: model.training[name] for name in ("epochs", "seed", "precision") if name in model.training}
+    return asked | {"device": pick_device(settings.DEVICE), "on_progress": lease.report}
 
 
 def store_trained(model: StoredModel, trained: Trained, lease: Lease) -> None:
@@ -67,12 +66,5 @@ def train_table_model(lease: Lease) -> None:
     model = StoredModel.objects.get(job=lease.job)
     lease.announce("Training")
     if model.table:
-        how = {name: model.training[name] for name in ("epochs", "seed")}
-        device = pick_device(settings.DEVICE)
-        store_trained(
-            model,
-            train_on_table(
-                model.architecture, features_of(model.table), device=device, on_progress=lease.report, **how
-            ),
-            lease,
-        )
+        trained = train_on_table(model.architecture, features_of(model.table), **_training_options(model, lease))
+        store_trained(model, trained, lease)

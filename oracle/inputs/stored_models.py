@@ -7,6 +7,7 @@ from django.core.files import File
 from django.db import transaction
 
 from oracle.core.model_spec import ModelSpec
+from oracle.core.precision import FULL
 from oracle.models import Dataset, FeatureTable, StoredModel
 from oracle.platform.jobs import queue
 
@@ -29,7 +30,14 @@ def fields_of(spec: ModelSpec) -> dict[str, Any]:
 
 @transaction.atomic
 def start_training(
-    *, name: str, architecture: str, dataset: Dataset | FeatureTable, epochs: int, seed: int, user: User | None
+    *,
+    name: str,
+    architecture: str,
+    dataset: Dataset | FeatureTable,
+    epochs: int,
+    seed: int,
+    user: User | None,
+    precision: str = FULL,
 ) -> StoredModel:
     is_table = isinstance(dataset, FeatureTable)
     job = queue.enqueue("table-training" if is_table else "training")
@@ -38,7 +46,7 @@ def start_training(
         job=job,
         architecture=architecture,
         file_name=f"{architecture}.safetensors",
-        training={"epochs": epochs, "seed": seed},
+        training={"epochs": epochs, "seed": seed, "precision": precision},
         created_by=user,
         **{"table" if is_table else "trained_on": dataset},
     )

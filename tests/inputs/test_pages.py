@@ -54,6 +54,19 @@ def test_uploaded_weights_are_checked_and_then_offered(researcher):
 
 
 @pytest.mark.slow
+def test_training_takes_its_precision_from_the_form(researcher):
+    submit(researcher, "dataset-new", {"uploads": [Upload("digits.npz", digits(100))]})
+    given = {"dataset": Dataset.objects.get().pk, "architecture": "lenet1", "epochs": 1, "seed": 0}
+    pages = [submit(researcher, "model-train", given | {"precision": each}) for each in ("", "float32", "bfloat16")]
+    assert ["in bfloat16" in page.text for page in pages] == [False, False, True]
+    blank, full, halved = (
+        researcher.get(reverse("model-weights", args=[model.pk])).getvalue()
+        for model in StoredModel.objects.order_by("pk")
+    )
+    assert blank == full != halved
+
+
+@pytest.mark.slow
 def test_a_model_is_trained_downloaded_and_put_under_test(researcher):
     submit(researcher, "dataset-new", {"uploads": [Upload("digits.npz", digits(300))]})
     dataset = Dataset.objects.get().pk

@@ -18,7 +18,15 @@ from oracle.core.model_spec import (
 )
 from oracle.inputs.stored_models import add_weights, fields_of, start_training
 from oracle.models import Dataset, FeatureTable, StoredModel
-from oracle.platform.fields import UPLOAD_LIMITS, DatasetField, errors_beside, name_field, name_or_stem, seed_field
+from oracle.platform.fields import (
+    UPLOAD_LIMITS,
+    DatasetField,
+    errors_beside,
+    name_field,
+    name_or_stem,
+    precision_field,
+    seed_field,
+)
 from oracle.platform.rereading import OptionsForm, choice_field, read_again, text_field
 
 architecture_name = RegexValidator(
@@ -123,6 +131,7 @@ class TrainingForm(forms.Form):
     )
     epochs = forms.IntegerField(initial=10, min_value=1, max_value=1_000)
     seed = seed_field()
+    precision = precision_field()
     name = name_field("named after the network and the images")
 
     def save(self, user: User | None) -> StoredModel:
@@ -136,6 +145,7 @@ class TableTrainingForm(forms.Form):
     architecture = forms.ChoiceField(label="Network", choices=TABLE_NETWORKS)
     epochs = forms.IntegerField(initial=30, min_value=1, max_value=1_000)
     seed = seed_field()
+    precision = precision_field()
 
     def __init__(self, *args: Any, table: FeatureTable, **options: Any) -> None:
         super().__init__(*args, **options)
