@@ -22,7 +22,8 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from benchmarks.gpu_agreement import Check, OracleChecks, Result, run_checks
+from benchmarks.checks import Check, Result, run_checks
+from benchmarks.gpu_agreement import OracleChecks
 from benchmarks.gpu_training import TrainingChecks
 from benchmarks.inputs import MODEL, images_option, read_images
 from benchmarks.timing import agreement, compare, timing
@@ -37,11 +38,8 @@ from oracle.engine.device_check import check_device
 from oracle.engine.devices import describe_device, pick_device
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
-from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.mutations import style
 from oracle.engine.runs.runner import Runner
-
-LAST_START_SECONDS = 420  # no check begins later, so that the command ends within eight minutes
 
 
 def speed_checks(classifier: Classifier, files: Sequence[bytes], device: torch.device, tiny: bool) -> Iterator[Check]:
@@ -110,29 +108,38 @@ def summary(checks: dict[str, Result]) -> Result:
 @images_option
 @click.option("--compared", default=8, help="Images for each comparison with the CPU.")
 @click.option("--tiny", is_flag=True, help="Do the least work that reaches every step. The figures then mean nothing.")
+@click.option("--minutes", default=7.5, help="Report what is done by then, and stop.")
 @json_option
-def main(device: str, model: str, images: Path | None, compared: int, tiny: bool, as_json: bool) -> None:
-    started, chosen, files = time.monotonic(), pick_device(device), read_images(images, 128)
-    result: dict[str, Any] = {"model": model, "device": describe_device(chosen), "torch": torch.__version__}
+def main(model: str, images: Path | None, tiny: bool, as_json: bool, **options: Any) -> None:
+    started, device, files = time.monotonic(), pick_device(options["device"]), read_images(images, 128)
+    result: dict[str, Any] = {"model": model, "device": describe_device(device), "torch": torch.__version__}
+    scratch = tempfile.TemporaryDirectory()
+
+    def report(checks: dict[str, Result]) -> None:
+        result.update(summary(checks), seconds=time.monotonic() - started)
+        if as_json:
+            print_json(result | {"checks": checks})
+        else:
+            print_rows({key: f"{value:,.2f}" if isinstance(value, float) else value for key, value in result.items()})
+        if result["not_reached"]:
+            warn(f"Time ran out before {len(result['not_reached'])} checks were done. Allow more with --minutes.")
+        scratch.cleanup()
+
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        load = partial(available, folder=folder, random=result.setdefault("random_weights", []))
+        load = partial(available, folder=Path(scratch.name), random=result.setdefault("random_weights", []))
         classifier = load(ModelSpec(*split_model_argument(model), size=32 if tiny else None))
         features = load(ModelSpec(style.FEATURE_MODEL))
         stack.enter_context(patch.object(style, "load_classifier", lambda spec: copy.deepcopy(features)))
-        networks = ["lenet5"] if tiny else list(ARCHITECTURES)
+        training = TrainingChecks(device, Path(scratch.name), count=200 if tiny else 1_797)
         every = chain(
-            speed_checks(classifier, files, chosen, tiny),
-            TrainingChecks(chosen, folder, count=200 if tiny else 1_797, networks=networks),
-            OracleChecks(classifier, files[: 2 if tiny else compared], chosen),
+            speed_checks(classifier, files, device, tiny),
+            training,
+            OracleChecks(classifier, files[: 2 if tiny else options["compared"]], device, stack),
+            () if tiny else training.other_networks(),
         )
-        checks = run_checks(every, started + LAST_START_SECONDS, lambda name, got: warn(f"{name}: {json.dumps(got)}"))
-    result |= summary(checks) | {"seconds": time.monotonic() - started}
-    if as_json:
-        print_json(result | {"checks": checks})
-    else:
-        print_rows({key: f"{value:,.2f}" if isinstance(value, float) else value for key, value in result.items()})
-    sys.exit(1 if result["failed"] or result["not_reached"] else 0)
+        left = started + 60 * options["minutes"] - time.monotonic()
+        run_checks(every, left, lambda name, got: warn(f"{name}: {json.dumps(got)}"), report)
+    sys.exit(1 if result["failed"] else 0)
 
 
 if __name__ == "__main__":

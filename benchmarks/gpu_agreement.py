@@ -1,9 +1,7 @@
 """This module checks that each mutation and attribution method runs on a device, and agrees with the CPU."""
 
 import copy
-import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -14,6 +12,7 @@ import numpy as np
 import torch
 from captum.attr import Saliency
 
+from benchmarks.checks import Check, Result
 from benchmarks.timing import agreement
 from oracle.core.explanation import DEFAULT_EXPLANATION, METHODS, RECIPES, REFERENCES, Explanation
 from oracle.core.imaging.images import decode_mask, decode_pixels
@@ -32,28 +31,6 @@ from oracle.engine.runs.scheduling import GPU_BATCH
 from sightjury.choices import masks_of, mutations_of
 
 CPU = torch.device("cpu")
-Result = dict[str, Any]
-Check = tuple[str, Callable[[], Result]]
-
-
-def run_checks(checks: Iterator[Check], deadline: float, on_result: Callable[[str, Result], None]) -> dict[str, Result]:
-    """Run every check. One that raises is recorded under `error`, so that a single run shows every fault.
-
-    A check whose turn comes after `deadline`, on the monotonic clock, has an empty result.
-    """
-    results: dict[str, Result] = {}
-    for name, check in checks:
-        results[name], start = {}, time.monotonic()
-        if start > deadline:
-            continue
-        try:
-            result = check()
-        except Exception as error:
-            traceback.print_exc()
-            result = {"error": f"{type(error).__name__}: {error}"}
-        results[name] = result | {"seconds": round(time.monotonic() - start, 1)}
-        on_result(name, results[name])
-    return results
 
 
 @dataclass(frozen=True)
@@ -63,16 +40,16 @@ class OracleChecks:
     classifier: Classifier
     images: Sequence[bytes]
     device: torch.device
+    stack: ExitStack  # it closes the runners that the checks share
 
     def __iter__(self) -> Iterator[Check]:
-        with ExitStack() as stack:
-            # One pair of runners serves every mutation. At a threshold of 1, each kept label is put to the model.
-            settings = RunSettings(tuple(MUTATIONS), explanation=DEFAULT_EXPLANATION, threshold=1)
-            runners = cache(lambda: [stack.enter_context(self._runner(settings, at)) for at in (self.device, CPU)])
-            yield "confirming", lambda: self._confirming(runners())
-            yield "controls", lambda: self._controls(runners())
-            for name in MUTATIONS:
-                yield f"mutation {name}", partial(lambda mutation: self._compare(runners(), mutation), name)
+        # One pair of runners serves every mutation. At a threshold of 1, each kept label is put to the model.
+        settings = RunSettings(tuple(MUTATIONS), explanation=DEFAULT_EXPLANATION, threshold=1)
+        runners = cache(lambda: [self.stack.enter_context(self._runner(settings, at)) for at in (self.device, CPU)])
+        yield "confirming", lambda: self._confirming(runners())
+        yield "controls", lambda: self._controls(runners())
+        for name in MUTATIONS:
+            yield f"mutation {name}", partial(lambda mutation: self._compare(runners(), mutation), name)
         yield "own mutation and method", self._own
         yield "hunt", partial(self._compare_anew, RunSettings(("rotation",), hunt=3))
         yield "workbench", self._workbench

@@ -1,13 +1,14 @@
 """This module checks training, attacks and hardening on a device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
 
-from benchmarks.gpu_agreement import CPU, Check, Result
+from benchmarks.checks import Check, Result
+from benchmarks.gpu_agreement import CPU
 from oracle.core.imaging.images import decode_pixels
 from oracle.core.model_spec import TABLE_NETWORKS, ModelSpec
 from oracle.core.precision import FULL
@@ -27,8 +28,8 @@ from oracle.engine.robustness.targets import Target, image_target, table_target
 class TrainingChecks:
     """These checks train, attack and harden small networks on scikit-learn's digits, as images and as a table."""
 
-    def __init__(self, device: torch.device, folder: Path, *, count: int, networks: Sequence[str]) -> None:
-        self._device, self._folder, self._count, self._networks = device, folder, count, networks
+    def __init__(self, device: torch.device, folder: Path, *, count: int) -> None:
+        self._device, self._folder, self._count = device, folder, count
         (folder / "digits.npz").write_bytes(sample_digits())
         with open_images(folder / "digits.npz") as digits:
             self._labels = [entry.label for entry in digits.entries[:count]]
@@ -38,7 +39,7 @@ class TrainingChecks:
         self._table = read_features(("digits.csv", "\n".join(lines).encode()))
 
     def __iter__(self) -> Iterator[Check]:
-        for network in (*self._networks, *TABLE_NETWORKS):
+        for network in ("lenet5", *TABLE_NETWORKS):
             yield f"train {network}", partial(self._train, network)
         for network in ("lenet5", "mlp"):
             for attack in ATTACKS:
@@ -46,6 +47,10 @@ class TrainingChecks:
             yield f"harden {network}", partial(self._harden, network, fresh=False)
             yield f"harden {network} fresh", partial(self._harden, network, fresh=True)
         yield "harden lenet5 bfloat16", partial(self._harden, "lenet5", fresh=True, precision="bfloat16")
+
+    def other_networks(self) -> Iterator[Check]:
+        """Yield the training of the networks that no other check needs. The deep ones are slow."""
+        return ((f"train {name}", partial(self._train, name)) for name in ARCHITECTURES if name != "lenet5")
 
     def _train(self, network: str) -> Result:
         options: Result = {"epochs": 5, "seed": 0, "device": self._device, "on_progress": lambda done, total: None}

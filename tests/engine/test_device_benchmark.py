@@ -3,11 +3,10 @@
 import json
 import subprocess
 import sys
-import time
 
 import pytest
 
-from benchmarks.gpu_agreement import run_checks
+from benchmarks.checks import run_checks
 from oracle.core.explanation import METHODS
 from oracle.core.mutations import MUTATIONS
 from oracle.core.robustness.settings import ATTACKS
@@ -67,8 +66,19 @@ print(explainer.method, usual.device.type, torch.allclose(usual.cpu().double(), 
     assert done.stdout.split() == ["layers", "pretend", "True"], done.stderr
 
 
-def test_a_check_that_raises_or_comes_too_late_does_not_hide_the_others():
-    checks = [("broken", lambda: 1 / 0), ("sound", lambda: {"value": 1})]
-    results = run_checks(iter(checks), time.monotonic() + 60, lambda *_: None)
+def test_a_check_that_raises_does_not_hide_the_others():
+    results = {}
+    run_checks([("broken", lambda: 1 / 0), ("sound", lambda: {"value": 1})], 60, lambda *_: None, results.update)
     assert (results["broken"]["error"], results["sound"]["value"]) == ("ZeroDivisionError: division by zero", 1)
-    assert run_checks(iter(checks), time.monotonic() - 1, lambda *_: None) == {"broken": {}, "sound": {}}
+
+
+def test_a_check_that_never_ends_is_cut_off_and_the_results_so_far_are_printed():
+    code = """
+import json, threading
+from benchmarks.checks import run_checks
+checks = [("sound", lambda: {"value": 1}), ("endless", threading.Event().wait), ("later", lambda: {"value": 2})]
+run_checks(checks, 2, lambda *_: None, lambda results: print(json.dumps(results)))
+"""
+    done = python(code)
+    results = json.loads(done.stdout)
+    assert (done.returncode, results["sound"]["value"], results["endless"], results["later"]) == (1, 1, {}, {})
