@@ -114,7 +114,7 @@ def test_behind_https_the_deployment_check_is_clean_and_wrong_settings_are_named
         ({"SIGHTJURY_JOB_LEASE_SECONDS": "30s"}, "JOB_LEASE_SECONDS takes a number"),
         ({"SIGHTJURY_TIME_ZONE": "Berlin", "SIGHTJURY_PROXIES": ""}, "such as Europe/Berlin"),
         ({"SIGHTJURY_LOG_LEVEL": "verbose"}, "LOG_LEVEL takes one of"),
-        ({"SIGHTJURY_DEVICE": "gpu"}, "takes auto, cpu, cuda"),
+        ({"SIGHTJURY_DEVICE": "gpu"}, "takes auto, cpu, mps, cuda"),
         ({"SIGHTJURY_DATABASE_URL": "postgresql://site:Ab3dE/fG9@127.0.0.1/site"}, "write / as %2F"),
     ]:
         refused = sightjury(tmp_path, "user", "add", "first", **variables)
