@@ -1,5 +1,6 @@
 """This module sets the precision in which a model computes."""
 
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,6 +9,8 @@ from typing import Any
 import torch
 
 from oracle.core.precision import FULL
+
+X86 = ("x86_64", "amd64")
 
 _lock = threading.Lock()
 _users = 0
@@ -25,8 +28,11 @@ def is_native(dtype: torch.dtype, device: torch.device) -> bool:
         return True
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    is_supported = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", None)
-    return bool(is_supported and is_supported())
+    # oneDNN also "supports" bfloat16 on any AVX-512 processor, where it imitates it at a third of the speed of 32 bits.
+    checks = [getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", None)]
+    if platform.machine().lower() in X86:
+        checks.append(getattr(torch.cpu, "_is_avx512_bf16_supported", None))
+    return all(check and check() for check in checks)
 
 
 def slowness_of(precision: str, device: torch.device) -> str:

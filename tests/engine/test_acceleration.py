@@ -193,6 +193,7 @@ def test_a_processor_with_bfloat16_gets_packed_weights_of_that_type(private, mon
         return nn.functional.conv2d(inputs, weight, bias, stride, padding, dilation, groups)
 
     private._is_mkldnn_bf16_supported = lambda: True
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     private._reorder_convolution_weight = lambda weight, *_: weight
     private._convolution_pointwise = SimpleNamespace(default=convolve)
     model, images = classifier(), torch.rand(1, 3, 32, 32, requires_grad=True)

@@ -1,6 +1,7 @@
 """Computing in bfloat16, and redoing an image whose evidence fails to add up through rounding."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import timm
@@ -11,6 +12,7 @@ from oracle.core.explanation import DEFAULT_EXPLANATION, METHODS, Explanation
 from oracle.engine import IncompleteAttributionError, deeplift
 from oracle.engine.attribution.diagnosis import operations_without_rule
 from oracle.engine.attribution.explainer import Explainer
+from oracle.engine.precision import is_native, slowness_of
 from oracle.engine.tensors import to_tensor
 from tests.support.files import picture
 from tests.support.networks import SMALL, classifier, settled
@@ -49,6 +51,20 @@ def test_rounding_to_bfloat16_does_not_pass_for_an_operation_without_a_rule():
     model = classifier(nn.Sequential(*layers))
     model.precision = "bfloat16"
     assert operations_without_rule(model, IMAGES[:1]) == ["group_norm"]
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="Only Linux lists the processor's instructions.")
+def test_bfloat16_is_native_where_the_system_lists_its_instructions():
+    listed = {"avx512_bf16", "bf16"} & set(Path("/proc/cpuinfo").read_text().split())
+    assert is_native(torch.bfloat16, torch.device("cpu")) == bool(listed)
+
+
+@pytest.mark.parametrize("has_instructions", [False, True])
+def test_a_processor_on_which_onednn_imitates_bfloat16_gets_a_warning(monkeypatch, has_instructions):
+    monkeypatch.setattr("platform.machine", lambda: "AMD64")
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_instructions)
+    assert ("float32 is faster" in slowness_of("bfloat16", torch.device("cpu"))) != has_instructions
 
 
 def test_close_logits_do_not_tie_in_bfloat16():

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.nn.grad import conv2d_input
 
 from oracle.engine.acceleration import winograd
-from oracle.engine.precision import is_native
+from oracle.engine.precision import X86, is_native
 
 PRIVATE_OPERATIONS = ("_reorder_convolution_weight", "_convolution_pointwise")  # in torch.ops.mkldnn
 
@@ -198,7 +198,7 @@ def suits_packing(weight: Tensor) -> bool:
         weight.device.type == "cpu"
         and weight.dtype in (torch.float32, torch.bfloat16)
         and is_native(weight.dtype, weight.device)
-        and platform.machine().lower() in ("x86_64", "amd64")
+        and platform.machine().lower() in X86
         and torch.backends.mkldnn.is_available()
     )
 
