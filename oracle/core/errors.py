@@ -1,7 +1,7 @@
 import errno
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 RESTART_STATUS = 75  # a worker exits with this to be replaced by a new one
@@ -30,22 +30,23 @@ def require_choice(kind: str, value: str, choices: Iterable[str]) -> str:
 
 def is_disk_full(error: BaseException | None) -> bool:
     """Tell whether the error, or any error that led to it, reports a full disk or an exceeded quota."""
-    while error:
-        code = getattr(error, "sqlite_errorcode", 0)
-        if (
-            getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-            or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-            or getattr(error, "sqlstate", None) == "53100"  # PostgreSQL's disk_full
-        ):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
+    return any(
+        getattr(each, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(each, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+        or getattr(each, "sqlstate", None) == "53100"  # PostgreSQL's disk_full
+        for each in _with_causes(error)
+    )
 
 
 def is_device_fault(error: BaseException | None) -> bool:
     """Tell whether the error, or any that led to it, came from CUDA. The process may then never use its GPU again."""
+    return any(
+        isinstance(each, RuntimeError) and re.search(r"CUDA (driver )?error|cuDNN error|CUDNN_STATUS", str(each))
+        for each in _with_causes(error)
+    )
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
-        if isinstance(error, RuntimeError) and re.search(r"CUDA (driver )?error|cuDNN error|CUDNN_STATUS", str(error)):
-            return True
+        yield error
         error = error.__cause__ or error.__context__
-    return False
