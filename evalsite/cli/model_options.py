@@ -10,7 +10,7 @@ import click
 from evalsite.cli.output import Terminal, encoding_option, json_option, seed_option, warn
 from evalsite.cli.site_options import Command
 from oracle.core.explanation import METHODS, RECIPES, REFERENCES, choose_explanation
-from oracle.core.precision import FULL, PRECISIONS
+from oracle.core.precision import FULL, PRECISION_HELP, PRECISIONS
 from oracle.core.readers.image_reading import PIXEL_ORDERS
 from oracle.core.readers.image_set import ImageSet
 from oracle.core.reporting.words import counted
@@ -21,12 +21,7 @@ from sightjury.subjects import opened
 
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:1 or mps; auto takes a GPU that works.")
-precision_option = click.option(
-    "--precision",
-    type=click.Choice(list(PRECISIONS)),
-    default=FULL,
-    help="bfloat16 is faster on a recent GPU or processor, and changes the results slightly.",
-)
+precision_option = click.option("--precision", type=click.Choice(list(PRECISIONS)), default=FULL, help=PRECISION_HELP)
 
 
 class _ChoiceOrCode(click.Choice[str]):

@@ -2,3 +2,4 @@
 
 FULL = "float32"
 PRECISIONS = {FULL: "32 bits", "bfloat16": "bfloat16"}
+PRECISION_HELP = "bfloat16 is faster on a recent GPU or processor, and changes the results slightly."

@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
 from oracle.core.errors import InputError
-from oracle.core.precision import FULL, PRECISIONS
+from oracle.core.precision import FULL, PRECISION_HELP, PRECISIONS
 from oracle.core.readers.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from oracle.core.reporting.words import counted
 from oracle.models import Dataset
@@ -72,7 +72,7 @@ def precision_field() -> forms.ChoiceField:
         initial=FULL,
         required=False,
         empty_value=FULL,
-        help_text="bfloat16 is faster on a recent GPU or processor, and changes the results slightly.",
+        help_text=PRECISION_HELP,
     )
 
 
