@@ -8,6 +8,7 @@ from skimage.morphology import closing, opening
 from oracle.core.errors import InputError
 from oracle.core.iou import iou
 from oracle.engine import decision_masks
+from oracle.engine.attribution.layers import _median_cell
 from oracle.engine.attribution.masks import blurred, blurred_by_matrices
 from oracle.engine.attribution.verification import verified_masks
 from tests.support.files import picture
@@ -82,3 +83,11 @@ def test_even_noise_gives_only_a_few_regions():
 def test_the_blur_by_matrices_is_kornias(size):
     planes = torch.randn(2, 1, *size, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(blurred_by_matrices(planes, 0.2), blurred(planes, 0.2))
+
+
+@pytest.mark.parametrize("size", [(2, 49, 5), (1, 196, 1), (3, 1, 4)])
+def test_the_median_cell_is_torchs_and_leaves_the_cells_in_order(size):
+    cells = torch.randn(size, generator=torch.Generator().manual_seed(0))
+    before = cells.clone()
+    assert torch.equal(_median_cell(cells), before.median(1).values)
+    assert torch.equal(cells, before)
