@@ -65,12 +65,15 @@ def write_many_labels(path: Path, items: int, labels: int, seed: int) -> None:
 
 def report_in_process(path: Path) -> float:
     """Return the seconds taken to turn a ratings file into the full HTML report, in process as on a running site."""
+    from oracle.platform.documents import as_html
     from studies.publishing import outside
-    from studies.publishing.exports import Exporter
+    from studies.publishing.publication import exporter_of
 
     began, reading = time.perf_counter(), Reading(metric="iou")
     found = read_ratings(path, reading, whole=True)
-    Exporter(outside.as_report_data(outside.describe(path.stem, found, reading), found)).publication.as_html()
+    exporter_of(outside.as_report_data(outside.describe(path.stem, found, reading), found)).export(
+        "report.html", as_html
+    )
     return time.perf_counter() - began
 
 

@@ -12,6 +12,7 @@ class OracleConfig(AppConfig):
             {
                 "dataset": "oracle.inputs.image_sets.read_upload",
                 "run-import": "oracle.runs.run_import.read_upload",
+                "annotation": "oracle.runs.annotations.read_upload",
                 "model-check": "oracle.inputs.jobs.check_model",
                 "table": "oracle.inputs.feature_tables.read_table_upload",
                 "attacks": "oracle.robustness.evaluations.read_attacks_upload",
@@ -21,6 +22,7 @@ class OracleConfig(AppConfig):
             "gpu",
             {
                 "run": "oracle.runs.jobs.work_on_run",
+                "repair": "oracle.runs.jobs.repair_model",
                 "training": "oracle.inputs.jobs.train_model",
                 "table-training": "oracle.inputs.jobs.train_table_model",
                 "evaluation": "oracle.robustness.jobs.evaluate_model",

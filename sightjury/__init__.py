@@ -14,20 +14,26 @@ if TYPE_CHECKING:
     from oracle.core.estimate import Estimate
     from oracle.engine.mutations.own import Mutation
     from sightjury.auditing import audit
+    from sightjury.comparing import Comparison, compare
     from sightjury.deciding import Decisions, decide
+    from sightjury.diagnosing import Diagnosis, diagnose
     from sightjury.feedback import SightjuryWarning
     from sightjury.ratings import Calibration, RaterAgreement, agreement, calibrate
+    from sightjury.repairing import Repair, repair
     from sightjury.robustness import Robustness, sars
     from sightjury.runs import Run, load_run
     from sightjury.sending import SentRun
 
 __all__ = [
     "Calibration",
+    "Comparison",
     "Decisions",
+    "Diagnosis",
     "Estimate",
     "InputError",
     "Mutation",
     "RaterAgreement",
+    "Repair",
     "Robustness",
     "Run",
     "SentRun",
@@ -35,8 +41,11 @@ __all__ = [
     "agreement",
     "audit",
     "calibrate",
+    "compare",
     "decide",
+    "diagnose",
     "load_run",
+    "repair",
     "sars",
 ]
 _NAMES_BY_MODULE = {
@@ -44,9 +53,12 @@ _NAMES_BY_MODULE = {
     "oracle.core.estimate": ("Estimate",),
     "oracle.engine.mutations.own": ("Mutation",),
     "sightjury.auditing": ("audit",),
+    "sightjury.comparing": ("Comparison", "compare"),
     "sightjury.deciding": ("Decisions", "decide"),
+    "sightjury.diagnosing": ("Diagnosis", "diagnose"),
     "sightjury.feedback": ("SightjuryWarning",),
     "sightjury.ratings": ("Calibration", "RaterAgreement", "agreement", "calibrate"),
+    "sightjury.repairing": ("Repair", "repair"),
     "sightjury.robustness": ("Robustness", "sars"),
     "sightjury.runs": ("Run", "load_run"),
     "sightjury.sending": ("SentRun",),

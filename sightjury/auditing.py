@@ -16,7 +16,7 @@ from oracle.core.readers.limits import MAX_STYLES
 from oracle.core.runs.plan import used_sources
 from oracle.core.runs.quota import Quota, parse_bins
 from oracle.core.runs.settings import RunSettings
-from sightjury.choices import GIVEN, Method, Mutations, calibration_of, masks_of, mutations_of
+from sightjury.choices import GIVEN, Method, Mutations, calibration_of, masks_of, mutations_of, require_one_threshold
 from sightjury.feedback import Feedback
 from sightjury.folders import require_safe_out
 from sightjury.options import Images, Model, ModelOptions, PathName, feedback_of, is_path, path_of, precision_of
@@ -75,8 +75,7 @@ def audit(
     with feedback.wording_errors(), ExitStack() as stack:
         folder = None if out is None else path_of(out)
         _require_sense(folder, resume, images, mutated, map_back, bins, quota)
-        if calibration is not None and threshold is not None:
-            raise InputError("--calibration sets the threshold, so leave --threshold out.")
+        require_one_threshold(calibration, threshold)
         calibrated, takes_defaults = calibration_of(calibration), mutations is None and mutated is None
         masks = masks_of(method, recipe, reference, layers, calibrated)
         built_in, chosen = mutations_of(DEFAULT_MUTATIONS if takes_defaults else () if mutations is None else mutations)
@@ -86,9 +85,9 @@ def audit(
             own_mutations=own_names,
             explanation=masks.explanation,
             quota=None if quota is None else Quota(quota, parse_bins(bins)),
-            strength=_range_of(strength),
+            strength=range_of(strength),
             precision=precision_of(options),
-            **_whole_numbers(pairs=pairs, seed=seed, hunt=hunt, controls=controls),
+            **whole_numbers(pairs=pairs, seed=seed, hunt=hunt, controls=controls),
         ).judged_by(calibrated, None if threshold is None else float(threshold))
         settings.require_calibration_to_fit()
         earlier = Run(folder) if folder and resume and (folder / "run.json").exists() else None
@@ -137,7 +136,7 @@ def _require_sense(
             raise InputError("Images are paired by position, which a DataLoader's sampler changes. Give its Dataset.")
 
 
-def _range_of(strength: Any) -> tuple[float, float]:
+def range_of(strength: Any) -> tuple[float, float]:
     try:
         low, high = strength if isinstance(strength, tuple | list) else (strength, strength)
         return float(low), float(high)
@@ -145,7 +144,7 @@ def _range_of(strength: Any) -> tuple[float, float]:
         raise InputError(f"--strength takes a number from 0 to 1, or the lowest and highest; not {strength}.") from None
 
 
-def _whole_numbers(**given: Any) -> dict[str, Any]:
+def whole_numbers(**given: Any) -> dict[str, Any]:
     for name, value in given.items():
         if value is not None and not hasattr(value, "__index__"):
             raise InputError(f"--{name} takes a whole number, not {value!r}.")

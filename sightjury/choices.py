@@ -74,6 +74,11 @@ def masks_of(
     return Masks(Explanation(**rest.as_json() | {name: value for name, value in given.items() if value}), own)
 
 
+def require_one_threshold(calibration: object, threshold: float | None) -> None:
+    if calibration is not None and threshold is not None:
+        raise InputError("--calibration sets the threshold, so leave --threshold out.")
+
+
 def calibration_of(given: Any) -> CalibratedThreshold | None:
     if given is None or isinstance(given, CalibratedThreshold):
         return given

@@ -1,4 +1,4 @@
-"""This module shows a run as HTML, in a notebook and in the report of a folder that the library writes."""
+"""This module shows runs and reports as HTML, in a notebook and in the files that the library writes."""
 
 from typing import TYPE_CHECKING
 
@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oracle.core.imaging.overlays import data_url
 from oracle.core.mutations import described
+from oracle.core.reporting.document import Document
 from sightjury import figures
 
 if TYPE_CHECKING:
@@ -32,3 +33,7 @@ def run_as_html(run: "Run", *, as_page: bool = False) -> str:
         cards=cards,
         plots={title: data_url(plot._repr_png_(), "image/png") for title, plot in plots.items()},
     )
+
+
+def document_as_html(document: Document, *, as_page: bool = False) -> str:
+    return _templates.get_template("document.html").render(document=document.for_a_page(), as_page=as_page)

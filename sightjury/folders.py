@@ -34,3 +34,9 @@ def require_safe_out(out: Path, *inputs: Path) -> None:
     if taken and not (out / "run.json").exists():
         raise InputError(f"{out / taken[0]} exists and is not from an earlier run. Choose another folder.")
     require_writable(*(out / name for name in ("run.json", "pairs.csv", "report.html")))
+
+
+def require_weights_file(path: Path) -> None:
+    if path.suffix != ".safetensors":
+        raise InputError(f"A file of weights must end in .safetensors, which {path.name} does not.")
+    require_writable(path)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
+from oracle.core.paired import Change
 from oracle.core.runs.strength import StrengthCurve
 from oracle.core.runs.summary import PairFindings
 
@@ -62,6 +63,15 @@ def strength_frame(curves: Sequence[StrengthCurve]) -> pd.DataFrame:
         for band in curve.bands
     ]
     return pd.DataFrame(rows, columns=["mutation", "weakest", "strongest", "pairs", *rates(*[Estimate(None)] * 2)])
+
+
+def changes_frame(changes: Mapping[Any, Change], *index: str) -> pd.DataFrame:
+    rows = [
+        columns_of(before=each.before, after=each.after, difference=each.difference)
+        | {"p": nan if each.p is None else each.p}
+        for each in changes.values()
+    ]
+    return pd.DataFrame(rows, pd.Index(list(changes)).set_names(list(index)))
 
 
 def as_frame(given: Any) -> pd.DataFrame:

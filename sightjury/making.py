@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from sightjury.subjects import Subject
 
 FIRST_REPORT_SECONDS, LEAST_SECONDS_BETWEEN_REPORTS = 3.0, 10.0
 WORK_FOR_A_REPORT = 30  # the time between two reports, over the time that one takes
+DETAILS_KEPT = 4_096  # more than the images whose pairs are being made at once
 
 
 def make_run(
@@ -70,7 +72,15 @@ def _describe(subject: Subject, runner: Runner, settings: RunSettings, digests: 
     sources = cutoff_sources(len(subject.images.entries), settings)
     facts = _warned(subject, runner.facts, runner.check_own_mutations(sources, subject.read))
     check, cutoff = subject.check_labels(runner), runner.cutoff(sources, subject.read)
-    return RunDescription(subject.spec.title, settings, facts, cutoff=cutoff, label_check=check, digests=digests)
+    return RunDescription(
+        subject.spec.title,
+        settings,
+        facts,
+        cutoff=cutoff,
+        label_check=check,
+        digests=digests,
+        provenance=runner.provenance(digests["images"]),
+    )
 
 
 def _warned(subject: Subject, facts: RunFacts, warnings: Sequence[str]) -> RunFacts:
@@ -106,13 +116,17 @@ class _Work:
 
     def make_pairs(self, total: int) -> None:
         subject, settings, entries = self.subject, self.description.settings, self.subject.images.entries
+        describe = self.runner.details(entry.label for entry in entries)
+        details_of = lru_cache(DETAILS_KEPT)(
+            lambda at: describe(subject.read(at), entries[at].label, entries[at].columns)
+        )
         report_at = time.monotonic() + FIRST_REPORT_SECONDS
         with subject.feedback.progress("Making pairs") as progress:
             for tasks in plan_rounds(len(entries), settings):
                 left = remaining_tasks(tasks, self.made)
                 for pair in self.runner.pairs(left, subject.read, self.description.cutoff):
                     entry = entries[pair.original.source]
-                    self.writer.add(StoredPair(pair, entry.name, entry.label))
+                    self.writer.add(StoredPair(pair, entry.name, entry.label, details_of(pair.original.source)))
                     self.count(pair)
                     progress(len(self.made), total)
                     if (started := time.monotonic()) > report_at:  # a killed process cannot write one at its end

@@ -1,6 +1,7 @@
 """This module defines the keyword arguments that all functions with a model share. Each is a command's flag too."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from inspect import signature
 from numbers import Integral
 from os import PathLike, fspath
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 from oracle.core.errors import InputError, require_choice
 from oracle.core.model_spec import ModelSpec, parse_channels, parse_class_names, parse_size, split_model_argument
 from oracle.core.precision import FULL
-from oracle.core.readers.tables import read_file
+from oracle.core.readers.tables import read_file, split_list
 from oracle.core.readers.text import decode
 from sightjury.feedback import Feedback
 
@@ -65,6 +66,20 @@ def path_of(name: Any) -> Path:
     return Path(name).expanduser()
 
 
+def names_of(given: Any) -> list[str]:
+    """Return names that were given as a list, or as text with commas between."""
+    return [] if given is None else split_list(given) if isinstance(given, str) else list(map(str, given))
+
+
+def named_file(given: Any) -> tuple[str, bytes]:
+    """Return the name and the content of a file, or of a table in memory."""
+    if is_path(given):
+        return str(given), read_file(path_of(given))
+    from sightjury.frames import as_csv, as_frame
+
+    return "The table", as_csv(as_frame(given))
+
+
 def spec_of(model: Any, options: Mapping[str, Any]) -> ModelSpec:
     """Return the spec of a named model. For a live one, the spec's name is only a title."""
     name, weights = split_model_argument(fspath(model)) if is_path(model) else (_title_of(model), None)
@@ -96,6 +111,15 @@ def device_of(options: Mapping[str, Any], feedback: Feedback) -> "torch.device":
     from oracle.engine.devices import pick_device
 
     return pick_device(str(options.get("device", "auto")), feedback.warn)
+
+
+@contextmanager
+def with_gradients() -> Iterator[None]:
+    """Switch gradients on, even where the caller has switched them off, and leave the caller's generator as it is."""
+    import torch
+
+    with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng(devices=()):
+        yield
 
 
 def explained_label(options: Mapping[str, Any]) -> str:

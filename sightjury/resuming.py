@@ -1,24 +1,24 @@
 """This module checks that a stopped run can go on with the same results, and finds the pairs that it has."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import decode_mask, decode_pixels
 from oracle.core.iou import iou
 from oracle.core.mutations import described
 from oracle.core.precision import FULL
+from oracle.core.provenance import digest_of
 from oracle.core.readers.image_set import ImageSet
 from oracle.core.readers.tables import csv_lines
 from oracle.core.runs.plan import ImageTask, plan_rounds
 from oracle.core.runs.records import PairRecord
 from oracle.core.runs.run_folder import COLUMNS, RunDescription, replace_file
 from oracle.core.runs.settings import RunSettings
+from oracle.engine.provenance import weights_digest
 from oracle.engine.runs.runner import Runner
 from sightjury.runs import Run
 from sightjury.subjects import Subject
@@ -32,15 +32,12 @@ MOST_COARSE_PROBABILITY = 0.05  # in 16 bits
 
 def digests_of(subject: Subject, mutated: ImageSet | None, styles: Mapping[str, bytes] | None) -> dict[str, str]:
     model = subject.classifier
-    tensors = (each.detach().cpu().reshape(-1) for each in (*model.network.parameters(), *model.network.buffers()))
-    weights = (each.contiguous().view(torch.uint8).numpy().data for each in tensors if not each.is_quantized)
-    file = subject.spec.weights if subject.spec.ending == ".onnx" else None
     return {
-        "images": _digest(_entries(subject.images)),
-        "mutated images": _digest(_entries(mutated)),
-        "styles": _digest(part for name, data in (styles or {}).items() for part in (repr(name).encode(), data)),
-        "weights": _digest([file.read_bytes()] if file else weights),
-        "preprocessing and classes": _digest([repr((model.preprocessing, model.scores, model.classes)).encode()]),
+        "images": subject.images.digest,
+        "mutated images": mutated.digest if mutated else digest_of([]),
+        "styles": digest_of(part for name, data in (styles or {}).items() for part in (repr(name).encode(), data)),
+        "weights": weights_digest(model),
+        "preprocessing and classes": digest_of([repr((model.preprocessing, model.scores, model.classes)).encode()]),
     }
 
 
@@ -109,14 +106,3 @@ def _is_whole(path: Path) -> bool:
             return file.read() == PNG_END
     except OSError:
         return False
-
-
-def _entries(images: ImageSet | None) -> Iterator[bytes]:
-    return (repr((each.name, each.digest, each.label)).encode() for each in (images.entries if images else ()))
-
-
-def _digest(parts: Iterable[bytes | memoryview]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()

@@ -2,11 +2,11 @@
 
 import shutil
 import weakref
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from oracle.core.audits.audit import Audit, PairRow
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.imaging.overlays import PairPictures
@@ -23,11 +23,11 @@ from oracle.core.runs.run_folder import (
     replace_file,
     whole_rows,
 )
-from oracle.core.runs.run_report import RunReport, report_on
+from oracle.core.runs.run_report import RunReport
 from oracle.core.runs.summary import Faithfulness, Outcome
 from sightjury.feedback import Feedback, in_python_words
 from sightjury.folders import require_safe_out
-from sightjury.options import PathName, path_of
+from sightjury.options import PathName, is_path, path_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +44,12 @@ def load_run(folder: PathName) -> "Run":
     return run
 
 
+def run_of(given: "Run | PathName") -> "Run":
+    if not isinstance(given, Run) and not is_path(given):
+        raise InputError(f"A run is what `audit` returns, or the folder of one, and not a {type(given).__name__}.")
+    return given if isinstance(given, Run) else Run(path_of(given))
+
+
 class Run:
     """A run holds the pairs of an audit and its findings. Each rate is an `Estimate`, with a `value` and a `ci`."""
 
@@ -56,11 +62,7 @@ class Run:
         table = whole_rows((folder / "pairs.csv").read_bytes(), about)
         # In these records, each image and mask is its file's path.
         self.records: list[StoredPair] = list(read_pairs(table, self._checked_path, about.settings.threshold))
-        outcomes, unfinished = [Outcome.of(each.pair) for each in self.records], about.lacking(len(self.records))
-        checks = about.controls, about.cutoff, about.label_check
-        self.report: RunReport = report_on(
-            about.model, about.settings, asdict(about.facts), outcomes, *checks, unfinished
-        )
+        self.report: RunReport = about.report([Outcome.of(each.pair) for each in self.records])
 
     @property
     def confirmed_defect_rate(self) -> Estimate:
@@ -167,6 +169,12 @@ class Run:
         if message := failure_message(self, confirmed=confirmed, hidden=hidden, label_changes=label_changes):
             raise AssertionError(message)
 
+    def export(self, path: PathName) -> Path:
+        """Write the report of `diagnose`, as the ending selects: .zip for everything, .pdf, .html, .tex and others."""
+        from sightjury.diagnosing import diagnose
+
+        return diagnose(self).export(path)
+
     def save(self, folder: PathName) -> Path:
         """Write the folder that the site imports, in place of any earlier run there, and return its path."""
         target = path_of(folder)
@@ -211,6 +219,11 @@ class Run:
         return [
             measures_of(each, model) | dict(zip(FILES, self.files_of(each.pair), strict=True)) for each in self.records
         ]
+
+    def as_audit(self, name: str) -> Audit:
+        pairs = {each.pair.number: each.pair for each in self.records}
+        rows = [PairRow.of(each, (each.pair.mask.decode(), each.pair.mutated_mask.decode())) for each in self.records]
+        return Audit(name, self.description, rows, lambda row: self.pictures_of(pairs[row.number]))
 
     def likeliest_defects(self) -> list[StoredPair]:
         def rank(stored: StoredPair) -> tuple[bool, bool, float]:

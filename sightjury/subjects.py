@@ -124,7 +124,7 @@ def classifier_for(model: Any, spec: ModelSpec, found: Opened) -> tuple["Classif
             f"It takes {framing.width} × {framing.height} images, so the tensors of {hint.width} × {hint.height} were "
             f"scaled and cropped like photographs. To keep them whole, set --size to {hint.height, hint.width}."
         )
-    return classifier, _with_class_names(found, classifier)
+    return classifier, with_class_names(found, classifier)
 
 
 def with_labels(images: ImageSet, labels: Sequence[str]) -> ImageSet:
@@ -135,7 +135,7 @@ def with_labels(images: ImageSet, labels: Sequence[str]) -> ImageSet:
     )
 
 
-def _with_class_names(found: Opened, classifier: "Classifier") -> ImageSet:
+def with_class_names(found: Opened, classifier: "Classifier") -> ImageSet:
     """Turn a Dataset's class numbers into its names, if the model has those names or none of its own."""
     from sightjury.labels import presence_of
 

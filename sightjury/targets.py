@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TABLE_NETWORKS, TRAINABLE, WHOLE_MODEL_ENDINGS, ModelSpec
 from oracle.core.readers.as_read import AsRead
-from oracle.core.readers.tables import read_file, split_list
-from oracle.core.robustness.features import Features, NamedFile, read_features
+from oracle.core.robustness.features import Features, read_features
 from oracle.core.robustness.groups import image_groups
 from sightjury.feedback import Feedback
-from sightjury.options import device_of, is_path, path_of, precision_of
+from sightjury.options import device_of, is_path, named_file, names_of, path_of, precision_of, with_gradients
 from sightjury.subjects import classifier_for, opened, with_labels
 
 if TYPE_CHECKING:
@@ -44,10 +43,10 @@ class TargetLoader:
         if self._is_table(data, labels):
             table = self._features(data, labels, groups)
             self.feedback.read(data if is_path(data) else "The table", table.as_read)
-            with _with_gradients():
+            with with_gradients():
                 yield self._table_target(table), table.as_read
             return
-        with opened(data, self.options, self.feedback, self.options["seed"]) as found, _with_gradients():
+        with opened(data, self.options, self.feedback, self.options["seed"]) as found, with_gradients():
             from oracle.engine.models.training import train
             from oracle.engine.robustness.targets import image_target
 
@@ -60,7 +59,7 @@ class TargetLoader:
             ) as spec:
                 classifier, images = classifier_for(self.model, spec, found)
             given = [each.label for each in images.entries]
-            yield image_target(classifier, self._device, names, given, read, grouping), images.as_read
+            yield image_target(classifier, self._device, names, given, read, grouping, images.digest), images.as_read
 
     def _is_table(self, data: Any, labels: Any) -> bool:
         if not is_path(data):
@@ -86,7 +85,7 @@ class TargetLoader:
         options = self.options
         named = {"label": labels, "group": options.get("group") or groups}
         arrays = {name: _texts(each) for name, each in named.items() if each is not None and not is_path(each)}
-        lists = {name: _names(options.get(name)) for name in ("fixed", "columns", "ignore")}
+        lists = {name: names_of(options.get(name)) for name in ("fixed", "columns", "ignore")}
         if arrays or not is_path(data):
             from sightjury.frames import as_csv, as_frame, has_titles
 
@@ -102,13 +101,13 @@ class TargetLoader:
                 lists["columns"] = lists["columns"] or chosen
             file = "The table", as_csv(frame.assign(**arrays))
         else:
-            file = _named_file(data)
+            file = named_file(data)
         ranges = options.get("ranges")
         return read_features(
             file,
             **{name: each if isinstance(each, str) else "" for name, each in named.items()},  # type: ignore[arg-type]
             **lists,  # type: ignore[arg-type]
-            ranges=None if ranges is None else _named_file(ranges),
+            ranges=None if ranges is None else named_file(ranges),
             encoding=options.get("encoding") or "",
             decimal=options.get("decimal") or ("" if is_path(data) else "point"),
         )
@@ -134,7 +133,7 @@ class TargetLoader:
                 raise InputError(f"There are {len(groups):,} groups for {len(names):,} images.")
             return [each or "(no group)" for each in _texts(groups)]
         column, encoding = (self.options.get(name) or "" for name in ("group", "encoding"))
-        found = image_groups(_named_file(groups), column, names, encoding, as_read := AsRead("a table of groups"))
+        found = image_groups(named_file(groups), column, names, encoding, as_read := AsRead("a table of groups"))
         self.feedback.read(groups, as_read)
         return found
 
@@ -161,27 +160,6 @@ class TargetLoader:
     @cached_property
     def _device(self) -> "torch.device":
         return device_of(self.options, self.feedback)
-
-
-@contextmanager
-def _with_gradients() -> Iterator[None]:
-    """Switch gradients on, even where the caller has switched them off, and leave the caller's generator as it is."""
-    import torch
-
-    with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng(devices=()):
-        yield
-
-
-def _named_file(given: Any) -> NamedFile:
-    if is_path(given):
-        return str(given), read_file(path_of(given))
-    from sightjury.frames import as_csv, as_frame
-
-    return "The table", as_csv(as_frame(given))
-
-
-def _names(given: Any) -> list[str]:
-    return [] if given is None else split_list(given) if isinstance(given, str) else list(map(str, given))
 
 
 def _texts(values: Any, multi_label: bool = False) -> list[str]:

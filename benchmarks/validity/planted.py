@@ -21,7 +21,7 @@ from oracle.engine.models.loading import load_classifier
 from oracle.engine.models.training import train
 from oracle.engine.tensors import to_tensor
 
-TESTED, MOST_TRAINED_ON = 300, 6_000
+TESTED, MOST_TRAINED_ON, SPARE = 300, 6_000, 2_000
 IMAGES_SEEN = {"lenet5": 45_000, "photo-cnn": 15_000}  # in all epochs together
 THRESHOLDS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
 MOST_FLAGGED, LEAST_FOLLOWING = 0.02, 0.9
@@ -35,9 +35,11 @@ class Task:
     labels: Sequence[int]
 
     @classmethod
-    def read(cls, path: Path, network: str) -> "Task":
+    def read(cls, path: Path, network: str, *, spare: bool = False) -> "Task":
+        """Read the images to test and train on or, if `spare`, up to SPARE others."""
         with open_images(path) as found:
-            chosen = np.random.default_rng(0).permutation(len(found.entries))[: TESTED + MOST_TRAINED_ON].tolist()
+            order, used = np.random.default_rng(0).permutation(len(found.entries)).tolist(), TESTED + MOST_TRAINED_ON
+            chosen = order[used : used + SPARE] if spare else order[:used]
             images = [IMAGE_NETWORK_DEFINITIONS[network].framing.frame(found.read_at(at)) for at in chosen]
             _, labels = np.unique([found.entries[at].label for at in chosen], return_inverse=True)
         return cls(path.name, network, images, labels.tolist())
@@ -57,10 +59,10 @@ def measure_planted(task: Task, names: Sequence[str], *, tuning: bool = False) -
     """Test a planted model and its twin on the same marked images. For `tuning`, also score other thresholds."""
     results: dict[str, Any] = {}
     for shortcut in (SHORTCUTS[name] for name in names):
-        files = as_files(_marked(task, shortcut, offset=0))
+        files = as_files(marked_tests(task, shortcut, offset=0))
         for role in ("planted", "twin"):
-            model = _trained(task, shortcut, honest=role == "twin")
-            found: dict[str, Any] = {"follows_mark": _follows_mark(model, task, shortcut)}
+            model = planted_model(task, shortcut, honest=role == "twin")
+            found: dict[str, Any] = {"follows_mark": follows_mark(model, task, shortcut)}
             for kind, explanation in EXPLANATIONS.items():
                 settings = RunSettings((shortcut.mutation,), explanation=explanation, strength=shortcut.strength)
                 is_swept = tuning and kind == "default"
@@ -88,18 +90,18 @@ def _sweep(pairs: Sequence[PairRecord]) -> dict[float, dict[str, Any]]:
     return {threshold: rates(pairs, threshold) for threshold in THRESHOLDS}
 
 
-def _marked(task: Task, shortcut: Shortcut, offset: int) -> list[Pixels]:
+def marked_tests(task: Task, shortcut: Shortcut, offset: int) -> list[Pixels]:
     classes, tested = max(task.labels) + 1, zip(task.images[:TESTED], task.labels, strict=False)
     return [shortcut.on(pixels, (label + offset) % classes) for pixels, label in tested]
 
 
-def _follows_mark(model: Classifier, task: Task, shortcut: Shortcut) -> float:
+def follows_mark(model: Classifier, task: Task, shortcut: Shortcut) -> float:
     """Return how often the model names the next class when an image has that one's mark. This needs no masks."""
-    predicted = model(to_tensor(_marked(task, shortcut, offset=1), CPU)).argmax(1).numpy()
+    predicted = model(to_tensor(marked_tests(task, shortcut, offset=1), CPU)).argmax(1).numpy()
     return float(np.mean(predicted == (np.array(task.labels[:TESTED]) + 1) % (max(task.labels) + 1)))
 
 
-def _trained(task: Task, shortcut: Shortcut, *, honest: bool) -> Classifier:
+def planted_model(task: Task, shortcut: Shortcut, *, honest: bool) -> Classifier:
     images, labels = training_set(shortcut, task.images[TESTED:], task.labels[TESTED:], 0, honest=honest)
     files, epochs = as_files(images), max(3, round(IMAGES_SEEN[task.network] / len(images)))
     names = [f"{label:02}" for label in labels]

@@ -29,6 +29,8 @@ decimal_option = click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where a column's 1,250 could be either."
 )
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Fixes every random draw.")
+# A script may give every command a seed, also one that draws nothing.
+unused_seed_option = click.option("--seed", type=int, hidden=True, expose_value=False)
 
 
 def print_json(result: Any) -> None:
@@ -75,7 +77,7 @@ def print_rows(rows: dict[str, object]) -> None:
 def print_table(table: "ReportTable") -> None:
     rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    click.echo()
+    click.echo(f"\n{printable(table.title)}")
     for row in rows:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
     click.echo(textwrap.fill(printable(table.notes), 100))

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,18 @@ from oracle.core.errors import InputError
 from sightjury.folders import require_writable
 
 if TYPE_CHECKING:
-    from studies.publishing.exports import Exporter
+    from oracle.core.publishing.exports import Exporter
+    from oracle.core.reporting.document import Document
     from studies.publishing.publication import Publication
 
 OUT: dict[str, Any] = {
     "type": click.Path(dir_okay=False, path_type=Path),
     "multiple": True,
-    "help": "By its ending: .zip (everything), .html, .pdf, .tex, .txt (methods), or .csv, .xlsx or .json (data).",
+    "help": "By its ending: .zip (everything), .html, .pdf, .tex, .txt (methods), .bib; .csv, .xlsx or .json (data).",
 }
+by_option = click.option(
+    "--by", multiple=True, help="Slice by class, by prediction, or by a column of the label table."
+)
 
 
 def use_templates() -> None:
@@ -31,41 +36,39 @@ def use_templates() -> None:
     django.setup()
 
 
-def require_exportable(paths: tuple[Path, ...]) -> None:
-    """Refuse a path that cannot be written, or whose ending selects no export."""
-    from studies.publishing.exports import USUAL
+def require_exportable(paths: tuple[Path, ...], runs: Sequence[Path] = (), inputs: Sequence[Path | None] = ()) -> None:
+    """Refuse a path that cannot be written, whose ending selects no export, or that is an input or a run's own file."""
+    from oracle.core.publishing.exports import usual_file
 
+    kept = [*filter(None, inputs), *(run / name for run in runs for name in ("pairs.csv", "run.json"))]
     for path in paths:
-        if path.suffix.lower().removeprefix(".") not in USUAL:
-            raise InputError(f"{path} has to end in one of: {', '.join(f'.{each}' for each in USUAL)}.")
+        usual_file(path)
+        if any(path.resolve() == each.resolve() for each in kept):
+            raise InputError(f"That would overwrite {path}. Write to another name.")
     require_writable(*paths)
 
 
-def write_export(exporter: "Exporter", path: Path) -> None:
-    """Write the export that the path's extension selects. An existing file is replaced only by a complete one."""
-    from studies.publishing.exports import USUAL
+def write_export(exporter: "Exporter[Any]", path: Path) -> None:
+    use_templates()
+    from oracle.platform.documents import as_html
 
-    ending = path.suffix.lower().removeprefix(".")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(exporter.export(USUAL[ending]))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    exporter.write(path, as_html)
+
+
+def print_document(document: "Document", tables: Container[str]) -> None:
+    """Print a document's finding and the named tables."""
+    click.echo(textwrap.fill(printable(document.finding), 100))
+    for table in document.tables:
+        if table.name in tables:
+            print_table(table)
 
 
 def print_report(publication: "Publication", *, as_json: bool, **more_json: object) -> None:
-    from studies.publishing.prose import SIMULATED_NOTICE
+    from oracle.core.reporting.document import SIMULATED_NOTICE
 
-    document = publication.document
-    if document.simulated:
+    if publication.document.simulated:
         warn(SIMULATED_NOTICE)
     if as_json:
         print_json(publication.numbers() | more_json)
-        return
-    click.echo(textwrap.fill(printable(document.finding), 100))
-    for table in document.tables:
-        if table.name in ("thresholds", "agreement", "comparison", "detection", "sensitivity"):
-            print_table(table)
+    else:
+        print_document(publication.document, ("thresholds", "agreement", "comparison", "detection", "sensitivity"))

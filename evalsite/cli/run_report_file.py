@@ -1,29 +1,30 @@
 """This module writes a run folder's self-contained HTML report, with the run page's templates but no database."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from django.template.loader import render_to_string
 
 from evalsite.cli.publishing import use_templates
+from oracle.core.audits.comparison import compare_audits
 from oracle.core.errors import InputError
 from oracle.core.mutations import described
-from oracle.core.runs.comparison import PairKey, compare, keyed
 from oracle.core.runs.run_folder import StoredPair, replace_file
-from oracle.core.runs.summary import Outcome
+from sightjury.comparing import titles_of
+from sightjury.diagnosing import diagnose
 from sightjury.runs import Run
 
 SHOWN_LOWEST, SHOWN_OTHERS = 48, 48
-Compared = tuple[str, dict[PairKey, Outcome]]
 
 
-def load_for_comparison(folder: Path) -> Compared:
+def load_for_comparison(folder: Path) -> Run:
     if not (folder / "run.json").exists():
         raise InputError(f"{folder} is not the --out folder of an earlier run.")
-    return _compared(Run(folder))
+    return Run(folder)
 
 
-def write(run: Run, others: Sequence[Compared]) -> None:
+def write(run: Run, earlier: Sequence[Run], warn: Callable[[str], None]) -> None:
     use_templates()
     context = {
         "report": run.report,
@@ -31,14 +32,31 @@ def write(run: Run, others: Sequence[Compared]) -> None:
         "calibration": run.report.settings.calibration,
         "skipped": run.as_json()["skipped"],
         "cards": [_card(run, stored) for stored in _sample(run)],
-        "comparison": compare([_compared(run), *others], run.threshold) if others else None,
     }
+    if run.complete and run.records:
+        context |= _diagnosis(run) | (_comparison([*earlier, run], warn) if earlier else {})
     replace_file(run.folder / "report.html", render_to_string("runs/report_file.html", context).encode())
 
 
-def _compared(run: Run) -> Compared:
-    pairs = ((each.source, each.pair.parameters, Outcome.of(each.pair)) for each in run.records)
-    return f"{run.description.model} ({run.folder.name})", keyed(pairs)
+def _diagnosis(run: Run) -> dict[str, object]:
+    """Return the sections on where the run fails, if it has confirmed defects to group."""
+    if not run.report.summary.overall.confirmed_defects:
+        return {}
+    document = diagnose(run).document
+    sections = [each for each in document.sections if each.name in ("moves", "standouts")]
+    return {"diagnosis": replace(document, sections=sections).for_a_page()}
+
+
+def _comparison(runs: Sequence[Run], warn: Callable[[str], None]) -> dict[str, object]:
+    try:
+        audits = [run.as_audit(name) for run, name in zip(runs, titles_of(runs), strict=True)]
+        for at, run in enumerate(runs[:-1]):
+            if run.folder.resolve() == runs[-1].folder.resolve():  # its pictures have been replaced
+                audits[at] = replace(audits[at], pictures=None)
+        return {"comparison": compare_audits(audits).publication.document.for_a_page()}
+    except InputError as error:  # the run itself is sound, and is kept
+        warn(str(error))
+        return {"refusal": str(error)}
 
 
 def _sample(run: Run) -> list[StoredPair]:

@@ -8,6 +8,7 @@ import torch
 from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.imaging.images import Mask, Pixels
 from oracle.core.numeric import Codes, Values
+from oracle.core.provenance import Provenance
 from oracle.core.readers.classes import split
 from oracle.core.workbench.attacking import Look
 from oracle.core.workbench.features import Images, with_changes
@@ -17,6 +18,7 @@ from oracle.engine.batching import Batcher
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.training import seed_of_split
 from oracle.engine.precision import full_precision
+from oracle.engine.provenance import provenance_of
 from oracle.engine.tensors import to_tensor
 
 
@@ -29,6 +31,9 @@ class NetworkVictim:
         self.classes = [classifier.class_name(label) for label in range(count)]
         self.aliases = classifier.aliases
         self._batcher = Batcher.fitting(classifier, self._explainer.fill)
+
+    def provenance(self, data: str) -> Provenance:
+        return provenance_of(self._classifier, self._device, data)
 
     def held_out(self, labels: Sequence[str]) -> list[int] | None:
         """Return the held-out images' positions, or None unless the network was trained or hardened on this set."""

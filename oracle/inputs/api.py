@@ -15,7 +15,6 @@ from oracle.models import Dataset, FeatureTable, SourceImage, StoredModel
 from oracle.platform.api.base import FILE, NamedResource, with_jobs
 from oracle.platform.api.schema import a_file, takes
 from oracle.platform.api.uploads import UploadSerializer, read_again_with
-from oracle.robustness.downloads import result_file
 
 
 class ImageSetSerializer(UploadSerializer):
@@ -25,7 +24,7 @@ class ImageSetSerializer(UploadSerializer):
 
 class ImageSerializer(serializers.ModelSerializer[SourceImage]):
     class Meta:
-        model, fields = SourceImage, ("position", "name", "label")
+        model, fields = SourceImage, ("position", "name", "label", "columns")
 
 
 class TableSerializer(UploadSerializer):
@@ -48,6 +47,8 @@ class ModelSerializer(UploadSerializer):
             "table",
             "hardened_after",
             "hardening",
+            "repaired_after",
+            "repair",
         )
 
 
@@ -124,5 +125,5 @@ class Models(NamedResource):
     @a_file
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
-        """Download a hardened model's report.html, result.json, or one of its figures."""
-        return result_file(self.get_object(), name, ending)
+        """Download a file of a hardened or a repaired model's report, such as report.pdf, or one of its figures."""
+        return downloads.report_file(self.get_object(), name, ending)

@@ -9,8 +9,9 @@ from django.contrib.auth.models import User
 from django.core.files import File
 
 from oracle.core.imaging.images import thumbnail
-from oracle.core.readers.collection import collect
+from oracle.core.readers.collection import Entry, collect
 from oracle.core.readers.image_reading import ImageReading
+from oracle.core.readers.image_set import ImageSet
 from oracle.models import Dataset, SourceImage
 from oracle.platform import storage
 from oracle.platform.jobs import queue
@@ -34,6 +35,13 @@ def read_upload(lease: Lease) -> None:
         with errors_in_form_words():
             _store_images(dataset, uploads, lease)
     storage.delete_uploads(uploads)
+
+
+def image_set_of(dataset: Dataset) -> ImageSet:
+    entries = [
+        Entry(name, key.rpartition("/")[2], key, label) for name, label, key in zip(*dataset.sources(), strict=True)
+    ]
+    return ImageSet(entries, [], lambda entry: storage.read(entry.location))
 
 
 def preview_of(image: SourceImage) -> bytes:
@@ -82,7 +90,14 @@ def _store_images(dataset: Dataset, uploads: list[storage.Upload], lease: Lease)
         lost = [each for each in skipped if each["name"].removeprefix("The labels of ") not in sources]
         storage.save(dataset.manifest, json.dumps({"files": files, "skipped": lost}).encode())
     images = [
-        SourceImage(dataset=dataset, position=position, name=entry.name, label=entry.label, file=entry.location)
+        SourceImage(
+            dataset=dataset,
+            position=position,
+            name=entry.name,
+            label=entry.label,
+            file=entry.location,
+            columns=entry.columns,
+        )
         for position, entry in enumerate(found.entries)
     ]
     outdated = set(dataset.images.values_list("file", flat=True)) - sizes.keys() - stored

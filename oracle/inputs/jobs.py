@@ -28,7 +28,7 @@ def check_model(lease: Lease) -> None:
         for upload in uploads:  # there is none when the weights are read again
             storage.copy(upload["key"], model.weights)
         with errors_in_form_words():
-            _check_and_save(model, lease)
+            check_and_save(model, lease)
     storage.delete_uploads(uploads)
 
 
@@ -49,10 +49,10 @@ def store_trained(model: StoredModel, trained: Trained, lease: Lease) -> None:
     storage.save(model.weights, trained.weights)
     model.classes = list(trained.classes)
     model.training |= trained.as_json()
-    _check_and_save(model, lease)
+    check_and_save(model, lease)
 
 
-def _check_and_save(model: StoredModel, lease: Lease) -> None:
+def check_and_save(model: StoredModel, lease: Lease) -> None:
     """Save the model. An image model is loaded first, which checks its weights and finds its preprocessing."""
     if not model.table_id:
         classifier = load_stored(model)

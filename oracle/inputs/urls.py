@@ -3,7 +3,7 @@ from oracle.inputs.forms.uploads import ImageReadingForm, TableReadingForm
 from oracle.inputs.views import image_sets, models, tables
 from oracle.models import Dataset, FeatureTable, SourceImage, StoredModel
 from oracle.platform.reading_views import correct_reading
-from oracle.platform.routes import for_members, for_researchers
+from oracle.platform.routes import FILE, for_members, for_researchers
 
 urlpatterns = [
     for_members("images/", image_sets.index, "datasets"),
@@ -19,6 +19,7 @@ urlpatterns = [
     for_researchers("models/train/", models.train, "model-train"),
     for_members("models/<int:pk>/", models.detail, "model", StoredModel),
     for_members("models/<int:pk>/weights/", models.weights, "model-weights", StoredModel),
+    for_members(f"models/<int:pk>/{FILE}", models.report_file, "hardening-file", StoredModel),
     for_researchers("models/<int:pk>/delete/", models.delete, "model-delete", StoredModel),
     for_researchers(
         "models/<int:pk>/reading/",

@@ -6,6 +6,7 @@ from typing import ClassVar
 from django.db import models
 from django.urls import reverse
 
+from oracle.core.provenance import images_digest
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 from oracle.models.uploads import Uploaded
@@ -44,6 +45,11 @@ class Dataset(Uploaded):
         """Return the images' names, labels and storage keys, as three tuples in order of position."""
         return tuple(zip(*self.images.values_list("name", "label", "file"), strict=True))
 
+    def digest(self) -> str:
+        """Return the hash of the images and labels. An image's storage key ends in its file's own hash."""
+        rows = self.images.values_list("name", "file", "label")
+        return images_digest((name, key.rpartition("/")[2], label) for name, key, label in rows.iterator())
+
 
 class SourceImage(models.Model):
     project_path = "dataset__project"
@@ -53,6 +59,7 @@ class SourceImage(models.Model):
     name = models.TextField()
     label = models.TextField(blank=True)
     file = models.CharField(max_length=200)  # the storage key of the file, unchanged since its upload
+    columns = JSONText(default=dict)  # what the label table's other columns say of it
 
     class Meta:
         ordering = ["position"]

@@ -36,6 +36,9 @@ class Run(Named):
     stored_cutoff = JSONText(null=True)  # a Cutoff, as a dict; null until the control has run
     stored_label_check = JSONText(null=True)  # a LabelCheck, as a dict; null where the images have no labels
     stored_unfinished = JSONText(null=True)  # an Unfinished, as a dict, for an imported run that had been stopped
+    stored_provenance = JSONText(null=True)  # a Provenance, as a dict; null until the model is loaded
+    annotation_job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="annotated_run")
+    annotations = JSONText(default=dict)  # how its objects and its extra columns were read: an AsRead for each
 
     notice = ""  # how its settings were read, for whoever has just started it; this is not stored
 
@@ -44,6 +47,9 @@ class Run(Named):
 
     def stored_files(self) -> Iterable[str]:
         return [*self.originals.values_list("image", flat=True), *self.pairs.values_list("image", flat=True)]
+
+    def job_ids(self) -> list[int]:
+        return list(filter(None, [self.job_id, self.annotation_job_id]))
 
     @cached_property
     def settings(self) -> RunSettings:
@@ -73,6 +79,8 @@ class Original(models.Model):
     label_name = models.TextField()
     confidence = models.FloatField()
     image = models.CharField(max_length=200)
+    details = JSONText(null=True)  # ImageDetails, as a dict
+    object_mask = models.BinaryField(null=True)  # where the object lies, as a one-bit PNG
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "source"], name="one_original_for_a_source")]
@@ -119,6 +127,7 @@ class Pair(models.Model):
     mask = models.BinaryField()
     mutated_mask = models.BinaryField()
     drawn_mask = models.BinaryField(null=True)
+    on_object = JSONText(null=True)  # an OnObject, as a list; null where the object is not known
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_pair_with_a_number")]

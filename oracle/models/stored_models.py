@@ -35,6 +35,8 @@ class StoredModel(Uploaded):
     table = models.ForeignKey(FeatureTable, models.PROTECT, null=True, related_name="trained_models")
     hardened_after = models.ForeignKey("oracle.Evaluation", models.PROTECT, null=True, related_name="hardened_models")
     hardening = models.TextField(blank=True)  # the comparison with the old model, as JSON
+    repaired_after = models.ForeignKey("oracle.Run", models.PROTECT, null=True, related_name="repaired_models")
+    repair = JSONText(null=True)  # the numbers of a repair's report; `repair_file` holds what they come from
 
     class Meta(Uploaded.Meta):
         verbose_name = "model"
@@ -45,6 +47,10 @@ class StoredModel(Uploaded):
     @property
     def weights(self) -> str:
         return f"{self.folder}/weights"
+
+    @property
+    def repair_file(self) -> str:
+        return f"{self.folder}/repair.json"
 
     @property
     def is_black_box(self) -> bool:
@@ -66,4 +72,4 @@ class StoredModel(Uploaded):
         return self.job.kind == "model-check"
 
     def stored_files(self) -> Iterable[str]:
-        return [self.weights] if self.job.is_done else []
+        return [self.weights, *([self.repair_file] if self.repair else [])] if self.job.is_done else []

@@ -23,6 +23,9 @@ UPLOAD_LIMITS = {"data-most-bytes": MAX_UPLOAD_BYTES, "data-most-files": MAX_UPL
 class ManyFilesInput(forms.FileInput):
     allow_multiple_selected = True
 
+    def __init__(self) -> None:
+        super().__init__(dict(UPLOAD_LIMITS))  # a copy, since the widget adds to it
+
 
 class ManyFilesField(forms.FileField):
     def clean(self, data: Any, initial: Any = None) -> "list[UploadedFile[bytes]]":

@@ -10,7 +10,7 @@ from oracle.engine.models.loading import load_classifier
 from oracle.engine.models.tables import load_table_model
 from oracle.engine.robustness.evaluation import evaluate
 from oracle.engine.robustness.hardening import harden
-from oracle.engine.robustness.targets import Progress, Target, image_target, table_target
+from oracle.engine.robustness.targets import Target, image_target, table_target
 from oracle.inputs.feature_tables import features_of
 from oracle.inputs.jobs import load_stored, store_trained
 from oracle.models import Dataset, Evaluation, StoredModel
@@ -22,7 +22,7 @@ from oracle.robustness.evaluations import store_result
 def evaluate_model(lease: Lease) -> None:
     evaluation = Evaluation.objects.get(job=lease.job)
     found = evaluate(
-        _target(evaluation, lease), evaluation.settings, _progress(lease), lambda warning: None, **_about(evaluation)
+        _target(evaluation, lease), evaluation.settings, lease.stages(), lambda warning: None, **_about(evaluation)
     )
     store_result(evaluation, found.result, found.trial, found.pairs, lease)
 
@@ -35,7 +35,7 @@ def harden_model(lease: Lease) -> None:
             target,
             asked["groups"],
             evaluation.settings,
-            _progress(lease),
+            lease.stages(),
             epochs=asked["epochs"],
             fresh=asked["fresh"],
             **_about(evaluation),
@@ -51,22 +51,13 @@ def _target(evaluation: Evaluation, lease: Lease) -> Target:
         features = features_of(evaluation.table)
         with storage.local_copy(stored.weights, stored.file_name) as path:
             return table_target(load_table_model(ModelSpec(weights=path), features), device, features)
-    names, labels, files = Dataset.objects.get(pk=evaluation.dataset_id or 0).sources()
+    dataset = Dataset.objects.get(pk=evaluation.dataset_id or 0)
+    names, labels, files = dataset.sources()
     model = load_stored(stored) if stored else load_classifier(ModelSpec(evaluation.model))
-    return image_target(model, device, names, labels, lambda at: storage.read(files[at]), evaluation.groups or None)
+    return image_target(
+        model, device, names, labels, lambda at: storage.read(files[at]), evaluation.groups or None, dataset.digest()
+    )
 
 
 def _about(evaluation: Evaluation) -> dict[str, str]:
     return {"model": evaluation.model, "data": str(evaluation.table or evaluation.dataset)}
-
-
-def _progress(lease: Lease) -> Progress:
-    announced = ""
-
-    def report(activity: str, done: int, total: int) -> None:
-        nonlocal announced
-        if activity != announced:
-            lease.announce(announced := activity)
-        lease.report(done, total)
-
-    return report

@@ -1,9 +1,8 @@
-from oracle.models import Evaluation, StoredModel
+from oracle.models import Evaluation
 from oracle.platform.routes import FILE, for_members, for_researchers
 from oracle.robustness import views
 
 urlpatterns = [
-    for_members(f"models/<int:pk>/{FILE}", views.hardening_file, "hardening-file", StoredModel),
     for_members("robustness/", views.index, "evaluations"),
     for_researchers("robustness/new/", views.create, "evaluation-new"),
     for_researchers("robustness/attacks/", views.upload_attacks, "attacks-new"),

@@ -1,6 +1,4 @@
-"""These pages start, show and delete evaluations, and serve the files of evaluations and hardened models."""
-
-from typing import Any
+"""These pages start, show and delete evaluations, and serve their files."""
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -44,15 +42,6 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def hardening_context(model: StoredModel) -> dict[str, Any]:
-    """Return the context for the hardening report on a model's page, or nothing if the model was not hardened."""
-    return (
-        {"document": cached_for_page(model.name + model.hardening, lambda: document_of(model)), "may_download": True}
-        if model.hardening
-        else {}
-    )
-
-
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_deletion(
         request, get_object_or_404(Evaluation, pk=pk), also_deleted="its results", then="evaluations"
@@ -61,7 +50,3 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
     return result_file(get_object_or_404(Evaluation, pk=pk), name, ending)
-
-
-def hardening_file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
-    return result_file(get_object_or_404(StoredModel, pk=pk), name, ending)

@@ -10,28 +10,47 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from oracle.core.errors import InputError
+from oracle.core.audits.comparison import Comparison
+from oracle.core.audits.diagnosis import Diagnosis
+from oracle.core.publishing.exports import Exporter
 from oracle.core.runs.run_report import RunReport
+from oracle.inputs.api import ModelSerializer
 from oracle.models import Pair, Run, SavedCalibration
-from oracle.platform.api.base import NamedResource, NamedSerializer, WorkedSerializer, with_jobs
+from oracle.platform.api.base import FILE, JobSerializer, NamedResource, NamedSerializer, WorkedSerializer, with_jobs
 from oracle.platform.api.forms import serializer_for
 from oracle.platform.api.schema import a_file, gives, takes
+from oracle.platform.documents import exported_file
 from oracle.runs import downloads
 from oracle.runs.confirmation import confirm_run
-from oracle.runs.findings import MOST_COMPARED, ComparedRuns, run_report, summarise_shared_pairs
+from oracle.runs.findings import run_report
 from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
 from oracle.runs.forms.gallery import GalleryForm
+from oracle.runs.forms.reports import AnnotationForm, RepairForm
 from oracle.runs.forms.runs import RunForm, RunImportForm
+from oracle.runs.reports import MOST_COMPARED, comparison_of, diagnosis_of
 
 
 class RunSerializer(WorkedSerializer):
     settings = serializers.JSONField(source="stored_settings")
+    provenance = serializers.JSONField(source="stored_provenance", read_only=True, allow_null=True)
+    annotation_job = JobSerializer(read_only=True, allow_null=True)
     notice = serializers.CharField(read_only=True, help_text="How the settings were read, in the reply to a new run.")
 
     class Meta:
         model, fields = (
             Run,
-            (*WorkedSerializer.Meta.fields, "dataset", "model", "stored_model", "settings", "facts", "notice"),
+            (
+                *WorkedSerializer.Meta.fields,
+                "dataset",
+                "model",
+                "stored_model",
+                "settings",
+                "facts",
+                "notice",
+                "provenance",
+                "annotation_job",
+                "annotations",
+            ),
         )
 
 
@@ -89,7 +108,22 @@ class PairDetailSerializer(PairSerializer):
         fields = (*PairSerializer.Meta.fields, "missing_concepts", "new_concepts", "hidden_images")
 
 
-class ComparisonQuery(serializers.Serializer[Any]):
+class SlicingQuery(serializers.Serializer[Any]):
+    by = serializers.ListField(
+        child=serializers.CharField(max_length=250),
+        required=False,
+        max_length=20,
+        help_text="`class`, `prediction`, or a column of the label table.",
+    )
+
+
+class ComparisonQuery(SlicingQuery):
+    threshold = serializers.FloatField(
+        required=False, min_value=0, max_value=1, help_text="The default is the first run's."
+    )
+    margin = serializers.FloatField(
+        required=False, min_value=0, max_value=1, help_text="The rise that `is_worse` tolerates."
+    )
     run = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=2**31), min_length=2, max_length=MOST_COMPARED
     )
@@ -110,7 +144,7 @@ class Runs(NamedResource):
     `reference` with no `recipe` means the `paper` recipe, and the reply's `notice` says so.
     """
 
-    queryset, serializer_class = with_jobs(Run), RunSerializer
+    queryset, serializer_class = with_jobs(Run).select_related("annotation_job"), RunSerializer
     filterset_fields = ("job__state", "dataset", "model")
 
     @takes(RunForm, RunSerializer)
@@ -128,14 +162,50 @@ class Runs(NamedResource):
         """Return the run's findings, as `sightjury oracle --json` prints them."""
         return Response(run_report(self.get_object()).as_json())
 
-    @gives(ComparedRuns, ComparisonQuery)
+    @gives(Diagnosis, SlicingQuery)
+    @action(detail=True)
+    def diagnosis(self, request: Request, pk: int) -> Response:
+        """Return where the run fails, as `sightjury diagnose --json` prints it."""
+        return Response(diagnosis_of(self.get_object(), **self.asked(SlicingQuery)).publication.numbers())
+
+    @a_file
+    @extend_schema(parameters=[SlicingQuery])
+    @action(detail=True, url_path=FILE)
+    def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
+        """Download report.zip, .pdf, .html or .json, tables.tex, methods.tex, references.bib, the data, or a figure."""
+        run, options = self.get_object(), self.asked(SlicingQuery)
+        return exported_file(lambda: diagnosis_of(run, **options), run.name, name, ending)
+
+    @takes(AnnotationForm, RunSerializer, 200)
+    @action(["post"], detail=True)
+    def annotate(self, request: Request, pk: int) -> Response:
+        """Add the objects' masks or boxes, or a table with more columns. Poll `annotation_job` until they are read."""
+        return self.saved(AnnotationForm, status=200, run=self.get_object())
+
+    @takes(RepairForm, ModelSerializer)
+    @action(["post"], detail=True)
+    def repair(self, request: Request, pk: int) -> Response:
+        """Repair a copy of the run's model. By default it tries this run's failing mutations on its images."""
+        return self.saved(RepairForm, ModelSerializer, run=self.get_object())
+
+    @gives(Comparison, ComparisonQuery)
     @action(detail=False)
     def compare(self, request: Request) -> Response:
-        """Compare several runs on the pairs that they share, at the first run's threshold."""
-        found = [get_object_or_404(Run, pk=pk) for pk in dict.fromkeys(self.asked(ComparisonQuery).get("run", ()))]
-        if len(found) < 2:
-            raise InputError("Name at least two runs, as in ?run=1&run=2.")
-        return Response(summarise_shared_pairs(found).as_json())
+        """Compare runs with the first, on the pairs that they share. Their masks must be made in the same way."""
+        return Response(self._comparison().publication.numbers())
+
+    @a_file
+    @extend_schema(parameters=[ComparisonQuery], operation_id="runs_compare_file")
+    @action(detail=False, url_path=f"compare/{FILE}", url_name="compare-file")
+    def comparison_file(self, request: Request, name: str, ending: str) -> HttpResponseBase:
+        """Download a comparison's file. It has those of a run, and changed-pairs.csv."""
+        exporter = self._comparison()
+        return exported_file(lambda: exporter, "comparison", name, ending)
+
+    def _comparison(self) -> Exporter[Comparison]:
+        options = self.asked(ComparisonQuery)
+        runs = [get_object_or_404(Run, pk=pk) for pk in dict.fromkeys(options.pop("run", ()))]
+        return comparison_of(runs, options.pop("threshold", runs[0].settings.threshold if runs else None), **options)
 
     @takes(ThresholdForm, RunSerializer, 200)
     @action(["post"], detail=True)

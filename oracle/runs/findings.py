@@ -1,41 +1,26 @@
 """This module reads a stored run's results."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
-from oracle.core.json_form import Inline, JsonResult
+from oracle.core.provenance import Provenance
 from oracle.core.readers.tables import csv_lines
-from oracle.core.runs.comparison import PairKey, RunComparison, compare, keyed
 from oracle.core.runs.plan import pair_count
 from oracle.core.runs.progress import Unfinished
 from oracle.core.runs.records import ControlRecord, Verdict
 from oracle.core.runs.run_folder import MEASURES, measures_of
 from oracle.core.runs.run_report import RunReport, report_on
-from oracle.core.runs.summary import Outcome, RunSummary
+from oracle.core.runs.summary import Outcome
 from oracle.models import Pair, Run
 from oracle.models.runs import VERDICT_FILTERS
 from oracle.runs.pair_store import stored_pairs
 
-MOST_COMPARED, CANDIDATES = 6, 10
+CANDIDATES = 10
 OUTCOME_COLUMNS = (
     *("original__source", "mutation", "original__label_name", "verdict"),
     *("iou", "hunted", "confirmed", "strength", "l0"),
 )
-
-
-@dataclass(frozen=True)
-class ComparedRun:
-    id: int
-    name: str
-    summary: Inline[RunSummary]
-
-
-@dataclass(frozen=True)
-class ComparedRuns(JsonResult):
-    shared_pairs: int
-    threshold: float
-    runs: list[ComparedRun]
 
 
 def outcomes_of(run: Run) -> list[Outcome]:
@@ -46,10 +31,11 @@ def run_report(run: Run) -> RunReport:
     controls = [ControlRecord(**record) for record in run.controls]
     outcomes = outcomes_of(run)
     checks = controls, run.cutoff, run.label_check
-    return report_on(run.model, run.settings, run.facts, outcomes, *checks, _unfinished(run, outcomes))
+    found = report_on(run.model, run.settings, run.facts, outcomes, *checks, unfinished_of(run, outcomes))
+    return replace(found, provenance=Provenance.from_json(run.stored_provenance))
 
 
-def _unfinished(run: Run, outcomes: Sequence[Outcome]) -> Unfinished | None:
+def unfinished_of(run: Run, outcomes: Sequence[Outcome]) -> Unfinished | None:
     if not run.dataset:
         return Unfinished(**run.stored_unfinished) if run.stored_unfinished else None
     if run.job.is_done:
@@ -64,23 +50,6 @@ def clearest_defect(runs: Sequence[Run]) -> Pair | None:
     confirmed = Pair.objects.filter(VERDICT_FILTERS["confirmed"][1], run__in=runs, hunted=False)
     lowest = confirmed.select_related("run").order_by("-run_id", "iou", "number")[:CANDIDATES]
     return max(lowest, key=lambda pair: (pair.run_id, pair.reliance.shift if pair.reliance else 0), default=None)
-
-
-def compare_runs(runs: Sequence[Run]) -> tuple[RunComparison, list[dict[PairKey, int]]]:
-    """Compare runs at the first one's threshold. Also return each run's pair ids, by pair key."""
-    outcomes, ids = [], []
-    for run in runs:
-        rows = list(run.pairs.order_by("number").values_list("pk", "original__name", "parameters", *OUTCOME_COLUMNS))
-        pairs = keyed((row[1], row[2], _outcome(*row[3:])) for row in rows)
-        outcomes.append((run.name, pairs))
-        ids.append(dict(zip(pairs, (row[0] for row in rows), strict=True)))
-    return compare(outcomes, runs[0].settings.threshold), ids
-
-
-def summarise_shared_pairs(runs: Sequence[Run]) -> ComparedRuns:
-    comparison, _ = compare_runs(runs)
-    compared = [ComparedRun(run.pk, *named) for run, named in zip(runs, comparison.summaries, strict=True)]
-    return ComparedRuns(len(comparison.shared), runs[0].settings.threshold, compared)
 
 
 def pairs_csv(run: Run) -> Iterator[str]:

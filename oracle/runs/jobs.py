@@ -1,26 +1,35 @@
-"""This module runs the chunks of an oracle run in a worker."""
+"""This module runs the chunks of an oracle run in a worker, and the repair of a run's model."""
 
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import cache
 
 from django.conf import settings
 
+from oracle.core.audits.repair import as_stored
+from oracle.core.errors import InputError
 from oracle.core.model_spec import ModelSpec
 from oracle.core.runs.plan import ImageTask, control_sources, cutoff_sources, remaining_tasks
 from oracle.core.runs.reliance import Cutoff
 from oracle.core.runs.run_folder import StoredPair
 from oracle.engine.devices import pick_device
+from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.loading import load_classifier
+from oracle.engine.models.weights import write_weights
+from oracle.engine.repair.auditing import Auditor
+from oracle.engine.repair.repairing import repair
 from oracle.engine.runs.runner import Runner
-from oracle.inputs.jobs import load_stored
-from oracle.models import Run, SourceImage
+from oracle.inputs.image_sets import image_set_of
+from oracle.inputs.jobs import check_and_save, load_stored
+from oracle.models import Dataset, Run, SourceImage, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
 from oracle.runs.confirmation import unasked_defects
 from oracle.runs.findings import outcomes_of
 from oracle.runs.pair_store import answer_columns, store_pairs, whole_record
+from oracle.runs.repairs import settings_in
 from oracle.runs.start import round_chunks, take_over_chunks, tasks_of
 
 STORE_EVERY_SECONDS = 1.0
@@ -41,6 +50,25 @@ def work_on_run(lease: Lease) -> None:
         unload()
 
 
+def repair_model(lease: Lease) -> None:
+    model, asked = StoredModel.objects.get(job=lease.job), lease.chunk.payload
+    run, clean = (
+        Run.objects.get(pk=model.repaired_after_id or 0),
+        Dataset.objects.filter(pk=asked["clean"] or 0).first(),
+    )
+    if asked["clean"] and not clean:
+        raise InputError("The set of clean images has been deleted.")
+    unload()
+    lease.announce("Loading the model")
+    images = image_set_of(Dataset.objects.get(pk=model.trained_on_id or 0))
+    auditor = Auditor(run.model, images, pick_device(settings.DEVICE), {}, lease.stages())
+    found = repair(_classifier_of(run), auditor, settings_in(asked["settings"]), image_set_of(clean) if clean else None)
+    storage.save(model.repair_file, as_stored(found.exporter))
+    storage.save(model.weights, write_weights(found.model))
+    model.repair, model.classes = found.exporter.publication.numbers(), list(found.model.classes)
+    check_and_save(model, lease)
+
+
 def unload() -> None:
     while _loaded:
         _loaded.popitem()[1].close()
@@ -53,13 +81,17 @@ def _make_pairs(run: Run, lease: Lease) -> None:
     tasks = _remaining_tasks(run, tasks_of(lease.chunk))
     images = _images(run, (task.source for task in tasks))
     cutoff = _cutoff_for(run, runner, lease)
+    describe = runner.details(
+        SourceImage.objects.filter(dataset=run.dataset_id).order_by().values_list("label", flat=True).distinct()
+    )
+    details_of = cache(lambda image: describe(storage.read(image.file), image.label, image.columns))
     lease.announce("Making pairs")
     done = lease.chunk.size - sum(len(task.pairs) for task in tasks)
     waiting: list[StoredPair] = []
     stored_at = time.monotonic()
     for pair in runner.pairs(tasks, lambda source: storage.read(images[source].file), cutoff):
         image = images[pair.original.source]
-        waiting.append(StoredPair(pair, image.name, image.label))
+        waiting.append(StoredPair(pair, image.name, image.label, details_of(image)))
         done += 1
         if done == lease.chunk.size or time.monotonic() - stored_at > STORE_EVERY_SECONDS:
             store_pairs(run, waiting, lease, done=done)
@@ -134,21 +166,27 @@ def _images(run: Run, sources: Iterable[int]) -> dict[int, SourceImage]:
     return {image.position: image for image in SourceImage.objects.filter(dataset=run.dataset_id, position__in=sources)}
 
 
+def _classifier_of(run: Run) -> Classifier:
+    return load_stored(run.stored_model) if run.stored_model else load_classifier(ModelSpec(run.model))
+
+
 def _runner_for(run: Run, lease: Lease) -> Runner:
     key = run.pk, run.created_at, run.settings.threshold  # the threshold may change while a run is cancelled
     if key not in _loaded:
         unload()
         lease.announce("Loading the model")
-        classifier = load_stored(run.stored_model) if run.stored_model else load_classifier(ModelSpec(run.model))
         styles = {image.name: storage.read(image.file) for image in run.styles.images.all()} if run.styles else None
-        _loaded[key] = Runner(classifier, run.settings, pick_device(settings.DEVICE), styles=styles)
+        _loaded[key] = Runner(_classifier_of(run), run.settings, pick_device(settings.DEVICE), styles=styles)
     run.settings.require_calibration_to_fit(_loaded[key].facts.method)
     if not run.facts:
         lease.announce("Checking the model against the labels")
         _, labels, files = run.dataset.sources() if run.dataset else ((), (), ())
         check = _loaded[key].check_labels(labels, lambda source: storage.read(files[source]))
+        provenance = _loaded[key].provenance(run.dataset.digest() if run.dataset else "").as_json()
         with lease.writing():
             Run.objects.filter(pk=run.pk).update(
-                facts=asdict(_loaded[key].facts), stored_label_check=check and check.as_json()
+                facts=asdict(_loaded[key].facts),
+                stored_label_check=check and check.as_json(),
+                stored_provenance=provenance,
             )
     return _loaded[key]

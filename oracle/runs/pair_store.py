@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
+from oracle.core.runs.details import ImageDetails
 from oracle.core.runs.records import OriginalRecord, PairRecord, Prediction, Verdict
 from oracle.core.runs.run_folder import StoredPair
 from oracle.models import Original, Pair, Run
@@ -29,9 +30,15 @@ def store_pairs(run: Run, found: Sequence[StoredPair], lease: Lease, **progress:
 
 def stored_pairs(run: Run) -> Iterator[StoredPair]:
     """Yield the run's pairs in order of number, without their images and masks."""
-    pairs = run.pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask").order_by("number")
+    pairs = (
+        run.pairs.select_related("original")
+        .defer("mask", "mutated_mask", "drawn_mask", "original__object_mask")
+        .order_by("number")
+    )
     for pair in pairs.iterator(2_000):
-        yield StoredPair(_record(pair), pair.original.name, pair.original.true_label)
+        yield StoredPair(
+            _record(pair), pair.original.name, pair.original.true_label, ImageDetails.from_json(pair.original.details)
+        )
 
 
 def whole_record(pair: Pair) -> PairRecord:
@@ -90,6 +97,7 @@ def _original_row(run: Run, found: StoredPair) -> Original:
         source=record.source,
         name=found.source,
         true_label=found.true_label,
+        details=found.details.as_json(),
         image=storage.save(f"{run.folder}/originals/{record.source}.png", record.image),
         **_columns(record.prediction),
     )

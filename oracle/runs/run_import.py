@@ -39,6 +39,7 @@ def import_run(*, name: str, archive: "File[bytes]", user: User | None) -> Run:
             stored_cutoff=description.cutoff and asdict(description.cutoff),
             stored_label_check=description.label_check and description.label_check.as_json(),
             stored_unfinished=description.unfinished and description.unfinished.as_json(),
+            stored_provenance=description.provenance.as_json(),
             created_by=user,
         )
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from oracle.core.estimate import in_digits
+from oracle.core.reporting.document import SIMULATED_BANNER
 from oracle.core.reporting.drawing import ACCENT, GRID, MARK, SOFT, THIRD, WIDTH
 from studies.analysis.calibration import SCORE_LEVELS, Calibration
 from studies.analysis.comparison import Comparison
@@ -16,7 +17,6 @@ from studies.analysis.detection import Detection
 from studies.analysis.report import AgreementBin, Findings
 from studies.analysis.scale import Scale
 
-SIMULATED_BANNER = "SIMULATED RATERS: no person gave these answers"
 MOST_ACROSS = 3  # panels in one row
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from oracle.core.estimate import Estimate, in_digits
+from oracle.core.estimate import in_digits
 from oracle.core.reporting.document import (
+    INTERVALS,
     Chart,
     Document,
     Form,
@@ -28,7 +29,6 @@ from studies.publishing import prose
 from studies.publishing.report_data import About
 
 MOST_RATERS, MOST_RATER_PAIRS, MOST_CATEGORIES = 500, 50, 100
-INTERVALS = "95% intervals are in brackets."
 RATER_COLUMNS = {
     "Agrees": "the share of others' answers on the same items that match",
     "Accuracy": "by Dawid-Skene",
@@ -63,20 +63,14 @@ def lay_out(about: About, report: Report) -> Document:
 
 
 def _headlines(about: About, report: Report) -> list[Headline]:
-    def of(title: str, estimate: Estimate, form: Form) -> Headline:
-        if estimate.value is None:
-            return Headline(title, "–", f"Undefined: {estimate.reason}.")
-        interval = f"95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])}." if estimate.ci else ""
-        return Headline(title, form(estimate.value), interval)
-
     agreement, calibration = report.overall.agreement, report.overall.calibration
-    found = [of("Fleiss' kappa", agreement.fleiss_kappa, lambda value: signed(value).lstrip("+"))]
+    found = [Headline.of("Fleiss' kappa", agreement.fleiss_kappa, lambda value: signed(value).lstrip("+"))]
     if calibration:
         name = "noticed" if "noticed" in about.levels else "same" if about.question == "same_object" else "different"
         title = f"{metric_title(about.metric)} for “{about.levels[name].lower()}”"
-        found.insert(0, of(title, calibration.thresholds[name], partial(in_digits, digits=2)))
+        found.insert(0, Headline.of(title, calibration.thresholds[name], partial(in_digits, digits=2)))
     else:
-        found.append(of("Raw agreement", agreement.raw_agreement, percent))
+        found.append(Headline.of("Raw agreement", agreement.raw_agreement, percent))
     found.append(Headline("Counted answers", f"{agreement.ratings:,}", f"On {counted(agreement.items, 'item{s}')}."))
     if report.raters:
         out = sum(not rater.counted for rater in report.raters)

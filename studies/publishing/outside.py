@@ -10,13 +10,14 @@ import numpy as np
 from oracle.core.errors import InputError
 from oracle.core.explanation import Explanation, choose_explanation
 from oracle.core.numeric import Values
+from oracle.core.publishing.report_data import DataTable
 from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.tables import column_key
 from studies.analysis.labels import category_scores
 from studies.analysis.ratings import Ratings
 from studies.analysis.ratings_file import MASK_COLUMNS, RatingsFile, Reading
 from studies.design.questions import QUESTIONS
-from studies.publishing.report_data import ANSWERS, About, DataTable, ReportData
+from studies.publishing.report_data import ANSWERS, About, RatingsData
 
 PLAIN_LEVELS = {"different": "Mostly No", "neutral": "Undecided", "same": "Mostly Yes"}
 ACCURACY_LEVELS = {"different": "12.5% right", "neutral": "50% right", "noticed": "75% right", "same": "87.5% right"}
@@ -88,7 +89,7 @@ def metrics_in(about: About, found: RatingsFile) -> list[str]:
     return [_exported(name) for name in numbers if name not in ("swapped", "weight")]
 
 
-def as_report_data(about: About, found: RatingsFile) -> ReportData:
+def as_report_data(about: About, found: RatingsFile) -> RatingsData:
     everyone, counted = found.everyone, found.ratings
     if everyone is None or counted is None:
         columns = {"item": "The row's number"} | dict.fromkeys(found.categories, "Ratings in this category")
@@ -96,7 +97,7 @@ def as_report_data(about: About, found: RatingsFile) -> ReportData:
         def count_rows() -> Iterator[Sequence[object]]:
             return ([row, *counts.tolist()] for row, counts in enumerate(found.counts, 1))
 
-        return ReportData(about, {ANSWERS: DataTable(columns, count_rows)})
+        return RatingsData(about, {ANSWERS: DataTable(columns, count_rows)})
     extras: dict[str, Sequence[object]] = {}
     taken = set()
     names = list(pseudonyms(everyone, simulated=found.simulated))
@@ -117,7 +118,7 @@ def as_report_data(about: About, found: RatingsFile) -> ReportData:
         for item, rater, label, is_counted, *more in zip(*own, *extras.values(), strict=True):
             yield everyone.item_names[item], names[rater], found.categories[label], is_counted, found.simulated, *more
 
-    return ReportData(about, {ANSWERS: DataTable(OWN_COLUMNS | dict.fromkeys(extras, "As in the file"), long_rows)})
+    return RatingsData(about, {ANSWERS: DataTable(OWN_COLUMNS | dict.fromkeys(extras, "As in the file"), long_rows)})
 
 
 def pseudonyms(ratings: Ratings, *, simulated: bool) -> dict[str, str]:

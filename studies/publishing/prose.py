@@ -1,16 +1,13 @@
 """This module writes a report's prose: the finding in plain words, the cautions and the methods paragraph."""
 
-from importlib.metadata import version
-
-from oracle.core.estimate import Estimate, in_digits
-from oracle.core.reporting.document import Form, p_value, percent, signed, three_places
+from oracle.core.reporting.document import SIMULATED_NOTICE, p_value, percent, signed, stated, three_places
+from oracle.core.reporting.sources import cite, made_with
 from oracle.core.reporting.words import counted
 from studies.analysis.calibration import SCORE_LEVELS
 from studies.analysis.report import Report
 from studies.analysis.scale import metric_title
 from studies.publishing.report_data import About
 
-SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
 # Raters who nearly always give one answer cause a caution only if they gave many, and the crowd's answers are mixed.
 ENOUGH_ANSWERS, ONE_NOTE, MIXED = 50, 0.98, 0.85
 
@@ -41,7 +38,7 @@ def finding(about: About, report: Report) -> str:
     detection = report.detection
     cut = detection.cuts.get("different") if detection else None
     if detection and cut and cut.precision.value is not None and cut.recall.value is not None:
-        recall, precision = (_stated(each, "{:.0%}".format) for each in (cut.recall, cut.precision))
+        recall, precision = (stated(each, "{:.0%}".format) for each in (cut.recall, cut.precision))
         start = "Weighted to stand for all the pairs in the runs, the" if detection.weighted else "The"
         sentences.append(
             f"{start} threshold for No finds {recall} of the pairs to which most raters said No, and "
@@ -76,8 +73,9 @@ def methods(about: About, report: Report) -> str:
     ]
     if agreement.ratings > agreement.items:
         sentences.append(
-            "Agreement is given as Fleiss' kappa, Krippendorff's alpha and Gwet's AC1, in Gwet's generalisation to "
-            "unequal numbers of raters, with 95% intervals that treat items as sampled."
+            f"Agreement is given as Fleiss' kappa {cite('fleiss1971')}, Krippendorff's alpha {cite('hayes2007')} and "
+            f"Gwet's AC1 {cite('gwet2008')}, in Gwet's generalisation to unequal numbers of raters, with 95% intervals "
+            "that treat items as sampled."
         )
     if calibration and calibration.curve:
         levels = ", ".join(signed(SCORE_LEVELS[name]) for name in calibration.thresholds)
@@ -86,7 +84,7 @@ def methods(about: About, report: Report) -> str:
             f"Answers were scored from −1 ({about.ends[0]}) to +1 ({about.ends[1]}), and the mean score was "
             f"fitted against {logarithm}{metric_title(about.metric)} by a "
             f"monotone spline on the logit scale. Thresholds are where the fit reaches {levels}. Their 95% intervals "
-            "come from a sandwich variance clustered by both items and raters."
+            f"come from a sandwich variance {cite('liang1986')} clustered by both items and raters."
         )
     if report.detection:
         is_weighted = report.detection.weighted
@@ -94,16 +92,10 @@ def methods(about: About, report: Report) -> str:
         sentences.append(f"Precision and recall are against the raters' majority{weights}.")
     if report.comparison:
         sentences.append(
-            "Conditions were compared by Zou and Donner's intervals, allowing for the items and raters that they "
-            "share, with Holm's correction."
+            f"Conditions were compared by Zou and Donner's intervals {cite('zou2008')}, allowing for the items and "
+            f"raters that they share, with Holm's correction {cite('holm1979')}."
         )
-    return " ".join(filter(None, [*sentences, f"The analysis was made with Sightjury {version('sightjury')}."]))
-
-
-def _stated(estimate: Estimate, form: Form = in_digits) -> str:
-    """Format an estimate for a sentence, with its 95% interval if it has one."""
-    interval = f" (95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])})" if estimate.ci else ""
-    return form(estimate.value or 0) + interval
+    return " ".join(filter(None, [*sentences, made_with()]))
 
 
 def _thresholds(about: About, report: Report) -> list[str]:
@@ -116,9 +108,9 @@ def _thresholds(about: About, report: Report) -> list[str]:
         if estimate.value is not None and (name != "neutral" or about.question == "accuracy"):
             side = "over" if (SCORE_LEVELS[name] > 0) == rising else "under"
             if about.question == "accuracy":
-                clauses.append(f"{about.levels[name]} at {metric} {_stated(estimate)}")
+                clauses.append(f"{about.levels[name]} at {metric} {stated(estimate)}")
             else:
-                clauses.append(f"“{about.levels[name].lower()}” where {metric} was {side} {_stated(estimate)}")
+                clauses.append(f"“{about.levels[name].lower()}” where {metric} was {side} {stated(estimate)}")
     if not clauses:
         return [f"No threshold of {metric} can be given: {next(iter(calibration.thresholds.values())).reason}."]
     start = f"{who} were " if about.question == "accuracy" else f"{who}' answers came to "
@@ -134,4 +126,4 @@ def _agreement(about: About, report: Report) -> str:
     same = f"Two {who} gave an item the same answer {percent(raw.value)} of the time."
     if kappa.value is None:
         return f"{same} Fleiss' kappa is undefined: {kappa.reason}."
-    return f"{same} Fleiss' kappa is {_stated(kappa, three_places)}, where 0 is chance and 1 is full agreement."
+    return f"{same} Fleiss' kappa is {stated(kappa, three_places)}, where 0 is chance and 1 is full agreement."

@@ -1,20 +1,21 @@
-"""A publication joins a report to its description, and renders it as JSON, PDF, HTML or a calibration."""
+"""A publication joins a report on ratings to its description, and gives its numbers, document and calibration."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
-from django.template.loader import render_to_string
-
-from oracle.core.json_form import Inline, Omittable, json_object
-from oracle.core.reporting.document import Document
+from oracle.core.errors import InputError
+from oracle.core.json_form import Inline, Omittable
+from oracle.core.provenance import Provenance, digest_of
+from oracle.core.publishing.exports import Exporter
+from oracle.core.publishing.publication import BasePublication
+from oracle.core.reporting.document import SIMULATED_NOTICE, Document
 from oracle.core.runs.calibration import FORMAT_VERSION, CalibratedThreshold
 from studies.analysis.report import Report
 from studies.publishing.document import lay_out
-from studies.publishing.prose import SIMULATED_NOTICE
-from studies.publishing.report_data import About, analyse
+from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, RatingsData, analyse
 
 
 @dataclass(frozen=True)
@@ -29,21 +30,33 @@ class _PublicationJson:
     question: str
     explanation: dict[str, str] | None
     finding: str
+    provenance: Provenance
+    run_provenance: dict[str, dict[str, str]]
     report: Inline[Report]
 
 
 @dataclass(frozen=True)
-class Publication:
+class Publication(BasePublication):
+    KIND, TABLES = "ratings", (ANSWERS, CHECKS, COMPARED)
+
     about: About
     report: Report
+    provenance: Provenance
 
     @classmethod
     def of(cls, about: About, tables: Mapping[str, bytes]) -> Self:
-        return cls(about, analyse(about, tables))
+        return cls(about, analyse(about, tables), Provenance.here(data=digest_of([tables[ANSWERS]])))
 
-    @cached_property
-    def document(self) -> Document:
-        return lay_out(self.about, self.report)
+    @classmethod
+    def from_archive(cls, about: dict[str, Any], tables: Mapping[str, bytes]) -> Self:
+        return cls.of(About(**about), tables)
+
+    def lay_out(self) -> Document:
+        document = lay_out(self.about, self.report)
+        facts = document.facts | self.provenance.facts()
+        for name, stored in self.about.runs.items():
+            facts |= Provenance.from_json(stored).facts(name)
+        return replace(document, facts=facts)
 
     def json_form(self) -> _PublicationJson:
         return _PublicationJson(
@@ -55,23 +68,21 @@ class Publication:
             question=self.about.question,
             explanation=self.about.explanation,
             finding=self.document.finding,
+            provenance=self.provenance,
+            run_provenance=self.about.runs,
             report=self.report,
         )
-
-    def numbers(self) -> dict[str, Any]:
-        return json_object(self)
-
-    def as_json(self) -> str:
-        return json.dumps(self.numbers(), indent=1, ensure_ascii=False, allow_nan=False)
 
     def calibration(self) -> CalibratedThreshold:
         """Return the report's threshold as a calibration. If it gives none, an InputError says why."""
         return CalibratedThreshold.from_json(self.numbers())
 
-    def as_pdf(self) -> bytes:
-        from studies.publishing.pdf import as_pdf  # imported late, to spare most web processes reportlab's memory
+    def more_files(self) -> dict[str, str]:
+        try:
+            return {"calibration.json": json.dumps(self.calibration().as_json(), indent=1)}
+        except InputError:
+            return {}
 
-        return as_pdf(self.document)
 
-    def as_html(self) -> str:
-        return render_to_string("platform/document_file.html", {"document": self.document.for_a_page()})
+def exporter_of(report_data: RatingsData) -> Exporter[Publication]:
+    return Exporter(report_data, Publication, partial(Publication.of, report_data.about))

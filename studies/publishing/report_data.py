@@ -1,20 +1,17 @@
-"""This module defines report data: the description and the tidy tables that a report is made from.
+"""This module defines the description of a report on ratings, and computes the report from its tables."""
 
-A report is always computed from the tables as they are written to CSV.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from oracle.core.errors import InputError
-from oracle.core.readers.tables import csv_lines, read_table
+from oracle.core.publishing.report_data import ReportData
+from oracle.core.readers.tables import read_table
 from studies.analysis.ratings_file import Reading, parse_ratings
 from studies.analysis.report import Condition, Report, make_report
 
 ANSWERS, CHECKS, COMPARED = "answers", "checks", "compared"
-LINES_AT_A_TIME = 500
 
 
 @dataclass(frozen=True)
@@ -37,43 +34,10 @@ class About:
     facts: dict[str, str] = field(default_factory=dict)
     methods: str = ""  # how the answers were collected
     warnings: Sequence[str] = ()
+    runs: dict[str, dict[str, str]] = field(default_factory=dict)  # the provenance of each run that pairs came from
 
 
-@dataclass(frozen=True)
-class DataTable:
-    columns: Mapping[str, str]  # each column's title and its entry in the codebook
-    rows: Callable[[], Iterable[Sequence[object]]]
-
-    def csv(self) -> Iterator[bytes]:
-        yield "".join(csv_lines([list(self.columns)])).encode()
-        yield from batched(csv_lines([_cell(value) for value in row] for row in self.rows()))
-
-
-@dataclass(frozen=True)
-class ReportData:
-    about: About
-    tables: dict[str, DataTable]
-    files: dict[str, str] = field(default_factory=dict)  # further texts for the archive
-
-    @property
-    def codebook(self) -> DataTable:
-        rows = [(name, *entry) for name, table in self.tables.items() for entry in table.columns.items()]
-        return DataTable(dict.fromkeys(("table", "column", "meaning"), ""), lambda: rows)
-
-    def written(self) -> dict[str, bytes]:
-        """Return the tables that a report is computed from, as CSV."""
-        return {name: b"".join(self.tables[name].csv()) for name in (ANSWERS, CHECKS, COMPARED) if name in self.tables}
-
-
-def batched(lines: Iterable[str]) -> Iterator[bytes]:
-    """Join lines into larger chunks of bytes. A server sends each chunk by itself, and a line at a time is slow."""
-    waiting: list[str] = []
-    for line in lines:
-        waiting.append(line)
-        if len(waiting) == LINES_AT_A_TIME:
-            yield "".join(waiting).encode()
-            waiting.clear()
-    yield "".join(waiting).encode()
+RatingsData = ReportData[About]
 
 
 def analyse(about: About, tables: Mapping[str, bytes]) -> Report:
@@ -116,7 +80,3 @@ def _check_scores(data: bytes) -> dict[str, tuple[int, int]]:
             so_far = scores.get(cells[rater], (0, 0))
             scores[cells[rater]] = so_far[0] + (cells[passed].lower() == "yes"), so_far[1] + 1
     return scores
-
-
-def _cell(value: object) -> object:
-    return ("yes" if value else "no") if isinstance(value, bool) else value

@@ -1,16 +1,16 @@
 """This module builds the report that a request asks for, as numbers, a file or a calibration, for pages and the API."""
 
-from django.http import Http404, HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
-from oracle.core.errors import InputError
+from oracle.core.publishing.exports import MEDIA_TYPES
 from oracle.models import SavedCalibration
+from oracle.platform.documents import exported_file, missing_as_404
 from oracle.platform.responses import account, asked_id, download
 from oracle.runs.calibrations import save_calibration
 from studies.models import RatingSet, Study
-from studies.publishing.exports import MEDIA_TYPES, Exporter
-from studies.publishing.publication import Publication
-from studies.publishing.report_data import ReportData
+from studies.publishing.publication import Publication, exporter_of
+from studies.publishing.report_data import RatingsData
 from studies.results import rating_sets, reports
 
 Reportable = Study | RatingSet
@@ -19,14 +19,11 @@ Reportable = Study | RatingSet
 def report_file(request: HttpRequest, subject: Reportable, name: str, ending: str) -> StreamingHttpResponse:
     if isinstance(subject, RatingSet) and subject.about and (name, ending) == ("rater-key", "csv"):
         return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
-    try:
+    with missing_as_404():
         report_data = requested_data(request, subject)
-        parts = Exporter(report_data).export(f"{name}.{ending}")
-    except InputError as error:
-        raise Http404(str(error)) from error
     is_unmarked = report_data.about.simulated and "simulated" not in subject.name.lower()
     title = f"simulated {subject.name}" if is_unmarked else subject.name
-    return download(parts, title, f"-{name}.{ending}", MEDIA_TYPES[ending])
+    return exported_file(lambda: exporter_of(report_data), title, name, ending)
 
 
 def saved_calibration(request: HttpRequest, subject: Reportable) -> SavedCalibration:
@@ -34,10 +31,10 @@ def saved_calibration(request: HttpRequest, subject: Reportable) -> SavedCalibra
 
 
 def publication_of(request: HttpRequest, subject: Reportable) -> Publication:
-    return Exporter(requested_data(request, subject)).publication
+    return exporter_of(requested_data(request, subject)).publication
 
 
-def requested_data(request: HttpRequest, subject: Reportable) -> ReportData:
+def requested_data(request: HttpRequest, subject: Reportable) -> RatingsData:
     """Return the report data for the query's `metric` and, for a study, the study named by `beside`."""
     metric, other = request.GET.get("metric", ""), asked_id(request, "beside")
     if isinstance(subject, RatingSet):

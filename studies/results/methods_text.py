@@ -1,7 +1,8 @@
 """This module writes a paper's paragraph on how a study's answers were collected, from the study's own settings."""
 
 from oracle.core.explanation import Explanation
-from oracle.core.reporting.words import counted
+from oracle.core.reporting.sources import cite, credited
+from oracle.core.reporting.words import counted, joined
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
 from studies.design.checks import ExclusionRule, Kind
@@ -28,21 +29,17 @@ def collection_methods(study: Study) -> str:
     return " ".join(filter(None, [*_sample(study), *_task(study), *_people(study)]))
 
 
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-
-
 def _sample(study: Study) -> list[str]:
     design, metric = study.design, metric_title(study.design.metric)
     models = list(study.items.order_by("model").values_list("model", flat=True).distinct()[:11])
     factors = {"model": "models", "family": "mutation families", "metric": f"{design.sample.bins} bins of {metric}"}
     factors["confirmed"] = "confirmed defects and other pairs"
     even = (
-        f"as evenly as they allowed over {_listed([factors[each] for each in design.sample.balance])}"
+        f"as evenly as they allowed over {joined([factors[each] for each in design.sample.balance])}"
         if design.sample.balance
         else "at random"
     )
-    origin = _listed(models) if 0 < len(models) <= 10 else "many models"
+    origin = joined(models) if 0 < len(models) <= 10 else "many models"
     masks = study.explanation if design.question.shows_decisions else None
     pairs, raters = counted(study.pairs, "pair{s}"), counted(design.task.raters_per_pair, "rater{s}")
     tally = tally_of(study)
@@ -50,10 +47,12 @@ def _sample(study: Study) -> list[str]:
     shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." if is_short else ""
     sentences = [
         f"We sampled {pairs} of an image and a mutation of it from the results for {origin}, {even}.",
-        f"Only pairs with these verdicts were eligible: {_listed(list(design.sample.verdicts))}."
+        f"Only pairs with these verdicts were eligible: {joined(list(design.sample.verdicts))}."
         if design.sample.verdicts
         else "",
-        f"Decision masks came from {Explanation(**masks)}." if masks else "",
+        f"Decision masks {cite('yuan2022')} came from {credited(str(Explanation(**masks)), masks['method'])}."
+        if masks
+        else "",
     ]
     if design.adaptive.enabled:
         plan = design.adaptive
@@ -73,7 +72,7 @@ def _task(study: Study) -> list[str]:
     shown = "the original and the mutated image"
     if design.question.shows_decisions:
         shown = f"the original and the two decisions, the mutated one drawn on the {task.drawn_on} image"
-    options = _listed([f"“{as_text(texts[f'answer_{each}'])}”" for each in design.question.responses])
+    options = joined([f"“{as_text(texts[f'answer_{each}'])}”" for each in design.question.responses])
     timing = ""
     if task.exposure_ms:
         timing = f" The pictures to compare were shown for {task.exposure_ms:,} ms after a fixation cross."
@@ -89,7 +88,7 @@ def _task(study: Study) -> list[str]:
         f"The answers were {options}.{timing}",
         practice if task.practice_trials else "",
         f"Each rated up to {counted(blocks, 'block{s}')} of {counted(size, 'pair{s}')}"
-        + (f", with hidden checks among them: {_listed(checks)}." if checks else "."),
+        + (f", with hidden checks among them: {joined(checks)}." if checks else "."),
     ]
 
 
@@ -120,7 +119,7 @@ def _people(study: Study) -> list[str]:
         f"again; it applied to {failed:,}."
     )
     return [
-        f"In all, {len(raters):,} {came}" + (f"; {_listed(lost)}." if lost else "."),
+        f"In all, {len(raters):,} {came}" + (f"; {joined(lost)}." if lost else "."),
         exclusions if rule.mark else "",
         f"Researchers decided otherwise for {overruled:,}, with reasons on record." if overruled else "",
     ]

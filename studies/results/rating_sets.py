@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.core.files import File
 
 from oracle.core.errors import InputError, require_choice
+from oracle.core.publishing.report_data import DataTable
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
@@ -16,7 +17,7 @@ from oracle.platform.rereading import errors_in_form_words, in_form_words, stora
 from studies.analysis.ratings_file import MASK_COLUMNS, Reading, parse_ratings
 from studies.models import RatingSet
 from studies.publishing import outside
-from studies.publishing.report_data import ANSWERS, About, DataTable, ReportData, analyse
+from studies.publishing.report_data import ANSWERS, About, RatingsData, analyse
 
 
 def create_rating_set(*, name: str, file: "File[bytes]", options: dict[str, Any], user: User | None) -> RatingSet:
@@ -39,7 +40,7 @@ def read_upload(lease: Lease) -> None:
             outside.describe(rating_set.name, found, reading, compare=compare, explanation=explanation), found
         )
         if compare:
-            analyse(report_data.about, report_data.written())  # refuses a column with three values at upload
+            analyse(report_data.about, report_data.written([ANSWERS]))  # refuses a column with three values at upload
     table = report_data.tables[ANSWERS]
     storage.save(f"{rating_set.folder}/rows.jsonl", "".join(json.dumps(row) + "\n" for row in table.rows()).encode())
     storage.save(f"{rating_set.folder}/key.csv", b"".join(outside.rater_key(found).csv()))
@@ -50,7 +51,7 @@ def read_upload(lease: Lease) -> None:
         rating_set.save()
 
 
-def report_data_of(rating_set: RatingSet, *, metric: str = "") -> ReportData:
+def report_data_of(rating_set: RatingSet, *, metric: str = "") -> RatingsData:
     if not rating_set.about:
         raise InputError("These ratings have not been read yet.")
     about = About(**rating_set.about)
@@ -61,7 +62,7 @@ def report_data_of(rating_set: RatingSet, *, metric: str = "") -> ReportData:
         with storage.open_stored(f"{rating_set.folder}/rows.jsonl") as file:
             yield from map(json.loads, file)
 
-    return ReportData(about, {ANSWERS: DataTable(dict(rating_set.columns), rows)})
+    return RatingsData(about, {ANSWERS: DataTable(dict(rating_set.columns), rows)})
 
 
 def rater_key(rating_set: RatingSet) -> bytes:

@@ -3,7 +3,7 @@
 from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.tables import column_key
 from studies.models import Study
-from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, ReportData
+from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, RatingsData
 from studies.rating import exclusion
 from studies.results.methods_text import collection_methods
 from studies.results.study_tables import (
@@ -36,10 +36,11 @@ def about_study(study: Study, metric: str = "", beside: Study | None = None) -> 
         needed=study.places.count(),
         facts=settings_in_words(study),
         methods=collection_methods(study),
+        runs={f"{run.name} (run {run.pk})": run.stored_provenance for run in study.runs if run.stored_provenance},
     )
 
 
-def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None) -> ReportData:
+def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None) -> RatingsData:
     """Return a study's report data. `beside` is another study to compare it with, such as its timed version."""
     exclusion.settle_absent_raters(study)
     tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
@@ -54,7 +55,7 @@ def report_data_of(study: Study, *, metric: str = "", beside: Study | None = Non
         if not counted_trials(beside).exists():
             raise InputError(f"{beside.name} has no counted answers yet, so there is nothing to compare.")
         tables[COMPARED] = answers_table(beside)
-    return ReportData(about_study(study, metric, beside), tables, {"design.yaml": as_file(study)})
+    return RatingsData(about_study(study, metric, beside), tables, {"design.yaml": as_file(study)})
 
 
 def is_comparable(study: Study, other: Study) -> bool:

@@ -8,10 +8,10 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 
+from oracle.core.publishing.report_data import DataTable
 from oracle.core.readers.tables import column_key
 from studies.design.checks import Kind
 from studies.models import Study, Trial
-from studies.publishing.report_data import DataTable
 from studies.results.tallies import counted_trials, raters_of
 from studies.setup.sources import RUN_COLUMNS
 

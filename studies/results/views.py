@@ -113,7 +113,7 @@ def _report_context(request: HttpRequest, subject: Reportable, metrics: list[str
     choices = {"metrics": {name: metric_title(name) for name in metrics}}
     try:
         report_data = requested_data(request, subject)
-        tables = report_data.written()
+        tables = report_data.written(Publication.TABLES)
         digest = hashlib.sha256(repr(report_data.about).encode())
         for table in tables.values():
             digest.update(table)

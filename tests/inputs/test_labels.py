@@ -139,7 +139,7 @@ def test_the_reading_names_the_source_the_columns_and_what_found_no_match(read):
     table = "file;Größe;breed\na.png;1;Löwe\nb.png;2;Bär\nz.png;3;Bär".encode("cp1252")
     found, as_read = read("a.png b.png c.png", {"l.csv": table}, label_column="breed")
     assert (found, as_read.encoding, as_read.labels_from) == ("Löwe Bär -", "cp1252", ["l.csv (column breed)"])
-    assert (as_read.unmatched_rows, as_read.unmatched_images, list(as_read.columns_left_out)) == (1, 1, ["Größe"])
+    assert (as_read.unmatched_rows, as_read.unmatched_images, as_read.columns_used["slices"]) == (1, 1, ["Größe"])
 
 
 @pytest.mark.parametrize(

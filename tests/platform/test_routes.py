@@ -32,6 +32,7 @@ ROUTES = {
     (None, ANY, ANY): "sign-out password projects api-docs api-schema api-projects-list",
     (None, R, R): "tokens api-tokens-list",
     (None, R, W): """home datasets models evaluations benches runs run-compare calibrations studies api-image-sets-list
+        run-compare-file api-runs-compare-file
         api-tables-list api-models-list api-models-train api-jobs-list api-runs-list api-runs-upload api-runs-compare
         api-calibrations-list api-evaluations-list api-evaluations-upload api-workbenches-list api-attacks-list
         api-experiments-list api-pair-sets-list api-pair-sets-from-attacks api-rating-sets-list api-studies-list""",
@@ -70,8 +71,9 @@ ROUTES = {
         R,
         W,
     ): """run run-table api-runs-detail api-runs-report api-runs-threshold api-runs-pairs api-runs-pair
-        api-runs-table api-runs-picture api-runs-confirm""",
-    ("run", W, W): "run-threshold run-confirm run-delete",
+        api-runs-table api-runs-picture api-runs-confirm run-report run-report-file api-runs-diagnosis api-runs-file
+        api-runs-annotate api-runs-repair""",
+    ("run", W, W): "run-threshold run-confirm run-delete run-repair",
     ("pair", R, W): "pair pair-picture",
     ("calibration", R, W): "calibration-file api-calibrations-detail api-calibrations-file",
     ("calibration", W, W): "calibration-delete",

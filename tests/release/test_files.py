@@ -43,7 +43,7 @@ def test_its_weights_and_calibration_file_give_the_pairs_of_its_run_folders(reco
     assert differences(old, new, values=False) == []
     # Another processor rounds differently, which moves a few pixels of a mask.
     assert [float(row["iou"] or 0) for row in new] == pytest.approx([float(row["iou"] or 0) for row in old], abs=0.05)
-    assert f"<strong>{len(old)} pairs</strong> that the runs share" in (tmp_path / folder / "report.html").read_text()
+    assert f"On {len(old)} shared pairs" in (tmp_path / folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize("folder", ["run", "calibrated-run"])

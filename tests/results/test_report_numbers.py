@@ -83,7 +83,7 @@ def test_a_report_warns_when_most_raters_are_out_and_one_that_is_left_always_say
     def cautions(rows):
         found = parse_ratings("r", table(rows, "item,rater,label,iou,counted"), Reading(metric="iou"), whole=True)
         dataset = outside.as_report_data(outside.describe("r", found, Reading(metric="iou")), found)
-        return " ".join(Publication.of(dataset.about, dataset.written()).document.cautions)
+        return " ".join(Publication.of(dataset.about, dataset.written(Publication.TABLES)).document.cautions)
 
     rows = rows_of(crowd(np.random.default_rng(0), np.linspace(0, 1, 600)))
     assert cautions([(*row, 1) for row in rows]) == ""
@@ -183,7 +183,7 @@ def test_any_answers_give_a_whole_report_with_no_nan(answers):
     found = parse_ratings("r", table(rows, "item,rater,label,iou,counted,side"), reading, whole=True)
     sides = len(set(found.ratings.groups["side"].codes))
     dataset = outside.as_report_data(outside.describe("r", found, reading, compare="side" if sides == 2 else ""), found)
-    publication = Publication.of(dataset.about, dataset.written())
+    publication = Publication.of(dataset.about, dataset.written(Publication.TABLES))
     assert json.loads(publication.as_json())["agreement"]["ratings"] == len(found.ratings)
     texts = [
         publication.document.finding,

@@ -74,8 +74,12 @@ def test_a_quota_stops_the_run_early(oracle):
 
 def test_the_report_sets_an_earlier_run_beside_this_one(oracle, tmp_path):
     oracle(out="first")
-    oracle("--compare", tmp_path / "first", "--recipe", "smooth")
-    assert "<strong>8 pairs</strong> that the runs share" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    for earlier in ("first", "out"):  # the second is the very run that this one replaces
+        oracle("--compare", tmp_path / earlier)
+        assert "On 8 shared pairs" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    result = oracle("--compare", tmp_path / "first", "--recipe", "smooth")
+    assert (result.exit_code, "made in different ways" in result.stderr) == (0, True)
+    assert "shared pairs" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

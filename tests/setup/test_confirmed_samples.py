@@ -48,11 +48,11 @@ def test_the_report_scores_the_confirmed_defects_against_the_raters(run):
     lifecycle.move(study, Study.State.OPEN)
     fill(study)  # these raters say No to the 20 pairs with the lowest IoUs
     data = report_data_of(study)
-    published = Publication.of(data.about, data.written())
+    published = Publication.of(data.about, data.written(Publication.TABLES))
     found = published.numbers()["detection"]["confirmed"]
     assert [found[key]["value"] for key in ("precision", "recall", "false_alarms")] == pytest.approx([1, 6 / 20, 0])
     assert published.numbers()["explanation"]["layers"] == "Stage2"
-    assert b",Stage2," in data.written()["answers"]
+    assert b",Stage2," in data.written(Publication.TABLES)["answers"]
 
 
 def test_the_paper_s_presets_and_version_1_files_keep_the_plain_display():

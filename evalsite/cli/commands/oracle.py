@@ -3,7 +3,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,9 +17,6 @@ from sightjury.auditing import audit
 from sightjury.choices import calibration_of
 from sightjury.gates import breaches
 from sightjury.runs import Run
-
-if TYPE_CHECKING:
-    from evalsite.cli.run_report_file import Compared
 
 PASSED_ON = (
     "mutations",
@@ -63,7 +60,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--quota", type=int, metavar="N", help="Stop once each set holds N pairs, or at --pairs.")
 @click.option("--bins", default="", help="The quota's sets, such as 0-0.2,0.8-1. [default: same and changed label]")
 @click.option("--controls", type=int, help="Images to check the masks on. [default: 8 to 100, by the run's size]")
-@click.option("--compare", type=FOLDER, multiple=True, help="An earlier --out to set beside this run in the report.")
+@click.option("--compare", type=FOLDER, multiple=True, help="An earlier --out to compare this run with in the report.")
 @click.option("--fail-above", type=SHARE, metavar="RATE", help="Exit with 1 if the hidden-defect rate is higher.")
 @click.option("--fail-confirmed-above", type=SHARE, metavar="RATE", help="The same for the confirmed defect rate.")
 def command(out: Path, resume: bool, compare: tuple[Path, ...], **options: Any) -> None:
@@ -94,14 +91,14 @@ def command(out: Path, resume: bool, compare: tuple[Path, ...], **options: Any) 
 class _Reporting(Terminal):
     """This feedback writes the report with the site's own templates."""
 
-    def __init__(self, others: Sequence["Compared"]) -> None:
+    def __init__(self, others: Sequence[Run]) -> None:
         super().__init__()
         self._others = others
 
     def write_report(self, run: Run) -> None:
         from evalsite.cli import run_report_file
 
-        run_report_file.write(run, self._others)
+        run_report_file.write(run, self._others, self.warn)
 
 
 def _require_a_rate(options: dict[str, Any]) -> None:

@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from evalsite.cli.output import json_option, print_json, warn
-from evalsite.cli.publishing import use_templates
 
 MOST_LISTED = 20
 
@@ -12,11 +11,14 @@ MOST_LISTED = 20
 @click.argument("archive", type=click.Path(path_type=Path))
 @json_option
 def command(archive: Path, as_json: bool) -> None:
-    """Recompute every number of an exported report from the answers in its archive. Exits with 1 if any differs."""
-    use_templates()
-    from studies.publishing.archive import recompute
+    """Recompute every number of an exported report from the tables in its archive. Exits with 1 if any differs."""
+    from oracle.core.audits.comparison import Comparison
+    from oracle.core.audits.diagnosis import Diagnosis
+    from oracle.core.audits.repair import Repair
+    from oracle.core.publishing.archive import recompute
+    from studies.publishing.publication import Publication
 
-    found = recompute(archive)
+    found = recompute(archive, [Publication, Diagnosis, Comparison, Repair])
     if as_json:
         checked = {"matches": not found.differences, "numbers": found.numbers, "differences": found.differences}
         print_json(checked | {"made_with": found.made_with, "report": found.publication.numbers()})

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from evalsite.cli.publishing import OUT, print_report, require_exportable, use_templates, write_export
+from evalsite.cli.publishing import OUT, print_report, require_exportable, write_export
 from evalsite.cli.ratings_options import load_ratings, mask_options, ratings_options
 from oracle.core.errors import InputError
 from sightjury.folders import require_writable
@@ -19,15 +19,16 @@ from sightjury.folders import require_writable
 @ratings_options
 def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool, **options: Any) -> None:
     """Make a full study report from a file of ratings. Raters get pseudonyms."""
-    use_templates()
     from studies.analysis.ratings_file import MASK_COLUMNS
     from studies.publishing import outside
-    from studies.publishing.exports import Exporter
+    from studies.publishing.publication import exporter_of
 
     file = options["file"]
-    if any(path.resolve() == file.resolve() for path in (*out, *filter(None, [key]))):
+    if key and key.resolve() == file.resolve():
         raise InputError(f"That would overwrite {file}. Write to another name.")
-    require_exportable(out)
+    if (file / "run.json").is_file():
+        raise InputError(f"{file} is a run, and not a file of ratings. `sightjury diagnose` writes a run's report.")
+    require_exportable(out, inputs=[file])
     require_writable(key)
     found, reading = load_ratings(options | {"by": [*options["by"], *filter(None, [compare])]}, whole=True)
     try:
@@ -35,7 +36,7 @@ def command(out: tuple[Path, ...], compare: str, key: Path | None, as_json: bool
         dataset = outside.as_report_data(
             outside.describe(file.stem, found, reading, compare=compare, explanation=explanation), found
         )
-        exporter = Exporter(dataset)
+        exporter = exporter_of(dataset)
         publication = exporter.publication
     except InputError as error:
         raise InputError(f"{file}: {error}") from error

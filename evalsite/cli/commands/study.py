@@ -10,8 +10,9 @@ from evalsite.cli.publishing import OUT, print_report, require_exportable, write
 from evalsite.cli.site_options import data_dir_option, open_site, project_option
 
 if TYPE_CHECKING:
+    from oracle.core.publishing.exports import Exporter
     from studies.models import Study
-    from studies.publishing.exports import Exporter
+    from studies.publishing.publication import Publication
 
 
 @click.group("study")
@@ -181,14 +182,14 @@ def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | Non
         print_json({"files": list(map(str, out)), "simulated": study.simulated})
 
 
-def _exporter(study: "Study", metric: str, beside: str | None) -> "Exporter":
+def _exporter(study: "Study", metric: str, beside: str | None) -> "Exporter[Publication]":
     from studies.models import Study
-    from studies.publishing.exports import Exporter
+    from studies.publishing.publication import exporter_of
     from studies.results.reports import report_data_of
     from studies.setup.drafting import named
 
     other = named(Study.objects.all(), "study", beside) if beside else None
-    return Exporter(report_data_of(study, metric=metric, beside=other))
+    return exporter_of(report_data_of(study, metric=metric, beside=other))
 
 
 def _add_state_command(verb: str, state: str) -> None:

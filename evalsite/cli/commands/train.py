@@ -5,9 +5,8 @@ import click
 
 from evalsite.cli.model_options import device_option, image_options, precision_option, reading
 from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option, warn
-from oracle.core.errors import InputError
 from oracle.core.model_spec import TRAINABLE
-from sightjury.folders import require_writable
+from sightjury.folders import require_weights_file
 
 
 @click.command("train")
@@ -36,9 +35,7 @@ def command(
     DATA is labelled images: class folders, a label table, MNIST, CIFAR or npz. A tenth is held out to measure
     accuracy.
     """
-    if out.suffix != ".safetensors":
-        raise InputError(f"--out must end in .safetensors, which {out.name} does not.")
-    require_writable(out)
+    require_weights_file(out)
     with reading(data, options) as images, progress("Training") as report:
         from oracle.engine.devices import pick_device
         from oracle.engine.models.training import train

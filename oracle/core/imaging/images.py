@@ -2,13 +2,13 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.imaging.depth import PixelRange, Span, eight_bit, low_bytes
@@ -16,6 +16,7 @@ from oracle.core.readers.limits import MAX_PIXELS
 
 Pixels = NDArray[np.uint8]  # (H, W, C), with C = 1 or 3
 Mask = NDArray[np.bool_]  # (H, W)
+Box = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
 
 # Only these formats are opened, because Pillow hands some others (EPS) to an external interpreter.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
@@ -42,24 +43,23 @@ class Framing:
 
     def frame(self, data: bytes) -> Pixels:
         """Decode an image file, and scale and crop it to uint8 (height, width, channels)."""
-        outer_width, outer_height = int(self.width / self.crop), int(self.height / self.crop)
-        image = decode_image(data, needed_side=4 * max(outer_width, outer_height))
-        if not self.squash:
-            scale = max(outer_width / image.width, outer_height / image.height)
-            outer_width = max(outer_width, int(image.width * scale))
-            outer_height = max(outer_height, int(image.height * scale))
-        whole = int if self.rounds_down else round
-        left, top = whole((outer_width - self.width) / 2), whole((outer_height - self.height) / 2)
-        across, down = image.width / outer_width, image.height / outer_height
+        image = decode_image(data, needed_side=4 * int(max(self.width, self.height) / self.crop))
         # Resample only the kept box, so that a thin panorama is not scaled up whole.
-        box = (
-            left * across,
-            top * down,
-            min((left + self.width) * across, image.width),
-            min((top + self.height) * down, image.height),
-        )
+        box = self.kept_box(*image.size)
         image = image.resize((self.width, self.height), Image.Resampling[self.interpolation.upper()], box)
         return to_pixels(image.convert("L" if self.channels == 1 else "RGB"))
+
+    def kept_box(self, width: int, height: int) -> Box:
+        """Return the part of an image of this size that the model is shown."""
+        outer_width, outer_height = int(self.width / self.crop), int(self.height / self.crop)
+        if not self.squash:
+            scale = max(outer_width / width, outer_height / height)
+            outer_width, outer_height = max(outer_width, int(width * scale)), max(outer_height, int(height * scale))
+        whole = int if self.rounds_down else round
+        left, top = whole((outer_width - self.width) / 2), whole((outer_height - self.height) / 2)
+        across, down = width / outer_width, height / outer_height
+        right, bottom = min((left + self.width) * across, width), min((top + self.height) * down, height)
+        return left * across, top * down, right, bottom
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,18 @@ def decode_image(data: bytes, *, needed_side: int | None = None) -> Image.Image:
     """
     with explained(data):
         return open_image(data, needed_side=needed_side).shown()
+
+
+def upright_size(data: bytes) -> tuple[int, int]:
+    """Return an image file's width and height as a viewer shows it."""
+    with explained(data):
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        width, height = image.size
+    with suppress(Exception):  # viewers show a photograph whose EXIF block is broken
+        # Pillow has already turned a TIFF's size.
+        if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+            return height, width
+    return width, height
 
 
 def open_image(data: bytes, *, needed_side: int | None = None) -> StoredImage:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -13,6 +14,7 @@ from oracle.core.readers import arrays, cifar
 from oracle.core.readers.archives import Member, Skipped, is_archive, unpack
 from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
 from oracle.core.readers.deep_images import DeepImages, deep_images, nearly_black
+from oracle.core.readers.image_columns import ROLE, Columns, ColumnTable, columns_for, read_columns
 from oracle.core.readers.image_reading import ImageReading
 from oracle.core.readers.label_tables import lists_files
 from oracle.core.readers.labels import LabelBook, idx_key
@@ -34,6 +36,7 @@ class Entry:
     digest: str
     location: str
     label: str = ""
+    columns: Columns = field(default_factory=dict, compare=False)  # what a table says of it besides its label
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class _Collector:
     singles: list[Entry] = field(default_factory=list)
     stacks: list[tuple[str, list[Entry], list[str] | None, AsRead]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    column_tables: list[ColumnTable] = field(default_factory=list)
     files: int = 0
     stacked: int = 0
     done: int = 0
@@ -109,7 +113,9 @@ class _Collector:
             self.on_progress(self.done, self.files + self.stacked)
         singles = sorted(self.singles, key=lambda entry: entry.name)
         labels = self.book.for_files([entry.name for entry in singles])
-        entries = [replace(entry, label=label) for entry, label in zip(singles, labels, strict=True)]
+        columns = columns_for([entry.name for entry in singles], self.column_tables, as_read)
+        rows = zip(singles, labels, columns, strict=True)
+        entries = [replace(entry, label=label, columns=own) for entry, label, own in rows]
         for name, stack, own, found in sorted(self.stacks, key=lambda found: found[0]):
             as_read.include(name, found)
             try:
@@ -164,7 +170,7 @@ class _Collector:
         elif plain_name.endswith(TABLE_ENDINGS) and (stack := read_pixel_table(name, data, reading)):
             self._add_stack(name, stack, "a table of pixels")
         elif plain_name.endswith((*TABLE_ENDINGS, ".jsonl", ".txt")):
-            self.book.add_table(name, data)
+            self._add_table(name, data)
         elif plain_name.endswith(".npz"):
             for stack in read_npz(name, data, reading):
                 self._add_stack(name, stack, "NumPy arrays")
@@ -176,6 +182,21 @@ class _Collector:
             self.book.idx_labels[idx_key(name)] = values.tolist()
         else:
             self._add_stack(name, arrays.stack_of(values, None, reading=reading), "IDX")
+
+    def _add_table(self, name: str, data: bytes) -> None:
+        """Read a table's labels and its other columns. Those are kept even if it gives no labels."""
+        encoding = self.book.reading.encoding
+        try:
+            self.book.add_table(name, data)
+        except InputError as error:
+            with suppress(InputError):
+                if ROLE in (table := read_columns(name, data, encoding)).as_read.columns_used:
+                    self.column_tables.append(table)
+                    self.skipped.append(Skipped(f"The labels of {name}", str(error)))
+                    return
+            raise
+        labels = self.book.tables[-1].as_read.columns_used["label"]
+        self.column_tables.append(read_columns(name, data, encoding, without=labels))
 
     def _add_stack(self, name: str, stack: arrays.Stack, layout: str) -> None:
         self.layouts[layout] = None

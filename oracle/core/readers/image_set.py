@@ -10,6 +10,7 @@ from typing import IO
 
 from oracle.core.imaging.images import decode_image
 from oracle.core.model_spec import SMALLEST_SIDE
+from oracle.core.provenance import images_digest
 from oracle.core.readers.archives import Member, Skipped, files_at
 from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.collection import Entry, collect
@@ -27,6 +28,10 @@ class ImageSet:
 
     def read_at(self, position: int) -> bytes:
         return self.read(self.entries[position])
+
+    @property
+    def digest(self) -> str:
+        return images_digest((each.name, each.digest, each.label) for each in self.entries)
 
     def native_side(self) -> int | None:
         """Return the first image's side if it is small and square, or else None.

@@ -93,9 +93,9 @@ class LabelTable:
 
 def read_label_table(name: str, data: bytes, titles: Sequence[str], encoding: str = "") -> LabelTable:
     """Read the labels in the first of `titles` that is a column, or else in one-hot columns."""
-    table = _open(name, data, titles, encoding)
+    table = open_table(name, data, titles, encoding)
     rows = list(table.rows)
-    file = _file_column(table, rows)
+    file = file_column(table, rows)
     label_of, columns = _label_columns(table, rows, file, titles)
     found: dict[str, str] = {}
     spelling: dict[str, str] = {}
@@ -124,7 +124,7 @@ def lists_files(name: str, data: bytes) -> bool:
     return name.endswith(".txt") and bool(re.match(rb"(?i)\S+\.(jpe?g|png)[ \t,]+(n\d{8}\b|\S+[ \t]*(\r?\n|$))", data))
 
 
-def _open(name: str, data: bytes, titles: Sequence[str], encoding: str) -> Table:
+def open_table(name: str, data: bytes, titles: Sequence[str], encoding: str) -> Table:
     if name.lower().removesuffix(".gz").endswith(".jsonl"):
         return _json_lines(name, data, encoding)
     table = read_table(name, data, known=(*FILE_TITLES, *titles), encoding=encoding)
@@ -154,7 +154,7 @@ def _json_lines(name: str, data: bytes, encoding: str) -> Table:
     return Table(name, header, rows, AsRead(encoding=encoding))
 
 
-def _file_column(table: Table, rows: list[Row]) -> int:
+def file_column(table: Table, rows: list[Row]) -> int:
     """Return the column that holds file names, or else the one that is titled so."""
     titled = table.find(*FILE_TITLES)
     columns = [at for at in (titled, *range(len(table.header))) if at is not None]

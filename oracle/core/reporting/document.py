@@ -4,15 +4,19 @@ import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from matplotlib.figure import Figure
 
 from oracle.core.estimate import Estimate, in_digits
 from oracle.core.reporting.drawing import MEDIA_TYPES, render
+from oracle.core.reporting.sources import Source, cited_in
 
 Form = Callable[[float], str]  # formats a number
 NONE = "–"
+INTERVALS = "95% intervals are in brackets."
+SIMULATED_NOTICE = "Simulated raters: no person gave these answers."
+SIMULATED_BANNER = "SIMULATED RATERS: no person gave these answers"
 
 
 def three_places(value: float) -> str:
@@ -27,6 +31,11 @@ def percent(value: float) -> str:
     return f"{value:.1%}"
 
 
+def points(value: float) -> str:
+    """Format a difference between two shares in percentage points, with its sign."""
+    return f"{100 * value:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
+
+
 def p_value(p: float | None) -> str:
     return NONE if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -35,6 +44,12 @@ def with_interval(estimate: Estimate, form: Form = in_digits) -> str:
     if estimate.value is None:
         return "undefined"
     return form(estimate.value) + (f" ({form(estimate.ci[0])} to {form(estimate.ci[1])})" if estimate.ci else "")
+
+
+def stated(estimate: Estimate, form: Form = in_digits) -> str:
+    """Format an estimate for a sentence, with its 95% interval if it has one."""
+    interval = f" (95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])})" if estimate.ci else ""
+    return form(estimate.value or 0) + interval
 
 
 @dataclass
@@ -75,6 +90,7 @@ class Chart:
     caption: str
     draw: Callable[[], Figure]
     _files: dict[str, bytes] = field(default_factory=dict)
+    shows: str = "A chart of the numbers in this section's tables"  # for those who cannot see it
 
     def file(self, kind: str) -> bytes:
         if kind not in self._files:
@@ -99,6 +115,13 @@ class Headline:
     value: str
     hint: str
 
+    @classmethod
+    def of(cls, title: str, estimate: Estimate, form: Form) -> Self:
+        if estimate.value is None:
+            return cls(title, NONE, f"Undefined: {estimate.reason}.")
+        interval = f"95% interval {form(estimate.ci[0])} to {form(estimate.ci[1])}." if estimate.ci else ""
+        return cls(title, form(estimate.value), interval)
+
 
 @dataclass(frozen=True)
 class Document:
@@ -110,6 +133,24 @@ class Document:
     sections: list[Section]
     methods: str
     facts: dict[str, str]
+
+    @property
+    def text(self) -> str:
+        """Return all the words of the document, apart from those inside its figures."""
+        parts = [self.title, self.finding, self.methods, *self.cautions, *self.facts, *self.facts.values()]
+        for section in self.sections:
+            parts += [section.title, *(part for part in section.parts if isinstance(part, str))]
+        for table in self.tables:
+            parts += [table.title, table.notes, *table.columns, *(cell for row in table.rows for cell in row)]
+        return " ".join([*parts, *(chart.caption for chart in self.charts)])
+
+    @property
+    def sources(self) -> list[Source]:
+        return cited_in(self.methods)
+
+    @property
+    def references(self) -> list[str]:
+        return [source.reference for source in self.sources]
 
     @property
     def charts(self) -> list[Chart]:
@@ -125,8 +166,8 @@ class Document:
         def shown(part: str | ReportTable | Chart) -> dict[str, Any]:
             if isinstance(part, Chart):
                 url = f"data:{MEDIA_TYPES['svg']};base64,{base64.b64encode(part.file('svg')).decode()}"
-                return {"chart": part.name, "caption": part.caption, "url": url}
+                return {"chart": part.name, "caption": part.caption, "shows": part.shows, "url": url}
             return {"table": part} if isinstance(part, ReportTable) else {"text": part}
 
         sections = [vars(each) | {"parts": [shown(part) for part in each.parts]} for each in self.sections]
-        return vars(self) | {"sections": sections}
+        return vars(self) | {"sections": sections, "references": self.references}

@@ -7,6 +7,8 @@ from collections.abc import Callable
 import matplotlib
 from matplotlib.figure import Figure
 
+from oracle.core.reporting.fonts import with_spare_font
+
 INK, SOFT, ACCENT, MARK, THIRD, GRID = "#1c2333", "#5a6378", "#3547c9", "#b4400f", "#17806b", "#e3e6ee"
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/pdf"}
 STYLE = {
@@ -30,5 +32,5 @@ def render(draw: Callable[[], Figure], file_format: str = "svg") -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format)
     with _drawing, matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         buffer = io.BytesIO()
-        draw().savefig(buffer, format=file_format, dpi=200, metadata=undated)
+        with_spare_font(draw()).savefig(buffer, format=file_format, dpi=200, metadata=undated)
     return buffer.getvalue()

@@ -6,8 +6,20 @@ from typing import Any
 
 from oracle.core.estimate import Estimate, in_digits
 from oracle.core.precision import FULL
+from oracle.core.provenance import Provenance
 from oracle.core.readers.as_read import AsRead
-from oracle.core.reporting.document import Chart, Document, Form, Headline, ReportTable, Section, percent, with_interval
+from oracle.core.reporting.document import (
+    INTERVALS,
+    Chart,
+    Document,
+    Form,
+    Headline,
+    ReportTable,
+    Section,
+    percent,
+    with_interval,
+)
+from oracle.core.reporting.sources import cite, credited
 from oracle.core.robustness import figures
 from oracle.core.robustness.figures import Scores, series
 from oracle.core.robustness.results import Result
@@ -25,12 +37,11 @@ TITLES = {
     "l2": "L2",
     "dp": "ΔP",
 }
-INTERVALS = "95% intervals are in brackets."
 PARTS = {"training": "Training inputs", "held_out": "Held-out inputs"}
 FORMULA = (
-    "SARS is the mean of L0 × L2 / ΔP over the successful attacks, divided by the share that succeed; higher is more "
-    f"robust. Only inputs that the model gets right count. Intervals are from {RESAMPLES:,} resamples of "
-    "the inputs."
+    f"SARS {cite('lee2023')} is the mean of L0 × L2 / ΔP over the successful attacks, divided by the share that "
+    "succeed; higher is more robust. Only inputs that the model gets right count. Intervals are from "
+    f"{RESAMPLES:,} resamples of the inputs."
 )
 
 
@@ -283,13 +294,15 @@ def _methods(result: Result) -> str:
     steps = "" if settings["attack"] == "fgsm" else f" in {settings['steps']} steps"
     starts = f", from {settings['repeats']} random starts" if settings["attack"] == "pgd" else ""
     return (
-        f"{ATTACKS[settings['attack']]} changed each feature by {settings['epsilon']:.3g} of its range "
-        f"{size}{steps}{starts}. Every result was checked again for its bounds, its budget and its success. {FORMULA}"
+        f"{credited(ATTACKS[settings['attack']], settings['attack'])} changed each feature by "
+        f"{settings['epsilon']:.3g} of its range {size}{steps}{starts}. "
+        f"Every result was checked again for its bounds, its budget and its success. {FORMULA}"
     )
 
 
 def _facts(result: Result) -> dict[str, str]:
     facts = {key.capitalize(): str(result[key]) for key in ("model", "data", "pool", "device") if result.get(key)}
     facts |= {"Precision": result["settings"].get("precision", FULL)} if result.get("device") else {}
+    facts |= Provenance.from_json(result.get("provenance")).facts()
     facts |= AsRead(**result["reading"]).facts() if result.get("reading") else {}
     return facts | ({"Accuracy": f"{result['accuracy']['value']:.1%} on that pool"} if result.get("accuracy") else {})

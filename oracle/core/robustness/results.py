@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from oracle.core.provenance import Provenance, digest_of
 from oracle.core.robustness.attempts import AttackResults
 from oracle.core.robustness.scoring import Score, compare, score_groups, weakest_of
 from oracle.core.robustness.settings import FORMAT_VERSION
@@ -23,6 +24,8 @@ def evaluation_of(
     }
     return {
         "format_version": FORMAT_VERSION,
+        "provenance": about.get("provenance")
+        or Provenance.here(data=digest_of(map(str.encode, trial.csv()))).as_json(),
         **about,
         **overall.as_json(),
         "weakest": weakest_of(groups),

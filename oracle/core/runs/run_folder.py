@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.mutations import MUTATIONS, OWN_FAMILY, described, require_own_name
+from oracle.core.provenance import Provenance
 from oracle.core.readers.tables import Table, csv_lines, from_text_cell, read_table
 from oracle.core.readers.text import parse_json
 from oracle.core.runs.accuracy import LabelCheck
+from oracle.core.runs.details import ImageDetails
 from oracle.core.runs.progress import Unfinished
 from oracle.core.runs.records import (
     ControlRecord,
@@ -22,23 +24,26 @@ from oracle.core.runs.records import (
     verdict_for,
 )
 from oracle.core.runs.reliance import Cutoff, Reliance
+from oracle.core.runs.run_report import RunReport, report_on
 from oracle.core.runs.settings import RunSettings
-from oracle.core.runs.summary import faithfulness
+from oracle.core.runs.summary import Outcome, faithfulness
 from oracle.core.sars import SarsComponents
 
+Stored = TypeVar("Stored")
 FORMAT_VERSION = 2
-SINCE_VERSION_2 = ("confirmed", "shift", "reliance")
+SINCE_VERSION_2, DETAILS = ("confirmed", "shift", "reliance"), "details"
 MEASURES = (
     *("pair", "source", "model", "family", "mutation", "parameters", "label", "mutated_label", "iou", "verdict"),
     *("label_name", "mutated_label_name", "true_label", "confidence", "mutated_confidence", "strength", "hunted"),
     *("missing_concepts", "new_concepts", "l0", "l1", "l2", "dp", "sars_term"),
     *SINCE_VERSION_2[:2],
+    DETAILS,
 )
 EARLIER_FILES = ("report.html", "images/original-*.png", "images/pair-*.png", "masks/pair-*.png")
 FILES = ("image", "mutated_image", "mask", "mutated_mask", "drawn_mask")
 ANSWERS = {True: "yes", False: "no", None: ""}
 # The fixed columns come first, in their published order.
-COLUMNS = (*MEASURES[:10], *FILES[:4], *MEASURES[10:-2], *FILES[4:], *SINCE_VERSION_2)
+COLUMNS = (*MEASURES[:10], *FILES[:4], *MEASURES[10:-3], *FILES[4:], *SINCE_VERSION_2, DETAILS)
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,16 @@ class RunDescription:
     unfinished: Unfinished | None = None
     digests: dict[str, str] = field(default_factory=dict)  # of its inputs, which must be the same when it is resumed
     pairs: int | None = None  # how many it had when it finished
+    provenance: Provenance = field(default_factory=Provenance)
 
     def lacking(self, rows: int) -> Unfinished | None:
         """Return what is unfinished, given the rows in pairs.csv. A finished run may have lost some since."""
         return self.unfinished or (Unfinished(self.pairs) if self.pairs and rows < self.pairs else None)
+
+    def report(self, outcomes: Sequence[Outcome]) -> RunReport:
+        checks = self.controls, self.cutoff, self.label_check, self.lacking(len(outcomes))
+        found = report_on(self.model, self.settings, asdict(self.facts), outcomes, *checks)
+        return replace(found, provenance=self.provenance)
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -76,7 +87,12 @@ class RunDescription:
                 dict(stored.get("digests", {})),
                 stored.get("pairs") or stored.get("findings", {}).get("pairs"),
             )
-            progress = _unfinished(stored), digests, pairs and int(pairs)
+            progress = (
+                _unfinished(stored),
+                digests,
+                pairs and int(pairs),
+                Provenance.from_json(stored.get("provenance")),
+            )
             return cls(stored["model"], settings, facts, controls, cutoff, check, *progress)
         except InputError:
             raise
@@ -101,11 +117,12 @@ def _settings_in(stored: dict[str, Any]) -> RunSettings:
 
 @dataclass(frozen=True)
 class StoredPair:
-    """A stored pair adds the original's file name and true label, which come from the image set."""
+    """A stored pair adds the original's file name, true label and details, which come from the image set."""
 
     pair: PairRecord
     source: str
     true_label: str
+    details: ImageDetails = field(default_factory=ImageDetails)
 
 
 def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
@@ -135,6 +152,7 @@ def measures_of(stored: StoredPair, model: str) -> dict[str, object]:
         "confirmed": ANSWERS[pair.confirmed if pair.verdict == Verdict.HIDDEN_DEFECT else None],
         "shift": pair.reliance and pair.reliance.shift,
         "reliance": pair.reliance and json.dumps(pair.reliance.as_json(), ensure_ascii=False),
+        DETAILS: json.dumps(stored.details.as_json(), ensure_ascii=False),
     }
 
 
@@ -212,7 +230,8 @@ def read_pairs(data: bytes, read: Callable[[str], bytes], threshold: float) -> I
     """Yield the pairs in pairs.csv. `read` loads the files that it names. Sources are numbered as they first appear."""
     table = read_table("pairs.csv", data, known=COLUMNS)
     is_version_1 = all(table.find(name) is None for name in SINCE_VERSION_2)
-    columns = {name: table.require(name) for name in COLUMNS if not (is_version_1 and name in SINCE_VERSION_2)}
+    absent = [*(SINCE_VERSION_2 if is_version_1 else ()), *([DETAILS] if table.find(DETAILS) is None else ())]
+    columns = {name: table.require(name) for name in COLUMNS if name not in absent}
     sources: dict[str, int] = {}
     numbers: set[int] = set()
     for row, cells in table.rows:
@@ -223,9 +242,10 @@ def read_pairs(data: bytes, read: Callable[[str], bytes], threshold: float) -> I
             if pair.number in numbers:
                 raise InputError(f"pair {pair.number} is listed twice.")
             numbers.add(pair.number)
+            details = _stored(DETAILS, values.get(DETAILS, ""), ImageDetails.from_json) or ImageDetails()
         except InputError as error:
             raise error if str(error).startswith(table.name) else table.error(row, str(error)) from None
-        yield StoredPair(pair, values["source"], values["true_label"])
+        yield StoredPair(pair, values["source"], values["true_label"], details)
 
 
 @dataclass(frozen=True)
@@ -277,7 +297,7 @@ def _pair(row: _Row, source: int, read: Callable[[str], bytes], threshold: float
         missing_concepts=int(row.number("missing_concepts")),
         new_concepts=int(row.number("new_concepts")),
         confirmed=_confirmed(text.get("confirmed", "").lower()),
-        reliance=_reliance(text.get("reliance", "")),
+        reliance=_stored("reliance", text.get("reliance", ""), Reliance.from_json),
     )
 
 
@@ -290,8 +310,8 @@ def _confirmed(text: str) -> bool | None:
     return require_choice("value of confirmed", text, ("yes", "no")) == "yes" if text else None
 
 
-def _reliance(text: str) -> Reliance | None:
+def _stored(column: str, text: str, read: Callable[[Any], Stored]) -> Stored | None:
     try:
-        return Reliance.from_json(json.loads(text)) if text else None
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError("reliance is not as `sightjury oracle` writes it.") from error
+        return read(json.loads(text)) if text else None
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{column} is not as `sightjury oracle` writes it.") from error

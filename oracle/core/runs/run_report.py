@@ -1,12 +1,13 @@
 """A run report holds everything that a page of findings shows, on the site and in the HTML report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from oracle.core.estimate import Estimate
 from oracle.core.explanation import REFERENCES, Explanation
 from oracle.core.json_form import Inline, JsonResult, Key, Omittable
+from oracle.core.provenance import Provenance
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.progress import Unfinished
@@ -48,6 +49,7 @@ class _RunReportJson:
     cutoff: Omittable[Cutoff]
     faithfulness: Omittable[Faithfulness]
     quota: Omittable[_QuotaJson]
+    provenance: Provenance
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class RunReport(JsonResult):
     cutoff: Cutoff | None = None
     label_check: LabelCheck | None = None  # None where the images have no labels
     unfinished: Unfinished | None = None
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def explanation(self) -> Explanation:
@@ -141,6 +144,7 @@ class RunReport(JsonResult):
             cutoff=self.cutoff,
             faithfulness=self.faithfulness,
             quota=_QuotaJson(self.quota_is_full, self.quota) if self.quota else None,
+            provenance=self.provenance,
         )
 
 

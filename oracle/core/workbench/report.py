@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from oracle.core.estimate import Estimate
+from oracle.core.provenance import Provenance
 from oracle.core.reporting.document import Chart, Document, Headline, ReportTable, Section, p_value, percent
 from oracle.core.reporting.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
+from oracle.core.reporting.sources import cite
 from oracle.core.reporting.words import counted
 from oracle.core.workbench.experiments import Result
 from oracle.core.workbench.rates import RATES
@@ -90,11 +92,14 @@ def experiment_document(title: str, result: Result) -> Document:
     ]
     methods = (
         f"Images were drawn evenly from the classes, whether or not a model gets them right, and are the same for "
-        f"every model ({context}). Each attack is an untargeted differential evolution ({settings}). "
+        f"every model ({context}). Each attack is an untargeted differential evolution "
+        f"{cite('su2019')} of single pixels ({settings}). "
         "Intervals are 95% ones that count an image as one cluster. The two tests take an image as breached if any "
         "attack on it succeeded. They compare these very models, and do not allow for the luck of training."
     )
     facts = {"Images": result["data"], "Model": result["model"], "Search": str(settings)}
+    for name, stored in result.get("provenance", {}).items():
+        facts |= Provenance.from_json(stored).facts(name)
     return Document(title, False, result["warnings"], _finding(result, ranked), headlines, sections, methods, facts)
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from oracle.core.errors import InputError
+from oracle.core.provenance import digest_of
 from oracle.core.readers.as_read import listed
 from oracle.engine.extras import import_extra
 from oracle.engine.models.evaluation_mode import in_evaluation_mode
@@ -49,7 +50,7 @@ class OnnxModel(BlackBox):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._session = _open(path)
+        self._session, self.digest = _open(path), digest_of([path.read_bytes()])
         inputs = self._session.get_inputs()
         if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type not in (*INPUT_TYPES, GREY_LEVELS):
             taken = listed([f"{each.name} ({each.type}, {each.shape})" for each in inputs])

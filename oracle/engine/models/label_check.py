@@ -1,6 +1,6 @@
 """This module measures a model's accuracy on a sample of labelled images, before a run spends its time on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import torch
@@ -44,3 +44,13 @@ def check_labels(
         chosen = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(truth >= 0))[:MOST_CHECKED])
         predicted = [label for part in Batcher(BATCH).map(predict, chosen.tolist()) for label in part.tolist()]
     return LabelCheck.of(truth[chosen], np.array(predicted), count, [f"For the accuracy: {note}" for note in notes])
+
+
+def true_classes(classifier: Classifier, labels: Iterable[str], count: int) -> dict[str, int]:
+    """Return the class of each label that a model with `count` classes knows."""
+    distinct = [label for label in dict.fromkeys(labels) if label]
+    try:
+        numbers = classifier.match(distinct, count)[0].tolist() if distinct else []
+    except InputError:  # `check_labels` reports it
+        return {}
+    return {label: number for label, number in zip(distinct, numbers, strict=True) if number >= 0}

@@ -2,16 +2,17 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oracle.core.errors import require_choice
+from oracle.core.errors import InputError, require_choice
 from oracle.core.estimate import Estimate, share
 from oracle.core.precision import FULL, PRECISIONS
 from oracle.core.readers.classes import classes_to_learn, split
@@ -22,6 +23,15 @@ from oracle.engine.models.weights import write_weights
 from oracle.engine.precision import full_precision
 
 BATCH = 64
+FINE_TUNING_EPOCHS = 3
+MOST_TRAINING_BYTES = 2**31
+Loss = Callable[[Tensor, Tensor], Tensor]  # gives the mean loss of inputs and their classes
+
+
+class Objective(NamedTuple):
+    loss: Loss
+    learning_rate: float  # at its peak
+    at_once: int  # the most inputs to give the loss in one call
 
 
 @dataclass(frozen=True)
@@ -71,8 +81,7 @@ def train(
 
     sample = images[held_out : held_out + 10_000] / 255
     mean, std = sample.mean((0, 2, 3)).tolist(), sample.std((0, 2, 3)).clamp(min=0.01).tolist()
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with seeded(seed):
         network = blueprint.build(len(classes))
         classifier = Classifier(network, Preprocessing(blueprint.framing, tuple(mean), tuple(std)), classes).to(device)
         classifier.precision = require_choice("precision", precision, PRECISIONS)
@@ -92,6 +101,22 @@ def seed_of_split(classifier: Classifier, labels: Sequence[str]) -> int | None:
     return int(stored["seed"]) if stored.get("labels") == recipe(labels, 0, 0)["labels"] else None
 
 
+def require_trainable(classifier: Classifier, verb: str) -> None:
+    """Refuse a model of which no changed copy could be trained and saved. `verb` is "hardened" or "repaired"."""
+    if not list(classifier.parameters()):
+        raise InputError("The model has no weights that can be trained, as a black box or a frozen module has not.")
+    if classifier.cannot_harden:
+        raise InputError(f"The model cannot be {verb}, because {classifier.cannot_harden}.")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's generators for the block, and leave the caller's as they were."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
+
+
 def measured(classifier: Classifier, held_out: Tensor, targets: Tensor, trained_on: int) -> Trained:
     with torch.no_grad(), full_precision():
         predicted = Batcher(BATCH).joined(lambda batch: classifier(_unit(batch, classifier)).argmax(1), held_out)
@@ -109,39 +134,43 @@ def fit(
     *,
     gently: bool = False,
     alter: Callable[[Tensor, Tensor], Tensor] = lambda batch, chosen: batch,
+    objective: Objective | None = None,
 ) -> None:
     """Train the classifier in place on `images`, which are bytes or values from 0 to 1, and may be on the host.
 
     `gently` lowers the learning rate, for a network that is trained already. `alter` may change each batch, given the
-    positions that the batch was taken from.
+    positions that the batch was taken from. An `objective` replaces the cross-entropy, and the mirroring and shifting
+    of photographs. Batch norm then keeps its statistics.
     """
     steps_per_epoch = math.ceil(len(images) / BATCH)
     is_photograph = classifier.framing.channels == 3
     peak = (1e-3 if is_photograph else 5e-3) / (10 if gently else 1)
+    plain = Objective(lambda batch, truth: F.cross_entropy(classifier(batch), truth), peak, BATCH)
+    loss, peak, at_once = objective or plain
     optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak, total_steps=epochs * steps_per_epoch + 1)
-    classifier.train().to(memory_format=torch.channels_last)
-    batcher = Batcher(BATCH)
+    classifier.train(not objective).to(memory_format=torch.channels_last)
+    batcher = Batcher(at_once)
     for epoch in range(epochs):
         # The batches are of equal size, as batch norm cannot learn from a last batch of one image.
         for step, chosen in enumerate(torch.randperm(len(images)).tensor_split(steps_per_epoch), 1):
             batch = alter(_unit(images[chosen], classifier), chosen)
-            batch = _jittered(batch) if is_photograph else batch
-            _set_gradients(classifier, batch, targets[chosen].to(batch.device), batcher)
+            batch = _jittered(batch) if is_photograph and not objective else batch
+            _set_gradients(classifier, loss, batch, targets[chosen].to(batch.device), batcher)
             optimiser.step()
             schedule.step()
             on_progress(epoch * steps_per_epoch + step, epochs * steps_per_epoch)
     classifier.eval()
 
 
-def _set_gradients(classifier: Classifier, batch: Tensor, targets: Tensor, batcher: Batcher) -> None:
+def _set_gradients(classifier: Classifier, loss_of: Loss, batch: Tensor, targets: Tensor, batcher: Batcher) -> None:
     """Give each weight the gradient of the batch's mean loss. A batch that does not fit in memory goes in parts."""
     weights = [each for each in classifier.parameters() if each.requires_grad]
     classifier.zero_grad()
 
     def add(rows: range) -> None:
         part = slice(rows.start, rows.stop)
-        loss = F.cross_entropy(classifier(batch[part]), targets[part]) * (len(rows) / len(batch))
+        loss = loss_of(batch[part], targets[part]) * (len(rows) / len(batch))
         # `backward` would leave some of the gradients changed if memory ran out.
         for weight, gradient in zip(weights, torch.autograd.grad(loss, weights, allow_unused=True), strict=True):
             if gradient is not None:

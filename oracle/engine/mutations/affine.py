@@ -63,6 +63,9 @@ class Movement:
     def forward(self, planes: Tensor) -> Tensor:
         return _warp(planes, self.there)
 
+    def backward(self, planes: Tensor) -> Tensor:
+        return _warp(planes, self.back)
+
     def shared_masks(self, masks: Tensor, mutated_masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Cut bool (N, H, W) masks to the region that both images show.
 

@@ -19,6 +19,7 @@ from oracle.core.runs.accuracy import LabelCheck
 from oracle.engine.devices import describe_device
 from oracle.engine.models.black_boxes import BlackBox
 from oracle.engine.precision import full_precision
+from oracle.engine.provenance import provenance_of
 from oracle.engine.robustness.attacking import Batch, attack_inputs, usable
 from oracle.engine.robustness.diagnosis import sweep_budgets
 from oracle.engine.robustness.targets import Progress, Target
@@ -71,6 +72,7 @@ def evaluate(
     facts = {
         "pool": f"{len(inputs):,} of its {len(pool):,} {kind}, spread evenly over the groups",
         "device": describe_device(target.device),
+        "provenance": provenance_of(target.model, target.device, target.digest).as_json(),
         "settings": asdict(settings),
         "budgets": budgets,
         "budget_inputs": len(swept),

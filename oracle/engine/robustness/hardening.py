@@ -17,14 +17,14 @@ from oracle.engine.models import training
 from oracle.engine.models.classifier import Classifier
 from oracle.engine.models.small import ARCHITECTURES
 from oracle.engine.models.tables import TableNetwork, build_core
+from oracle.engine.models.training import FINE_TUNING_EPOCHS, MOST_TRAINING_BYTES
 from oracle.engine.precision import full_precision
+from oracle.engine.provenance import provenance_of
 from oracle.engine.robustness.attacking import Batch, attack_inputs, perturb, usable
 from oracle.engine.robustness.evaluation import require_gradients
 from oracle.engine.robustness.targets import Progress, Target
 
-FINE_TUNING_EPOCHS = 3
 TRAINING_STEPS = 7
-MOST_TRAINING_BYTES = 2**31
 FRESH_STARTS = 2  # a stream of random starts that neither the evaluation nor the added attacks used
 
 
@@ -50,10 +50,7 @@ def harden(
 
     `fresh` goes beyond the paper: each added input is attacked anew, against the model as it stands, at every step.
     """
-    if not list(target.model.parameters()):
-        raise InputError("The model has no weights that can be trained, as a frozen TorchScript module has not.")
-    if target.model.cannot_harden:
-        raise InputError(f"The model cannot be hardened, because {target.model.cannot_harden}.")
+    training.require_trainable(target.model, "hardened")
     if not target.has_labels:
         raise InputError("Hardening needs true labels, and this data has none.")
     target.compute_in(settings.precision)
@@ -75,7 +72,7 @@ def harden(
     sources: list[int] = []
 
     def keep(batch: Batch) -> None:
-        extra.append(_compact(target, batch.changed.cpu()[torch.from_numpy(batch.attempts.success)]))
+        extra.append(target.compact(batch.changed.cpu()[torch.from_numpy(batch.attempts.success)]))
         sources.extend(batch.attempts.input[batch.attempts.success].tolist())
 
     with full_precision():
@@ -88,8 +85,8 @@ def harden(
                 f"No attack on {', '.join(groups)} succeeded, so there is nothing to train on. Raise the budget."
             )
         if fresh:
-            extra, sources = [_loaded(target, chosen)], chosen
-        values = torch.cat([_loaded(target, rest), *extra])
+            extra, sources = [target.loaded(chosen)], chosen
+        values = torch.cat([target.loaded(rest), *extra])
         labels = torch.from_numpy(target.labels[[*rest, *sources]])
         model, recipe = _retrained(
             target, values, labels, settings, epochs, len(rest) if fresh else len(values), progress
@@ -109,7 +106,7 @@ def harden(
                 for age, each in (("old", target.model), ("new", model))
             )
             parts[part] = before_and_after(before, after, groups, settings.seed)
-        unseen = _loaded(target, held)
+        unseen = target.loaded(held)
         trained = training.measured(model, unseen, torch.from_numpy(target.labels[held]), len(values))
     warnings = list(dict.fromkeys(target.warnings))
     if not target.was_trained_on_this:
@@ -118,6 +115,7 @@ def harden(
         "format_version": FORMAT_VERSION,
         **about,
         "device": describe_device(target.device),
+        "provenance": provenance_of(target.model, target.device, target.digest).as_json(),
         "settings": asdict(settings),
         "hardened_groups": groups,
         "added": len(sources),
@@ -127,15 +125,6 @@ def harden(
         "warnings": warnings,
     }
     return Hardened(result, trained)
-
-
-def _compact(target: Target, values: Tensor) -> Tensor:
-    """Return values as they are kept for training: on the host, and as bytes if they are images."""
-    return (values if target.table else (values * 255).round().byte()).cpu()
-
-
-def _loaded(target: Target, inputs: Sequence[int]) -> Tensor:
-    return torch.cat([_compact(target, target.load(batch)) for batch in target.batches(inputs)])
 
 
 def _retrained(
@@ -166,8 +155,7 @@ def _retrained(
             model.train()
         return batch
 
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with training.seeded(seed):
         if from_scratch and isinstance(model.network, TableNetwork):
             model.network.core = build_core(model.about["architecture"], len(model.network.order), len(model.classes))
         elif from_scratch:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from oracle.core.numeric import Codes, Flags, Values
+from oracle.core.provenance import digest_of
 from oracle.core.readers.classes import split, spread_over_groups
 from oracle.core.robustness.features import Features
 from oracle.engine.batching import Batcher
@@ -33,6 +34,7 @@ class Target:
     given_groups: Sequence[str] | None = None  # each input's group; with None, the groups are the classes
     table: Features | None = None
     warnings: list[str] = field(default_factory=list)
+    digest: str = ""  # of the data
 
     def __post_init__(self) -> None:
         self.model.to(self.device)
@@ -114,6 +116,13 @@ class Target:
             found = self.batcher.map(lambda batch: model(self.load(batch)).argmax(1).cpu().numpy(), inputs)
         return np.concatenate([np.zeros(0, np.intp), *found])
 
+    def compact(self, values: Tensor) -> Tensor:
+        """Return values as they are kept for training: on the host, and as bytes if they are images."""
+        return (values if self.table else (values * 255).round().byte()).cpu()
+
+    def loaded(self, inputs: Sequence[int]) -> Tensor:
+        return torch.cat([self.compact(self.load(batch)) for batch in self.batches(inputs)])
+
     def batches(self, inputs: Sequence[int]) -> list[Sequence[int]]:
         return list(self.batcher.split(inputs))
 
@@ -125,11 +134,12 @@ def image_target(
     labels: Sequence[str],
     read: Callable[[int], bytes],
     groups: Sequence[str] | None = None,
+    digest: str = "",
 ) -> Target:
     def load(inputs: Sequence[int]) -> Tensor:
         return to_tensor([model.framing.frame(read(at)) for at in inputs], device)
 
-    return Target(model, device, load, names, labels, groups)
+    return Target(model, device, load, names, labels, groups, digest=digest)
 
 
 def table_target(model: Classifier, device: torch.device, table: Features) -> Target:
@@ -143,4 +153,5 @@ def table_target(model: Classifier, device: torch.device, table: Features) -> Ta
         table.groups,
         table,
         list(table.warnings),
+        digest_of([table.values.tobytes(), repr(table.labels).encode()]),
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,9 +16,11 @@ from oracle.core.errors import InputError
 from oracle.core.imaging.images import Pixels, encode_png
 from oracle.core.mutations import NO_GRADIENTS, described
 from oracle.core.precision import FULL
+from oracle.core.provenance import Provenance
 from oracle.core.readers.samples import built_in_styles
 from oracle.core.runs.accuracy import LabelCheck
 from oracle.core.runs.concepts import compare_concepts
+from oracle.core.runs.details import ImageDetails
 from oracle.core.runs.plan import ImageTask, PlannedPair, blocks_of, stable_seed
 from oracle.core.runs.records import (
     ControlRecord,
@@ -36,11 +38,12 @@ from oracle.engine.attribution.explainer import Decisions, Explainer
 from oracle.engine.devices import describe_device
 from oracle.engine.models.black_boxes import BlackBox
 from oracle.engine.models.classifier import Classifier
-from oracle.engine.models.label_check import check_labels
+from oracle.engine.models.label_check import check_labels, true_classes
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.own import Own, try_out
 from oracle.engine.mutations.style import Styles
 from oracle.engine.precision import slowness_of
+from oracle.engine.provenance import provenance_of
 from oracle.engine.runs.confirming import Suspect, ask
 from oracle.engine.runs.controls import check_masks
 from oracle.engine.runs.pairing import ExplainedOriginal, MaskComparison, PairMaker
@@ -110,6 +113,16 @@ class Runner:
     def check_labels(self, labels: Sequence[str], read: Reader) -> LabelCheck | None:
         """Measure the model's accuracy on a sample of the images, or return None if they have no labels."""
         return check_labels(self._classifier, labels, read, self._settings.seed, self.explainer.predict)
+
+    def provenance(self, data: str) -> Provenance:
+        """Return the provenance of a run on the images with this hash."""
+        return provenance_of(self._classifier, self.explainer.fill.device, data)
+
+    def details(self, labels: Iterable[str]) -> Callable[[bytes, str, Mapping[str, str]], ImageDetails]:
+        """Return a function that gives an image's details from its file, its label among these, and its columns."""
+        with self._scheduler.turn():
+            known = true_classes(self._classifier, labels, self.explainer.predict(self.explainer.fill).shape[1])
+        return lambda data, label, columns: ImageDetails.of(data, self._classifier.framing, known.get(label), columns)
 
     def check_own_mutations(self, sources: Sequence[int], read: Reader) -> list[str]:
         """Try the user's own mutations on a few images, and return the warnings."""

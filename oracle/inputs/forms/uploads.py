@@ -11,7 +11,6 @@ from oracle.inputs.feature_tables import create_table
 from oracle.inputs.image_sets import create_dataset
 from oracle.models import Dataset, FeatureTable
 from oracle.platform.fields import (
-    UPLOAD_LIMITS,
     ManyFilesField,
     ManyFilesInput,
     errors_beside,
@@ -53,7 +52,7 @@ class DatasetForm(ImageReadingForm):
 
     uploads = ManyFilesField(
         label="Photographs, or an archive of them",
-        widget=ManyFilesInput({**UPLOAD_LIMITS}),
+        widget=ManyFilesInput(),
         allow_empty_file=True,  # an empty file is skipped and listed later, like any unreadable file
         error_messages={"required": "Choose at least one file."},
         help_text=(

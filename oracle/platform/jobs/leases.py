@@ -73,6 +73,18 @@ class Lease:
         with self.writing():
             Job.objects.filter(pk=self.job.pk).update(activity=activity)
 
+    def stages(self) -> Callable[[str, int, int], None]:
+        """Return a progress callback that also announces each new activity."""
+        announced = ""
+
+        def report(activity: str, done: int, total: int) -> None:
+            nonlocal announced
+            if activity != announced:
+                self.announce(announced := activity)
+            self.report(done, total)
+
+        return report
+
     def yield_to_urgent(self) -> None:
         """Release the chunk if an urgent job, such as reading an upload, is waiting in this worker's queues.
 

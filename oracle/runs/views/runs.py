@@ -9,11 +9,11 @@ from django.views.decorators.http import require_POST
 from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.mutations import MUTATIONS
 from oracle.core.runs.records import Verdict
-from oracle.models import Dataset, Pair, Run, StoredModel
+from oracle.models import Dataset, Run, StoredModel
 from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of, refusals_as_messages
 from oracle.runs import downloads
 from oracle.runs.confirmation import confirm_run
-from oracle.runs.findings import MOST_COMPARED, compare_runs, run_report
+from oracle.runs.findings import run_report
 from oracle.runs.forms.gallery import GalleryForm
 from oracle.runs.forms.runs import STORED, RunForm, RunImportForm
 
@@ -50,26 +50,6 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "runs/run.html", context | more)
 
 
-def compare(request: HttpRequest) -> HttpResponse:
-    wanted = [int(pk) for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10]
-    runs = list(Run.objects.filter(pk__in=wanted).order_by("pk"))
-    if not 2 <= len(runs) <= MOST_COMPARED:
-        return render(request, "runs/compare.html", {"most": MOST_COMPARED})
-    comparison, ids = compare_runs(runs)
-    page = page_of(comparison.shared, request, 12)
-    pairs = Pair.objects.select_related("original", "run").in_bulk([found[key] for key in page for found in ids])
-    context = {
-        "runs": runs,
-        "comparison": comparison,
-        "threshold": runs[0].settings.threshold,
-        "calibration": runs[0].settings.calibration,
-        "differ": len({run.explanation.identity for run in runs}) > 1,
-        "page": page,
-        "rows": [[pairs[found[key]] for found in ids] for key in page],
-    }
-    return render(request, "runs/compare.html", context)
-
-
 @require_POST
 def confirm(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
@@ -88,7 +68,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _initial(request: HttpRequest) -> dict[str, Any]:
     if like := Run.objects.filter(pk=asked_id(request, "like") or 0).first():
-        return RunForm.initial_like(like)
+        other = asked_id(request, "model")
+        return RunForm.initial_like(like) | ({"model": f"{STORED}{other}", "other_model": ""} if other else {})
     # The page names its recipe, so that typing a threshold does not switch to the paper's masks.
     recipe = {"recipe": DEFAULT_EXPLANATION.recipe}
     if model := StoredModel.objects.filter(pk=asked_id(request, "model") or 0).first():

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from oracle.core.errors import InputError
+from oracle.core.provenance import Provenance, digest_of
 from oracle.core.readers.classes import spread_over_groups
 from oracle.core.workbench.attacking import TreeVictim, Victim
 from oracle.core.workbench.experiments import Subject, Tested, attack_all, attacks_csv, summarise
@@ -17,6 +19,9 @@ from oracle.platform.jobs.leases import Lease
 from oracle.workbench.benches import rows_of
 from oracle.workbench.experiments import swept_trees
 from oracle.workbench.jobs.benches import progress_of, training_set_for, victim_of
+
+if TYPE_CHECKING:
+    from oracle.engine.pixel_victim import NetworkVictim
 
 
 def run_experiment(lease: Lease) -> None:
@@ -42,6 +47,7 @@ def run_experiment(lease: Lease) -> None:
         f"The images include those that “{each}” was trained on." for each in benches if each.with_training_images
     ]
     tested: list[Tested] = []
+    provenance, data = {}, bench.dataset.digest()
     report, total = progress_of(lease), len(subjects) * max(len(plan["values"]), len(benches))
 
     def on_step(done: int) -> None:
@@ -51,12 +57,22 @@ def run_experiment(lease: Lease) -> None:
         lease.announce(f"Attacking {title}"[:80])
         truth = np.array([truths[owner][each.position] for each in subjects])
         tested.append(attack_all(title, victim, subjects, truth, settings, on_step))
+        provenance[title] = _provenance(victim, data).as_json()
 
-    result = summarise(tested, subjects, settings, data=bench.dataset.name, model=bench.model, warnings=warnings)
+    result = summarise(
+        tested, subjects, settings, data=bench.dataset.name, model=bench.model, warnings=warnings, provenance=provenance
+    )
     storage.save(f"{experiment.folder}/attacks.csv", "".join(attacks_csv(tested, subjects)).encode())
     storage.save(experiment.result_file, json.dumps(result, allow_nan=False).encode())
     with lease.writing():
         Experiment.objects.filter(pk=experiment.pk).update(is_ready=True)
+
+
+def _provenance(victim: Victim, data: str) -> Provenance:
+    if not isinstance(victim, TreeVictim):
+        return cast("NetworkVictim", victim).provenance(data)
+    values = victim.tree.children, victim.tree.feature, victim.tree.threshold, victim.tree.probabilities
+    return Provenance.here(weights=digest_of(each.tobytes() for each in values), data=data)
 
 
 def _models(

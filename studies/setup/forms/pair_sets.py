@@ -1,7 +1,7 @@
 from django.contrib.auth.models import User
 
 from oracle.core.readers.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, gigabytes
-from oracle.platform.fields import UPLOAD_LIMITS, ManyFilesField, ManyFilesInput, name_field, name_or_stem
+from oracle.platform.fields import ManyFilesField, ManyFilesInput, name_field, name_or_stem
 from oracle.platform.rereading import ListField, OptionsForm, decimal_field, encoding_field, text_field
 from studies.models import PairSet
 from studies.setup.pair_sets import create_pair_set
@@ -19,7 +19,7 @@ class PairSetForm(PairReadingForm):
 
     uploads = ManyFilesField(
         label="The table and its images, or an archive of them",
-        widget=ManyFilesInput({**UPLOAD_LIMITS}),
+        widget=ManyFilesInput(),
         allow_empty_file=True,
         error_messages={"required": "Choose at least one file."},
         help_text=f"Up to {MAX_UPLOAD_FILES:,} files and {gigabytes(MAX_UPLOAD_BYTES)} at once.",

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from studies.publishing.report_data import DataTable, ReportData, batched
+from oracle.core.publishing.report_data import DataTable, ReportData, batched
 
 FORMAT_VERSION = 1
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def as_json(report_data: ReportData) -> Iterator[bytes]:
+def as_json(report_data: ReportData[Any]) -> Iterator[bytes]:
     def parts() -> Iterator[str]:
         head = {
             "format_version": FORMAT_VERSION,
@@ -21,7 +21,7 @@ def as_json(report_data: ReportData) -> Iterator[bytes]:
             "simulated": report_data.about.simulated,
         }
         yield json.dumps(head, ensure_ascii=False).removesuffix("}")
-        for name, table in _with_codebook(report_data).items():
+        for name, table in report_data.with_codebook.items():
             yield f',\n"{name}": ['
             for number, row in enumerate(table.rows()):
                 record = json.dumps(dict(zip(table.columns, row, strict=True)), ensure_ascii=False, allow_nan=False)
@@ -32,7 +32,7 @@ def as_json(report_data: ReportData) -> Iterator[bytes]:
     return batched(parts())
 
 
-def as_workbook(report_data: ReportData) -> Iterator[bytes]:
+def as_workbook(report_data: ReportData[Any]) -> Iterator[bytes]:
     """Stream the tables as an xlsx workbook. Rows go to a temporary file as they come, so memory use stays flat."""
     from openpyxl import Workbook  # slow to import
     from openpyxl.cell import WriteOnlyCell
@@ -54,7 +54,7 @@ def as_workbook(report_data: ReportData) -> Iterator[bytes]:
         return sheet
 
     book = Workbook(write_only=True)
-    for name, table in _with_codebook(report_data).items():
+    for name, table in report_data.with_codebook.items():
         sheet = new_sheet(name, table)
         for number, row in enumerate(table.rows()):
             if number and not number % SHEET_ROWS:
@@ -64,7 +64,3 @@ def as_workbook(report_data: ReportData) -> Iterator[bytes]:
         book.save(file)
         file.seek(0)
         yield from iter(lambda: file.read(2**16), b"")
-
-
-def _with_codebook(report_data: ReportData) -> dict[str, DataTable]:
-    return report_data.tables | {"codebook": report_data.codebook}

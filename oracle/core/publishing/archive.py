@@ -5,8 +5,7 @@ import json
 import math
 import time
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.metadata import version
@@ -14,12 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from oracle.core.errors import InputError
+from oracle.core.publishing.publication import BasePublication
 from oracle.core.readers.archives import READ_ERRORS, Member, is_hidden
 from oracle.core.readers.text import parse_json
-from oracle.core.reporting.drawing import MEDIA_TYPES
-from studies.publishing.latex import as_latex
-from studies.publishing.publication import Publication
-from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, ReportData
 
 FORMAT_VERSION = 1
 MANIFEST = "archive.json"
@@ -28,7 +24,7 @@ TOLERANCE = 1e-6  # fits end in different last digits on different processors
 
 @dataclass(frozen=True)
 class Recomputed:
-    publication: Publication
+    publication: BasePublication
     made_with: str
     numbers: int
     differences: list[str]
@@ -52,29 +48,32 @@ class _Sink(io.RawIOBase):
         return b"".join(parts)
 
 
-def as_archive(report_data: ReportData, tables: dict[str, bytes], publication: Publication) -> Iterator[bytes]:
-    """Stream the zip archive of a report.
+def manifest(kind: str, about: Any) -> bytes:
+    content = {
+        "format_version": FORMAT_VERSION,
+        "sightjury": version("sightjury"),
+        "kind": kind,
+        "about": asdict(about),
+    }
+    return json.dumps(content, indent=1, ensure_ascii=False).encode()
 
-    `tables` are the CSV files that the report was computed from. They are not written again, because people who are
-    still rating would change them.
+
+def recompute(path: Path, kinds: Sequence[type[BasePublication]]) -> Recomputed:
+    """Recompute a report from its archive, or from the unpacked folder, and list the numbers that differ.
+
+    An archive that names no kind is of the first of `kinds`.
     """
-    return _zipped(_members(report_data, tables, publication))
-
-
-def recompute(path: Path) -> Recomputed:
-    """Recompute a report from its archive, or from the unpacked folder, and list the numbers that differ."""
-    files = _read(path, [MANIFEST, "report.json", *(f"data/{name}.csv" for name in (ANSWERS, CHECKS, COMPARED))])
+    names = {f"data/{name}.csv": name for kind in kinds for name in kind.TABLES}
+    files = _read(path, [MANIFEST, "report.json", *names])
     try:
-        manifest, stated = (parse_json(f"{path}: {name}", files[name]) for name in (MANIFEST, "report.json"))
-        if manifest["format_version"] > FORMAT_VERSION:
+        about, stated = (parse_json(f"{path}: {name}", files[name]) for name in (MANIFEST, "report.json"))
+        kind = next((each for each in kinds if about.get("kind", kinds[0].KIND) == each.KIND), None)
+        if about["format_version"] > FORMAT_VERSION or not kind:
             raise InputError(f"{path} was written by a newer Sightjury. Upgrade to open it.")
-        tables = {
-            name: files[f"data/{name}.csv"] for name in (ANSWERS, CHECKS, COMPARED) if f"data/{name}.csv" in files
-        }
-        publication = Publication.of(About(**manifest["about"]), tables)
+        publication = kind.from_archive(about["about"], {names[name]: files[name] for name in names.keys() & files})
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is not a whole Sightjury archive ({error!r}).") from error
     theirs, ours = dict(_leaves(stated)), dict(_leaves(json.loads(publication.as_json())))
     # A later version may add numbers, so only those that the archive states are compared.
@@ -84,33 +83,11 @@ def recompute(path: Path) -> Recomputed:
         if not _agree(value, ours.get(key_path))
     ]
     numbers = sum(value is not None for value in theirs.values())
-    return Recomputed(publication, str(manifest.get("sightjury")), numbers, differences)
+    return Recomputed(publication, str(about.get("sightjury")), numbers, differences)
 
 
-def _members(
-    report_data: ReportData, tables: dict[str, bytes], publication: Publication
-) -> Iterator[tuple[str, Iterable[bytes]]]:
-    manifest = {"format_version": FORMAT_VERSION, "sightjury": version("sightjury"), "about": asdict(report_data.about)}
-    yield MANIFEST, [json.dumps(manifest, indent=1, ensure_ascii=False).encode()]
-    for name, table in (report_data.tables | {"codebook": report_data.codebook}).items():
-        yield f"data/{name}.csv", [tables[name]] if name in tables else table.csv()
-    document = publication.document
-    texts = {
-        "report.json": publication.as_json(),
-        "methods.txt": document.methods + "\n",
-        "tables.tex": as_latex(document),
-    }
-    with suppress(InputError):
-        texts["calibration.json"] = json.dumps(publication.calibration().as_json(), indent=1)
-    yield from ((name, [text.encode()]) for name, text in (texts | report_data.files).items())
-    yield "report.html", [publication.as_html().encode()]
-    yield "report.pdf", [publication.as_pdf()]
-    yield from (
-        (f"figures/{chart.name}.{kind}", [chart.file(kind)]) for chart in document.charts for kind in MEDIA_TYPES
-    )
-
-
-def _zipped(members: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+def zipped(members: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    """Stream a zip of files, each given as its name and its parts."""
     sink = _Sink()
     with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, parts in members:
