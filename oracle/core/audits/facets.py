@@ -66,7 +66,7 @@ def chosen_facets(facets: dict[str, Facet], names: Sequence[str]) -> list[Facet]
 def _facet(name: str, values: Sequence[str], order: Sequence[str], rows: Sequence[PairRow]) -> Facet:
     positions = defaultdict(list)
     for at, value in enumerate(values):
-        positions[value].append(at)
+        positions["" if value == BLANK else value].append(at)
     slices = {value or BLANK: positions[value] for value in (*filter(None, order), "") if value in positions}
     return Facet(name, slices, {value: len({rows[at].outcome.source for at in own}) for value, own in slices.items()})
 

@@ -28,7 +28,8 @@ def _table(table: ReportTable, *, simulated: bool) -> str:
 
     notice = SIMULATED_NOTICE if simulated else ""
     caption = escape(" ".join(filter(None, [f"{table.title}.", notice, table.notes])))
-    caption = f"\\caption{{{caption}}}\\label{{tab:{table.name}}}"
+    # A list of tables comes before this file's preamble, so its entry may use no command from there.
+    caption = f"\\caption[{{{escape(table.title, only_stand_ins=True)}}}]{{{caption}}}\\label{{tab:{table.name}}}"
     columns, head = "l" + "r" * (len(table.columns) - 1), f"\\toprule\n{line(table.columns)}\\midrule\n"
     body = "".join(map(line, table.rows)) + "\\bottomrule\n"
     if len(table.rows) > LONGEST_FLOAT:

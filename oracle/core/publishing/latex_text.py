@@ -63,19 +63,22 @@ KNOWN_LETTERS = re.compile("[ -~ßæÆœŒøØłŁı¡¿§©£]|[A-Za-z][\u0300-
 LAST_KNOWN = "\u017e"
 
 
-def escape(text: str) -> str:
+def escape(text: str, *, only_stand_ins: bool = False) -> str:
     plain = unicodedata.normalize("NFC", re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text))
-    return "".join(_escaped(letter) + ("{}" if _joins(plain[at : at + 2]) else "") for at, letter in enumerate(plain))
+    return "".join(
+        _escaped(letter, only_stand_ins) + ("{}" if _joins(plain[at : at + 2]) else "")
+        for at, letter in enumerate(plain)
+    )
 
 
-def _escaped(letter: str) -> str:
+def _escaped(letter: str, only_stand_ins: bool) -> str:
     if letter in SPECIAL:
         return SPECIAL[letter]
     if letter <= LAST_KNOWN and KNOWN_LETTERS.fullmatch(unicodedata.normalize("NFD", letter)):
         return letter
     plain = "".join(each for each in unicodedata.normalize("NFKD", letter) if not unicodedata.combining(each))
     stand_in = escape(plain) if plain.isascii() else f"[U+{ord(letter):04X}]"
-    return f"\\sightjurychar{{{ord(letter):X}}}{{{stand_in}}}"
+    return f"{{{stand_in}}}" if only_stand_ins else f"\\sightjurychar{{{ord(letter):X}}}{{{stand_in}}}"
 
 
 def _joins(pair: str) -> bool:
