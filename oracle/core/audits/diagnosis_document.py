@@ -140,7 +140,7 @@ def _move_sheet(audit: Audit, moves: list[Move]) -> Plot:
     for move in moves:
         pictures = [figures.average_move([regions_of(audit, row) for row in move.rows[:MOST_AVERAGED]])]
         shown = {row.number: row for row in move.rows}
-        pairs = (figures.decisions(audit.pictures(shown[each]), audit.objects(shown[each])) for each in move.examples)
+        pairs = (figures.decisions(audit.pictures(shown[each])) for each in move.examples)
         title = f"From {move.origin} to {move.target}: {counted(move.defects, 'defect{s}')} ({move.share:.0%})"
         examples.append((title, [*pictures, *(each for pair in pairs for each in (None, *pair))]))
     return figures.sheet(examples, 1)

@@ -14,14 +14,14 @@ from scipy import ndimage
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.imaging.images import Mask, Pixels
-from oracle.core.imaging.overlays import MISSING_COLOUR, NEW_COLOUR, PairPictures, enlarged
+from oracle.core.imaging.overlays import MISSING_COLOUR, NEW_COLOUR, PairPictures, enlarged, highlighted
 from oracle.core.reporting.drawing import ACCENT, GRID, INK, MARK, SOFT, THIRD, WIDTH
 from oracle.core.runs.histogram import Histogram
 from oracle.core.runs.run_report import RunReport
 from oracle.core.runs.strength import StrengthCurve
 
 MOST_COLUMNS = 4
-TILE, GAP = 168, 5  # in pixels
+TILE, GAP, OUTLINE = 168, 5, 4  # in pixels
 OBJECT_COLOUR = (60, 230, 110)
 COLOURS = (SOFT, ACCENT, MARK, THIRD, "#8a4fbf", "#9a7b00")
 Example = tuple[str, Sequence[Pixels | None]]  # a title, and pictures with None for a gap
@@ -128,7 +128,10 @@ def sheet(examples: Sequence[Example], across: int) -> Plot:
 
 def decisions(pictures: PairPictures, thing: Mask | None = None) -> list[Pixels]:
     """Draw a pair's two decisions. The object is outlined on the original, and on a mutation that moved nothing."""
-    drawn = [pictures.draw(view) for view in ("decision", "mutated-decision")]
+    drawn = [
+        highlighted(*pictures.decision(mutated=side), colour, OUTLINE)
+        for side, colour in ((False, MISSING_COLOUR), (True, NEW_COLOUR))
+    ]
     if thing is not None:
         inside = enlarged(thing[..., None].astype(np.uint8))[..., 0] > 0
         for picture in drawn[: 1 if pictures.drawn_mask else 2]:

@@ -80,11 +80,11 @@ def chequer(height: int, width: int) -> Pixels:
     return np.array(CHEQUER_COLOURS, np.uint8)[(rows + columns) % 2]
 
 
-def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int]) -> Pixels:
+def highlighted(pixels: Pixels, mask: Mask, colour: tuple[int, int, int], outline: int = 1) -> Pixels:
     """Draw the pixels inside the mask at full brightness with an outline, and dim the rest."""
     image, inside = enlarged(pixels), enlarged(mask[..., None].astype(np.uint8))[..., 0] > 0
     picture = np.where(inside[..., None], image, _dimmed(image))
-    picture[ndimage.binary_dilation(inside) & ~inside] = colour
+    picture[ndimage.binary_dilation(inside, iterations=outline) & ~inside] = colour
     return picture
 
 

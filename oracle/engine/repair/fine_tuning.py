@@ -1,11 +1,13 @@
 """This module trains the two copies of a model that a repair compares."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
+import torch
 from torch import Tensor
 
 from oracle.core.audits.repair_settings import RepairSettings
@@ -24,6 +26,7 @@ from oracle.engine.repair.objectives import Augmentation, SteadyEvidence
 SMALL_WEIGHTS = 2_000_000
 SMALL_RATE, LARGE_RATE = 2e-3, 1e-5
 SMALL_STEPS, MOST_USUAL_EPOCHS = 300, 60
+TINY_IMAGE = 32 * 32  # values; on such images threads gain nothing, and wait long for each other on a busy machine
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class FineTuner:
         at_once = max(
             1, Batcher.fitting(model, fill, most=2 * training.BATCH).size // 2
         )  # each image brings its mutation
-        with training.seeded(run.seed):
+        with training.seeded(run.seed), _threads(1 if self._is_small and fill.numel() <= TINY_IMAGE else None):
             objective = training.Objective(loss, self.learning_rate, at_once)
             training.fit(
                 model.requires_grad_(True), self.images, self.labels, self.epochs, on_progress, objective=objective
@@ -75,3 +78,13 @@ class FineTuner:
     @property
     def _is_small(self) -> bool:
         return sum(weight.numel() for weight in self.model.parameters()) < SMALL_WEIGHTS
+
+
+@contextmanager
+def _threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
