@@ -1,5 +1,7 @@
 FROM python:3.12-slim
 
+# Reports need a font for Chinese, Japanese and Korean labels.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-wqy-microhei && rm -r /var/lib/apt/lists/*
 RUN useradd --create-home --uid 1000 sightjury && install -d -o sightjury -m 700 /data
 COPY . /source
 RUN pip install --no-cache-dir '/source[huggingface,onnx,postgresql,redis,s3]' && rm -r /source

@@ -24,6 +24,7 @@ def input_files():
             {"pairs.csv": _csv("pair,image,mutated_image,strength", pairs)} | dict(list(images.items())[:8])
         ),
         "ratings.csv": _csv("item,rater,label,iou,site", answers),
+        "boxes.csv": _csv("file,xmin,ymin,xmax,ymax", [f"{name},0.2,0.2,0.8,0.8" for name in images]),
         "table.csv": _csv("a,b,label", rows),
         "attacks.csv": _csv("truth,before,after", ["cat,cat,dog", "cat,cat,cat", "dog,dog,cat", "dog,cat,dog"]),
         "attacks.npz": _attacks(rng),

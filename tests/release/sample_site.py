@@ -49,6 +49,8 @@ def start_one_job_of_each_kind(api, done=None):
     model = f"stored:{on['model']}"
     made["run"] = api.post("runs/", RUN | {"dataset": on["images"], "model": model})
     api.post("runs/import/", archive="run.zip")
+    api.post(f"runs/{on['run']}/annotate/", objects="boxes.csv", table="boxes.csv")
+    api.post(f"runs/{on['run']}/repair/", {"mutations": ["fgsm", "rotation"], "epochs": 1, "audited": 2})
     attack = {"epsilon": "0.5", "steps": 3, "repeats": 1, "inputs": 8}
     made["evaluation"] = api.post("evaluations/", attack | {"source": f"images:{on['images']}", "model": model})
     api.post("evaluations/import/", file="attacks.npz")

@@ -21,6 +21,8 @@ def read_more_columns(
     """Return what a table says of each of the named images, and how it was read."""
     table = read_columns(name.replace("\\", "/").rpartition("/")[2], data, encoding)
     as_read = table.as_read
+    if not table.rows:
+        raise InputError(f"{name} has no rows.")
     if ROLE not in as_read.columns_used:
         raise InputError(f"{name} has no column besides its file names.")
     found = dict(zip(images, columns_for(images, [table], as_read), strict=True))

@@ -10,6 +10,7 @@ import numpy as np
 from oracle.core.audits.audit import PairRow
 from oracle.core.errors import InputError, require_choice
 from oracle.core.mutations import described
+from oracle.core.readers.classes import label_key
 from oracle.core.readers.numbers import MISSING, NumberFormat, parse_number
 from oracle.core.readers.tables import column_key
 
@@ -72,14 +73,14 @@ def _facet(name: str, values: Sequence[str], order: Sequence[str], rows: Sequenc
 
 
 def _grouped(cells: list[str]) -> tuple[list[str], list[str]]:
-    """Return each cell's slice, and the slices in order. Spellings that differ only in letter case are one slice."""
+    """Return each cell's slice, and the slices in order. Letter case and spacing make no difference."""
     distinct = list(dict.fromkeys(cell for cell in cells if cell.lower() not in MISSING))
     mark = NumberFormat.of(distinct).decimal("", frozenset())
     parsed = {cell: None if mark is None else parse_number(cell, mark) for cell in distinct}
     numbers = {cell: number for cell, number in parsed.items() if number is not None}
     if not numbers or len(numbers) < len(distinct):
-        spelling = {cell.casefold(): cell for cell in reversed(distinct)}
-        return [spelling.get(cell.casefold(), cell) for cell in cells], sorted({*spelling.values(), *set(cells)})
+        spelling = {label_key(cell): cell for cell in reversed(distinct)}
+        return [spelling.get(label_key(cell), cell) for cell in cells], sorted({*spelling.values(), *set(cells)})
     if len(set(numbers.values())) <= MOST_NUMBERS:
         titles = {number: cell for cell, number in reversed(numbers.items())}
         return [titles[numbers[cell]] if cell in numbers else "" for cell in cells], [

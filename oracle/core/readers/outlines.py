@@ -105,9 +105,11 @@ def read_coco(name: str, data: bytes, as_read: AsRead) -> Found:
             own = found[str(image["file_name"])]
             own.size = (float(image["width"]), float(image["height"])) if image.get("width") else None
             if isinstance(polygons, list) and any(polygons):
-                own.polygons += [np.array(polygon, float).reshape(-1, 2) for polygon in polygons if polygon]
+                own.polygons += [
+                    np.array(list(map(_number, polygon))).reshape(-1, 2) for polygon in polygons if polygon
+                ]
             else:
-                left, top, width, height = map(float, each["bbox"])
+                left, top, width, height = map(_number, each["bbox"])
                 own.polygons.append(_corners(left, top, left + width, top + height))
                 boxed += bool(polygons)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -152,6 +154,8 @@ def read_yolo(name: str, data: bytes, encoding: str) -> Found:
 def _numbers(table: Table, rows: Sequence[tuple[int, list[str]]], columns: list[int]) -> dict[int, list[float]]:
     """Return the numbers of each row that has a box. A row may be blank, for an image with no object."""
     marks = table.decimal_marks({at: [cells[at] for _, cells in rows] for at in columns})
+    if unclear := [table.title(at) for at in columns if isinstance(marks[at], InputError)]:
+        raise InputError(f"{table.name}: {unclear[0]} has a mark that could group thousands. Save it without those.")
     found = {}
     for row, cells in rows:
         values = [table.number(row, at, cells[at], settled(marks[at])) for at in columns]
