@@ -42,7 +42,7 @@ def test_evidence_that_moves_with_the_image_costs_little_and_evidence_that_jumps
     def penalty(name):
         own = {"jump": sightjury.Mutation(move_the_spot, geometric=False)}
         plain, twin = (Augmentation(model, mutator, own, [name], (1, 1), 0) for _ in range(2))
-        return (SteadyEvidence(model, twin, layers)(images, labels) - plain(images, labels)).item()
+        return (SteadyEvidence(model, model, twin, layers)(images, labels) - plain(images, labels)).item()
 
     assert penalty("translation") < 0.15
     assert penalty("jump") > 0.95

@@ -48,7 +48,7 @@ def lay_out(found: "Comparison") -> Document:
         Headline("Newly failing pairs", f"{changes.newly_failing:,}", f"And {changes.newly_passing:,} newly passing.")
     )
     differences = [
-        changes_table(f"differences-{at}", f"From {first.name} to {run.name}", run.against_first)
+        changes_table(f"differences-{at}", f"From “{first.name}” to “{run.name}”", run.against_first)
         for at, run in enumerate(found.runs)
         if run.against_first
     ]
@@ -58,7 +58,7 @@ def lay_out(found: "Comparison") -> Document:
         _slices(found),
         *changed_sections(first.audit, second.audit, changes, found.threshold),
     ]
-    models = joined([run.model for run in found.runs])
+    models = joined([f"“{run.model}”" for run in found.runs])
     methods = (
         f"{how_tested(first.audit, models, found.threshold)} Only pairs with the same image, mutation and parameters "
         f"in every run were used. {DIFFERENCES} Slices were adjusted by Holm's method {cite('holm1979')}. {made_with()}"
@@ -108,8 +108,8 @@ def changed_sections(before: Audit, after: Audit, changes: "Changes", threshold:
                 *ious,
             )
         caption = (
-            f"Each example has the decisions on the original and on the mutated image: first of {before.name}, and "
-            f"then of {after.name}."
+            f"Each example has the decisions on the original and on the mutated image: first of “{before.name}”, and "
+            f"then of “{after.name}”."
         )
         chart = Chart(
             name,

@@ -184,6 +184,11 @@ def _cautions(repaired: Outcomes) -> list[str]:
             f"{ours.after.value:.1%}. The model may have learned to satisfy the first method's masks, so go by the "
             "second."
         )
+    if CLEAN in repaired.accuracy and repaired.accuracy[CLEAN].direction < 0:
+        found.append(
+            "Accuracy on the clean images fell, however steady the evidence is. The mutations may remove real "
+            "evidence, or the model may have learned to read what they leave of a shortcut."
+        )
     if CLEAN not in repaired.accuracy and HELD_OUT in repaired.accuracy and repaired.accuracy[HELD_OUT].direction < 0:
         found.append(
             "Accuracy on the held-out images fell. If they carry a shortcut too, that is expected. Give images without "

@@ -59,7 +59,7 @@ class FineTuner:
         model, run, fill = copy.deepcopy(self.model), self.settings.run, self.model.mean_image()
         mutator = Mutator(model, fill, Styles(built_in_styles(), model.framing, fill.device))
         augmentation = Augmentation(model, mutator, self.own, self.mutations, run.strength, run.seed)
-        loss = SteadyEvidence(model, augmentation, self.layers) if holds_evidence else augmentation
+        loss = SteadyEvidence(model, self.model, augmentation, self.layers) if holds_evidence else augmentation
         at_once = max(
             1, Batcher.fitting(model, fill, most=2 * training.BATCH).size // 2
         )  # each image brings its mutation

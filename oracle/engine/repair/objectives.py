@@ -81,14 +81,19 @@ class SteadyEvidence:
 
     Evidence is the gradient times each cell's difference from the median cell, as for the default masks. Both terms are
     relative, from 0 to about 1, so that the model gains nothing by scaling its scores down.
+
+    A pair's label counts only if the `old` model gave it on the mutated image. Elsewhere the easiest way to it is to
+    read what the mutation left of a shortcut, which would keep the evidence in place and the shortcut too.
     """
 
-    def __init__(self, model: Classifier, augmentation: Augmentation, layers: Sequence[Layer]) -> None:
-        self._model, self._augmentation, self._layers = model, augmentation, layers
+    def __init__(self, model: Classifier, old: Classifier, augmentation: Augmentation, layers: Sequence[Layer]) -> None:
+        self._model, self._old, self._augmentation, self._layers = model, old, augmentation, layers
 
     def __call__(self, images: Tensor, labels: Tensor) -> Tensor:
         parts, count = self._augmentation.mutated(images, labels), len(images)
         both, labels = torch.cat([images, *(part.images for part in parts)]), labels.repeat(2)
+        with torch.no_grad():
+            is_earned = (self._old(both[count:]).argmax(1) == labels[count:]).repeat(2)
         with sdpa_kernel(SDPBackend.MATH):  # the fused kernels have no second derivative
             logits, maps = self._evidence(both, labels)
         moved = []
@@ -100,7 +105,7 @@ class SteadyEvidence:
         before, after = (logits - logits.mean(1, keepdim=True)).split(count)
         changed = (before - after).square().sum(1) / (before.square().sum(1) + after.square().sum(1) + TINY)
         penalty: Tensor = EVIDENCE_WEIGHT * torch.stack(moved).mean() + SCORE_WEIGHT * changed.mean()
-        return F.cross_entropy(logits, labels) + penalty
+        return (F.cross_entropy(logits, labels, reduction="none") * is_earned).mean() + penalty
 
     def _evidence(self, images: Tensor, labels: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Return the logits, and each layer's evidence for the labels as (N, 1, H, W) maps that can be trained."""

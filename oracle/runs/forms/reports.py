@@ -22,9 +22,10 @@ from oracle.platform.fields import (
 )
 from oracle.platform.rereading import encoding_field
 from oracle.runs.annotations import annotate_run
+from oracle.runs.forms.runs import MUTATION_CHOICES
 from oracle.runs.repairs import start_repair
 
-CHOICES = {name: each.title for name, each in MUTATIONS.items() if not each.searches}
+CHOICES = [(family, own) for family, own in MUTATION_CHOICES if not any(MUTATIONS[name].searches for name, _ in own)]
 
 
 class ComparisonForm(forms.Form):
@@ -102,12 +103,14 @@ class RepairForm(forms.Form):
             filter(None, (set(each.values_list("mutation", flat=True).distinct()) for each in kinds)), set(SUSPECTED)
         )
         self.fields["dataset"].initial = run.dataset_id
-        self.fields["mutations"].initial = [name for name in CHOICES if name in failing]
+        self.fields["mutations"].initial = [name for name in MUTATIONS if name in failing]
 
     def clean(self) -> None:
         given, model = self.cleaned_data, self.run.stored_model
         for field in ("mutations", "unseen"):
-            if unfit := [CHOICES[name] for name in given.get(field, ()) if model and not model.takes(MUTATIONS[name])]:
+            if unfit := [
+                MUTATIONS[name].title for name in given.get(field, ()) if model and not model.takes(MUTATIONS[name])
+            ]:
                 self.add_error(field, f"This model cannot take: {', '.join(unfit)}.")
         if not self.errors:
             chosen = {"mutations": tuple(given["mutations"]), "own_mutations": (), "seed": given["seed"]}
