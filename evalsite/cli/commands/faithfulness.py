@@ -29,13 +29,18 @@ def command(limit: int, **options: Any) -> None:
         settings = RunSettings(("blur",), explanation=masks.explanation, controls=limit, **given)
         with subject.runner(settings, own_method=masks.own_method) as runner:
             check = subject.check_labels(runner)
+            provenance = runner.provenance(subject.images.digest)
             result = faithfulness(subject.check_masks(runner, settings, pairs=0))
     assert result is not None  # an image set is never empty
     if options["as_json"]:
         used = {"method": runner.facts.method, "recipe": settings.explanation.recipe, "layers": runner.facts.layers}
         used["precision"] = settings.precision
         print_json(
-            result.as_json() | used | ({"accuracy": check.accuracy.as_json()} if check else {}) | subject.readings()
+            result.as_json()
+            | used
+            | ({"accuracy": check.accuracy.as_json()} if check else {})
+            | subject.readings()
+            | {"provenance": provenance.as_json()}
         )
         return
     baselines = {"Noise floor": result.noise_floor, "One-pixel shift": result.shift_floor, "Chance": result.chance_iou}
