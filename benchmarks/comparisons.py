@@ -50,7 +50,13 @@ class World:
                     "",
                     {},
                     Outcome(
-                        at, MUTATIONS[own], "", bool(is_kept[at, own]), ious[at, own], False, bool(is_defect[at, own])
+                        at,
+                        MUTATIONS[own],
+                        "",
+                        bool(is_kept[at, own]),
+                        float(ious[at, own]),
+                        False,
+                        bool(is_defect[at, own]),
                     ),
                 )
                 for at, own in np.ndindex(shape)

@@ -50,7 +50,8 @@ def command(out: Path, baseline_out: Path | None, reports: tuple[Path, ...], **o
     arguments = (
         {name: options[name] for name in PASSED_ON} | mask_choices(options, calibration) | shared_options(options)
     )
-    found = repair(options["model"], options["images"], **arguments | {"calibration": calibration})
+    arguments["calibration"] = calibration
+    found = repair(options["model"], options["images"], **arguments)
     found.save(out)
     if baseline_out:
         found.save(baseline_out, baseline=True)

@@ -79,11 +79,8 @@ class Changes(JsonResult):
     @classmethod
     def of(cls, before: Sequence[PairRow], after: Sequence[PairRow], threshold: float, margin: float = 0) -> Self:
         """Compare the same pairs in two runs. A rise fails the gate if all of its interval is over `margin`."""
-        changes = {
-            each.name: each.change(before, after, threshold)
-            for each in measures_for(before)
-            if each in measures_for(after)
-        }
+        in_both = set(measures_for(after))
+        changes = {each.name: each.change(before, after, threshold) for each in measures_for(before) if each in in_both}
         both = [(old, new) for old, new in zip(before, after, strict=True) if not old.outcome.hunted]
         both = [pair for pair in both if not measures.CONFIRMED.why_undefined(pair, threshold)]
         failing, passing = (

@@ -63,7 +63,7 @@ def standouts(
 ) -> tuple[list[Standout], int]:
     """Return up to `most` slices that stand out, the gravest first, and the number of tests that were made.
 
-    If no slice is really worse than the rest, the chance that any is returned is at most LEVEL, by Holm's method.
+    If no slice is really worse than the rest, the chance that any is returned is about LEVEL at most, by Holm's method.
     """
     from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
 

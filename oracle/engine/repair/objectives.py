@@ -104,8 +104,9 @@ class SteadyEvidence:
             moved.append((before - after).abs().sum(1) / (before.abs().sum(1) + after.abs().sum(1) + TINY))
         before, after = (logits - logits.mean(1, keepdim=True)).split(count)
         changed = (before - after).square().sum(1) / (before.square().sum(1) + after.square().sum(1) + TINY)
-        penalty: Tensor = EVIDENCE_WEIGHT * torch.stack(moved).mean() + SCORE_WEIGHT * changed.mean()
-        return (F.cross_entropy(logits, labels, reduction="none") * is_earned).mean() + penalty
+        error = (F.cross_entropy(logits, labels, reduction="none") * is_earned).mean()
+        loss: Tensor = error + EVIDENCE_WEIGHT * torch.stack(moved).mean() + SCORE_WEIGHT * changed.mean()
+        return loss
 
     def _evidence(self, images: Tensor, labels: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Return the logits, and each layer's evidence for the labels as (N, 1, H, W) maps that can be trained."""
