@@ -5,13 +5,16 @@ import torch
 from torch import nn
 
 import sightjury
+from oracle.core.audits.repair_settings import RepairSettings
 from oracle.core.model_spec import ModelSpec
 from oracle.core.readers.samples import built_in_styles
+from oracle.core.runs.settings import RunSettings
 from oracle.engine.attribution.layer_search import choose_layers, readable_layers
 from oracle.engine.models.loading import wrap_model
 from oracle.engine.mutations import Mutator
 from oracle.engine.mutations.style import Styles
 from oracle.engine.repair import objectives
+from oracle.engine.repair.fine_tuning import FineTuner
 from oracle.engine.repair.objectives import Augmentation, SteadyEvidence
 from tests.support.commands import run
 from tests.support.spots import NAMES, SIDE, SpotNet, move_the_spot, saved_transformer, scores, spot_images
@@ -102,6 +105,14 @@ def test_other_kinds_of_model_are_repaired_without_labels(tmp_path, kind):
 def test_what_cannot_be_repaired_names_its_cause(model, count, options, message):
     with pytest.raises(sightjury.InputError, match=message):
         sightjury.repair(model, labelled(count), classes=NAMES, **QUICK | options)
+
+
+@pytest.mark.parametrize(("width", "images", "rate"), [(8, 40, 2e-3), (1_000, 150, 5e-4), (1_000, 149, 1e-5)])
+def test_a_large_model_with_few_images_in_a_class_is_moved_little(width, images, rate):
+    network = nn.Sequential(nn.Flatten(), nn.Linear(3 * SIDE * SIDE, width), nn.ReLU(), nn.Linear(width, 3))
+    model, settings = wrap_model(network, ModelSpec("Flat", size=SIDE)), RepairSettings(RunSettings(("blur",)))
+    tuner = FineTuner(model, torch.zeros(images), torch.zeros(images), ("blur",), {}, settings)
+    assert (tuner.learning_rate, bool(tuner.caution)) == (rate, rate == 1e-5)
 
 
 def test_the_command_never_overwrites_the_old_weights(tmp_path):

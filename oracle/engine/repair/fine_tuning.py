@@ -22,9 +22,13 @@ from oracle.engine.mutations.own import Own
 from oracle.engine.mutations.style import Styles
 from oracle.engine.repair.objectives import Augmentation, SteadyEvidence
 
-# A small network has to move far to give up a shortcut. A large one would forget what it learned on far more images.
-SMALL_WEIGHTS = 2_000_000
-SMALL_RATE, LARGE_RATE = 2e-3, 1e-5
+# A network has to move far to give up a shortcut. A large one then forgets the classes that it sees few images of.
+SMALL_WEIGHTS, ENOUGH_IN_A_CLASS = 2_000_000, 50
+SMALL_RATE, LARGE_RATE, CAUTIOUS_RATE = 2e-3, 5e-4, 1e-5
+CAUTION = (
+    f"With under {ENOUGH_IN_A_CLASS} images for each class, a large model would forget what it knows, so its learning "
+    "rate was kept low, and it changed little. Give more images, or a learning rate of your own."
+)
 SMALL_STEPS, MOST_USUAL_EPOCHS = 300, 60
 TINY_IMAGE = 32 * 32  # values; on such images threads gain nothing, and wait long for each other on a busy machine
 
@@ -48,7 +52,15 @@ class FineTuner:
 
     @property
     def learning_rate(self) -> float:
-        return self.settings.learning_rate or (SMALL_RATE if self._is_small else LARGE_RATE)
+        return self.settings.learning_rate or (
+            SMALL_RATE if self._is_small else CAUTIOUS_RATE if self.caution else LARGE_RATE
+        )
+
+    @property
+    def caution(self) -> str:
+        """Return a warning if there are too few images for the usual learning rate, or else a blank."""
+        has_enough = len(self.images) >= ENOUGH_IN_A_CLASS * self.model.outputs
+        return "" if self.settings.learning_rate or self._is_small or has_enough else CAUTION
 
     @property
     def epochs(self) -> int:

@@ -99,6 +99,7 @@ def repair(model: Classifier, auditor: Auditor, settings: RepairSettings, clean:
         *target.warnings,
         *(each for own, _ in tested.values() for each in own.warnings),
         audits[0].description.facts.note,
+        tuner.caution,
     ]
     facts = len(rest), tuner.epochs, tuner.learning_rate, [layer.name for layer in tuner.layers]
     record = Training(list(trained), list(unseen), screened, *facts, list(dict.fromkeys(filter(None, warnings))))
