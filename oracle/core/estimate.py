@@ -1,5 +1,6 @@
 """An estimate is a number with its 95% interval, or the reason why there is none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -67,6 +68,13 @@ def weighted_share(hits: ArrayLike, weights: ArrayLike) -> Estimate:
     value = min(1.0, float(np.average(np.asarray(hits), weights=weight)))
     effective = weight.sum() ** 2 / (weight @ weight)
     return Estimate(value, _clopper_pearson(value * effective, effective))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for their number by Holm's method, and keep their order."""
+    from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
+
+    return list(map(float, multipletests(p_values, method="holm")[1])) if p_values else []
 
 
 def _clopper_pearson(hits: float, total: float) -> tuple[float, float]:

@@ -45,8 +45,3 @@ def digest_of(parts: Iterable[bytes | memoryview]) -> str:
     for part in parts:
         digest.update(part)
     return digest.hexdigest()
-
-
-def images_digest(images: Iterable[tuple[str, str, str]]) -> str:
-    """Return the hash of a set of images, from each one's name, its file's SHA-256 and its label."""
-    return digest_of(repr(tuple(image)).encode() for image in images)

@@ -38,6 +38,7 @@ def read_upload(lease: Lease) -> None:
 
 
 def image_set_of(dataset: Dataset) -> ImageSet:
+    """Return a stored set as the readers give one. An image's storage key ends in its file's own hash."""
     entries = [
         Entry(name, key.rpartition("/")[2], key, label) for name, label, key in zip(*dataset.sources(), strict=True)
     ]

@@ -6,7 +6,6 @@ from typing import ClassVar
 from django.db import models
 from django.urls import reverse
 
-from oracle.core.provenance import images_digest
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
 from oracle.models.uploads import Uploaded
@@ -44,11 +43,6 @@ class Dataset(Uploaded):
     def sources(self) -> tuple[tuple[str, ...], ...]:
         """Return the images' names, labels and storage keys, as three tuples in order of position."""
         return tuple(zip(*self.images.values_list("name", "label", "file"), strict=True))
-
-    def digest(self) -> str:
-        """Return the hash of the images and labels. An image's storage key ends in its file's own hash."""
-        rows = self.images.values_list("name", "file", "label")
-        return images_digest((name, key.rpartition("/")[2], label) for name, key, label in rows.iterator())
 
 
 class SourceImage(models.Model):

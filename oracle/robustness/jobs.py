@@ -12,6 +12,7 @@ from oracle.engine.robustness.evaluation import evaluate
 from oracle.engine.robustness.hardening import harden
 from oracle.engine.robustness.targets import Target, image_target, table_target
 from oracle.inputs.feature_tables import features_of
+from oracle.inputs.image_sets import image_set_of
 from oracle.inputs.jobs import load_stored, store_trained
 from oracle.models import Dataset, Evaluation, StoredModel
 from oracle.platform import storage
@@ -55,7 +56,13 @@ def _target(evaluation: Evaluation, lease: Lease) -> Target:
     names, labels, files = dataset.sources()
     model = load_stored(stored) if stored else load_classifier(ModelSpec(evaluation.model))
     return image_target(
-        model, device, names, labels, lambda at: storage.read(files[at]), evaluation.groups or None, dataset.digest()
+        model,
+        device,
+        names,
+        labels,
+        lambda at: storage.read(files[at]),
+        evaluation.groups or None,
+        image_set_of(dataset).digest,
     )
 
 

@@ -182,7 +182,7 @@ def _runner_for(run: Run, lease: Lease) -> Runner:
         lease.announce("Checking the model against the labels")
         _, labels, files = run.dataset.sources() if run.dataset else ((), (), ())
         check = _loaded[key].check_labels(labels, lambda source: storage.read(files[source]))
-        provenance = _loaded[key].provenance(run.dataset.digest() if run.dataset else "").as_json()
+        provenance = _loaded[key].provenance(image_set_of(run.dataset).digest if run.dataset else "").as_json()
         with lease.writing():
             Run.objects.filter(pk=run.pk).update(
                 facts=asdict(_loaded[key].facts),

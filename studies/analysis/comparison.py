@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from oracle.core.errors import InputError
-from oracle.core.estimate import Estimate
+from oracle.core.estimate import Estimate, holm
 from oracle.core.json_form import Hidden, JsonResult, Key, Reason
 from oracle.core.numeric import Codes, Values
 from studies.analysis.agreement import kappa_influence, measure_agreement
@@ -50,8 +50,6 @@ def compare(
     edges: Values | None = None,
 ) -> Comparison:
     """Compare two conditions' thresholds and kappas. They may share items and raters, which are matched by name."""
-    from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
-
     both = first, second
     for name, ratings in zip(names, both, strict=True):
         if not len(ratings):
@@ -87,7 +85,7 @@ def compare(
         covariance = _covariance(influences, clusters)
     differences["fleiss_kappa"] = _difference(kappas[0], kappas[1], covariance)
     if tested := {name: each.p for name, each in differences.items() if each.p is not None}:
-        for name, adjusted in zip(tested, multipletests(list(tested.values()), method="holm")[1], strict=True):
+        for name, adjusted in zip(tested, holm(list(tested.values())), strict=True):
             differences[name] = replace(differences[name], adjusted_p=float(adjusted))
     return Comparison(
         names, calibrations, len(np.intersect1d(items[0][first.items], items[1][second.items])), differences

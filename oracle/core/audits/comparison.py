@@ -10,7 +10,7 @@ from oracle.core.audits.facets import MUTATION, chosen_facets, facets_of
 from oracle.core.audits.slices import measures_for
 from oracle.core.audits.tables import FORMAT_VERSION, AuditsAbout, AuditsPublication
 from oracle.core.errors import InputError
-from oracle.core.estimate import Estimate
+from oracle.core.estimate import Estimate, holm
 from oracle.core.explanation import Explanation
 from oracle.core.json_form import Computed, Hidden, Inline, JsonResult, Omittable
 from oracle.core.paired import Change
@@ -81,8 +81,11 @@ class Changes(JsonResult):
         """Compare the same pairs in two runs. A rise fails the gate if all of its interval is over `margin`."""
         in_both = set(measures_for(after))
         changes = {each.name: each.change(before, after, threshold) for each in measures_for(before) if each in in_both}
-        both = [(old, new) for old, new in zip(before, after, strict=True) if not old.outcome.hunted]
-        both = [pair for pair in both if not measures.CONFIRMED.why_undefined(pair, threshold)]
+        both = [
+            (old, new)
+            for old, new in zip(before, after, strict=True)
+            if not (old.outcome.hunted or old.outcome.is_unasked(threshold) or new.outcome.is_unasked(threshold))
+        ]
         failing, passing = (
             sorted(
                 (pair for pair in both if pair[side].fails(threshold) and not pair[1 - side].fails(threshold)),
@@ -238,8 +241,6 @@ def on_shared_pairs(audits: Sequence[Audit], threshold: float) -> tuple[list[Aud
 def _slices(
     before: Sequence[PairRow], after: Sequence[PairRow], by: Sequence[str], threshold: float
 ) -> dict[str, dict[str, SliceChanges]]:
-    from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
-
     found: dict[str, dict[str, SliceChanges]] = {}
     joined = [replace(old, columns={**new.columns, **old.columns}) for old, new in zip(before, after, strict=True)]
     for facet in chosen_facets(facets_of(joined), [MUTATION, *by]) if before else ():
@@ -253,10 +254,8 @@ def _slices(
         for value, each in own.items()
         if (p := each.changes[measures.CONFIRMED.name].p) is not None
     }
-    for (name, value), p in zip(
-        tested, multipletests(list(tested.values()), method="holm")[1] if tested else (), strict=True
-    ):
-        found[name][value] = replace(found[name][value], adjusted_p=float(p))
+    for (name, value), p in zip(tested, holm(list(tested.values())), strict=True):
+        found[name][value] = replace(found[name][value], adjusted_p=p)
     return found
 
 

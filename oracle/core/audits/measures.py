@@ -11,8 +11,7 @@ from oracle.core.estimate import Estimate
 from oracle.core.numeric import Codes, Values
 from oracle.core.paired import Change, Clusters, clustered_mean, paired_change
 from oracle.core.reporting.document import Form, percent, points, three_places
-from oracle.core.reporting.words import counted
-from oracle.core.runs.summary import NO_IOU
+from oracle.core.runs.summary import NO_IOU, why_unconfirmed
 
 NO_PAIRS, NO_OBJECTS = "no pair was drawn at random", "the objects are not known"
 
@@ -50,9 +49,7 @@ class Measure:
         )
 
     def why_undefined(self, rows: Sequence[PairRow], threshold: float) -> str:
-        outcomes = (row.outcome for row in rows if self.needs_answers and not row.outcome.hunted)
-        unasked = sum(each.is_defect(threshold) and each.confirmed is None for each in outcomes)
-        return f"the model has not been asked about {counted(unasked, 'hidden defect{s}')}" if unasked else ""
+        return why_unconfirmed((row.outcome for row in rows), threshold) if self.needs_answers else ""
 
     def estimate(self, rows: Sequence[PairRow], threshold: float) -> Estimate:
         found = self.clusters(images_of(rows), self.values(rows, threshold))
@@ -79,9 +76,7 @@ def images_of(rows: Sequence[PairRow]) -> Codes:
 
 def _judged(value: Callable[[PairRow, float], float | None]) -> Callable[[PairRow, float], float | None]:
     """Limit a value to the pairs that kept their label and have an IoU."""
-    return lambda row, threshold: (
-        value(row, threshold) if row.outcome.same_label and row.outcome.iou is not None else None
-    )
+    return lambda row, threshold: value(row, threshold) if row.outcome.is_judged() else None
 
 
 CONFIRMED = Measure(

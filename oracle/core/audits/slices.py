@@ -10,7 +10,7 @@ from oracle.core.audits import measures
 from oracle.core.audits.audit import PairRow
 from oracle.core.audits.facets import FEWEST_IMAGES, MUTATION, PREDICTION, Facet
 from oracle.core.audits.measures import MEASURES, Measure, images_of
-from oracle.core.estimate import Estimate
+from oracle.core.estimate import Estimate, holm
 from oracle.core.json_form import JsonResult
 from oracle.core.numeric import Codes, Values
 from oracle.core.paired import Clusters
@@ -65,8 +65,6 @@ def standouts(
 
     If no slice is really worse than the rest, the chance that any is returned is about LEVEL at most, by Holm's method.
     """
-    from statsmodels.stats.multitest import multipletests  # it brings pandas, which takes a second
-
     images, tests = images_of(rows), []
     values = {each: each.values(rows, threshold) for each in TESTED if not each.why_undefined(rows, threshold)}
     for facet in (each for each in facets if each.is_testable):
@@ -77,7 +75,7 @@ def standouts(
             if not (measure.of_images and facet.name in (MUTATION, PREDICTION)):
                 found = _p_values(measure, images, codes, own, len(names))
                 tests += [(measure, facet, names[at], float(found[at])) for at in np.flatnonzero(~np.isnan(found))]
-    adjusted = multipletests([test[-1] for test in tests], method="holm")[1].tolist() if tests else []
+    adjusted = holm([test[-1] for test in tests])
     clear = [(*test, p) for test, p in zip(tests, adjusted, strict=True) if p < LEVEL]
     ranked = []
     for measure, facet, value, p, adjusted_p in sorted(clear, key=lambda test: (TESTED.index(test[0]), test[3]))[:most]:

@@ -10,7 +10,7 @@ from typing import IO
 
 from oracle.core.imaging.images import decode_image
 from oracle.core.model_spec import SMALLEST_SIDE
-from oracle.core.provenance import images_digest
+from oracle.core.provenance import digest_of
 from oracle.core.readers.archives import Member, Skipped, files_at
 from oracle.core.readers.as_read import AsRead
 from oracle.core.readers.collection import Entry, collect
@@ -31,7 +31,8 @@ class ImageSet:
 
     @property
     def digest(self) -> str:
-        return images_digest((each.name, each.digest, each.label) for each in self.entries)
+        """Return the hash of the set, from each image's name, its file's hash and its label."""
+        return digest_of(repr((each.name, each.digest, each.label)).encode() for each in self.entries)
 
     def native_side(self) -> int | None:
         """Return the first image's side if it is small and square, or else None.

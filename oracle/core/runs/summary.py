@@ -42,6 +42,13 @@ class Outcome(NamedTuple):
     def is_defect(self, threshold: float) -> bool:
         return self.same_label and self.iou is not None and self.iou < threshold
 
+    def is_unasked(self, threshold: float) -> bool:
+        """Tell whether the pair is a hidden defect that would enter a rate, but has not been put to the model."""
+        return self.is_defect(threshold) and not self.hunted and self.confirmed is None
+
+    def is_judged(self) -> bool:
+        return self.same_label and self.iou is not None
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -176,8 +183,8 @@ def defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
 
 def confirmed_defect_rate(outcomes: Sequence[Outcome], threshold: float) -> Estimate:
     """Return the share of confirmed defects among the pairs of `defect_rate`. It needs every defect to be asked."""
-    if unasked := sum(pair.is_defect(threshold) and not pair.hunted and pair.confirmed is None for pair in outcomes):
-        return Estimate.undefined(f"the model has not been asked about {counted(unasked, 'hidden defect{s}')}")
+    if reason := why_unconfirmed(outcomes, threshold):
+        return Estimate.undefined(reason)
     return _rate(outcomes, lambda pair: pair.is_defect(threshold) and bool(pair.confirmed))
 
 
@@ -188,12 +195,14 @@ def label_change_rate(outcomes: Sequence[Outcome]) -> Estimate:
     return _rate(outcomes, lambda pair: not pair.same_label, among=lambda pair: True)
 
 
-def _is_judged(pair: Outcome) -> bool:
-    return pair.same_label and pair.iou is not None
+def why_unconfirmed(outcomes: Iterable[Outcome], threshold: float) -> str:
+    """Return why these pairs have no confirmed defect rate yet, or a blank if every defect has its answer."""
+    unasked = sum(pair.is_unasked(threshold) for pair in outcomes)
+    return f"the model has not been asked about {counted(unasked, 'hidden defect{s}')}" if unasked else ""
 
 
 def _rate(
-    outcomes: Sequence[Outcome], counts: Callable[[Outcome], bool], among: Callable[[Outcome], bool] = _is_judged
+    outcomes: Sequence[Outcome], counts: Callable[[Outcome], bool], among: Callable[[Outcome], bool] = Outcome.is_judged
 ) -> Estimate:
     defects: Counter[int] = Counter()
     judged: Counter[int] = Counter()

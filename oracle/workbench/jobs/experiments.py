@@ -13,6 +13,7 @@ from oracle.core.workbench.attacking import TreeVictim, Victim
 from oracle.core.workbench.experiments import Subject, Tested, attack_all, attacks_csv, summarise
 from oracle.core.workbench.features import Projection
 from oracle.core.workbench.settings import SearchSettings
+from oracle.inputs.image_sets import image_set_of
 from oracle.models import Bench, Experiment
 from oracle.platform import storage
 from oracle.platform.jobs.leases import Lease
@@ -47,7 +48,7 @@ def run_experiment(lease: Lease) -> None:
         f"The images include those that “{each}” was trained on." for each in benches if each.with_training_images
     ]
     tested: list[Tested] = []
-    provenance, data = {}, bench.dataset.digest()
+    provenance, data = {}, image_set_of(bench.dataset).digest
     report, total = progress_of(lease), len(subjects) * max(len(plan["values"]), len(benches))
 
     def on_step(done: int) -> None:
