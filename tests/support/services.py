@@ -27,8 +27,8 @@ def free_port():
 
 
 def program(name):
-    """Debian keeps PostgreSQL's off the PATH, and has only a wrapper of RabbitMQ's on it."""
-    folders = [*Path("/usr/lib/postgresql").glob("*/bin"), Path("/usr/lib/rabbitmq/bin")]
+    """Debian keeps PostgreSQL's and sshd off a user's PATH, and has only a wrapper of RabbitMQ's on it."""
+    folders = [*Path("/usr/lib/postgresql").glob("*/bin"), Path("/usr/lib/rabbitmq/bin"), Path("/usr/sbin")]
     found = max((folder / name for folder in folders if (folder / name).exists()), default=shutil.which(name))
     if found is None:
         raise FileNotFoundError(f"{name} is not installed")
