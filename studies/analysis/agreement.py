@@ -64,15 +64,15 @@ def measure_agreement(counts: ArrayLike | SparseCounts, *, ordered: bool = False
     An item with one rating adds to the category shares only, and one with none adds to nothing. A category that
     nobody chose counts toward AC1, and toward nothing else.
     """
-    table, _ = _rated(counts)
-    agreeing, paired, shares = _by_item(table)
+    table, _ = rated_items(counts)
+    agreeing, paired, shares = by_item_shares(table)
     sizes = len(paired), int(table.sum())
     if not paired.any():
         return Agreement(*sizes, *[Estimate.undefined(NO_PAIRS)] * 5)
     if table.shape[1] == 1:
         ac1 = Estimate.undefined("only one category is known; list the others that raters could choose")
     else:
-        ac1 = _estimate(agreeing, paired, shares @ (1 - _mean(shares)) / (table.shape[1] - 1))
+        ac1 = chance_corrected(agreeing, paired, shares @ (1 - _mean(shares)) / (table.shape[1] - 1))
     nominal = ordinal = _alpha(table[paired])
     if nominal.value is not None and np.count_nonzero(table[paired].sum(0)) > 2:
         ordinal = _ordinal_alpha(table[paired]) if ordered else Estimate.undefined(NO_ORDER)
@@ -81,7 +81,7 @@ def measure_agreement(counts: ArrayLike | SparseCounts, *, ordered: bool = False
 
 def category_kappas(counts: ArrayLike | SparseCounts, categories: Sequence[str]) -> dict[str, Estimate]:
     """Return Fleiss' kappa for each category against all the others. It is undefined for one that nobody chose."""
-    table, _ = _rated(counts)
+    table, _ = rated_items(counts)
     totals, columns = table.sum(1), table.tocsc()
     paired, pairs = totals > 1, np.maximum(totals * (totals - 1), 1)
 
@@ -94,15 +94,15 @@ def category_kappas(counts: ArrayLike | SparseCounts, categories: Sequence[str])
         if not (paired.any() and rest.any()):
             return Estimate.undefined(ONE_CATEGORY if paired.any() else NO_PAIRS)
         agreeing = (chosen * (chosen - 1) + rest * (rest - 1)) / pairs
-        return _estimate(agreeing, paired, share * share.mean() + (1 - share) * (1 - share.mean()))
+        return chance_corrected(agreeing, paired, share * share.mean() + (1 - share) * (1 - share.mean()))
 
     return {name: against_the_rest(at) for name, at in zip(categories, range(table.shape[1]), strict=True)}
 
 
 def kappa_influence(counts: ArrayLike | SparseCounts) -> Values:
     """Return each item's share of kappa's error, as (items,), with 0 for an unrated item. Kappa must be defined."""
-    table, rated = _rated(counts)
-    agreeing, paired, shares = _by_item(table)
+    table, rated = rated_items(counts)
+    agreeing, paired, shares = by_item_shares(table)
     value, by_item = _corrected(agreeing, paired, shares @ _mean(shares))
     influence = np.zeros(len(rated))
     influence[rated] = (by_item - value) / rated.sum()
@@ -119,14 +119,15 @@ def unanimous(items: int, chance: float) -> Estimate:
     return Estimate(1.0, (max(-1.0, (raw[0] - chance) / (1 - chance)), 1.0))
 
 
-def _rated(counts: ArrayLike | SparseCounts) -> tuple[SparseCounts, Flags]:
+def rated_items(counts: ArrayLike | SparseCounts) -> tuple[SparseCounts, Flags]:
     """Return the counts of the items that have a rating, and which items those are."""
     table = SparseCounts(counts if sparse.issparse(counts) else np.asarray(counts)).astype(float)
     rated = table.sum(1) > 0
     return table[rated], rated
 
 
-def _by_item(table: SparseCounts) -> tuple[Values, Flags, SparseCounts]:
+def by_item_shares(table: SparseCounts) -> tuple[Values, Flags, SparseCounts]:
+    """Return each item's share of agreeing pairs, whether it has a pair at all, and its share of each category."""
     raters, shares = table.sum(1), table.copy()
     shares.data /= np.repeat(raters, np.diff(table.indptr))
     return _agreeing_pairs(table) / np.maximum(raters * (raters - 1), 1), raters > 1, shares
@@ -150,18 +151,19 @@ def _raw(agreeing: Values, raters: Values) -> Estimate:
 
 
 def _kappa(table: SparseCounts) -> Estimate:
-    agreeing, paired, shares = _by_item(table)
+    agreeing, paired, shares = by_item_shares(table)
     if not paired.any():
         return Estimate.undefined(NO_PAIRS)
     if np.count_nonzero(shares.sum(0)) == 1:
         return Estimate.undefined(ONE_CATEGORY)
-    return _estimate(agreeing, paired, shares @ _mean(shares))
+    return chance_corrected(agreeing, paired, shares @ _mean(shares))
 
 
-def _estimate(agreeing: Values, paired: Flags, chances: Values) -> Estimate:
+def chance_corrected(agreeing: Values, paired: Flags, chances: Values) -> Estimate:
+    """Estimate a coefficient from each item's agreement, and its agreement by chance with any rating."""
     if agreeing[paired].min() == 1:
         return unanimous(int(paired.sum()), float(chances.mean()))
-    return _with_interval(*_corrected(agreeing, paired, chances))
+    return interval_by_items(*_corrected(agreeing, paired, chances))
 
 
 def _corrected(agreeing: Values, paired: Flags, chances: Values) -> tuple[float, Values]:
@@ -187,7 +189,7 @@ def _alpha(table: SparseCounts) -> Estimate:
     by_item = (agreeing - observed * extra - chance) / (1 - chance)
     chances = table @ overall / raters.mean() - chance * extra
     influence = by_item - 2 * (1 - by_item.mean()) * (chances - chance) / (1 - chance)
-    return _with_interval((observed - chance) / (1 - chance), influence)
+    return interval_by_items((observed - chance) / (1 - chance), influence)
 
 
 def _ordinal_alpha(table: SparseCounts) -> Estimate:
@@ -208,10 +210,11 @@ def _ordinal_alpha(table: SparseCounts) -> Estimate:
     moves_observed = through_ranks(2 * (ranks * (table.T @ (raters / (raters - 1))) - table.T @ (sums / (raters - 1))))
     moves_expected = count * ranks**2 + totals @ ranks**2 + through_ranks(2 * count * totals * ranks)
     relative = within + table @ moves_observed + observed * (raters / (count - 1) - table @ moves_expected / expected)
-    return _with_interval(1 - (count - 1) * observed / expected, len(raters) * (count - 1) / expected * relative)
+    return interval_by_items(1 - (count - 1) * observed / expected, len(raters) * (count - 1) / expected * relative)
 
 
-def _with_interval(value: float, influence: Values) -> Estimate:
+def interval_by_items(value: float, influence: Values) -> Estimate:
+    """Give a coefficient its interval, from each item's influence on it times the number of items."""
     items, value = len(influence), float(value)
     if items < 2:
         return Estimate(value, None, TOO_FEW)

@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from oracle.core.errors import InputError
-from oracle.core.estimate import Estimate, holm
+from oracle.core.estimate import Estimate
 from oracle.core.json_form import Hidden, JsonResult, Key, Reason
 from oracle.core.numeric import Codes, Values
 from studies.analysis.agreement import kappa_influence, measure_agreement
 from studies.analysis.calibration import Calibration, calibrate
+from studies.analysis.crossed import adjusted_by_holm
 from studies.analysis.ratings import Ratings, numbered
 
 MOST_CORRELATION = 0.99
@@ -84,12 +85,19 @@ def compare(
         clusters = [codes[: len(each)] for codes, each in zip(items, influences, strict=True)]
         covariance = _covariance(influences, clusters)
     differences["fleiss_kappa"] = _difference(kappas[0], kappas[1], covariance)
-    if tested := {name: each.p for name, each in differences.items() if each.p is not None}:
-        for name, adjusted in zip(tested, holm(list(tested.values())), strict=True):
-            differences[name] = replace(differences[name], adjusted_p=float(adjusted))
-    return Comparison(
-        names, calibrations, len(np.intersect1d(items[0][first.items], items[1][second.items])), differences
-    )
+    shared = len(np.intersect1d(items[0][first.items], items[1][second.items]))
+    return adjusted_together([Comparison(names, calibrations, shared, differences)])[0]
+
+
+def adjusted_together(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Return the comparisons with their p-values adjusted by Holm's method, over all of them."""
+    adjusted = iter(adjusted_by_holm([each.p for one in comparisons for each in one.differences.values()]))
+    return [
+        replace(
+            one, differences={name: replace(each, adjusted_p=next(adjusted)) for name, each in one.differences.items()}
+        )
+        for one in comparisons
+    ]
 
 
 def _joint(first: Sequence[str], second: Sequence[str]) -> list[Codes]:

@@ -16,6 +16,7 @@ from studies.analysis.comparison import Comparison
 from studies.analysis.detection import Detection
 from studies.analysis.report import AgreementBin, Findings
 from studies.analysis.scale import Scale
+from studies.analysis.scale_report import ScaleFindings
 
 MOST_ACROSS = 3  # panels in one row
 
@@ -28,6 +29,11 @@ class Canvas:
     scale: Scale
     simulated: bool
     ends: tuple[str, str] = ("No", "Yes")  # what the scores -1 and +1 stand for
+    rating_range: tuple[float, float] | None = None  # a rating scale's ends, in whose units scores are then shown
+
+    @property
+    def mean(self) -> str:
+        return "Mean rating" if self.rating_range else "Mean score"
 
     def panels(self, titles: Sequence[str], ylabel: str, *, legend: bool = False) -> tuple[Figure, list[Axes]]:
         across = min(MOST_ACROSS, len(titles)) if len(titles) != 4 else 2
@@ -66,7 +72,7 @@ class Canvas:
 
 
 def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:
-    figure, [axes] = canvas.panels([""], "Mean score", legend=True)
+    figure, [axes] = canvas.panels([""], canvas.mean, legend=True)
     _score_axis(axes, canvas, calibration, named=True)
     _curve(axes, calibration, ACCENT, "Monotone fit, with its 95% band")
     _counts(axes, [(each.metric, each.answers) for each in calibration.bins], -1.2)
@@ -78,7 +84,10 @@ def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:
             axes.plot(threshold.value, level, "D", color=MARK, ms=5)
             is_late = canvas.scale.position(threshold.value) > 0.8
             offset = -8 if is_late else 8, -14 if rising != is_late else 7
-            text, side = f"{name} {in_digits(threshold.value, 2)}", "right" if is_late else "left"
+            text, side = (
+                f"{'' if canvas.rating_range else name} {in_digits(threshold.value, 2)}",
+                "right" if is_late else "left",
+            )
             axes.annotate(
                 text, (threshold.value, level), offset, textcoords="offset points", ha=side, color=MARK, weight="bold"
             )
@@ -86,8 +95,8 @@ def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:
     return figure
 
 
-def score_by_group(canvas: Canvas, groups: Sequence[Findings]) -> Figure:
-    figure, panels = canvas.panels([group.name for group in groups], "Mean score")
+def score_by_group(canvas: Canvas, groups: Sequence[Findings | ScaleFindings]) -> Figure:
+    figure, panels = canvas.panels([group.name for group in groups], canvas.mean)
     for axes, calibration in zip(panels, (group.calibration for group in groups), strict=True):
         if calibration:
             _score_axis(axes, canvas, calibration)
@@ -149,6 +158,8 @@ def _score_axis(axes: Axes, canvas: Canvas, calibration: Calibration, *, named: 
         f"{ends.get(int(tick), '') if abs(tick) == 1 else ''} {tick:{'+g' if tick else 'g'}}".replace("-", "−")
         for tick in ticks
     ]
+    if canvas.rating_range:
+        texts = [f"{np.interp(tick, (-1, 1), canvas.rating_range):g}" for tick in ticks]
     axes.set_ylim(-1.22, 1.1)
     axes.set_yticks(ticks, texts)
     axes.hlines(levels, 0, 1, transform=axes.get_yaxis_transform(), color=GRID, zorder=0)

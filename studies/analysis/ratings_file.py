@@ -10,12 +10,12 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.core.explanation import METHODS, OWN_METHOD, RECIPES, REFERENCES
-from oracle.core.numeric import Codes, Flags
+from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.readers.as_read import PREVIEW_ROWS, AsRead
 from oracle.core.readers.classes import label_key
 from oracle.core.readers.tables import Table, read_file
 from studies.analysis.columns import RatingColumns
-from studies.analysis.labels import natural_order
+from studies.analysis.labels import WORD_SCORES, natural_order, on_scale, scale_points
 from studies.analysis.layouts.counts import read_counts
 from studies.analysis.layouts.detection import long_table, open_table, tidy_table
 from studies.analysis.layouts.missing_codes import check_for_codes
@@ -26,7 +26,7 @@ __all__ = ["MASK_COLUMNS", "RatingsFile", "Reading", "parse_ratings", "read_rati
 
 GROUPS = ("model", "family")
 MASK_COLUMNS = ("method", "recipe", "reference", "layers")
-OWN_QUESTIONS = ("same_decision", "same_object", "which_altered")
+OWN_QUESTIONS = ("same_decision", "same_object", "which_altered", "rate_pair", "rate_images", "rate_decision")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ class RatingsFile:
     counted: Flags | None = None  # whether each rating in `everyone` is counted
     as_read: AsRead = field(default_factory=AsRead)
 
+    @property
+    def points(self) -> Values | None:
+        """Return the categories' values if they are three or more in order, and are not Yes, No and Not sure."""
+        are_words = all(label_key(each) in WORD_SCORES for each in self.categories)
+        return scale_points(self.categories) if self.ordered and len(self.categories) > 2 and not are_words else None
+
 
 def read_ratings(path: Path, reading: Reading | None = None, *, whole: bool = False) -> RatingsFile:
     return parse_ratings(str(path), read_file(path), reading or Reading(), whole=whole)
@@ -56,6 +62,8 @@ def parse_ratings(name: str, data: bytes, reading: Reading, *, whole: bool = Fal
     if own:
         reading = replace(reading, header=True, decimal="point")
     if reading.layout == "counts":
+        if reading.scale:
+            raise InputError("--scale needs single ratings. For a table of counts, list the points with --categories.")
         table = open_table(name, data, reading)[0]
         if own:
             reading = replace(reading, item="item", columns=[f"2-{len(table.header)}"])
@@ -111,10 +119,16 @@ def _gather(table: Table, roles: Sequence[int], reading: Reading, whole: bool, o
     columns.keep(counted | excluded)
     counted = counted[counted | excluded]
 
-    if not (own or reading.categories):
+    if not (own or reading.categories or reading.scale):
         given = columns.factor(label, label_key)[0]
         check_for_codes(table.name, dict(zip(given.names, np.bincount(given.codes).tolist(), strict=True)), warnings)
-    labels, categories, ordered = _labels(columns, label, truth, reading.categories)
+    try:
+        declared = (
+            on_scale(columns.factor(label, label_key)[0].names, reading.ends) if reading.ends else reading.categories
+        )
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None
+    labels, categories, ordered = _labels(columns, label, truth, declared)
     (items, joined_items), (raters, joined_raters) = (columns.factor(at, _name_key) for at in (item, rater))
     for joined in filter(None, (joined_items, joined_raters)):
         warnings.append("Names that differ only in case or spacing were read as one: {!r} and {!r}.".format(*joined))

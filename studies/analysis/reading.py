@@ -1,5 +1,6 @@
 """This module defines the options for reading a ratings file."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.classes import label_key
-from oracle.core.readers.numbers import MISSING
+from oracle.core.readers.numbers import MISSING, parse_number
 
 LAYOUTS = ("long", "wide", "counts")
 REPEATS = ("refuse", "first", "last", "keep")
@@ -36,6 +37,7 @@ class Reading:
     missing: Sequence[str] = ()  # labels that stand for no answer
     encoding: str = ""
     decimal: str = ""
+    scale: str = ""  # the ends of the scale that numeric labels were given on, as in "1:7"
 
     def __post_init__(self) -> None:
         require_choice("layout", self.layout or "long", LAYOUTS)
@@ -46,6 +48,8 @@ class Reading:
             raise InputError(f"--categories names more than {MAX_CATEGORIES:,} categories, which is the limit.")
         if both := [code for code in self.missing if label_key(code) in self.declared]:
             raise InputError(f"{both[0]!r} is in both --categories and --missing.")
+        if self.ends and (self.categories or self.truth):
+            raise InputError(f"Give --scale or {'--truth' if self.truth else '--categories'}, not both.")
         if self.header and self.no_header:
             raise InputError("Give --header or --no-header, not both.")
         if self.raters_in_rows and (self.raters_in_columns or self.layout in ("long", "counts")):
@@ -56,6 +60,15 @@ class Reading:
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Build a reading from a command's or a form's options, ignoring blank ones and those of other things."""
         return cls(**{each.name: options[each.name] for each in fields(cls) if options.get(each.name)})
+
+    @cached_property
+    def ends(self) -> tuple[float, float] | None:
+        if not self.scale:
+            return None
+        low, high, *rest = [*map(parse_number, re.split(r"\s*(?::|\.\.|to|(?<=\d)[-–])\s*", self.scale.strip())), None]
+        if low is None or high is None or len(rest) != 1 or low >= high:
+            raise InputError(f"--scale is the lowest and the highest rating, as in 1:7, and not {self.scale!r:.40}.")
+        return low, high
 
     @cached_property
     def declared(self) -> frozenset[str]:

@@ -14,15 +14,18 @@ from oracle.core.runs.settings import PAPER_THRESHOLD
 from studies.analysis.agreement import Agreement, category_kappas, measure_agreement
 from studies.analysis.calibration import LEVELS, Calibration, bin_edges, bins_of, calibrate
 from studies.analysis.cohen import RaterPair, pairwise_kappas
-from studies.analysis.comparison import Comparison, compare
+from studies.analysis.comparison import Comparison, adjusted_together, compare
 from studies.analysis.consensus import Consensus, ConsensusCounts, find_consensus
 from studies.analysis.detection import Detection, detect
 from studies.analysis.labels import WORD_SCORES, category_scores
 from studies.analysis.raters import RaterProfile, profile_raters
 from studies.analysis.ratings import Ratings
 from studies.analysis.ratings_file import RatingsFile
+from studies.analysis.reliability import Reliability, measure_reliability
 
 MOST_GROUPS = 12
+MODEL, PREDICTION, CONDITION = "model", "prediction", "condition"  # columns that a study's answers are split by
+WITH_EXCLUDED = "With the excluded raters"
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ class _ReportJson:
     consensus: Omittable[ConsensusCounts]
     detection: Omittable[Detection]
     comparison: Omittable[Comparison]
+    more_comparisons: Omittable[list[Comparison]]
+    reliability: Omittable[Reliability]
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,12 @@ class Report(JsonResult):
     consensus: Consensus | None = None
     detection: Detection | None = None
     comparison: Comparison | None = None
+    more_comparisons: list[Comparison] = field(default_factory=list)  # of a third or later condition with the first
+    reliability: Reliability | None = None  # where the categories are the points of a scale
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [self.comparison, *self.more_comparisons] if self.comparison else []
 
     def json_form(self) -> _ReportJson:
         return _ReportJson(
@@ -94,6 +105,8 @@ class Report(JsonResult):
             consensus=self.consensus.counts(list(self.shares)) if self.consensus else None,
             detection=self.detection,
             comparison=self.comparison,
+            more_comparisons=self.more_comparisons or None,
+            reliability=self.reliability,
         )
 
 
@@ -116,8 +129,10 @@ def make_report(
     """Analyse ratings. `ordered_scale` says that the categories, whatever their names, run from different to same."""
     ratings, everyone, names = file.ratings, file.everyone, file.categories
     kappas, shares = category_kappas(file.counts, names), dict(zip(names, file.counts.sum(0).tolist(), strict=True))
+    reliability = None if file.points is None else measure_reliability(file.counts, file.points, ratings)
     if ratings is None or everyone is None:
-        return Report(Findings("All", measure_agreement(file.counts, ordered=file.ordered)), kappas, shares)
+        agreement = measure_agreement(file.counts, ordered=file.ordered)
+        return Report(Findings("All", agreement), kappas, shares, reliability=reliability)
     try:
         scores = category_scores(names, ordered=ordered_scale)
     except InputError:
@@ -135,7 +150,7 @@ def make_report(
 
     overall, variants = findings("All", ratings), []
     if len(everyone) > len(ratings):
-        variants.append(findings("With the excluded raters", everyone, binned=False))
+        variants.append(findings(WITH_EXCLUDED, everyone, binned=False))
     sure = np.array([WORD_SCORES.get(label_key(name)) != 0 for name in names], dtype=bool)
     if not sure[ratings.labels].all():
         kept = ratings.where(sure[ratings.labels])
@@ -146,12 +161,9 @@ def make_report(
         )
 
     groups = {}
-    for by, factor in ratings.groups.items():
-        sizes = np.bincount(factor.codes, minlength=len(factor.names))
-        largest = [at for at in np.argsort(-sizes, kind="stable")[:MOST_GROUPS] if sizes[at]]
-        if len(largest) > 1:
-            parts = [findings(factor.names[at] or "(blank)", ratings.where(factor.codes == at)) for at in largest]
-            groups[by] = sorted(parts, key=lambda part: part.name.casefold())
+    for by in ratings.groups:
+        if len(parts := largest_groups(ratings, by)) > 1:
+            groups[by] = [findings(name, part) for name, part in parts.items()]
 
     detection = expected = None
     if overall.calibration and overall.calibration.curve and scores is not None and everyone.metric is not None:
@@ -162,14 +174,33 @@ def make_report(
             paper = {"paper": PAPER_THRESHOLD} if metric.lower() == "iou" and curve.rising else {}
             detection = detect(ratings, scores, overall.calibration, cuts | paper)
     # A lone answer is its own consensus, and would make its rater look faultless.
-    consensus, comparison = find_consensus(ratings.where(np.bincount(ratings.items)[ratings.items] > 1)), None
-    if conditions:
-        first, second = conditions
-        comparison = compare((first.name, second.name), first.ratings, second.ratings, scores, levels, edges)
-    raters = profile_raters(everyone, ratings, scores, expected, consensus, checks or {})
-    return Report(
-        overall, kappas, shares, groups, variants, pairwise_kappas(ratings), raters, consensus, detection, comparison
+    consensus = find_consensus(ratings.where(np.bincount(ratings.items)[ratings.items] > 1))
+    base, others = conditions[:1], conditions[1:]
+    comparisons = adjusted_together(
+        [compare((a.name, b.name), a.ratings, b.ratings, scores, levels, edges) for a in base for b in others]
     )
+    return Report(
+        overall,
+        kappas,
+        shares,
+        groups,
+        variants,
+        pairwise_kappas(ratings, file.points),
+        profile_raters(everyone, ratings, scores, expected, consensus, checks or {}),
+        consensus,
+        detection,
+        comparison=comparisons[0] if comparisons else None,
+        more_comparisons=comparisons[1:],
+        reliability=reliability,
+    )
+
+
+def largest_groups(ratings: Ratings, by: str) -> dict[str, Ratings]:
+    """Split ratings by a column, and return its MOST_GROUPS largest groups in the order of their names."""
+    factor = ratings.groups[by]
+    sizes = np.bincount(factor.codes, minlength=len(factor.names))
+    largest = {factor.names[at] or "(blank)": at for at in np.argsort(-sizes, kind="stable")[:MOST_GROUPS] if sizes[at]}
+    return {name: ratings.where(factor.codes == largest[name]) for name in sorted(largest, key=str.casefold)}
 
 
 def _agreement_bins(ratings: Ratings, edges: Values) -> list[AgreementBin]:
