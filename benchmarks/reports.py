@@ -20,7 +20,8 @@ from evalsite.cli.output import json_option, print_json, print_rows, seed_option
 from evalsite.cli.publishing import use_templates
 from oracle.core.mutations import FAMILIES
 from studies.analysis.ratings_file import Reading, read_ratings
-from studies.design.simulation import CHOICES, Crowd
+from studies.design.questions.answers import CHOICES
+from studies.design.simulation import Crowd
 from studies.design.spec import Design
 
 # The baseline is a script that a researcher might write. It computes the kappa alone, without an interval.

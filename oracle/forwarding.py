@@ -108,6 +108,11 @@ FORWARDED = {
     "studies.design.blocks:Slot": "studies.design.blocks:PlannedTrial",
     "studies.design.blocks:known_answer_slots": "studies.design.blocks:plan_known_answer_trials",
     "studies.design.blocks:practice_slots": "studies.design.blocks:plan_practice",
+    "studies.design.spec:extra_of": "studies.design.sections:extra_of",
+    "studies.design.simulation:CHOICES": "studies.design.questions.answers:CHOICES",
+    "studies.design.study_file:MOST_BYTES": "studies.design.yaml_files:MOST_BYTES",
+    "studies.design.study_file:DEEPEST": "studies.design.yaml_files:DEEPEST",
+    "studies.design.study_file:NOTHING": "studies.design.yaml_files:NOTHING",
     "studies.design.checks:Rule": "studies.design.checks:ExclusionRule",
 }
 _HAVE_FORWARDS = {old.partition(":")[0] if ":" in old else old.rpartition(".")[0] for old in FORWARDED}

@@ -19,6 +19,7 @@ from studies.analysis.agreement import Agreement, category_kappas, measure_agree
 from studies.analysis.cohen import RaterPair, pairwise_kappas
 from studies.analysis.labels import category_scores
 from studies.analysis.ratings_file import RatingsFile, Reading, parse_ratings, read_ratings
+from studies.analysis.reliability import Reliability, measure_reliability
 from studies.publishing.outside import explanation_for
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class RatingOptions(TypedDict, total=False):
 
     layout: str
     categories: Sequence[object]
+    scale: tuple[float, float] | str
     item: str
     rater: str
     label: str
@@ -62,6 +64,7 @@ class RaterAgreement:
     category_kappas: dict[str, Estimate]
     simulated: bool
     _found: RatingsFile = field(repr=False, compare=False)
+    reliability: Reliability | None = None  # interval alpha, weighted kappa and the ICC, for the points of a scale
 
     @property
     def percent_agreement(self) -> float | None:
@@ -74,6 +77,11 @@ class RaterAgreement:
         return self._rater_pairs[0].kappa
 
     @property
+    def weighted_cohen_kappas(self) -> dict[str, Estimate]:
+        """Two raters on a scale have Cohen's kappa with `linear` and with `quadratic` weights. Others have none."""
+        return (self._rater_pairs[0].weighted or {}) if self.has_two_raters else {}
+
+    @property
     def has_two_raters(self) -> bool:
         ratings = self._found.ratings
         return ratings is not None and len(ratings.rater_names) == 2 and bool(self._rater_pairs)
@@ -82,8 +90,9 @@ class RaterAgreement:
     def table(self) -> "DataFrame":
         from sightjury.frames import estimates_frame
 
+        found = vars(self) | (vars(self.reliability) if self.reliability else {})
         return estimates_frame(
-            {name: each for name, each in vars(self).items() if isinstance(each, Estimate)}, "coefficient"
+            {name: each for name, each in found.items() if isinstance(each, Estimate)}, "coefficient"
         )
 
     @property
@@ -105,6 +114,7 @@ class RaterAgreement:
             "category_kappas": {name: kappa.as_json() for name, kappa in self.category_kappas.items()},
             **({"cohen_kappa": self.cohen_kappa.as_json()} if self.has_two_raters else {}),
             "pairwise_cohen": [pair.as_json() for pair in self._rater_pairs],
+            **({"reliability": self.reliability.as_json()} if self.reliability else {}),
             "categories": list(self._found.categories),
             "simulated": self.simulated,
             "reading": self._found.as_read.as_json(),
@@ -112,7 +122,7 @@ class RaterAgreement:
 
     @cached_property
     def _rater_pairs(self) -> list[RaterPair]:
-        return [] if self._found.ratings is None else pairwise_kappas(self._found.ratings)
+        return [] if self._found.ratings is None else pairwise_kappas(self._found.ratings, self._found.points)
 
     def _repr_html_(self) -> str:
         return _captioned(self.table, f"{self.ratings:,} ratings of {self.items:,} items", self.simulated)
@@ -170,7 +180,10 @@ def agreement(ratings: Any, **options: Unpack[RatingOptions]) -> RaterAgreement:
         found = read(ratings, Reading.of(_as_text(options)), feedback)
     kappas = category_kappas(found.counts, found.categories)
     result = measure_agreement(found.counts, ordered=found.ordered)
-    return RaterAgreement(**vars(result), category_kappas=kappas, simulated=found.simulated, _found=found)
+    reliability = None if found.points is None else measure_reliability(found.counts, found.points, found.ratings)
+    return RaterAgreement(
+        **vars(result), category_kappas=kappas, simulated=found.simulated, _found=found, reliability=reliability
+    )
 
 
 def calibrate(
@@ -198,7 +211,7 @@ def calibrate(
         if found.ratings is None or not metric:
             raise InputError("--metric has to name a column.")
         try:
-            scores = category_scores(found.categories, ordered=bool(reading.categories))
+            scores = category_scores(found.categories, ordered=bool(reading.categories), scale=bool(reading.scale))
             masks = {"method": method, "recipe": recipe, "reference": reference, "layers": layers}
             explanation, edges = (
                 explanation_for(found, masks),
@@ -271,6 +284,8 @@ def _as_text(options: RatingOptions) -> dict[str, Any]:
     given: dict[str, Any] = dict(options)
     for name in given.keys() & {"categories", "columns", "missing"}:
         given[name] = [str(each) for each in np.ravel(np.array(given[name], dtype=object)) if each is not None]
+    if np.ndim(scale := given.get("scale", "")):
+        given["scale"] = ":".join(map(str, np.ravel(scale)))
     return given
 
 

@@ -5,7 +5,7 @@ class StudiesConfig(AppConfig):
     name = "studies"
 
     def ready(self) -> None:
-        from oracle.platform.jobs.queue import register
+        from oracle.platform.jobs.queue import CHORES, register
 
         register(
             "cpu",
@@ -17,3 +17,4 @@ class StudiesConfig(AppConfig):
             },
         )
         register("workbench", {"launch-pairs": "studies.setup.pair_sets.take_attacks"})
+        CHORES.append("studies.recruiting.erasure.erase_due_ids")

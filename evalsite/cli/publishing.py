@@ -23,6 +23,16 @@ OUT: dict[str, Any] = {
     "multiple": True,
     "help": "By its ending: .zip (everything), .html, .pdf, .tex, .txt (methods), .bib; .csv, .xlsx or .json (data).",
 }
+PRINTED_TABLES = (
+    "thresholds",
+    "shares",
+    "bradley-terry",
+    "agreement",
+    "models",
+    "comparison",
+    "detection",
+    "sensitivity",
+)
 by_option = click.option(
     "--by", multiple=True, help="Slice by class, by prediction, or by a column of the label table."
 )
@@ -71,4 +81,4 @@ def print_report(publication: "Publication", *, as_json: bool, **more_json: obje
     if as_json:
         print_json(publication.numbers() | more_json)
     else:
-        print_document(publication.document, ("thresholds", "agreement", "comparison", "detection", "sensitivity"))
+        print_document(publication.document, PRINTED_TABLES)

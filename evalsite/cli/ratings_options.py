@@ -46,6 +46,7 @@ def ratings_options(command: Command) -> Command:
             default="refuse",
             help="What to do where a rater gives one item different labels.",
         ),
+        click.option("--scale", help="The lowest and the highest rating, as in 1:7 or 0:100, for ratings on a scale."),
         click.option("--categories", help="Every label that raters could choose, lowest first, with commas between."),
         click.option(
             "--layout", type=click.Choice(["long", "wide", "counts"]), help="Needed only where a file is unclear."

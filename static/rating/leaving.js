@@ -1,7 +1,9 @@
 // This module handles the two ways out that every screen offers: stopping for now, and withdrawing.
 
-import { base, root, showParts } from "./page.js";
+import { discardUnsent } from "./outbox.js";
+import { base, pinScreen, root, showParts } from "./page.js";
 import { call } from "./server.js";
+import { recall, remember } from "./storage.js";
 
 const part = (id) => document.getElementById(id);
 
@@ -23,7 +25,18 @@ part("copy").addEventListener("click", async () => {
   if (copied || document.execCommand("copy")) showParts(part("copy"), "copied");
 });
 
-part("erase").addEventListener("click", async () => {
+/** Withdraw, and then reload. The wish is remembered until the server has it, so that it outlives a closed page. */
+async function withdraw() {
+  remember("withdrawing", true);
+  discardUnsent();
+  root.dataset.ending = "withdrawn";
+  pinScreen("withdrawing");
   await call(`${base}withdraw/`, {});
+  for (const name of ["withdrawing", "unsaved"]) remember(name, null);
   location.reload();
-});
+  await new Promise(() => {});
+}
+
+part("erase").addEventListener("click", withdraw);
+
+export const finishWithdrawal = () => recall("withdrawing") && withdraw();

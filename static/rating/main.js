@@ -1,10 +1,11 @@
 // This module runs the rater's page: one loop shows whichever step the server names.
 
 import { checkDevice } from "./device.js";
-import "./leaving.js";
-import { sendLeftovers } from "./outbox.js";
-import { base, choiceAmong, root, showParts, showScreen } from "./page.js";
+import { finishWithdrawal } from "./leaving.js";
+import { countUnsaved, sendLeftovers } from "./outbox.js";
+import { base, choiceAmong, fill, root, showParts, showScreen } from "./page.js";
 import { Refusal, call, pause } from "./server.js";
+import { answersOn } from "./survey.js";
 import { runTrials } from "./trials.js";
 
 const LOOK_AGAIN_MS = 5000;
@@ -17,6 +18,10 @@ const pressedOn = (screen, stop) => choiceAmong(screen.querySelectorAll("button"
 /** Each function shows the screen for one status, and resolves to the next step. */
 const SCREENS = {
   trial: runTrials,
+
+  async screening() {
+    return call(`${base}screening/`, { answers: await answersOn(showScreen("screening")) });
+  },
 
   async instructions() {
     const gaveUp = await checkDevice();
@@ -41,20 +46,23 @@ const SCREENS = {
   },
 
   async closing() {
-    const screen = showScreen("closing");
-    await pressedOn(screen);
-    return call(`${base}closing/`, { answers: [...screen.querySelectorAll("textarea")].map((box) => box.value) });
+    return call(`${base}closing/`, { answers: await answersOn(showScreen("closing")) });
   },
 
-  async done({ ending, code, url, more }) {
+  async done({ ending, code, url, more, debrief }) {
     // Redirect only the first time: whoever comes back to this page wants the code, because the redirect failed.
     const hasJustEnded = Boolean(root.dataset.showing);
     const screen = showScreen("done");
     root.dataset.ending = ending;
     document.getElementById("code").textContent = code;
     if (url) document.getElementById("way-back").href = url;
-    showParts(screen, ending, code && "code", url && "url", more && "more");
-    if (url && hasJustEnded) {
+    document.getElementById("debrief").innerHTML = debrief; // the server has made it safe
+    const unsaved = ending === "withdrawn" ? 0 : countUnsaved();
+    fill(screen.querySelector('[data-when="unsaved"]'), { count: unsaved });
+    const told = [unsaved && ending === "completed" ? null : ending, unsaved && "unsaved", debrief && "debrief"];
+    showParts(screen, ...told, code && "code", url && "url", more && "more");
+    // Whoever has something to read leaves when they choose.
+    if (url && hasJustEnded && !debrief && !unsaved) {
       setTimeout(() => document.querySelector("dialog[open]") || location.assign(url), REDIRECT_MS);
     }
     await pressedOn(screen);
@@ -62,6 +70,8 @@ const SCREENS = {
     return call(`${base}break/`, { go_on: true });
   },
 };
+
+await finishWithdrawal();
 
 // A refusal means that the server has moved on, as when the study is paused or the page is open twice.
 for (let step, refusals = 0, lastRefusal = 0; ;) {

@@ -7,6 +7,11 @@ export class Refusal extends Error {}
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** Tell whether the site itself said no. A proxy's or a captive portal's error passes, as a timeout does. */
+function isRefusal({ status, headers }) {
+  return status === 409 || (status < 500 && ![408, 425, 429].includes(status) && headers.has("X-Request-ID"));
+}
+
 let failing = 0;
 
 async function persistently(url, options, read) {
@@ -17,7 +22,7 @@ async function persistently(url, options, read) {
       try {
         const response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
         if (response.ok) return await read(response);
-        if (response.status < 500 && response.status !== 429) throw new Refusal(`${response.status} from ${url}`);
+        if (isRefusal(response)) throw new Refusal(`${response.status} from ${url}`);
       } catch (error) {
         if (error instanceof Refusal) throw error;
       }

@@ -3,18 +3,20 @@
 
 import { checkDevice } from "./device.js";
 import { expose } from "./exposure.js";
+import { input } from "./inputs.js";
 import { send } from "./outbox.js";
-import { base, choiceAmong, exposureMs, fill, root, showParts, showScreen } from "./page.js";
+import { base, choiceAmong, exposureMs, fill, nameIn, root, settle, showParts, showScreen } from "./page.js";
 import { call, loadPictures } from "./server.js";
+
+// After a longer wait than this the rater may be looking elsewhere, so they press again to start the display.
+const LONGEST_START_MS = 1500;
 
 const stage = root.querySelector(".trial");
 const frames = [...stage.querySelectorAll(".frame")];
-const buttons = [...stage.querySelectorAll("[data-response]")];
 const part = (id) => document.getElementById(id);
 const pictures = new Map();
 
 const setPhase = (phase) => (stage.dataset.phase = phase);
-const nameOf = (response) => stage.querySelector(`[data-response="${response}"] span`).textContent;
 
 function picturesOf(trial) {
   if (!pictures.has(trial.number)) {
@@ -33,20 +35,45 @@ function showProgress({ trials: [trial], done, total }) {
 }
 
 async function display(trial) {
-  (await picturesOf(trial)).forEach((image, at) => {
+  const images = await picturesOf(trial);
+  images.forEach((image, at) => {
     const frame = frames[at];
-    if (frame.firstChild && frame.firstChild !== image) URL.revokeObjectURL(frame.firstChild.src);
+    const earlier = frame.querySelector("img");
+    if (earlier && earlier !== image) URL.revokeObjectURL(earlier.src);
+    earlier?.remove();
     const caption = frame.nextElementSibling;
-    image.alt = (caption.querySelector('[data-when="unnamed"]') ?? caption).textContent;
-    frame.replaceChildren(image);
+    image.alt = nameIn(caption.querySelector('[data-when="unnamed"]') ?? caption);
+    frame.prepend(image);
   });
+  input.reset(images);
   pictures.delete(trial.number);
   if (part("predicted")) {
     fill(part("predicted"), { label: trial.label });
     showParts(part("predicted").parentElement, trial.label ? "named" : "unnamed");
   }
   part("instruction").hidden = !trial.instruction;
-  if (trial.instruction) fill(part("instruction"), { answer: nameOf(trial.instruction) });
+  if (trial.instruction) fill(part("instruction"), { answer: input.name(trial.instruction) });
+}
+
+/** Wait for the rater's press and the server's leave. Resolve to nothing, or to the step that comes instead. */
+async function startExposure(url, settled, overtaken) {
+  setPhase("ready");
+  await choiceAmong([part("show")], overtaken);
+  const gaveUp = await checkDevice();
+  if (gaveUp) return gaveUp;
+  const pressedAt = performance.now();
+  showScreen("trial");
+  part("interrupted").hidden = true;
+  setPhase("fixation");
+  const real = await settled;
+  if (overtaken.aborted) return real;
+  // The attempt's name lets the call be repeated when its reply is lost, while a reload still gets no second look.
+  const { allowed } = await call(`${url}exposure/`, { attempt: Math.random().toString(36).slice(2) });
+  if (!allowed) return call(`${base}step/`);
+  if (performance.now() - pressedAt > LONGEST_START_MS) {
+    setPhase("ready");
+    await choiceAmong([part("show")]);
+  }
 }
 
 /**
@@ -60,7 +87,7 @@ async function ask(step, settled) {
   setPhase("loading");
   stage.classList.toggle("practice", trial.practice);
   if (trial.seen) return { step: await call(`${url}void/`, {}) };
-  let gaveUp = await checkDevice();
+  const gaveUp = await checkDevice();
   if (gaveUp) return { step: gaveUp };
   showScreen("trial");
   showProgress(step);
@@ -76,29 +103,24 @@ async function ask(step, settled) {
 
   let measured = {};
   if (exposureMs && !trial.instruction) {
-    setPhase("ready");
-    await choiceAmong([part("show")], overtaken.signal);
-    if ((gaveUp = await checkDevice())) return { step: gaveUp };
-    showScreen("trial");
-    part("interrupted").hidden = true;
-    setPhase("fixation");
-    const real = await settled;
-    if (overtaken.signal.aborted) return { step: real };
-    if (!(await call(`${url}exposure/`, {})).allowed) return { step: await call(`${base}step/`) };
+    const instead = await startExposure(url, settled, overtaken.signal);
+    if (instead) return { step: instead };
     measured = await expose(exposureMs, setPhase);
     if (!measured) return { step: await call(`${url}void/`, {}) };
   } else {
+    settle();
     setPhase("answer");
   }
 
   const askedAt = performance.now();
-  const button = await choiceAmong(buttons, overtaken.signal);
-  if (!button) return { step: await settled };
+  const response = await input.ask(overtaken.signal);
+  if (!response) return { step: await settled };
   setPhase("sending");
-  button.animate({ backgroundColor: ["#c5ccff", "#fff"] }, 350);
+  // A button that kept the focus would look chosen on the next trial.
+  if (!document.activeElement.matches(":focus-visible")) stage.querySelector("h1").focus();
   const answer = {
     ...measured,
-    response: button.dataset.response,
+    response,
     response_ms: Math.round(performance.now() - askedAt),
     viewport_width: innerWidth,
     viewport_height: innerHeight,
@@ -107,12 +129,13 @@ async function ask(step, settled) {
   return { answer };
 }
 
-async function giveFeedback({ right, expected, outcome }) {
+async function giveFeedback({ right, expected, outcome, why, note }) {
   const box = part("feedback");
   box.dataset.right = right;
   setPhase("feedback");
-  fill(box, { answer: nameOf(expected) });
-  showParts(box, right ? "right" : "wrong", expected === "no" ? "why-no" : "why-yes");
+  fill(box, { answer: input.name(expected) });
+  part("gold-note").textContent = note;
+  showParts(box, right ? "right" : "wrong", `why-${why}`);
   await choiceAmong(box.querySelectorAll("button"));
   if (outcome === "passed" || outcome === "again") {
     const screen = showScreen("practised");

@@ -12,7 +12,7 @@ from studies.analysis.ratings import Ratings
 from studies.analysis.scale import Scale
 from studies.design.spec import Design
 
-SCORES = np.array([-1.0, 0.0, 1.0])
+SCORES = np.array([-1.0, 0.0, 1.0])  # of a question with three buttons
 # This share of each round comes from the whole range, so that raters use both answers and have clear pairs to repeat.
 SPREAD_SHARE = 0.15
 LEAST_SPREAD = 0.03  # the least spread of pairs around the threshold, as a share of the metric's range
@@ -41,7 +41,7 @@ def next_round(
     For each pair in the pool, `values` holds its metric and `places` the number of its answer slots so far.
     """
     plan, level = design.adaptive, SCORE_LEVELS[design.adaptive.threshold]
-    found = calibrate(ratings, SCORES, levels=[plan.threshold])
+    found = calibrate(ratings, design.question.scores, levels=[plan.threshold])
     estimate, curve = found.thresholds[plan.threshold], found.curve
     if found.raters >= FEWEST_RATERS:
         if estimate.ci and not estimate.reason and estimate.ci[1] - estimate.ci[0] <= plan.width:

@@ -1,13 +1,13 @@
 """This module plans one rater's trials: practice, and blocks of pairs with hidden checks among them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
 
-from studies.design.checks import ANSWERED_NO, Kind
-from studies.design.questions import Choice, Response
+from studies.design.checks import Kind
 from studies.design.spec import Design
 
 REPEAT_GAP = 5  # trials between a pair and its repeat, where the block is long enough
@@ -18,16 +18,16 @@ class PlannedTrial:
     kind: Kind
     pair: int | None = None  # position among the block's pairs, for a pair and for a repeat
     swapped: bool = False  # whether the sides are swapped, for a trial with a known answer
-    expected: Response | None = None
+    expected: str | None = None
+    gold: int | None = None  # position among the design's gold items
 
 
 def checks_in_block(design: Design, pairs: int) -> dict[Kind, int]:
     """Count the checks of each kind in a block of so many pairs. A short block gets its share, rounded up."""
     checks = design.checks
-    known = {Kind.IDENTICAL: checks.identical, Kind.DISJOINT: checks.disjoint}
-    if design.question.picks_a_side:
-        known = {Kind.OBVIOUS: sum(known.values())}
-    full = known | {Kind.REPEAT: checks.repeat, Kind.INSTRUCTED: checks.instructed}
+    known = _by_kind(design.question.checks, (checks.identical, checks.disjoint))
+    gold = min(checks.gold, len(design.gold_for("check")))
+    full = known | {Kind.GOLD: gold, Kind.REPEAT: checks.repeat, Kind.INSTRUCTED: checks.instructed}
     return {kind: -(-count * pairs // design.task.block_size) for kind, count in full.items() if count}
 
 
@@ -71,18 +71,15 @@ def lay_out(design: Design, likeness: Sequence[float], rng: np.random.Generator)
 
 
 def plan_practice(design: Design, rng: np.random.Generator) -> list[PlannedTrial]:
-    """Plan practice trials that are constructed to have a certain answer.
+    """Plan practice trials that are constructed to have a certain answer, and then the researcher's own.
 
     Real pairs would teach raters the very threshold that the study is to find.
     """
     count = design.task.practice_trials
     nested = count // 4 if design.teaches_nested else 0
-    halves = {
-        Kind.ALIKE: count - count // 2,
-        Kind.DISJOINT: count // 2 - nested,
-        **({Kind.NESTED: nested} if nested else {}),
-    }
-    return plan_known_answer_trials(design, {Kind.OBVIOUS: count} if design.question.picks_a_side else halves, rng)
+    halves = _by_kind(design.question.practice, (count - count // 2, count // 2 - nested))
+    constructed = plan_known_answer_trials(design, halves | ({Kind.NESTED: nested} if nested else {}), rng)
+    return constructed + [_gold_trial(design, at, swapped=bool(rng.integers(2))) for at in design.gold_for("practice")]
 
 
 def plan_known_answer_trials(design: Design, counts: dict[Kind, int], rng: np.random.Generator) -> list[PlannedTrial]:
@@ -90,9 +87,27 @@ def plan_known_answer_trials(design: Design, counts: dict[Kind, int], rng: np.ra
     question, positioned = design.question, []
     for kind, count in counts.items():
         sides = (rng.permutation(count) + rng.integers(2)) % 2
-        instructions = cycle([question.responses[at] for at in rng.permutation(len(question.responses))])
+        instructions = cycle([question.instructable[at] for at in rng.permutation(len(question.instructable))])
+        gold = rng.permutation(design.gold_for("check")).tolist() if kind == Kind.GOLD else []
         for index, swapped in enumerate(map(bool, sides)):
-            answer = question.response_for(Choice.NO if kind in ANSWERED_NO else Choice.YES, swapped=swapped)
-            trial = PlannedTrial(kind, None, swapped, next(instructions) if kind == Kind.INSTRUCTED else answer)
+            if kind == Kind.GOLD:
+                trial = _gold_trial(design, gold[index], swapped=swapped)
+            elif kind == Kind.INSTRUCTED:
+                trial = PlannedTrial(kind, None, swapped, next(instructions))
+            else:
+                trial = PlannedTrial(kind, None, swapped, question.expected_for(kind, swapped=swapped, rng=rng))
             positioned.append(((index + rng.random()) / count, trial))
     return [trial for _, trial in sorted(positioned, key=lambda entry: entry[0])]
+
+
+def _gold_trial(design: Design, at: int, *, swapped: bool) -> PlannedTrial:
+    choice = design.question.gold_choice(design.gold[at].answer)
+    return PlannedTrial(Kind.GOLD, None, swapped, design.question.response_for(choice, swapped=swapped), at)
+
+
+def _by_kind(kinds: Sequence[Kind], counts: Sequence[int]) -> dict[Kind, int]:
+    """Pair the counts with their kinds, adding up those of a kind that comes twice."""
+    totals: Counter[Kind] = Counter()
+    for kind, count in zip(kinds, counts, strict=True):
+        totals[kind] += count
+    return dict(totals)

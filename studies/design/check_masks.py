@@ -13,6 +13,7 @@ LEAST_AREA = 0.04  # the least share of the image that a check must show to be f
 GAP = 0.1  # the distance between two disjoint regions, as a share of the side
 MOST_REGIONS = 8  # a mask with more is speckle
 NESTED_SHARE = 0.15  # of the outer decision
+TELLING_AREA = 0.5
 WORKING_SIDE = 64  # smooth fields are made at about this size, since checks are drawn on request
 
 
@@ -63,6 +64,25 @@ def redrawn(mask: Mask, rng: np.random.Generator) -> Mask:
     moved = [at + reach * min(mask.shape) * _waves(mask.shape, rng) for at in np.indices(mask.shape)]
     warped: Mask = ndimage.map_coordinates(mask, moved, order=0, mode="nearest")
     return warped
+
+
+def telling(mask: Mask, rng: np.random.Generator) -> Mask:
+    """Return the mask joined to a large rounded region in the middle, which leaves little of any object out."""
+    middle = _highest(0.03 * _waves(mask.shape, rng) - _distance_from((0.5, 0.5), mask.shape), TELLING_AREA)
+    return mask | middle
+
+
+def scrap(mask: Mask, rng: np.random.Generator) -> Mask:
+    """Return a small rounded region in the corner that lies furthest from the mask's centre."""
+    centre = np.argwhere(mask).mean(0) / mask.shape if mask.any() else rng.random(2)
+    nearness = -_distance_from(tuple(np.where(centre < 0.5, 0.95, 0.05)), mask.shape)
+    return _highest(0.015 * _waves(mask.shape, rng) + nearness, LEAST_AREA)
+
+
+def _distance_from(point: tuple[float, ...], shape: tuple[int, ...]) -> Values:
+    """Return each pixel's distance from a point. Both are in shares of the sides."""
+    down, across = (np.indices(shape) + 0.5) / np.array(shape)[:, None, None]
+    return np.asarray(np.hypot(down - point[0], across - point[1]))
 
 
 def _is_speckle(mask: Mask) -> bool:

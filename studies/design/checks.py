@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from studies.design.spec import Checks
+if TYPE_CHECKING:
+    from studies.design.spec import Checks
 
 FAST_SHARE = 0.1
 
@@ -21,11 +22,30 @@ class Kind(StrEnum):
     OBVIOUS = "obvious"  # where raters pick a side, a blatant change stands in for identical and disjoint
     ALIKE = "alike"  # one picture and a slightly changed copy of it, used in practice
     NESTED = "nested"  # a decision and a small part of it, used in practice; the answer is No
+    GOOD = "good"  # a decision that shows the middle of the image as well as a real mask
+    POOR = "poor"  # a decision that shows only a scrap in a corner
+    LOPSIDED = "lopsided"  # a good decision beside a poor one
+    INSET = "inset"  # a photograph shrunk into a corner, where the marks must then lie
+    GOLD = "gold"  # a real item whose answer the researcher gave
 
 
-CHECKS = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS, Kind.REPEAT, Kind.INSTRUCTED)
-ANSWERED_NO = (Kind.DISJOINT, Kind.NESTED)
-KNOWN_ANSWER = (Kind.IDENTICAL, Kind.DISJOINT, Kind.OBVIOUS)
+# What the methods paragraph calls each hidden check.
+CHECK_NAMES = {
+    Kind.IDENTICAL: "identical picture{s}",
+    Kind.DISJOINT: "plainly different picture{s}",
+    Kind.OBVIOUS: "blatant alteration{s}",
+    Kind.GOOD: "plainly good decision{s}",
+    Kind.POOR: "plainly poor decision{s}",
+    Kind.LOPSIDED: "plainly unequal comparison{s}",
+    Kind.INSET: "photograph{s} shrunk into a corner",
+    Kind.GOLD: "item{s} whose answer we had set",
+    Kind.REPEAT: "repeat{s} with the sides swapped",
+    Kind.INSTRUCTED: "instructed response{s}",
+}
+CHECKS = tuple(CHECK_NAMES)
+REAL = (Kind.PAIR, Kind.REPEAT, Kind.GOLD)  # the kinds whose pictures are not constructed
+ANSWERED_NO = (Kind.DISJOINT, Kind.NESTED, Kind.POOR)
+KNOWN_ANSWER = tuple(kind for kind in CHECKS if kind not in (Kind.REPEAT, Kind.INSTRUCTED, Kind.GOLD))
 
 
 @dataclass(frozen=True)
@@ -55,7 +75,7 @@ class ExclusionRule:
     slips: int = 0  # the number of failures that `mark` always allows, however few the checks
 
     @classmethod
-    def of(cls, checks: Checks) -> Self:
+    def of(cls, checks: "Checks") -> Self:
         if checks.rule == "recommended":
             return cls(75, 50, waits=False, slips=1)
         return cls({"paper": 95, "mark": checks.pass_mark, "off": 0}[checks.rule])
@@ -103,7 +123,7 @@ class Conduct:
     def score(self) -> CheckScore:
         return sum(self.scores.values(), CheckScore())
 
-    def flags(self, checks: Checks) -> list[str]:
+    def flags(self, checks: "Checks") -> list[str]:
         """Return the reasons to take a second look at this rater. A flag excludes nobody."""
         found = []
         if self.fast > 1 and self.fast > FAST_SHARE * self.answers:

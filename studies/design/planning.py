@@ -15,6 +15,7 @@ from studies.design.simulation import CARELESS, Crowd
 from studies.design.spec import Design
 
 READING_SECONDS = 150  # consent, instructions and closing questions
+SURVEY_SECONDS = 10  # for each further question before or after the task
 MOST_REHEARSALS, REHEARSED_ANSWERS = 15, 30_000
 REHEARSED_TRIALS = 150_000
 
@@ -29,9 +30,10 @@ class Plan(JsonResult):
     pay_each: float
     cost: float
     threshold: str
-    width: Estimate  # of the threshold's 95% interval: the median, and the range over the rehearsals
+    width: Estimate  # of the 95% interval of `measure`: the median, and the range over the rehearsals
     attentive_excluded: Estimate
     careless_excluded: dict[str, float]
+    measure: str = "the threshold"  # in one condition
 
     @property
     def uncaught(self) -> dict[str, float]:
@@ -45,17 +47,21 @@ class Plan(JsonResult):
 def first_block_seconds(design: Design, pairs: int) -> float:
     """Return the time from consent to the end of one block, which is the least that a rater has to do."""
     size = min(design.task.block_size, pairs)
-    trials = design.task.practice_trials + size + sum(checks_in_block(design, size).values())
-    return READING_SECONDS + trials * design.pay.seconds_per_trial
+    trials = design.practice_size + size + sum(checks_in_block(design, size).values())
+    return _reading_seconds(design) + trials * design.pay.seconds_per_trial
 
 
-def make_plan(design: Design, values: Values) -> Plan:
-    """Rehearse a design with simulated raters. `values` is the sample's metric, an adaptive design's pilot first."""
+def make_plan(design: Design, values: Values, *, groups: int = 1) -> Plan:
+    """Rehearse a design with simulated raters.
+
+    `values` is the sample's metric, an adaptive design's pilot first. `groups` counts the models, or the pairs of them,
+    that the sample is spread over.
+    """
     rng, crowd, task, pay = np.random.default_rng(design.sample.seed), Crowd(), design.task, design.pay
-    level = design.adaptive.threshold if design.adaptive.enabled else next(iter(design.question.levels))
-    rehearsals = [rehearse(design, values, level, crowd, rng)]
-    for _ in range(min(MOST_REHEARSALS, REHEARSED_ANSWERS // rehearsals[0].answers) - 1):
-        rehearsals.append(rehearse(design, values, level, crowd, rng))
+    level = design.adaptive.threshold if design.adaptive.enabled else next(iter(design.question.levels), "")
+    rehearsals, cost = [rehearse(design, values, level, crowd, rng, groups=groups)], design.question.rehearsal_cost
+    for _ in range(min(MOST_REHEARSALS, REHEARSED_ANSWERS // cost // rehearsals[0].answers) - 1):
+        rehearsals.append(rehearse(design, values, level, crowd, rng, groups=groups))
     widths = [each.estimate.ci[1] - each.estimate.ci[0] for each in rehearsals if each.estimate.ci]
     if 2 * len(widths) > len(rehearsals):
         width = Estimate(float(np.median(widths)), (min(widths), max(widths)))
@@ -63,19 +69,19 @@ def make_plan(design: Design, values: Values) -> Plan:
         width = Estimate.undefined(next(each.estimate.reason for each in rehearsals if not each.estimate.ci))
 
     likeness, size = likeness_of(values, design), min(task.block_size, len(values))
-    tried = min(1_000, max(50, REHEARSED_TRIALS // min(size * task.blocks_per_rater, len(values))))
+    tried = min(1_000, max(50, REHEARSED_TRIALS // cost // min(size * task.blocks_per_rater, len(values))))
     lost = sum(is_excluded(design, likeness, crowd.rater(rng), crowd, rng) for _ in range(tried))
     careless = {
         name: float(np.mean([is_excluded(design, likeness, rater, crowd, rng) for _ in range(tried // 10)]))
         for name, rater in CARELESS.items()
     }
 
-    answers = round(float(np.median([each.answers for each in rehearsals])))
+    answers = design.arms * round(float(np.median([each.answers for each in rehearsals])))
     again = 1 / max(1 - lost / tried, 1 / tried)  # excluded raters are paid, and their pairs are rated again
-    raters = round(float(np.median([each.raters for each in rehearsals])) * again)
+    raters = round(design.arms * float(np.median([each.raters for each in rehearsals])) * again)
     with_checks = 1 + sum(checks_in_block(design, size).values()) / size
-    trials = math.ceil(answers * again * with_checks) + raters * task.practice_trials
-    hours = (trials * pay.seconds_per_trial + raters * READING_SECONDS) / 3600
+    trials = math.ceil(answers * again * with_checks) + raters * design.practice_size
+    hours = (trials * pay.seconds_per_trial + raters * _reading_seconds(design)) / 3600
     return Plan(
         answers=answers,
         trials=trials,
@@ -88,4 +94,9 @@ def make_plan(design: Design, values: Values) -> Plan:
         width=width,
         attentive_excluded=share(lost, tried),
         careless_excluded=careless,
+        measure=design.question.measure,
     )
+
+
+def _reading_seconds(design: Design) -> float:
+    return READING_SECONDS + SURVEY_SECONDS * (len(design.screening) + len(design.closing))

@@ -24,6 +24,14 @@ _PAPER: dict[str, dict[str, Any]] = {
     "task": {"raters_per_pair": 3, "block_size": 100, "blocks_per_rater": 5, "drawn_on": "mutated", **PLAIN_DISPLAY},
     "checks": {"identical": 5, "repeat": 5, "disjoint": 0, "repeat_from": "any", "rule": "paper"},
 }
+# Raters' tastes limit the precision of a mean or a share, so many raters each give few answers.
+# A close call is often made differently the second time, so there are no repeats.
+_SHORT_BLOCKS = {"raters_per_pair": 4, "block_size": 40}
+_DECISIONS: dict[str, dict[str, Any]] = {
+    "sample": {"pairs": 240, "balance": ("model",)},
+    "checks": {"identical": 5, "disjoint": 5, "repeat": 0},
+    "pay": {"seconds_per_trial": 6},
+}
 PRESETS = {
     "recommended": Preset(
         "Recommended", "400 pairs, even over IoU, with 3 raters each. A block has 20 checks in 100 trials.", {}
@@ -59,6 +67,44 @@ PRESETS = {
         "Finds where people begin to see a mutation or an attack.",
         # There are no repeats: nobody can repeat a guess, and even the strongest attack may leave raters guessing.
         {"task": {"question": "which_altered"}, "checks": {"repeat": 0}, "adaptive": {"threshold": "noticed"}},
+    ),
+    "rate-pair": Preset(
+        "How alike? A scale",
+        "Rates a pair's two decisions on seven points, or on a slider, against IoU.",
+        {"task": {"question": "rate_pair"}, "pay": {"seconds_per_trial": 6}},
+    ),
+    "rate-images": Preset(
+        "How visible? A scale",
+        "Rates how alike an image and its mutation look, against the strength.",
+        {"task": {"question": "rate_images"}, "pay": {"seconds_per_trial": 6}},
+    ),
+    "rate-decision": Preset(
+        "How good? A scale",
+        "Rates single decisions, for a mean by model or method, on right and on wrong predictions.",
+        _DECISIONS | {"task": {"question": "rate_decision", **_SHORT_BLOCKS}},
+    ),
+    "preference": Preset(
+        "Which is better?",
+        "A blind choice between the decisions of two or more models or methods on one image.",
+        _DECISIONS | {"task": {"question": "preference", "show_class": True, **_SHORT_BLOCKS}},
+    ),
+    "region": Preset(
+        "Mark the region",
+        "People paint what identifies the object, and each model's decision is set against them.",
+        {
+            "sample": {"pairs": 100, "balance": ()},
+            "task": {
+                "question": "region",
+                "show_class": True,
+                "raters_per_pair": 5,
+                "block_size": 25,
+                "practice_trials": 3,
+                "practice_mark": 60,
+                "smallest_picture": 200,
+            },
+            "checks": {"identical": 3, "disjoint": 2, "repeat": 0},
+            "pay": {"seconds_per_trial": 15},
+        },
     ),
 }
 

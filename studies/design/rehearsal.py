@@ -7,13 +7,12 @@ import numpy as np
 
 from oracle.core.estimate import Estimate
 from oracle.core.numeric import Codes, Values
-from studies.analysis.calibration import calibrate
-from studies.analysis.ratings import Ratings
-from studies.design.adaptive import SCORES, next_round
+from studies.design.adaptive import next_round
 from studies.design.blocks import checks_in_block, pairs_to_repeat, plan_known_answer_trials
 from studies.design.checks import CheckScore, ExclusionRule, Kind
+from studies.design.questions.base import Answers
 from studies.design.sampling import likeness_of
-from studies.design.simulation import CHOICES, LOOKS, Crowd, SimulatedRater
+from studies.design.simulation import Crowd, SimulatedRater, look_of
 from studies.design.spec import Design
 
 
@@ -24,16 +23,19 @@ class Rehearsed:
     raters: int
 
 
-def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.random.Generator) -> Rehearsed:
-    """Simulate one study, and estimate the threshold `level`. Every rater does all their blocks.
+def rehearse(
+    design: Design, values: Values, level: str, crowd: Crowd, rng: np.random.Generator, *, groups: int = 1
+) -> Rehearsed:
+    """Simulate one condition of a study, and estimate its main result, such as the threshold `level`.
 
-    `values` holds the metric of each sampled pair, with the pilot's pairs first if the design is adaptive.
+    Every rater does all their blocks. `values` holds the metric of each sampled pair, with the pilot's pairs first
+    if the design is adaptive.
     """
-    looks, task = crowd.looks(likeness_of(values, design), rng), design.task
+    looks, task, question = crowd.looks(likeness_of(values, design), rng), design.task, design.question
     answer_slots = np.zeros(len(values), dtype=np.intp)
     items: list[Codes] = []
     raters: list[Codes] = []
-    labels: list[Codes] = []
+    choices: list[str] = []
     simulated_raters: list[SimulatedRater] = []
     pairs_per_rater = task.block_size * task.blocks_per_rater
     spare = 0  # how many more pairs the latest rater may take, provided that they have not seen them
@@ -50,21 +52,21 @@ def rehearse(design: Design, values: Values, level: str, crowd: Crowd, rng: np.r
             spare -= len(assigned)
             items.append(assigned)
             raters.append(np.full(len(assigned), len(simulated_raters) - 1))
-            labels.append(
-                simulated_raters[-1].answers(design.question, looks[assigned], rng.integers(2, size=len(assigned)), rng)
-            )
+            sides = rng.integers(2, size=len(assigned))
+            choices.extend(question.simulate(simulated_raters[-1], looks[assigned], sides, rng))
 
-    def ratings() -> Ratings:
+    def answers() -> Answers:
         rated = np.concatenate(items)
-        return Ratings(rated, np.concatenate(raters), np.concatenate(labels), CHOICES, values[rated])
+        return Answers(rated, np.concatenate(raters), choices, values[rated])
 
     planned = rng.permutation(design.planned_pairs(len(values)))
     for _ in range(task.raters_per_pair):
         rate(planned)
-    while design.adaptive.enabled and (pairs := next_round(design, values, answer_slots, ratings(), rng).pairs):
+    while design.adaptive.enabled and (
+        pairs := next_round(design, values, answer_slots, question.ratings(answers()), rng).pairs
+    ):
         rate(rng.permutation(pairs))
-    estimate = calibrate(ratings(), SCORES, levels=[level]).thresholds[level]
-    return Rehearsed(estimate, int(answer_slots.sum()), len(simulated_raters))
+    return Rehearsed(question.estimate(answers(), level, groups), int(answer_slots.sum()), len(simulated_raters))
 
 
 def is_excluded(
@@ -82,16 +84,17 @@ def is_excluded(
         pairs = likeness[rng.integers(len(likeness), size=size)]
         looks = crowd.looks(pairs[pairs_to_repeat(design, pairs.tolist(), rng)], rng)
         sides = rng.integers(2, size=len(looks))
-        first, again = (rater.answers(question, looks, side, rng) for side in (sides, 1 - sides))
-        passed[Kind.REPEAT] += int((first == again).sum())
+        first, again = (question.simulate(rater, looks, side, rng) for side in (sides, 1 - sides))
+        passed[Kind.REPEAT] += sum(map(question.repeats, first, again))
         trials = plan_known_answer_trials(design, {kind: n for kind, n in counts.items() if kind != Kind.REPEAT}, rng)
-        looks = crowd.looks([LOOKS.get(trial.kind, 0) for trial in trials], rng)
-        codes = rater.answers(question, looks, [trial.swapped for trial in trials], rng)
-        for trial, code in zip(trials, codes, strict=True):
-            response = question.response_for(CHOICES[code], swapped=trial.swapped)
-            if trial.kind == Kind.INSTRUCTED and trial.expected:
-                response = rater.obeys(question, trial.expected, rng)
-            passed[trial.kind] += response == trial.expected
+        known = [(trial.kind, trial.expected or "", trial.swapped) for trial in trials]
+        looks = crowd.looks([look_of(question, kind, right, swapped=side) for kind, right, side in known], rng)
+        choices = question.simulate(rater, looks, [each[2] for each in known], rng, [each[1] for each in known])
+        for (kind, right, side), choice in zip(known, choices, strict=True):
+            response = question.response_for(choice, swapped=side)
+            if kind == Kind.INSTRUCTED:
+                response = rater.obeys(question, right, rng)
+            passed[kind] += question.passes(kind, right, response)
         excluded = rule.excludes({kind: CheckScore(passed[kind], count * block) for kind, count in counts.items()})
         if excluded and not rule.waits:
             break

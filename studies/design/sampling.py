@@ -1,7 +1,7 @@
 """This module chooses the pairs of a study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -45,16 +45,17 @@ class Sampled:
     edges: list[float]
 
 
-def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
+def sample_pairs(candidates: Sequence[Candidate], design: Design, *, without: Collection[int] = ()) -> Sampled:
     """Sample evenly over bins of the metric, within a bin over models, and within a model over families.
 
     What a thin stratum cannot supply comes from other families first, then other models, then other bins. A design
-    that balances confirmed defects against other pairs does that before all else.
+    that balances confirmed defects against other pairs does that before all else. Leaving candidates out with
+    `without` keeps the rest of the sample as it is.
     """
     sample = design.sample
     values = np.array([candidate.value for candidate in candidates])
     scale = Scale.of(values, design.metric).between(sample.lowest, sample.highest)
-    bins = sample.bins if "metric" in sample.balance else 1
+    bins = sample.bins if "metric" in sample.balance and design.metric else 1
     by_model, by_family = "model" in sample.balance, "family" in sample.balance
     sides = (True, False) if "confirmed" in sample.balance else (None,)
     keys = [
@@ -70,7 +71,8 @@ def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
     nested: list[tuple[object, ...]] = [
         (*([] if side is None else [side]), at, model, family) for side, model, family, at in keys
     ]
-    chosen = _interleaved(rng.permutation(len(keys)).tolist(), nested, 0, rng)[: sample.pairs]
+    order = _interleaved(rng.permutation(len(keys)).tolist(), nested, 0, rng)
+    chosen = [at for at in order if at not in without][: sample.pairs]
 
     families = (sample.families if by_family else ()) or sorted({key[2] for key in keys})
     cells = list(product(sides, sorted({key[1] for key in keys}), families, range(bins)))
@@ -83,7 +85,7 @@ def sample_pairs(candidates: Sequence[Candidate], design: Design) -> Sampled:
 
 def likeness_of(values: Values, design: Design) -> Values:
     """Return how strongly each pair should draw a Yes, as (pairs,) from 0 to 1: the IoU, or else the metric's rank."""
-    if design.metric == "iou" and design.question.shows_decisions:
+    if design.metric == "iou" and design.question.compares_masks:
         return values
     _, at, ties = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Values = (np.cumsum(ties) - ties / 2)[at] / len(values)

@@ -10,11 +10,18 @@ from scipy.special import ndtr
 
 from oracle.core.numeric import Codes, Values
 from studies.design.checks import Kind
-from studies.design.questions import Choice, Question, Response
+from studies.design.questions import Question
 
 NEUTRAL_LIKENESS = 0.45
-CHOICES = tuple(Choice)  # an answer's code is its index here, and its score is the code minus one
-LOOKS = {Kind.IDENTICAL: 1.0, Kind.OBVIOUS: 1.0, Kind.ALIKE: 0.85, Kind.NESTED: 0.15, Kind.DISJOINT: 0.0}
+LOOKS = {
+    **dict.fromkeys((Kind.IDENTICAL, Kind.OBVIOUS, Kind.GOOD, Kind.LOPSIDED, Kind.INSET), 1.0),
+    **{Kind.ALIKE: 0.85, Kind.NESTED: 0.15, Kind.DISJOINT: 0.0, Kind.POOR: 0.0, Kind.INSTRUCTED: 0.0},
+}
+
+
+def look_of(question: Question, kind: Kind, expected: str, *, swapped: bool) -> float:
+    """Return how a trial with a known answer looks to a simulated rater. A gold item is taken to be a clear one."""
+    return question.look_of(question.choice_of(expected, swapped=swapped)) if kind == Kind.GOLD else LOOKS[kind]
 
 
 @dataclass(frozen=True)
@@ -27,24 +34,29 @@ class SimulatedRater:
     slips: float = 0.01  # share of answers given without looking
     habit: tuple[float, float, float] = (1 / 3, 1 / 3, 1 / 3)  # the chance of each button in a slip, in button order
 
+    @property
+    def lean(self) -> float:
+        """Return how much sooner than the usual rater they say Yes."""
+        return NEUTRAL_LIKENESS - self.boundary
+
     def answers(self, question: Question, looks: ArrayLike, swapped: ArrayLike, rng: np.random.Generator) -> Codes:
-        """Answer pairs whose apparent likeness is `looks`. Return indices into CHOICES, in the same shape."""
+        """Answer pairs whose apparent likeness is `looks`. Return indices into the categories, in the same shape."""
         lead = np.asarray(looks) + rng.normal(0, self.noise, np.shape(looks)) - self.boundary
         codes = np.where(np.abs(lead) < self.doubt, 1, 2 * (lead > 0))
         if question.picks_a_side:  # whoever does not see the change guesses
             codes = np.where(codes == 2, 2, rng.integers(3, size=codes.shape))
         pressed = np.array(
             [
-                [CHOICES.index(question.choice_of(each, swapped=side)) for each in question.responses]
+                [question.categories.index(question.choice_of(each, swapped=side)) for each in question.responses]
                 for side in (False, True)
             ]
         )
         habitual = pressed[np.asarray(swapped, dtype=np.intp), rng.choice(3, codes.shape, p=self.habit)]
         return np.where(rng.random(codes.shape) < self.slips, habitual, codes)
 
-    def obeys(self, question: Question, instruction: Response, rng: np.random.Generator) -> Response:
+    def obeys(self, question: Question, instruction: str, rng: np.random.Generator) -> str:
         """Return the button pressed on an instructed check: the named one, unless the rater slips."""
-        return question.responses[rng.choice(3, p=self.habit)] if rng.random() < self.slips else instruction
+        return question.slip(self, rng) if rng.random() < self.slips else instruction
 
 
 @dataclass(frozen=True)

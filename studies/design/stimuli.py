@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image, ImageFilter
 
 from oracle.core.imaging.images import Mask, Pixels, decode_mask, decode_pixels
 from oracle.core.imaging.overlays import decision_only, enlarged
-from studies.design.check_masks import blobs, disjoint_regions, nested_regions, redrawn, visible
-from studies.design.checks import ANSWERED_NO, Kind
-from studies.design.spec import Design, Task
+from studies.analysis.marks import GRID, decode_marks
+from studies.design.check_masks import blobs, disjoint_regions, nested_regions, redrawn, scrap, telling, visible
+from studies.design.checks import ANSWERED_NO, REAL, Kind
+
+if TYPE_CHECKING:
+    from studies.design.spec import Design, Task
 
 
 @dataclass(frozen=True)
@@ -34,20 +39,38 @@ class Material:
         return self._decoded[mutated]
 
 
-def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger: Material | None, seed: int) -> Pixels:
+@dataclass(frozen=True)
+class Stimulus:
+    """A stimulus is all that one trial's pictures are drawn from."""
+
+    kind: Kind
+    pair: Material
+    seed: int
+    stranger: Callable[[], Material | None] = lambda: None  # finds a pair that shows another object
+    expected: str = ""
+
+
+# A drawing gives one of a trial's pictures: the second, such as the mutated one, or else the first.
+Drawing = Callable[["Task", Stimulus, bool], Pixels]
+
+
+def draw(
+    design: "Design", kind: Kind, pair: Material, *, mutated: bool, stranger: Material | None, seed: int
+) -> Pixels:
     """Draw one of the two pictures that a trial compares.
 
     `stranger` is a pair that shows another object, for a disjoint check. Without one, noise is shown.
     """
-    rng = np.random.default_rng(seed)
-    if design.question.shows_decisions:
-        if kind in (Kind.PAIR, Kind.REPEAT):
-            return _decision(pair, design.task, mutated=mutated)
-        return _synthetic_decision(kind, pair, design.task, second=mutated, rng=rng)
-    if kind in (Kind.PAIR, Kind.REPEAT) or not mutated:
-        return enlarged(pair.photograph(mutated=mutated))
+    return design.question.draw(design.task, Stimulus(kind, pair, seed, lambda: stranger), mutated)
+
+
+def draw_image(task: "Task", stimulus: Stimulus, second: bool) -> Pixels:
+    kind, pair, rng = stimulus.kind, stimulus.pair, np.random.default_rng(stimulus.seed)
+    if kind in REAL or not second:
+        return enlarged(pair.photograph(mutated=second))
     original = pair.photograph(mutated=False)
     if kind == Kind.DISJOINT:
+        stranger = stimulus.stranger()
         return enlarged(stranger.photograph(mutated=False) if stranger else _noise(original, rng))
     if kind == Kind.OBVIOUS:
         patch = blobs(original.shape[:2], 0.2, rng)
@@ -55,7 +78,36 @@ def draw(design: Design, kind: Kind, pair: Material, *, mutated: bool, stranger:
     return enlarged(_paler(original) if kind == Kind.ALIKE else original)
 
 
-def _decision(pair: Material, task: Task, *, mutated: bool) -> Pixels:
+def draw_decision(task: "Task", stimulus: Stimulus, second: bool) -> Pixels:
+    if stimulus.kind in REAL:
+        return _decision(stimulus.pair, task, mutated=second)
+    rng = np.random.default_rng(stimulus.seed)
+    return _synthetic_decision(stimulus.kind, stimulus.pair, task, second=second, rng=rng)
+
+
+def draw_judged_decision(task: "Task", stimulus: Stimulus, second: bool) -> Pixels:
+    """Draw a decision whose quality is asked about. In a lopsided check, the second is the good one."""
+    if stimulus.kind in REAL:
+        return _decision(stimulus.pair, task, mutated=second)
+    image, mask = stimulus.pair.photograph(mutated=False), stimulus.pair.mask("mask")
+    construct = telling if stimulus.kind == Kind.GOOD or second else scrap
+    shown = construct(np.zeros(image.shape[:2], bool) if mask is None else mask, np.random.default_rng(stimulus.seed))
+    return decision_only(image, shown, chequered=task.is_chequered)
+
+
+def draw_photograph(task: "Task", stimulus: Stimulus, second: bool) -> Pixels:
+    """Draw the image alone. A check shrinks it into the expected square, on a blur of itself."""
+    pixels = enlarged(stimulus.pair.photograph(mutated=False))
+    if stimulus.kind in REAL:
+        return pixels
+    image, cells = Image.fromarray(pixels), np.argwhere(decode_marks(stimulus.expected))[:, ::-1]
+    (left, top), (right, bottom) = (np.array([cells.min(0), cells.max(0) + 1]) * image.size // GRID).tolist()
+    picture = image.filter(ImageFilter.GaussianBlur(max(image.size) / 3))
+    picture.paste(image.resize((right - left, bottom - top), Image.Resampling.LANCZOS), (left, top))
+    return np.asarray(picture)
+
+
+def _decision(pair: Material, task: "Task", *, mutated: bool) -> Pixels:
     on_original = task.drawn_on == "original"
     own_frame = () if on_original else ("drawn_mask",)
     mask = pair.mask(*own_frame, "mutated_mask") if mutated else pair.mask("mask")
@@ -64,7 +116,7 @@ def _decision(pair: Material, task: Task, *, mutated: bool) -> Pixels:
     return decision_only(pair.photograph(mutated=mutated and not on_original), mask, chequered=task.is_chequered)
 
 
-def _synthetic_decision(kind: Kind, pair: Material, task: Task, *, second: bool, rng: np.random.Generator) -> Pixels:
+def _synthetic_decision(kind: Kind, pair: Material, task: "Task", *, second: bool, rng: np.random.Generator) -> Pixels:
     """Draw a decision for a check or for practice. It never uses the mutated mask, so it gives no answer away."""
     image, mask = pair.photograph(mutated=False), pair.mask("mask")
     if kind not in ANSWERED_NO and (decision := pair.image("decision")) is not None and mask is None:

@@ -16,7 +16,13 @@ from studies.design.questions import QUESTIONS
 LONGEST_TEXT = 50_000
 RIGHT_TO_LEFT = frozenset({"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"})
 # These texts must keep their placeholder, or they would hide what the rater has to know.
-NEEDED_BLANKS = {"instructed": "{answer}", "wrong_answer": "{answer}", "predicted": "{label}"}
+NEEDED_BLANKS = {
+    "instructed": "{answer}",
+    "wrong_answer": "{answer}",
+    "predicted": "{label}",
+    "unsent": "{count}",
+    "done_unsaved": "{count}",
+}
 
 # Images are off because they would have to be fetched from another site.
 _markdown = MarkdownIt("js-default").disable("image")
@@ -32,19 +38,30 @@ def wording_for(question: str, changes: Mapping[str, str]) -> dict[str, str]:
     return _built_in()[question] | _built_in()["all"] | _built_in()[question] | dict(changes)
 
 
-def changes_in(texts: Mapping[str, str]) -> dict[str, str]:
-    """Return the texts that differ from the built-in ones.
-
-    Another question's built-in text does not count as a change, so that changing the question changes that text too.
-    """
-    built_in = [wording_for(question, {}) for question in QUESTIONS]
+def changes_in(texts: Mapping[str, str], question: str = "") -> dict[str, str]:
+    """Return the texts that differ from the question's built-in ones or, with no question, from every question's."""
+    built_in = [wording_for(name, {}) for name in ([question] if question else QUESTIONS)]
     tidy = {name: "\n".join(text.splitlines()).strip() for name, text in texts.items()}
-    return {name: text for name, text in tidy.items() if text and all(text != each[name] for each in built_in)}
+    return {name: text for name, text in tidy.items() if text and all(text != each.get(name) for each in built_in)}
+
+
+def written_for(texts: Mapping[str, str]) -> str:
+    """Return the question whose built-in question and instructions these texts hold, or a blank if there is none.
+
+    A downloaded file lists every text. Those are no changes, even once the file's question has been changed.
+    """
+    tidy = {name: texts.get(name, "").strip() for name in ("question", "instructions")}
+    return next((name for name in QUESTIONS if tidy.items() <= _built_in()[name].items()), "")
+
+
+def shared_texts(first: str, second: str) -> set[str]:
+    """Return the names of the texts that two questions have in common, so that a translation holds for both."""
+    return {name for name, _ in wording_for(first, {}).items() & wording_for(second, {}).items()}
 
 
 def fault_in(name: str, text: str) -> str | None:
     try:
-        require_choice("text", name, wording_for("same_decision", {}))
+        require_choice("text", name, {known: None for texts in _built_in().values() for known in texts})
     except InputError as error:
         return str(error)
     if len(text) > LONGEST_TEXT:
@@ -55,8 +72,14 @@ def fault_in(name: str, text: str) -> str | None:
         return "Give a language tag, such as en, de or pt-BR."
     keys = text.lower().split()
     if text and name == "keys" and not (len(keys) == len(set(keys)) == len("".join(keys)) == 3):
-        return "Give three different keys with spaces between, in the order of the buttons."
+        return (
+            "Give three different keys with spaces between: for Yes, No and Not sure, or for Left, Right and Not sure."
+        )
     return None
+
+
+def is_english(language: str) -> bool:
+    return language.lower().partition("-")[0] == "en"
 
 
 def direction_of(language: str) -> str:

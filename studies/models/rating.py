@@ -1,12 +1,13 @@
 import secrets
 from enum import StrEnum
+from functools import cached_property
 
 from django.db import connection, models
 from django.urls import reverse
 
 from oracle.models.fields import JSONText
 from studies.design.checks import Conduct, Kind
-from studies.design.questions import Choice, Response
+from studies.design.spec import Design
 from studies.models.study import Item, Study, new_token
 
 CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
@@ -30,6 +31,7 @@ class Rater(models.Model):
         PREVIEW = "preview"  # a researcher trying the study out; holds no answer slots and is in no report
 
     class Stage(models.TextChoices):
+        SCREENING = "screening"
         INSTRUCTIONS = "instructions"
         RATING = "rating"
         CLOSING = "closing"
@@ -37,6 +39,7 @@ class Rater(models.Model):
 
     class Ending(models.TextChoices):
         COMPLETED = "completed"
+        SCREENED = "screened", "Screened out"
         PRACTICE = "practice", "Failed practice"
         DEVICE = "device", "Unfit device"
         NO_ROOM = "no_room", "Nothing left to rate"
@@ -51,6 +54,7 @@ class Rater(models.Model):
     submission_id = models.CharField(max_length=100, blank=True)
     code = models.CharField(max_length=10, default=new_code)
 
+    condition = models.PositiveSmallIntegerField(default=0)  # its position among the design's conditions
     stage = models.CharField(max_length=12, choices=Stage, default=Stage.INSTRUCTIONS)
     ending = models.CharField(max_length=10, choices=Ending, blank=True)
     blocks = models.PositiveSmallIntegerField(default=0)  # the number assigned so far
@@ -58,6 +62,7 @@ class Rater(models.Model):
     own_cap = models.PositiveSmallIntegerField(null=True)  # overrides the design's limit on blocks
     leased_until = models.DateTimeField(null=True)  # set while they are active; their checks are judged on release
     stored_conduct = JSONText(default=dict)
+    screening_answers = JSONText(null=True)
     closing_answers = JSONText(null=True)
 
     failed_checks = models.BooleanField(default=False)
@@ -89,6 +94,21 @@ class Rater(models.Model):
     @property
     def is_preview(self) -> bool:
         return self.origin == self.Origin.PREVIEW
+
+    @property
+    def design(self) -> Design:
+        """Return the study's design as this rater's condition shapes it."""
+        return self.study.design.in_condition(self.condition)
+
+    @property
+    def condition_name(self) -> str:
+        conditions = self.study.design.conditions
+        return conditions[self.condition].name if conditions else ""
+
+    @cached_property
+    def counted(self) -> int:
+        """Count their answers that hold an answer slot. `with_counts` does so for many raters at once."""
+        return self.trials.filter(state=Trial.State.ANSWERED, place__isnull=False).count()
 
     @property
     def conduct(self) -> Conduct:
@@ -154,12 +174,12 @@ class Trial(models.Model):
     kind = models.CharField(max_length=10, choices=_choices(Kind))
     item = models.ForeignKey(Item, models.CASCADE, related_name="trials")
     swapped = models.BooleanField()  # the mutated image is on the left
-    expected = models.CharField(max_length=10, choices=_choices(Response), blank=True)
+    expected = models.TextField(blank=True)  # the right response, where there is one
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     exposed_at = models.DateTimeField(null=True)
 
-    response = models.CharField(max_length=10, choices=_choices(Response), blank=True)
-    choice = models.CharField(max_length=10, choices=_choices(Choice), blank=True)
+    response = models.TextField(blank=True)
+    choice = models.CharField(max_length=10, blank=True)  # blank where the question has no categories
     passed = models.BooleanField(null=True)  # for a check and for practice
     reported = JSONText(default=dict)  # by the browser, unverified: times in milliseconds, and the screen
     answered_at = models.DateTimeField(null=True)
@@ -189,7 +209,7 @@ class Place(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="places")
     item = models.ForeignKey(Item, models.CASCADE, related_name="places", db_index=False)
-    seat = models.PositiveSmallIntegerField()
+    seat = models.PositiveSmallIntegerField()  # a pair's seats go to the design's conditions in turn
     swapped = models.BooleanField()
     trial = models.ForeignKey(Trial, models.SET_NULL, null=True, related_query_name="place", db_index=False)
 

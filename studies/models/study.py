@@ -41,6 +41,7 @@ class Study(Named):
     job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="study")  # the simulation's job
     stored_design = JSONText()
     frozen_wording = JSONText(default=dict)  # every text as it was at opening, the built-in ones too
+    registered = JSONText(null=True)  # the design as it was at opening, with the time and its fingerprint
     explanation = JSONText(null=True)  # how its runs' masks were made
     pairs = models.PositiveIntegerField(default=0)  # the number of pairs sampled
     sample = JSONText(default=dict)  # the strata, and the edges of the bins
@@ -69,6 +70,11 @@ class Study(Named):
     @property
     def wording(self) -> dict[str, str]:
         return wording_for(self.design.task.question, self.frozen_wording or self.design.wording)
+
+    @property
+    def sampled(self) -> "models.QuerySet[Item]":
+        """Return the items that raters rate. The gold items are numbered after them, in the design's order."""
+        return self.items.filter(number__lt=self.pairs)
 
     @property
     def runs(self) -> list[Run]:
@@ -115,7 +121,12 @@ class Source(models.Model):
 
 
 class Item(models.Model):
-    """An Item is a pair that was sampled into a study, with all that a report needs to know about it."""
+    """An Item is what a study's raters judge, with all that a report needs to know about it.
+
+    For most questions it is a pair. For the others, `pair` or `outside` gives its image and its first decision.
+    """
+
+    project_path = "study__project"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="items")
     number = models.PositiveIntegerField()  # from 0, in the order of assignment
@@ -128,6 +139,7 @@ class Item(models.Model):
     family = models.TextField()
     mutation = models.TextField()
     numbers = JSONText()
+    decisions = JSONText(default=list)  # of several models on its image, as `studies.setup.decisions` describes them
     value = models.FloatField()  # the pair's value of the design's metric
     likeness = models.FloatField()  # how strongly the pair should draw a Yes, from 0 to 1
     stratum = models.PositiveIntegerField()

@@ -8,7 +8,6 @@ from oracle.core.reporting.document import (
     INTERVALS,
     Chart,
     Document,
-    Form,
     Headline,
     ReportTable,
     Section,
@@ -23,19 +22,14 @@ from studies.analysis.calibration import SCORE_LEVELS, Calibration
 from studies.analysis.comparison import Comparison
 from studies.analysis.detection import Detection
 from studies.analysis.figures import Canvas
+from studies.analysis.labels import scale_points
 from studies.analysis.report import Findings, Report
 from studies.analysis.scale import Scale, metric_title
 from studies.publishing import prose
+from studies.publishing.parts import CROSSED, add_reliability, raters_section, section_key, size_headlines
 from studies.publishing.report_data import About
 
-MOST_RATERS, MOST_RATER_PAIRS, MOST_CATEGORIES = 500, 50, 100
-RATER_COLUMNS = {
-    "Agrees": "the share of others' answers on the same items that match",
-    "Accuracy": "by Dawid-Skene",
-    "Lean": "how far their scores lie above the others'",
-    "Seconds": "the median",
-    "Side bias": "how much higher they score with the mutated image on the left, with its 95% interval",
-}
+MOST_CATEGORIES = 100
 CUT_TITLES = {"different": "Calibrated", "neutral": "Neutral", "paper": "The paper's"}
 
 
@@ -43,7 +37,9 @@ def canvas_for(about: About, calibration: Calibration | None) -> Canvas:
     curve = calibration.curve if calibration else None
     scale = Scale.of(curve.metric[[0, -1]], about.metric) if curve else Scale(0, 1)
     scale = curve.scale if curve and curve.scale.log else Scale(scale.low, scale.high)
-    return Canvas(metric_title(about.metric), scale, about.simulated, (about.ends[0], about.ends[1]))
+    points = scale_points(about.categories) if about.analysis == "scale" else None
+    rating_range = None if points is None else (float(points[0]), float(points[-1]))
+    return Canvas(metric_title(about.metric), scale, about.simulated, (about.ends[0], about.ends[1]), rating_range)
 
 
 def lay_out(about: About, report: Report) -> Document:
@@ -53,10 +49,10 @@ def lay_out(about: About, report: Report) -> Document:
         *([_thresholds(about, calibration, canvas)] if calibration else []),
         _agreement(report, canvas),
         *(_groups(about, by, groups, canvas) for by, groups in report.groups.items() if by != about.compare),
-        *([_comparison(about, report.comparison, canvas)] if report.comparison else []),
+        *(_comparison(about, each, canvas, f"-{at + 1}" if at else "") for at, each in enumerate(report.comparisons)),
         *([_detection(report.detection, canvas)] if report.detection else []),
         *([_sensitivity(about, report)] if report.variants else []),
-        *([_raters(about, report)] if report.raters else []),
+        *([raters_section(about, report.raters, report.rater_pairs, *_consensus(report))] if report.raters else []),
     ]
     texts = prose.finding(about, report), _headlines(about, report), sections, prose.methods(about, report)
     return Document(about.name, about.simulated, prose.cautions(about, report), *texts, about.facts)
@@ -71,17 +67,12 @@ def _headlines(about: About, report: Report) -> list[Headline]:
         found.insert(0, Headline.of(title, calibration.thresholds[name], partial(in_digits, digits=2)))
     else:
         found.append(Headline.of("Raw agreement", agreement.raw_agreement, percent))
-    found.append(Headline("Counted answers", f"{agreement.ratings:,}", f"On {counted(agreement.items, 'item{s}')}."))
-    if report.raters:
-        out = sum(not rater.counted for rater in report.raters)
-        title = "Simulated raters" if about.simulated else "Raters"
-        found.append(Headline(title, f"{len(report.raters) - out:,}", f"{out:,} more not counted." if out else ""))
-    return found
+    return found + size_headlines(about, agreement.ratings, counted(agreement.items, "item{s}"), report.raters)
 
 
 def _thresholds(about: About, calibration: Calibration, canvas: Canvas) -> Section:
     table = ReportTable("thresholds", "Thresholds", ["Answers come to", "Score", canvas.metric])
-    table.note = f"{INTERVALS} They allow for both items and raters being samples."
+    table.note = CROSSED
     for name, estimate in calibration.thresholds.items():
         table.add(f"{about.levels[name]} ({name})", signed(SCORE_LEVELS[name]), table.cell(estimate, in_digits))
     caption = f"Mean score against {canvas.metric}. Dots are the means of bins, with their numbers of answers below."
@@ -99,6 +90,8 @@ def _agreement(report: Report, canvas: Canvas) -> Section:
     table.add("Krippendorff's alpha, nominal", table.cell(found.krippendorff_alpha))
     table.add("Krippendorff's alpha, ordinal", table.cell(found.ordinal_alpha))
     table.add("Gwet's AC1", table.cell(found.gwet_ac1))
+    if report.reliability:
+        add_reliability(table, report.reliability)
     each = ReportTable("categories", "Agreement on each answer", ["Answer", "Times given", "Fleiss' kappa"])
     for name, kappa in list(report.categories.items())[:MOST_CATEGORIES]:
         each.add(name.replace("not_sure", "not sure"), report.shares[name], each.cell(kappa))
@@ -132,8 +125,7 @@ def _rows_of(table: ReportTable, about: About, groups: Sequence[Findings]) -> Re
 
 
 def _groups(about: About, by: str, groups: list[Findings], canvas: Canvas) -> Section:
-    key = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in by)
-    key += f"-{about.by.index(by) + 1}" if key != by and by in about.by else ""
+    key = section_key(about, by)
     parts: list[str | ReportTable | Chart] = [
         _rows_of(ReportTable(f"by-{key}", f"By {by}", [by.capitalize()], INTERVALS), about, groups)
     ]
@@ -146,13 +138,13 @@ def _groups(about: About, by: str, groups: list[Findings], canvas: Canvas) -> Se
     return Section(f"by-{key}", f"By {by}", parts)
 
 
-def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section:
+def _comparison(about: About, comparison: Comparison, canvas: Canvas, suffix: str) -> Section:
     note = (
         f"{INTERVALS} A difference is the second less the first. The conditions share "
         f"{counted(comparison.shared_items, 'item{s}')}. Adjusted p is by Holm's method."
     )
     table = ReportTable(
-        "comparison", "Differences", ["Measure", *comparison.names, "Difference", "p", "Adjusted p"], note
+        f"comparison{suffix}", "Differences", ["Measure", *comparison.names, "Difference", "p", "Adjusted p"], note
     )
     for name, each in comparison.differences.items():
         form = in_digits if name in about.levels else three_places
@@ -165,8 +157,10 @@ def _comparison(about: About, comparison: Comparison, canvas: Canvas) -> Section
         )
     caption = f"Mean score against {canvas.metric} in the two conditions, with 95% bands."
     has_curves = all(each.curve for each in comparison.calibrations) if comparison.calibrations else False
-    chart = Chart("conditions", caption, partial(figures.conditions, canvas, comparison))
-    return Section("comparison", "{} beside {}".format(*comparison.names), [chart, table] if has_curves else [table])
+    chart = Chart(f"conditions{suffix}", caption, partial(figures.conditions, canvas, comparison))
+    return Section(
+        f"comparison{suffix}", "{} beside {}".format(*comparison.names), [chart, table] if has_curves else [table]
+    )
 
 
 def _detection(detection: Detection, canvas: Canvas) -> Section:
@@ -218,51 +212,20 @@ def _sensitivity(about: About, report: Report) -> Section:
     return Section("sensitivity", "How the results move", [_rows_of(table, about, [reported, *report.variants])])
 
 
-def _raters(about: About, report: Report) -> Section:
-    def shown(value: float | None, form: Form) -> str | None:
-        return None if value is None else form(value)
-
-    columns = ["Rater", "Answers", "Counted", "Checks", *RATER_COLUMNS]
-    table = ReportTable("raters", "Each rater", columns, folded=len(report.raters) > 30)
-    for rater in report.raters[:MOST_RATERS]:
-        table.add(
-            *(rater.name, rater.answers, rater.counted),
-            f"{rater.checks_passed} of {rater.checks_seen}" if rater.checks_seen else None,
-            *(shown(rater.agreement, percent), shown(rater.accuracy, percent), shown(rater.lean, signed)),
-            shown(rater.median_ms, lambda ms: f"{ms / 1000:.1f}"),
-            None if rater.side_bias.value is None else table.cell(rater.side_bias, signed),
-        )
-    table.drop_empty_columns()
-    table.note = " ".join(f"{title}: {RATER_COLUMNS[title]}." for title in table.columns if title in RATER_COLUMNS)
-    if len(report.raters) > MOST_RATERS:
-        table.note += f" These are the first {MOST_RATERS}; report.json has all."
-    parts: list[str | ReportTable | Chart] = [table]
-    if report.consensus:
-        found = report.consensus.as_json(list(report.shares))
-        both = ReportTable(
-            "consensus",
-            "One label for each item with several answers",
-            ["Answer", "Items by majority", "Items by Dawid-Skene"],
-        )
-        both.note = (
-            f"The vote is tied on {counted(found['ties'], 'item{s}')}, and on {found['differ']:,} others "
-            "the two methods differ. "
-            "Dawid-Skene weighs raters by their estimated errors, and can do worse than the majority."
-        )
-        for name in list(report.shares)[:MOST_CATEGORIES]:
-            both.add(name.replace("not_sure", "not sure"), found["majority"][name], found["dawid_skene"][name])
-        parts.append(both)
-    if report.rater_pairs:
-        pairs = ReportTable(
-            "cohen", "Cohen's kappa for pairs of raters", ["Raters", "Items", "Raw agreement", "Cohen's kappa"]
-        )
-        pairs.folded = len(report.rater_pairs) > 6
-        pairs.note = INTERVALS
-        if len(report.rater_pairs) > MOST_RATER_PAIRS:
-            pairs.note += " These have the most items in common."
-        for pair in report.rater_pairs[:MOST_RATER_PAIRS]:
-            pairs.add(
-                f"{pair.first} and {pair.second}", pair.items, percent(pair.raw_agreement), pairs.cell(pair.kappa)
-            )
-        parts.append(pairs)
-    return Section("raters", "Simulated raters" if about.simulated else "Raters", parts)
+def _consensus(report: Report) -> list[ReportTable]:
+    if not report.consensus:
+        return []
+    found = report.consensus.as_json(list(report.shares))
+    both = ReportTable(
+        "consensus",
+        "One label for each item with several answers",
+        ["Answer", "Items by majority", "Items by Dawid-Skene"],
+    )
+    both.note = (
+        f"The vote is tied on {counted(found['ties'], 'item{s}')}, and on {found['differ']:,} others "
+        "the two methods differ. "
+        "Dawid-Skene weighs raters by their estimated errors, and can do worse than the majority."
+    )
+    for name in list(report.shares)[:MOST_CATEGORIES]:
+        both.add(name.replace("not_sure", "not sure"), found["majority"][name], found["dawid_skene"][name])
+    return [both]

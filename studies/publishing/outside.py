@@ -48,7 +48,7 @@ def explanation_for(found: RatingsFile, given: dict[str, str | None]) -> dict[st
 def describe(
     name: str, found: RatingsFile, reading: Reading, *, compare: str = "", explanation: dict[str, str] | None = None
 ) -> About:
-    if reading.metric:
+    if reading.metric and not reading.scale:
         category_scores(found.categories, ordered=bool(reading.categories))  # refuses labels that have no score
     if found.ratings is None and (compare or reading.by):
         raise InputError("A table of counts cannot be split or compared by a column.")
@@ -58,7 +58,7 @@ def describe(
         simulated=found.simulated,
         question=question,
         ends=("Wrong", "Right") if question in ("accuracy", "which_altered") else ("No", "Yes"),
-        categories=found.categories if reading.categories or reading.truth else (),
+        categories=found.categories if reading.categories or reading.truth or reading.scale else (),
         layout="counts" if found.ratings is None else "long",
         by=[_exported(title) for title in reading.by if title != compare],
         compare=_exported(compare),
@@ -66,6 +66,8 @@ def describe(
         facts={"Masks": str(Explanation(**explanation))} if explanation else {},
         warnings=found.warnings,
     )
+    if reading.scale:
+        about = replace(about, analysis="scale", ends=(found.categories[0], found.categories[-1]))
     return against(about, _exported(reading.metric))
 
 
@@ -75,6 +77,7 @@ def against(about: About, metric: str) -> About:
     If the file does not say what was asked and the metric is IoU, the answers are taken to compare decisions.
     """
     question = QUESTIONS.get(about.question or ("same_decision" if metric == "iou" else ""))
+    question = QUESTIONS["rate_pair"] if about.analysis == "scale" else question
     levels = question.levels if question else ACCURACY_LEVELS if about.question == "accuracy" else PLAIN_LEVELS
     return replace(about, metric=metric, levels=levels)
 

@@ -13,9 +13,8 @@ from oracle.core.publishing.exports import Exporter
 from oracle.core.publishing.publication import BasePublication
 from oracle.core.reporting.document import SIMULATED_NOTICE, Document
 from oracle.core.runs.calibration import FORMAT_VERSION, CalibratedThreshold
-from studies.analysis.report import Report
-from studies.publishing.document import lay_out
-from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, RatingsData, analyse
+from studies.publishing.analyses import ANALYSES, AnyReport
+from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, DECISIONS, About, RatingsData
 
 
 @dataclass(frozen=True)
@@ -32,27 +31,29 @@ class _PublicationJson:
     finding: str
     provenance: Provenance
     run_provenance: dict[str, dict[str, str]]
-    report: Inline[Report]
+    analysis: str
+    report: Inline[AnyReport]
 
 
 @dataclass(frozen=True)
 class Publication(BasePublication):
-    KIND, TABLES = "ratings", (ANSWERS, CHECKS, COMPARED)
+    KIND, TABLES = "ratings", (ANSWERS, CHECKS, COMPARED, DECISIONS)
 
     about: About
-    report: Report
+    report: AnyReport
     provenance: Provenance
 
     @classmethod
     def of(cls, about: About, tables: Mapping[str, bytes]) -> Self:
-        return cls(about, analyse(about, tables), Provenance.here(data=digest_of([tables[ANSWERS]])))
+        report = ANALYSES[about.analysis].analyse(about, tables)
+        return cls(about, report, Provenance.here(data=digest_of([tables[ANSWERS]])))
 
     @classmethod
     def from_archive(cls, about: dict[str, Any], tables: Mapping[str, bytes]) -> Self:
         return cls.of(About(**about), tables)
 
     def lay_out(self) -> Document:
-        document = lay_out(self.about, self.report)
+        document = ANALYSES[self.about.analysis].lay_out(self.about, self.report)
         facts = document.facts | self.provenance.facts()
         for name, stored in self.about.runs.items():
             facts |= Provenance.from_json(stored).facts(name)
@@ -70,11 +71,14 @@ class Publication(BasePublication):
             finding=self.document.finding,
             provenance=self.provenance,
             run_provenance=self.about.runs,
+            analysis=self.about.analysis,
             report=self.report,
         )
 
     def calibration(self) -> CalibratedThreshold:
         """Return the report's threshold as a calibration. If it gives none, an InputError says why."""
+        if self.about.analysis != "ratings":
+            raise InputError("Only raters who said whether two decisions are the same can calibrate a run.")
         return CalibratedThreshold.from_json(self.numbers())
 
     def more_files(self) -> dict[str, str]:

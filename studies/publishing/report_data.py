@@ -8,10 +8,11 @@ import numpy as np
 from oracle.core.errors import InputError
 from oracle.core.publishing.report_data import ReportData
 from oracle.core.readers.tables import read_table
-from studies.analysis.ratings_file import Reading, parse_ratings
-from studies.analysis.report import Condition, Report, make_report
+from studies.analysis.ratings import Ratings
+from studies.analysis.ratings_file import RatingsFile, Reading, parse_ratings
+from studies.analysis.report import CONDITION, Condition, Report, make_report
 
-ANSWERS, CHECKS, COMPARED = "answers", "checks", "compared"
+ANSWERS, CHECKS, COMPARED, DECISIONS = "answers", "checks", "compared", "decisions"
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,31 @@ class About:
     methods: str = ""  # how the answers were collected
     warnings: Sequence[str] = ()
     runs: dict[str, dict[str, str]] = field(default_factory=dict)  # the provenance of each run that pairs came from
+    analysis: str = "ratings"  # the kind of report, as `ANALYSES` names it
+    assigned: Sequence[str] = ()  # the conditions to which a study's raters were assigned at random
+    anchors: Sequence[str] = ()  # what the low and the high end of a scale were called
 
 
 RatingsData = ReportData[About]
 
 
-def analyse(about: About, tables: Mapping[str, bytes]) -> Report:
-    by = (*about.by, *filter(None, [about.compare]))
+def read_answers(about: About, tables: Mapping[str, bytes], *more_groups: str) -> RatingsFile:
+    by = (*about.by, *filter(None, [about.compare]), *more_groups)
     reading = Reading(about.layout, about.categories, "keep", metric=about.metric, by=by)
-    found = parse_ratings(f"{ANSWERS}.csv", tables[ANSWERS], reading, whole=True, own=True)
+    return parse_ratings(f"{ANSWERS}.csv", tables[ANSWERS], reading, whole=True, own=True)
+
+
+def counted_and_all(found: RatingsFile) -> tuple[Ratings, Ratings]:
+    if found.ratings is None or found.everyone is None:
+        raise InputError("This report needs single answers, and not a table of counts.")
+    return found.ratings, found.everyone
+
+
+def analyse(about: About, tables: Mapping[str, bytes]) -> Report:
+    found = read_answers(about, tables)
     conditions = []
     if about.conditions and found.ratings is not None:
+        reading = Reading(about.layout, about.categories, "keep", metric=about.metric)
         other = parse_ratings(f"{COMPARED}.csv", tables[COMPARED], reading, own=True).ratings
         if other is not None:
             # Two studies use the same pseudonyms, but their raters are taken to be different people.
@@ -60,19 +75,26 @@ def analyse(about: About, tables: Mapping[str, bytes]) -> Report:
                 f"--compare needs a column with two values, and {about.compare} has {len(present)}: {listed}."
             )
         conditions = [Condition(factor.names[at], found.ratings.where(factor.codes == at)) for at in present]
+    elif about.assigned and found.ratings is not None:
+        factor = found.ratings.groups[CONDITION]
+        names = np.array(factor.names, dtype=object)[factor.codes]
+        conditions = [Condition(name, found.ratings.where(names == name)) for name in about.assigned if name in names]
     return make_report(
         found,
         metric=about.metric,
         levels=list(about.levels),
         ordered_scale=bool(about.categories),
-        checks=_check_scores(tables[CHECKS]) if CHECKS in tables else None,
+        checks=check_scores(tables),
         conditions=conditions,
         judges_oracle=about.question not in ("accuracy", "which_altered"),
     )
 
 
-def _check_scores(data: bytes) -> dict[str, tuple[int, int]]:
-    table = read_table(f"{CHECKS}.csv", data, known=("rater", "passed"))
+def check_scores(tables: Mapping[str, bytes]) -> dict[str, tuple[int, int]]:
+    """Return the checks that each rater passed and met."""
+    if CHECKS not in tables:
+        return {}
+    table = read_table(f"{CHECKS}.csv", tables[CHECKS], known=("rater", "passed"))
     rater, passed = table.require("rater"), table.require("passed")
     scores: dict[str, tuple[int, int]] = {}
     for _, cells in table.rows:

@@ -11,8 +11,8 @@ from typing import Any
 from django.utils import timezone
 
 from oracle.core.errors import InputError
-from studies.design.checks import CheckScore, Kind
-from studies.design.questions import Response
+from studies.design.around import read_answers
+from studies.design.checks import ANSWERED_NO, CheckScore, Kind
 from studies.models import Rater, Trial
 from studies.models.locks import lock_study, queued_transaction
 from studies.rating import adapting, assignment, exclusion, steps
@@ -29,6 +29,19 @@ def current_step(rater: Rater) -> Step:
         return step_of(rater)
 
 
+def answer_screening_questions(rater: Rater, sent: Sequence[str]) -> Step:
+    """Store the answers, and let the rater in or turn them away. There is no second try."""
+    with _locked(rater) as rater:
+        if rater.stage == Rater.Stage.SCREENING:
+            asked = rater.study.design.screening
+            rater.screening_answers, rater.stage = read_answers(asked, sent, "screening"), Rater.Stage.INSTRUCTIONS
+            rater.save(update_fields=["screening_answers", "stage"])
+            if not all(each.admits(given) for each, given in zip(asked, rater.screening_answers, strict=True)):
+                steps.end(rater, Rater.Ending.SCREENED)
+        _renew_lease(rater)
+        return step_of(rater)
+
+
 def begin(rater: Rater) -> Step:
     """Move a rater who has read the instructions on to rating."""
     with _locked(rater) as rater:
@@ -39,7 +52,7 @@ def begin(rater: Rater) -> Step:
         return step_of(rater)
 
 
-def answer(rater: Rater, number: int, response: Response, reported: dict[str, Any] | None = None) -> Step:
+def answer(rater: Rater, number: int, response: str, reported: dict[str, Any] | None = None) -> Step:
     """Store an answer and return the next step. An answer that was in flight when the study paused is still stored."""
     with _locked(rater) as rater:
         coming = rater.coming(3)
@@ -51,22 +64,25 @@ def answer(rater: Rater, number: int, response: Response, reported: dict[str, An
     if step is None:
         return steps.trial_step(rater, coming[1:])  # it only reads, so other raters need not wait for it
     if step.status != Status.TRIAL and rater.study.design.adaptive.enabled:
-        return replace(current_step(rater), feedback=step.feedback)
+        return replace(current_step(rater), feedback=step.feedback, unsaved=step.unsaved)
     return step
 
 
-def start_exposure(rater: Rater, number: int) -> bool:
-    """Return whether the timed display may start. The start is recorded first, so a reload gives no second look."""
+def start_exposure(rater: Rater, number: int, attempt: str = "") -> bool:
+    """Return whether the timed display may start. The start is recorded first, so a reload gives no second look.
+
+    A page names its `attempt` at random, so that it can ask again when the reply is lost.
+    """
     with _locked(rater) as rater:
         _renew_lease(rater)
         trial = rater.trial_numbered(number)
         if not trial or not _is_current(rater, trial) or obstacle(rater.study, rater.origin):
             return False
-        is_timed = rater.study.design.task.exposure_ms > 0
-        if may_start := is_timed and not trial.exposed_at:
-            trial.exposed_at = timezone.now()
-            trial.save(update_fields=["exposed_at"])
-        return may_start
+        if trial.exposed_at or not rater.design.task.exposure_ms:
+            return bool(attempt) and trial.reported.get("attempt") == attempt
+        trial.exposed_at, trial.reported = timezone.now(), {"attempt": attempt}
+        trial.save(update_fields=["exposed_at", "reported"])
+        return True
 
 
 def void(rater: Rater, number: int) -> Step:
@@ -98,16 +114,14 @@ def end_break(rater: Rater, *, go_on: bool) -> Step:
 def answer_closing_questions(rater: Rater, answers: Sequence[str]) -> Step:
     with _locked(rater) as rater:
         if rater.stage == Rater.Stage.CLOSING:
-            if len(answers) != len(rater.study.design.task.closing_questions):
-                raise InputError("Send one answer, which may be blank, for each closing question.")
-            rater.closing_answers = list(answers)
+            rater.closing_answers = read_answers(rater.study.design.closing_survey, answers, "closing")
             steps.end(rater, Rater.Ending.COMPLETED)
         return step_of(rater)
 
 
 def give_up_on_device(rater: Rater) -> Step:
     with _locked(rater) as rater:
-        if rater.stage in (Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING):
+        if rater.stage in steps.UNFINISHED:
             steps.end(rater, Rater.Ending.DEVICE)
         return step_of(rater)
 
@@ -120,15 +134,22 @@ def _locked(rater: Rater) -> Iterator[Rater]:
         yield rater.lock()
 
 
-def _answer_any_trial(rater: Rater, number: int, response: Response, reported: dict[str, Any]) -> Step:
+def _answer_any_trial(rater: Rater, number: int, response: str, reported: dict[str, Any]) -> Step:
     """Handle an answer that may be for practice, end a block, arrive late or arrive twice."""
     trial = rater.trial_numbered(number)
     if trial and _is_current(rater, trial) and obstacle(rater.study, rater.origin) != Status.CLOSED:
         _record(rater, trial, response, reported)
     step = step_of(rater)
-    if trial and trial.practice and trial.state == Trial.State.ANSWERED:
-        return replace(step, feedback=Feedback(bool(trial.passed), trial.expected, _practice_outcome(rater, trial)))
-    return step
+    if trial and trial.practice:
+        return replace(step, feedback=_feedback(rater, trial) if trial.state == Trial.State.ANSWERED else None)
+    return replace(step, unsaved=trial is not None and trial.state != Trial.State.ANSWERED)
+
+
+def _feedback(rater: Rater, trial: Trial) -> Feedback:
+    design, why, note = rater.study.design, "no" if trial.kind in ANSWERED_NO else "yes", ""
+    if trial.kind == Kind.GOLD:
+        why, note = "", design.own_texts.get(design.gold[trial.item.number - rater.study.pairs].why, "")
+    return Feedback(bool(trial.passed), trial.expected, _practice_outcome(rater, trial), why, note)
 
 
 def _is_active(rater: Rater) -> bool:
@@ -147,21 +168,22 @@ def _is_current(rater: Rater, trial: Trial) -> bool:
     return True
 
 
-def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, Any]) -> None:
-    design = rater.study.design
-    is_timed = design.task.exposure_ms > 0 and trial.has_pictures
-    if response not in design.question.responses:
-        raise InputError(f"{response} is no answer to this question.")
+def _record(rater: Rater, trial: Trial, response: str, reported: dict[str, Any]) -> None:
+    design = rater.design
+    question, is_timed = design.question, design.task.exposure_ms > 0 and trial.has_pictures
+    if not question.accepts(response):
+        raise InputError(f"{response:.40} is no answer to this question.")
     if is_timed and not trial.exposed_at:
         raise InputError("This trial has not been shown yet.")
     _renew_lease(rater, answering=trial, save=False)
-    trial.response, trial.choice = response, design.question.choice_of(response, swapped=trial.swapped)
+    choice = question.choice_of(response, swapped=trial.swapped)
+    trial.response, trial.choice = response, choice if question.categories else ""
     trial.state, trial.reported, trial.answered_at = Trial.State.ANSWERED, reported, timezone.now()
     if trial.expected:
-        trial.passed = response == trial.expected
+        trial.passed = question.passes(Kind(trial.kind), trial.expected, response)
     elif trial.kind == Kind.REPEAT:
         first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
-        trial.passed = first.choice == trial.choice if first else None
+        trial.passed = question.repeats(first.choice or first.response, choice) if first else None
     trial.save(update_fields=["response", "choice", "state", "reported", "answered_at", "passed"])
     if not trial.practice:
         # A rater decides during a timed display, so a quick answer after one is no sign of carelessness.
@@ -177,7 +199,9 @@ def _record(rater: Rater, trial: Trial, response: Response, reported: dict[str, 
 
 def _practice_outcome(rater: Rater, trial: Trial) -> str:
     """Return "passed", "again" or "failed" if `trial` is the last of its practice attempt, and otherwise a blank."""
-    attempt = rater.trials.filter(practice=True, block=trial.block).exclude(state=Trial.State.VOID)
+    attempt = rater.trials.filter(
+        practice=True, block=trial.block, state__in=(Trial.State.PENDING, Trial.State.ANSWERED)
+    )
     if attempt.filter(number__gt=trial.number).exists():
         return ""
     score = CheckScore(attempt.filter(passed=True).count(), attempt.count())

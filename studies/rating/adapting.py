@@ -32,11 +32,11 @@ def advance(study: Study) -> None:
         return
     if study.stop.get("answers") == settled:
         return
-    items = list(study.items.order_by("number").annotate(seats=Count("places")).values_list("pk", "value", "seats"))
+    items = list(study.sampled.order_by("number").annotate(seats=Count("places")).values_list("pk", "value", "seats"))
     values, seats = np.array([item[1] for item in items]), np.array([item[2] for item in items])
-    broken = list(study.items.filter(unshowable=True).values_list("number", flat=True))
+    broken = list(study.sampled.filter(unshowable=True).values_list("number", flat=True))
     rng = np.random.default_rng([design.sample.seed, study.rounds])
-    planned = next_round(study.design, values, seats, ratings_in(_settled(study)), rng, unusable=broken)
+    planned = next_round(study.design, values, seats, ratings_in(study, _settled(study)), rng, unusable=broken)
     with transaction.atomic():
         current = study.lock()
         if (current.rounds, current.stop, current.stored_design) != (study.rounds, study.stop, study.stored_design):

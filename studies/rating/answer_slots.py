@@ -6,6 +6,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from studies.design.checks import Kind
+from studies.design.spec import Design
 from studies.models import Item, Place, Rater, Study, Trial
 
 _SLOTS, _ITEMS = Place._meta.db_table, Item._meta.db_table
@@ -25,8 +26,12 @@ def is_swapped(item_number: int, seat: int) -> bool:
 
 
 def resize(study: Study) -> None:
-    """Give each planned pair `raters_per_pair` slots. An answer whose slot is removed is kept, but no longer counts."""
-    seats = study.design.task.raters_per_pair
+    """Give each planned pair `raters_per_pair` slots in each condition.
+
+    An answer whose slot is removed is kept, but no longer counts.
+    """
+    arms = study.design.arms
+    seats = study.design.task.raters_per_pair * arms
     study.places.filter(seat__gte=seats).delete()
     # Insert with SQL, since a million rows through the ORM would keep every other study's raters waiting.
     with connection.cursor() as cursor:
@@ -36,11 +41,16 @@ def resize(study: Study) -> None:
                 f"SELECT study_id, id, %s, (number + %s) %% 2 = 1 FROM {_ITEMS} WHERE study_id = %s AND planned "
                 "AND NOT unshowable "
                 "ON CONFLICT DO NOTHING",
-                [seat, seat, study.pk],
+                [seat, seat // arms, study.pk],
             )
     if connection.vendor == "postgresql":
         # With stale statistics, the planner expects few rows, and sorts them all each time that a block is assigned.
         transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {_SLOTS}, {_ITEMS}"), robust=True)
+
+
+def in_condition(slots: QuerySet[Place], design: Design, condition: int) -> QuerySet[Place]:
+    seats = range(condition, design.task.raters_per_pair * design.arms, design.arms)
+    return slots.filter(seat__in=seats) if design.conditions else slots
 
 
 def is_any(slots: QuerySet[Place]) -> bool:
@@ -61,7 +71,7 @@ def free_slots(rater: Rater, most: int) -> list[FreeSlot]:
     columns = "pk", "item", "swapped", Subquery(item.values("number")), Subquery(item.values("likeness"))
     assigned = Trial.objects.filter(rater=rater, kind=Kind.PAIR).values("item")
     slots = Place.objects.filter(study=rater.study_id).exclude(item__in=assigned).order_by("item", "seat")
-    slots = slots if rater.is_preview else slots.filter(trial=None)
+    slots = in_condition(slots if rater.is_preview else slots.filter(trial=None), rater.study.design, rater.condition)
     return [FreeSlot(*row) for row in slots.values_list(*columns)[:most]]
 
 
@@ -71,20 +81,22 @@ def give_slots(rater: Rater, slots: list[FreeSlot]) -> None:
     Place.objects.filter(pk__in=[slot.pk for slot in slots]).update(trial=Subquery(trial))
 
 
-def take_slot(trial: Trial) -> bool:
+def take_slot(trial: Trial, design: Design, condition: int) -> bool:
     """Assign a free slot to a trial, and return whether there was one.
 
     The slot must have the same sides as the trial, since the rater may have loaded its pictures already.
     """
     free = Place.objects.filter(item=trial.item_id, swapped=trial.swapped, trial=None).order_by("seat")
+    free = in_condition(free, design, condition)
     return bool(Place.objects.filter(pk__in=free.values("pk")[:1]).update(trial=trial))
 
 
 def count_spare_answers(study: Study) -> None:
     """Give free slots to valid answers that have none, so that they count before anyone is paid for another."""
     free = Place.objects.filter(item=OuterRef("item"), swapped=OuterRef("swapped"), trial=None)
-    for trial in trials_without_slot(study, Trial.State.ANSWERED).filter(Exists(free)).order_by("answered_at"):
-        take_slot(trial)
+    spare = trials_without_slot(study, Trial.State.ANSWERED).filter(Exists(free)).select_related("rater")
+    for trial in spare.order_by("answered_at"):
+        take_slot(trial, study.design, trial.rater.condition)
 
 
 def trials_without_slot(study: Study, state: Trial.State) -> QuerySet[Trial]:

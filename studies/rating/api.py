@@ -12,7 +12,8 @@ from django.views.decorators.http import require_http_methods
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from oracle.core.errors import InputError
-from studies.design.questions import Response
+from studies.design.around import LONGEST_ANSWER, MOST_QUESTIONS, MOST_TEXT_QUESTIONS
+from studies.design.wording import as_html
 from studies.models import Rater, Trial
 from studies.rating import actions, joining
 from studies.rating.credentials import rater_for
@@ -20,13 +21,12 @@ from studies.rating.steps import Status, Step
 from studies.recruiting.entry import exit_for
 
 A_YEAR_MS = 366 * 24 * 3600 * 1000
-LONGEST_CLOSING_ANSWER = 1_500  # ten such answers, in any script, fit the size limit on anonymous requests
 
 
 class Answer(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    response: Response
+    response: str = Field(pattern=r"^[a-z_0-9 ]+$", max_length=10_000)
     response_ms: int | None = Field(None, ge=0, le=A_YEAR_MS)
     exposure_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
     frame_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
@@ -35,14 +35,22 @@ class Answer(BaseModel):
     pixel_ratio: float | None = Field(None, ge=0, le=100)
 
 
+class Exposure(BaseModel):
+    attempt: str = Field("", pattern=r"^[a-z0-9]*$", max_length=40)
+
+
 class Break(BaseModel):
     go_on: bool
 
 
-class Closing(BaseModel):
-    answers: list[Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_CLOSING_ANSWER)]] = Field(
-        max_length=10
+class Survey(BaseModel):
+    answers: list[Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_ANSWER)]] = Field(
+        max_length=MOST_QUESTIONS + MOST_TEXT_QUESTIONS
     )
+
+    @classmethod
+    def answers_in(cls, body: bytes) -> list[str]:
+        return [text.replace("\0", "") for text in cls.model_validate_json(body).answers]
 
 
 def _endpoint(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], Callable[..., HttpResponse]]:
@@ -80,6 +88,11 @@ def step(rater: Rater, body: bytes) -> Step:
 
 
 @_endpoint("POST")
+def screening(rater: Rater, body: bytes) -> Step:
+    return actions.answer_screening_questions(rater, Survey.answers_in(body))
+
+
+@_endpoint("POST")
 def begin(rater: Rater, body: bytes) -> Step:
     return actions.begin(rater)
 
@@ -92,7 +105,7 @@ def answer(rater: Rater, body: bytes, number: int) -> Step:
 
 @_endpoint("POST")
 def exposure(rater: Rater, body: bytes, number: int) -> dict[str, Any]:
-    return {"allowed": actions.start_exposure(rater, number)}
+    return {"allowed": actions.start_exposure(rater, number, Exposure.model_validate_json(body or b"{}").attempt)}
 
 
 @_endpoint("POST")
@@ -107,9 +120,7 @@ def end_break(rater: Rater, body: bytes) -> Step:
 
 @_endpoint("POST")
 def closing(rater: Rater, body: bytes) -> Step:
-    return actions.answer_closing_questions(
-        rater, [text.replace("\0", "") for text in Closing.model_validate_json(body).answers]
-    )
+    return actions.answer_closing_questions(rater, Survey.answers_in(body))
 
 
 @_endpoint("POST")
@@ -124,12 +135,15 @@ def withdraw(rater: Rater, body: bytes) -> Step:
 
 def _step_as_json(rater: Rater, step: Step) -> dict[str, Any]:
     body = vars(step) | {
-        "trials": [_describe(trial, shows_class=rater.study.design.shows_class) for trial in step.trials],
+        "trials": [_describe(trial, shows_class=rater.design.shows_class) for trial in step.trials],
         "feedback": step.feedback and asdict(step.feedback),
     }
     if step.status == Status.DONE:
         earned = Rater.Ending.COMPLETED if rater.completed_at else step.ending  # a later withdrawal keeps the code
         body |= asdict(exit_for(rater.study, earned, panel_id=rater.panel_id, own_code=rater.code))
+        # The debrief may give the study's purpose away, so no page holds it before the end.
+        is_debriefed = step.ending != Rater.Ending.SCREENED
+        body["debrief"] = as_html(rater.study.wording["debrief"]) if is_debriefed else ""
     return body
 
 

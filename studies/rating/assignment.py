@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from studies.design.blocks import PlannedTrial, lay_out, plan_practice
 from studies.design.checks import Kind
-from studies.models import Item, Place, Rater, Trial
+from studies.models import Item, Place, Rater, Study, Trial
 from studies.models.locks import lock_slots
-from studies.rating.answer_slots import FreeSlot, free_slots, give_slots, take_slot
+from studies.rating.answer_slots import FreeSlot, free_slots, give_slots, in_condition, take_slot
 
 
 def assign_block(rater: Rater) -> bool:
@@ -52,7 +52,8 @@ def may_come_free(rater: Rater) -> bool:
     active = rater.study.raters.exclude(leased_until=None).exclude(pk=rater.pk)
     busy = Trial.objects.filter(rater__in=active, state=Trial.State.PENDING).values("rater")
     assigned = Trial.objects.filter(rater=rater.pk, kind=Kind.PAIR).values("item")
-    return Place.objects.filter(trial__rater__in=busy).exclude(item__in=assigned).exists()
+    held = Place.objects.filter(trial__rater__in=busy).exclude(item__in=assigned)
+    return in_condition(held, rater.study.design, rater.condition).exists()
 
 
 def reclaim_slots(rater: Rater, *, answering: Trial | None = None) -> None:
@@ -62,7 +63,11 @@ def reclaim_slots(rater: Rater, *, answering: Trial | None = None) -> None:
     """
     if rater.takes_slots:
         lock_slots(rater.study_id)
-        lost = [trial for trial in rater.pending.filter(kind=Kind.PAIR, place=None) if not take_slot(trial)]
+        lost = [
+            trial
+            for trial in rater.pending.filter(kind=Kind.PAIR, place=None)
+            if not take_slot(trial, rater.study.design, rater.condition)
+        ]
         for trial in lost:
             if trial != answering:
                 replace(rater, trial, Trial.State.DROPPED)
@@ -107,17 +112,27 @@ def _store(
     block: int,
     practice: bool,
 ) -> None:
-    borrowed = iter(_items_to_borrow_from(rater, sum(plan.pair is None for plan in planned), slots, rng))
+    constructed = sum(plan.pair is None and plan.gold is None for plan in planned)
+    borrowed, gold = iter(_items_to_borrow_from(rater, constructed, slots, rng)), _gold_items(rater.study)
     trials = []
-    for number, plan in enumerate(planned, after + 1):
+    for number, plan in enumerate((plan for plan in planned if plan.gold is None or plan.gold in gold), after + 1):
         trial = Trial(rater=rater, number=number, block=block, practice=practice, kind=plan.kind)
         if plan.pair is None:
-            trial.item_id, trial.swapped, trial.expected = next(borrowed), plan.swapped, plan.expected or ""
+            trial.item_id = next(borrowed) if plan.gold is None else gold[plan.gold]
+            trial.swapped, trial.expected = plan.swapped, plan.expected or ""
         else:
             slot = slots[plan.pair]
             trial.item_id, trial.swapped = slot.item_id, slot.swapped != (plan.kind == Kind.REPEAT)
         trials.append(trial)
     Trial.objects.bulk_create(trials)
+
+
+def _gold_items(study: Study) -> dict[int, int]:
+    """Return the id of each gold item that can be shown, by its position in the design."""
+    if not study.design.gold:
+        return {}
+    showable = study.items.filter(number__gte=study.pairs, unshowable=False)
+    return {number - study.pairs: pk for number, pk in showable.values_list("number", "pk")}
 
 
 def _items_to_borrow_from(rater: Rater, count: int, slots: list[FreeSlot], rng: np.random.Generator) -> list[int]:

@@ -8,7 +8,7 @@ from studies.models import Rater
 
 # Only the columns that a reply needs are read, since every action locks the row and reads it again.
 _WITH_TOKEN = (
-    "SELECT rater.id, study_id, origin, token, panel_id, code, completed_at, project_id "
+    "SELECT rater.id, study_id, origin, rater.condition, token, panel_id, code, completed_at, project_id "
     "FROM studies_rater rater JOIN studies_study study ON study.id = rater.study_id "
     "WHERE token = %s AND origin <> 'simulated'"
 )

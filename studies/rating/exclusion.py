@@ -34,12 +34,16 @@ def apply_rule(rater: Rater, *, leaving: bool) -> None:
     _apply(rater)
 
 
-def release_lease(rater: Rater) -> None:
-    """Free the rater's unanswered slots, and judge them as leaving. If they come back, they are judged afresh."""
+def release_lease(rater: Rater) -> int:
+    """Free the rater's unanswered slots, judge them as leaving, and return the number freed.
+
+    If they come back, they are judged afresh.
+    """
     lock_slots(rater.study_id)
-    Place.objects.filter(trial__in=rater.pending.values("pk")).update(trial=None)
+    freed = Place.objects.filter(trial__in=rater.pending.values("pk")).update(trial=None)
     rater.leased_until = None
     apply_rule(rater, leaving=True)
+    return freed
 
 
 def release_expired_leases(study: Study, *, but: Rater | None = None) -> None:
@@ -76,7 +80,9 @@ def overrule(rater: Rater, verdict: str, reason: str, user: User | None) -> None
     _apply(rater)
     if rater.leased_until:
         assignment.reclaim_slots(rater)
-    study.note(f"The answers of {rater.pseudonym} are {VERDICTS[verdict]}: {reason.strip()}", user)
+    has_spare = not rater.excluded and rater.counted < rater.conduct.pairs
+    spare = f" ({rater.counted:,} of {rater.conduct.pairs:,} have a free place and count)" if has_spare else ""
+    study.note(f"The answers of {rater.pseudonym} are {VERDICTS[verdict]}{spare}: {reason.strip()}", user)
 
 
 def _apply(rater: Rater) -> None:

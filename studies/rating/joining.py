@@ -1,9 +1,12 @@
 """This module lets a rater join a study, and withdraw from it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
 from django.db import transaction
 from django.db.models import Max
+from django.utils import timezone
 
 from studies.models import Invitation, Place, Rater, Study, Trial
 from studies.models.locks import lock_slots, lock_study, queued_transaction
@@ -49,10 +52,14 @@ def join(
         if not status:
             if address and not visitor.invitation:
                 count_arrival(study, address)
+            number = study.raters.filter(origin=origin).aggregate(last=Max("number", default=0))["last"] + 1
+            is_screened = study.design.screening and origin != Rater.Origin.SIMULATED
             rater = Rater.objects.create(
                 study=study,
                 origin=origin,
-                number=study.raters.filter(origin=origin).aggregate(last=Max("number", default=0))["last"] + 1,
+                number=number,
+                condition=_condition_for(study, origin, number),
+                stage=Rater.Stage.SCREENING if is_screened else Rater.Stage.INSTRUCTIONS,
                 identity=visitor.identity,
                 panel_id=visitor.panel_id,
                 submission_id=visitor.submission_id,
@@ -80,12 +87,28 @@ def withdraw(rater: Rater) -> steps.Step:
         trials = Trial.objects.filter(rater=rater)
         Place.objects.filter(trial__in=trials.values("pk")).update(trial=None)
         trials.delete()
-        rater.stored_conduct, rater.closing_answers, rater.overruled, rater.overrule_reason = {}, None, "", ""
+        rater.stored_conduct, rater.overruled, rater.overrule_reason = {}, "", ""
+        rater.screening_answers = rater.closing_answers = None
         steps.end(rater, Rater.Ending.WITHDRAWN)
         if not rater.is_preview:
             answer_slots.count_spare_answers(study)
             study.note(f"{rater.pseudonym} withdrew. Their answers were erased.")
     return steps.step_of(rater)
+
+
+def _condition_for(study: Study, origin: str, number: int) -> int:
+    """Draw a condition at random from those that still need answers and have had the fewest raters.
+
+    Previews go through the conditions in turn.
+    """
+    design, free = study.design, study.places.filter(trial=None)
+    if origin == Rater.Origin.PREVIEW or not design.conditions:
+        return (number - 1) % design.arms
+    admitted = study.raters.filter(origin=origin).exclude(ending=Rater.Ending.SCREENED)
+    sizes = Counter(admitted.values_list("condition", flat=True))
+    wanting = [at for at in range(design.arms) if answer_slots.is_any(answer_slots.in_condition(free, design, at))]
+    shuffled = np.random.default_rng([design.sample.seed, number]).permutation(wanting).tolist()
+    return int(min(shuffled, key=sizes.__getitem__))
 
 
 def _make_room(study: Study) -> None:
@@ -96,6 +119,8 @@ def _make_room(study: Study) -> None:
 def _refusal(study: Study, origin: str) -> Status | None:
     if blocked := steps.obstacle(study, origin):
         return blocked
+    if origin == Rater.Origin.PERSON and study.design.recruiting.ids_are_due(timezone.localdate()):
+        return Status.CLOSED
     most = study.design.task.most_raters
     if most and study.raters.filter(origin=origin).count() >= most:
         return Status.FULL

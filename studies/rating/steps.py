@@ -14,10 +14,13 @@ from studies.models import Rater, Study, Trial
 from studies.models.locks import lock_slots
 from studies.rating import assignment, exclusion
 from studies.rating.adapting import wants_more
-from studies.rating.answer_slots import free_slots, is_any
+from studies.rating.answer_slots import count_spare_answers, free_slots, is_any
+
+UNFINISHED = (Rater.Stage.SCREENING, Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING)
 
 
 class Status(StrEnum):
+    SCREENING = "screening"
     INSTRUCTIONS = "instructions"
     TRIAL = "trial"
     BREAK = "break"
@@ -34,6 +37,8 @@ class Feedback:
     right: bool
     expected: str
     outcome: str  # after the last trial of a practice attempt: "passed", "again" or "failed"
+    why: str  # names the explanation: "yes" or "no" for a constructed trial, and blank for a gold item
+    note: str  # a gold item's own explanation
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Step:
     feedback: Feedback | None = None  # on the practice trial that was just answered
     ending: str = ""
     more: bool = False  # they have completed, and there is another block for them
+    unsaved: bool = False  # the answer that was just sent came too late to be stored
 
 
 def obstacle(study: Study, origin: str = Rater.Origin.PERSON) -> Status | None:
@@ -69,20 +75,23 @@ def step_of(rater: Rater) -> Step:
     if rater.stage == Rater.Stage.CLOSING:
         return Step(Status.CLOSING)
     if coming := rater.coming(2):
-        if blocked or rater.stage == Rater.Stage.INSTRUCTIONS:
-            return Step(blocked or Status.INSTRUCTIONS)
+        if blocked or rater.stage != Rater.Stage.RATING:
+            return Step(blocked or Status(rater.stage))
         return trial_step(rater, coming)
     return _between_blocks(rater, paused=bool(blocked))
 
 
 def has_more(rater: Rater) -> bool:
     """Tell whether a finished rater may take another block. A panel's raters may not, as it takes one submission."""
-    may_return = rater.ending == Rater.Ending.COMPLETED and not rater.panel_id and not rater.excluded
+    may_return = (
+        rater.ending == Rater.Ending.COMPLETED and not rater.study.design.recruiting.is_panel and not rater.excluded
+    )
     return may_return and rater.blocks < rater.cap and bool(free_slots(rater, 1))
 
 
 def stop_rating(rater: Rater) -> None:
-    if rater.study.design.task.closing_questions and rater.closing_answers is None and rater.conduct.answers:
+    is_asked = rater.study.design.closing_survey and rater.origin != Rater.Origin.SIMULATED
+    if is_asked and rater.closing_answers is None and rater.conduct.answers:
         rater.stage = Rater.Stage.CLOSING
         rater.completed_at = rater.completed_at or timezone.now()
         exclusion.release_lease(rater)
@@ -98,7 +107,8 @@ def end(rater: Rater, ending: Rater.Ending) -> None:
     if ending == Rater.Ending.COMPLETED:
         rater.completed_at = rater.completed_at or timezone.now()
     rater.stage, rater.ending = Rater.Stage.ENDED, ending
-    exclusion.release_lease(rater)
+    if exclusion.release_lease(rater) and rater.study.state != Study.State.CLOSED:
+        count_spare_answers(rater.study)
     rater.pending.update(state=Trial.State.DROPPED)
 
 

@@ -29,6 +29,8 @@ class RaterSerializer(serializers.ModelSerializer[Rater]):
 
     pseudonym = serializers.CharField()
     simulated = serializers.SerializerMethodField()
+    condition = serializers.CharField(source="condition_name", help_text="Blank where the design has no conditions.")
+    counted = serializers.IntegerField(help_text="How many of their answers are in the report's figures.")
     conduct = serializers.JSONField(source="stored_conduct")
     flags = serializers.ListField(child=serializers.CharField())
 
@@ -37,7 +39,7 @@ class RaterSerializer(serializers.ModelSerializer[Rater]):
         fields = (
             *("number", "pseudonym", "simulated", "stage", "ending", "blocks_done", "own_cap", "conduct", "flags"),
             *("failed_checks", "overruled", "overrule_reason", "excluded", "pay_refusal", "bonus", "closing_answers"),
-            *("joined_at", "completed_at"),
+            *("joined_at", "completed_at", "condition", "counted", "screening_answers"),
         )
 
     def get_simulated(self, rater: Rater) -> bool:

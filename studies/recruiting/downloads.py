@@ -5,11 +5,13 @@ from django.http import Http404, StreamingHttpResponse
 from oracle.platform.responses import csv_download, download
 from studies.models import Study
 from studies.recruiting import pay
+from studies.recruiting.erasure import erase_if_due
 
 LISTS = {"approvals": pay.approval_list, "bonuses": pay.bonus_list}
 
 
 def pay_file(study: Study, name: str) -> StreamingHttpResponse:
+    erase_if_due(study)
     if name == "table":
         return csv_download(pay.pay_table(study), study.name, "-pay")
     if name not in LISTS:

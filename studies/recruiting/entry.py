@@ -75,6 +75,7 @@ def exit_for(study: Study, ending: str, *, panel_id: str = "", own_code: str = "
     """Return the code and the return URL for this ending. A rater without a panel id gets no URL."""
     recruiting, completed = study.design.recruiting, ending == Rater.Ending.COMPLETED
     special = {NO_CONSENT: recruiting.no_consent_code, Rater.Ending.DEVICE.value: recruiting.device_code}
+    special[Rater.Ending.SCREENED.value] = recruiting.screened_code
     code = (recruiting.completed_code or own_code) if completed else special.get(ending) or recruiting.return_code
     if not panel_id:
         return Exit(code if completed else "", "")

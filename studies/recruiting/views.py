@@ -14,9 +14,10 @@ from studies.models import Invitation, Study
 from studies.recruiting import invitations, pay
 from studies.recruiting.downloads import pay_file
 from studies.recruiting.entry import entry_link
+from studies.recruiting.erasure import erase_if_due
 from studies.recruiting.forms import InvitationsForm, OverruleForm, TermsForm
 from studies.results.monitor import raters_shown
-from studies.results.tallies import counted_trials, raters_of
+from studies.results.tallies import raters_of
 
 FILTERS = {"": "Everyone", "excluded": "Excluded", "flagged": "Flagged", "unfinished": "Not finished"}
 
@@ -54,8 +55,10 @@ def rater(request: HttpRequest, pk: int, number: int) -> HttpResponse:
         "study": study,
         "rater": found,
         "scores": {kind: scores[kind] for kind in CHECKS if kind in scores},
-        "counted": counted_trials(study).filter(rater=found).count(),
-        "closing": list(zip(study.design.task.closing_questions, found.closing_answers or [], strict=False)),
+        "survey": [
+            *zip(study.design.screening, found.screening_answers or [], strict=False),
+            *zip(study.design.closing_survey, found.closing_answers or [], strict=False),
+        ],
         "bonus": pay.bonus_of(found),
         "is_approved": pay.is_approved(found),
     }
@@ -64,6 +67,7 @@ def rater(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 
 def recruiting(request: HttpRequest, pk: int) -> HttpResponse:
     study, form = get_object_or_404(Study, pk=pk, simulated=False), form_for(InvitationsForm, request)
+    erase_if_due(study)
     if form.is_valid():
         with errors_beside(form, "labels"):
             made = len(invitations.invite(study, form.cleaned_data["labels"], account(request)))

@@ -53,6 +53,7 @@ class Reported(NamedResource):
         """Download a report's file, which only admins may do.
 
         The files are report.zip, .pdf, .html and .json, tables.tex, answers.csv, data.xlsx, data.json and the figures.
+        A study of marked regions also has consensus.zip.
         """
         self.asked(ReportQuery)
         return report_file(request, self.get_object(), name, ending)

@@ -12,6 +12,8 @@ from studies.models import RatingSet, Study
 from studies.publishing.publication import Publication, exporter_of
 from studies.publishing.report_data import RatingsData
 from studies.results import rating_sets, reports
+from studies.results.consensus import consensus_zip
+from studies.results.preregistration import preregistration_of
 
 Reportable = Study | RatingSet
 
@@ -19,11 +21,20 @@ Reportable = Study | RatingSet
 def report_file(request: HttpRequest, subject: Reportable, name: str, ending: str) -> StreamingHttpResponse:
     if isinstance(subject, RatingSet) and subject.about and (name, ending) == ("rater-key", "csv"):
         return download([rating_sets.rater_key(subject)], subject.name, "-rater-key.csv", MEDIA_TYPES["csv"])
+    if isinstance(subject, Study) and (name, ending) == ("consensus", "zip"):
+        with missing_as_404():
+            return download([consensus_zip(subject)], subject.name, "-consensus.zip", MEDIA_TYPES["zip"])
     with missing_as_404():
         report_data = requested_data(request, subject)
     is_unmarked = report_data.about.simulated and "simulated" not in subject.name.lower()
     title = f"simulated {subject.name}" if is_unmarked else subject.name
     return exported_file(lambda: exporter_of(report_data), title, name, ending)
+
+
+def preregistration_file(study: Study, ending: str) -> StreamingHttpResponse:
+    with missing_as_404():
+        parts = preregistration_of(study).export(ending)
+    return download(parts, study.name, f"-preregistration.{ending}", MEDIA_TYPES[ending])
 
 
 def saved_calibration(request: HttpRequest, subject: Reportable) -> SavedCalibration:

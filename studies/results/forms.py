@@ -20,6 +20,7 @@ class ReadingForm(OptionsForm):
 
     metric = text_field("A numeric column to set the answers against, such as iou. Blank gives agreement alone.")
     categories = ListField("Every label that raters could choose, lowest first, with commas between.")
+    scale = text_field("The lowest and the highest rating, as in 1:7 or 0:100, for ratings on a scale.")
     columns = ListField("The columns that hold answers, with commas between: titles, numbers, Q1:Q8 or Q*.")
     missing = ListField("Labels that stand for no answer, with commas between, such as None, -99.")
     layout = choice_field(

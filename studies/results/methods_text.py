@@ -5,18 +5,13 @@ from oracle.core.reporting.sources import cite, credited
 from oracle.core.reporting.words import counted, joined
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
-from studies.design.checks import ExclusionRule, Kind
+from studies.design.checks import CHECK_NAMES, ExclusionRule
+from studies.design.spec import Design
 from studies.design.wording import as_text
 from studies.models import Rater, Study
 from studies.results.tallies import raters_of, tally_of
+from studies.setup.summaries import display_in_words
 
-CHECK_NAMES = {
-    Kind.IDENTICAL: "identical picture{s}",
-    Kind.DISJOINT: "plainly different picture{s}",
-    Kind.OBVIOUS: "blatant alteration{s}",
-    Kind.REPEAT: "repeat{s} with the sides swapped",
-    Kind.INSTRUCTED: "instructed response{s}",
-}
 WAYS_IN = {
     "link": "an open link",
     "invitations": "personal invitations",
@@ -26,75 +21,102 @@ WAYS_IN = {
 
 
 def collection_methods(study: Study) -> str:
-    return " ".join(filter(None, [*_sample(study), *_task(study), *_people(study)]))
+    return " ".join(filter(None, [*_sample(study), *_answers(study), *_task(study), *_people(study)]))
+
+
+def planned_methods(study: Study) -> str:
+    """Describe the sample, the task and the exclusion rule, without anything that happened after opening."""
+    rule = _rule(study.design)
+    return " ".join(filter(None, [*_sample(study), *_task(study, as_planned=True), f"{rule}." if rule else ""]))
 
 
 def _sample(study: Study) -> list[str]:
     design, metric = study.design, metric_title(study.design.metric)
-    models = list(study.items.order_by("model").values_list("model", flat=True).distinct()[:11])
+    models = list(study.sampled.order_by("model").values_list("model", flat=True).distinct()[:11])
     factors = {"model": "models", "family": "mutation families", "metric": f"{design.sample.bins} bins of {metric}"}
     factors["confirmed"] = "confirmed defects and other pairs"
-    even = (
-        f"as evenly as they allowed over {joined([factors[each] for each in design.sample.balance])}"
-        if design.sample.balance
-        else "at random"
-    )
+    is_pair = design.question.unit == "pair"
+    is_used = {"model": any(models), "family": is_pair, "metric": metric}
+    balanced = [each for each in design.sample.balance if is_used.get(each, True)]
+    even = f"as evenly as they allowed over {joined([factors[each] for each in balanced])}" if balanced else "at random"
+    if decisions := list(study.sampled.values_list("decisions", flat=True)[:1_000] if not is_pair else ()):
+        models = sorted({each["name"] for own in decisions for each in own}) or models
     origin = joined(models) if 0 < len(models) <= 10 else "many models"
-    masks = study.explanation if design.question.shows_decisions else None
-    pairs, raters = counted(study.pairs, "pair{s}"), counted(design.task.raters_per_pair, "rater{s}")
-    tally = tally_of(study)
-    is_short = tally.counted < tally.needed
-    shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." if is_short else ""
-    sentences = [
-        f"We sampled {pairs} of an image and a mutation of it from the results for {origin}, {even}.",
+    masks = study.explanation if design.question.can_show_class else None
+    items = counted(study.pairs, design.question.noun) + (" of an image and a mutation of it" if is_pair else "")
+    return [
+        f"We sampled {items}{f' from the results for {origin}' if any(models) else ''}, {even}.",
         f"Only pairs with these verdicts were eligible: {joined(list(design.sample.verdicts))}."
         if design.sample.verdicts
         else "",
+        "Only decisions for the same class were compared." if design.question.unit == "rivals" else "",
         f"Decision masks {cite('yuan2022')} came from {credited(str(Explanation(**masks)), masks['method'])}."
         if masks
         else "",
     ]
+
+
+def _answers(study: Study) -> list[str]:
+    design, tally = study.design, tally_of(study)
+    raters, is_short = counted(design.task.raters_per_pair, "rater{s}"), tally.counted < tally.needed
+    shortfall = f"Of the {tally.needed:,} answers planned, {tally.counted:,} came in." if is_short else ""
     if design.adaptive.enabled:
         plan = design.adaptive
         return [
-            *sentences,
             f"A pilot of {design.planned_pairs(study.pairs):,} pairs had {raters} each. Then came "
             f"{counted(study.rounds, 'round{s}')} of up to {plan.round_answers:,} answers near the estimated "
             f"threshold, to stop at an interval width of {plan.width:g} or at {plan.most_answers:,} answers.",
             shortfall,
         ]
-    return [*sentences, f"Each pair was {'meant for' if shortfall else 'given to'} {raters}.", shortfall]
+    item, each = design.question.noun.format(s=""), " in each condition" if design.conditions else ""
+    return [f"Each {item} was {'meant for' if shortfall else 'given to'} {raters}{each}.", shortfall]
 
 
-def _task(study: Study) -> list[str]:
-    design, texts = study.design, study.wording
-    task, size = design.task, min(design.task.block_size, study.pairs)
-    shown = "the original and the mutated image"
-    if design.question.shows_decisions:
-        shown = f"the original and the two decisions, the mutated one drawn on the {task.drawn_on} image"
-    options = joined([f"“{as_text(texts[f'answer_{each}'])}”" for each in design.question.responses])
-    timing = ""
-    if task.exposure_ms:
-        timing = f" The pictures to compare were shown for {task.exposure_ms:,} ms after a fixation cross."
-    practice = f"They first had to pass {task.practice_mark}% of {task.practice_trials} practice trials, in two tries."
+def _task(study: Study, *, as_planned: bool = False) -> list[str]:
+    design, texts = study.design, {name: as_text(text) for name, text in study.wording.items()}
+    task, question, size = design.task, design.question, min(design.task.block_size, study.pairs)
+    shown = question.shown.format(drawn_on=task.drawn_on) + (", with sides balanced" if question.has_sides else "")
+    display = [
+        "The predicted class was shown under the image." if design.shows_class else "",
+        f"The pictures to judge were shown for {task.exposure_ms:,} ms after a fixation cross."
+        if task.exposure_ms
+        else "",
+    ]
+    if design.conditions:
+        each = (
+            f"“{one.name}” "
+            f"({display_in_words(design.in_condition(at)).lower()}{'; further instructions' if one.note else ''})"
+            for at, one in enumerate(design.conditions)
+        )
+        display = [f"They were assigned at random, in even numbers, to one of these conditions: {joined(list(each))}."]
+    practice = f"They first had to pass {task.practice_mark}% of {design.practice_size} practice trials, in two tries."
     checks = [counted(count, CHECK_NAMES[kind]) for kind, count in checks_in_block(design, size).items()]
-    blocks = max([task.blocks_per_rater, *raters_of(study).values_list("blocks_done", flat=True)])
+    blocks = max(
+        [task.blocks_per_rater, *(() if as_planned else raters_of(study).values_list("blocks_done", flat=True))]
+    )
     return [
-        f"Raters saw {shown}, with sides balanced, and were asked “{as_text(texts['question'])}”",
-        "The predicted class was shown under the original." if design.shows_class else "",
+        f"Raters saw {shown}, and were asked “{texts['question']}”",
         "They were taught to answer No where one decision is a small part of the other."
         if design.teaches_nested
         else "",
-        f"The answers were {options}.{timing}",
-        practice if task.practice_trials else "",
-        f"Each rated up to {counted(blocks, 'block{s}')} of {counted(size, 'pair{s}')}"
+        question.in_words(texts),
+        *display,
+        practice if design.practice_size else "",
+        f"Each rated up to {counted(blocks, 'block{s}')} of {counted(size, question.noun)}"
         + (f", with hidden checks among them: {joined(checks)}." if checks else "."),
     ]
 
 
+def _rule(design: Design) -> str:
+    rule = ExclusionRule.of(design.checks)
+    kinds = f", or under {rule.kind_mark}% of one kind with a known answer," if rule.kind_mark else ""
+    text = f"The rule was to exclude raters who passed under {rule.mark}% of all checks{kinds}"
+    return f"{text} and have their pairs rated again" if rule.mark else ""
+
+
 def _people(study: Study) -> list[str]:
     design, raters = study.design, list(raters_of(study))
-    rule, endings = ExclusionRule.of(design.checks), [rater.ending for rater in raters]
+    rule, endings = _rule(design), [rater.ending for rater in raters]
     came = (
         f"simulated rater{'' if len(raters) == 1 else 's'} took part"
         if study.simulated
@@ -103,23 +125,19 @@ def _people(study: Study) -> list[str]:
     lost = [
         f"{endings.count(ending):,} {text}"
         for ending, text in (
+            (Rater.Ending.SCREENED, "were screened out"),
             (Rater.Ending.PRACTICE, "failed the practice"),
             (Rater.Ending.DEVICE, "had an unfit device"),
             (Rater.Ending.WITHDRAWN, "withdrew"),
         )
         if ending in endings
     ]
-    kinds = f", or under {rule.kind_mark}% of one kind with a known answer," if rule.kind_mark else ""
     failed, overruled = (
         sum(rater.failed_checks for rater in raters),
         sum(rater.excluded != rater.failed_checks for rater in raters),
     )
-    exclusions = (
-        f"The rule was to exclude raters who passed under {rule.mark}% of all checks{kinds} and have their pairs rated "
-        f"again; it applied to {failed:,}."
-    )
     return [
         f"In all, {len(raters):,} {came}" + (f"; {joined(lost)}." if lost else "."),
-        exclusions if rule.mark else "",
+        f"{rule}; it applied to {failed:,}." if rule else "",
         f"Researchers decided otherwise for {overruled:,}, with reasons on record." if overruled else "",
     ]

@@ -14,13 +14,12 @@ from oracle.core.json_form import Hidden, Inline, JsonResult, Key
 from oracle.core.reporting.drawing import MEDIA_TYPES, render
 from studies.analysis.calibration import bin_edges, calibrate
 from studies.analysis.figures import score_curve
-from studies.analysis.labels import category_scores
 from studies.design.checks import CHECKS, CheckScore
 from studies.models import Rater, Study, Trial
 from studies.publishing.document import canvas_for
 from studies.rating import adapting, exclusion
 from studies.results.reports import about_study
-from studies.results.tallies import CATEGORIES, Tally, counted_trials, raters_of, ratings_in, tally_of
+from studies.results.tallies import Tally, counted_trials, raters_of, ratings_in, tally_of, with_counts
 
 ACTIVE = timedelta(minutes=2)
 PACE_WINDOW = timedelta(minutes=10)
@@ -73,7 +72,7 @@ def progress_of(study: Study) -> StudyProgress:
         if is_moving
         else None,
         minutes_each=median(took) if took and not study.simulated else None,
-        latest=sorted(raters, key=lambda rater: rater.seen_at, reverse=True)[:LATEST_RATERS],
+        latest=with_counts(sorted(raters, key=lambda rater: rater.seen_at, reverse=True)[:LATEST_RATERS]),
         stop=study.stop.get("reason", ""),
         left_out=study.items.filter(unshowable=True).count(),
         simulated=study.simulated,
@@ -84,11 +83,12 @@ def progress_of(study: Study) -> StudyProgress:
 
 def raters_shown(study: Study, only: str) -> list[Rater]:
     exclusion.settle_absent_raters(study)
-    return [
+    shown = [
         rater
         for rater in raters_of(study)
         if {"excluded": rater.excluded, "flagged": rater.flags, "unfinished": not rater.ending}.get(only, True)
     ]
+    return with_counts(shown)
 
 
 def fingerprint(study: Study) -> str:
@@ -100,9 +100,9 @@ def fingerprint(study: Study) -> str:
 
 
 def curve_so_far(study: Study) -> dict[str, Any]:
-    about, ratings = about_study(study), ratings_in(counted_trials(study))
+    about, ratings = about_study(study), ratings_in(study, counted_trials(study))
     edges = bin_edges(ratings.measured()[1], about.metric)
-    calibration = calibrate(ratings, category_scores(CATEGORIES), levels=about.levels, edges=edges)
+    calibration = calibrate(ratings, study.design.question.scores, levels=about.levels, edges=edges)
     canvas = canvas_for(about, calibration)
     figure = (
         data_url(render(partial(score_curve, canvas, calibration)), MEDIA_TYPES["svg"]) if calibration.curve else ""

@@ -17,7 +17,8 @@ from oracle.platform.rereading import errors_in_form_words, in_form_words, stora
 from studies.analysis.ratings_file import MASK_COLUMNS, Reading, parse_ratings
 from studies.models import RatingSet
 from studies.publishing import outside
-from studies.publishing.report_data import ANSWERS, About, RatingsData, analyse
+from studies.publishing.publication import Publication
+from studies.publishing.report_data import ANSWERS, About, RatingsData
 
 
 def create_rating_set(*, name: str, file: "File[bytes]", options: dict[str, Any], user: User | None) -> RatingSet:
@@ -40,7 +41,9 @@ def read_upload(lease: Lease) -> None:
             outside.describe(rating_set.name, found, reading, compare=compare, explanation=explanation), found
         )
         if compare:
-            analyse(report_data.about, report_data.written([ANSWERS]))  # refuses a column with three values at upload
+            Publication.of(
+                report_data.about, report_data.written([ANSWERS])
+            )  # refuses a column with three values at upload
     table = report_data.tables[ANSWERS]
     storage.save(f"{rating_set.folder}/rows.jsonl", "".join(json.dumps(row) + "\n" for row in table.rows()).encode())
     storage.save(f"{rating_set.folder}/key.csv", b"".join(outside.rater_key(found).csv()))

@@ -2,39 +2,60 @@
 
 from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.tables import column_key
+from studies.analysis.report import CONDITION, PREDICTION
+from studies.design.questions.scale import ScaleQuestion
+from studies.design.wording import as_text
 from studies.models import Study
-from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, About, RatingsData
+from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, DECISIONS, About, RatingsData
 from studies.rating import exclusion
 from studies.results.methods_text import collection_methods
 from studies.results.study_tables import (
     answers_table,
     checks_table,
+    decisions_table,
     items_table,
     log_table,
     metric_column,
     metrics_of,
+    own_columns,
     raters_table,
 )
-from studies.results.tallies import CATEGORIES, counted_trials
+from studies.results.tallies import counted_trials
 from studies.setup.drafting import as_file
 from studies.setup.summaries import settings_in_words
 
 
+def metrics_to_plot(study: Study) -> list[str]:
+    return metrics_of(study) if study.design.question.levels else []
+
+
 def about_study(study: Study, metric: str = "", beside: Study | None = None) -> About:
-    design, known = study.design, {column_key(name): name for name in metrics_of(study)}
-    metric = known.get(column_key(metric or design.metric)) or require_choice("metric", metric, known.values())
+    design, question, known = (
+        study.design,
+        study.design.question,
+        {column_key(name): name for name in metrics_to_plot(study)},
+    )
+    if metric := metric or (design.metric if question.levels else ""):
+        metric = known.get(column_key(metric)) or require_choice("metric", metric, known.values())
+    fingerprint = {"Design's fingerprint": study.registered["fingerprint"]} if study.registered else {}
     return About(
         name=study.name,
         simulated=study.simulated,
-        metric=metric_column(metric),
-        question=design.question.name,
-        levels=design.question.levels,
-        ends=("Wrong", "Right") if design.question.picks_a_side else ("No", "Yes"),
-        categories=CATEGORIES,
+        metric=metric_column(metric, design),
+        question=question.name,
+        levels=question.levels,
+        ends=question.ends,
+        categories=list(map(str, question.categories)),
+        by=[name for name in (CONDITION, PREDICTION) if name in own_columns(design)],
+        analysis=question.analysis,
+        assigned=[each.name for each in design.conditions],
+        anchors=[as_text(study.wording[name]) for name in question.anchors]
+        if isinstance(question, ScaleQuestion)
+        else (),
         conditions=_condition_names(study, beside) if beside else (),
         explanation=study.explanation,
         needed=study.places.count(),
-        facts=settings_in_words(study),
+        facts=settings_in_words(study) | fingerprint,
         methods=collection_methods(study),
         runs={f"{run.name} (run {run.pk})": run.stored_provenance for run in study.runs if run.stored_provenance},
     )
@@ -45,7 +66,11 @@ def report_data_of(study: Study, *, metric: str = "", beside: Study | None = Non
     exclusion.settle_absent_raters(study)
     tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
     tables |= {"items": items_table(study), "raters": raters_table(study), "log": log_table(study)}
+    if study.design.question.unit == "image":
+        tables[DECISIONS] = decisions_table(study)
     if beside:
+        if study.design.question.analysis != "ratings":
+            raise InputError("Two studies of this question cannot be set side by side. Give one study two conditions.")
         if not is_comparable(study, beside):
             raise InputError(
                 f"{beside.name} cannot be set beside {study.name}. It has to be another study that asks the same "
@@ -64,7 +89,10 @@ def is_comparable(study: Study, other: Study) -> bool:
     def kind(each: Study) -> tuple[object, ...]:
         return each.design.question, each.simulated, each.explanation if each.design.question.shows_decisions else None
 
-    return other.pk != study.pk and other.state != Study.State.DRAFT and kind(study) == kind(other)
+    has_three_buttons = study.design.question.analysis == "ratings"
+    return (
+        has_three_buttons and other.pk != study.pk and other.state != Study.State.DRAFT and kind(study) == kind(other)
+    )
 
 
 def _condition_names(*studies: Study) -> list[str]:

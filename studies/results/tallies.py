@@ -6,10 +6,10 @@ import numpy as np
 from django.db.models import Count, Q, QuerySet
 
 from studies.analysis.ratings import Ratings, numbered
-from studies.design.questions import Choice
+from studies.design.questions.base import Answers
 from studies.models import Rater, Study, Trial
 
-CATEGORIES = [choice.value for choice in Choice]
+FEW_RATERS = 100  # up to this many are named in a query
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,18 @@ def counted_trials(study: Study) -> QuerySet[Trial]:
     return Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED)
 
 
-def ratings_in(trials: QuerySet[Trial]) -> Ratings:
+def with_counts(raters: list[Rater]) -> list[Rater]:
+    """Fill in `counted` for raters of one study, with one query."""
+    if raters:
+        trials = counted_trials(raters[0].study)
+        trials = trials.filter(rater__in=raters) if len(raters) <= FEW_RATERS else trials
+        counts = dict(trials.values_list("rater").annotate(Count("pk")))
+        for rater in raters:
+            rater.counted = counts.get(rater.pk, 0)
+    return raters
+
+
+def ratings_in(study: Study, trials: QuerySet[Trial]) -> Ratings:
     rows = list(trials.order_by("pk").values_list("item", "rater", "choice", "item__value"))
     items, raters, choices, values = zip(*rows, strict=True) if rows else ((), (), (), ())
-    labels = np.array([CATEGORIES.index(choice) for choice in choices], dtype=np.intp)
-    return Ratings(numbered(items), numbered(raters), labels, CATEGORIES, np.array(values, dtype=float))
+    return study.design.question.ratings(Answers(numbered(items), numbered(raters), choices, np.array(values, float)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from django.contrib.auth.models import User
@@ -13,12 +13,16 @@ from oracle.core.errors import InputError
 from oracle.models import Project, Run
 from oracle.models.base import Named
 from oracle.platform import audit
+from studies.design.around import Translation
 from studies.design.sampling import Candidate, likeness_of, sample_pairs
-from studies.design.spec import Design, DesignError
+from studies.design.sections import DesignError
+from studies.design.spec import Design
 from studies.design.study_file import StudyFile, read_study_file, write_study_file
+from studies.design.wording_file import read_wording_file
 from studies.models import Item, PairSet, Source, Study
 from studies.rating import answer_slots
-from studies.setup.sources import Fields, candidates, explanation_of
+from studies.setup.decisions import Fields
+from studies.setup.sources import candidates, explanation_of
 
 Origin = TypeVar("Origin", bound=Named | Project)
 FROZEN = "This study has been opened, so its name, pairs and design can no longer change."
@@ -28,7 +32,10 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
     """Save a new or changed draft, and sample its pairs afresh. Sources with too few pairs give all that they have."""
     runs, pair_sets = sorted(set(runs), key=lambda run: run.pk), sorted(set(pair_sets), key=lambda each: each.pk)
     found, explanation = candidates(design, runs, pair_sets), explanation_of(design, runs)
-    sampled = sample_pairs([_candidate(each) for each in found], design)
+    gold = _gold_among(found, design)
+    sampled = sample_pairs([_candidate(each) for each in found], design, without=set(gold))
+    if not sampled.chosen:
+        raise DesignError(("gold",), "Every item is a gold item, so none is left to rate.")
     likeness = likeness_of(np.array([found[at]["value"] for at in sampled.chosen]), design).tolist()
     planned = design.planned_pairs(len(likeness))
     order = np.random.default_rng(design.sample.seed).permutation(len(likeness)).tolist()
@@ -47,6 +54,10 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
     more = f" and {len(others)} more" if others else ""
     study.name = study.name or f"Study of {first[:95]}{more}"
     study.pairs, study.explanation = len(items), None if pair_sets else explanation
+    items += [
+        Item(number=number, likeness=0, stratum=0, planned=False, **found[at])
+        for number, at in enumerate(gold, len(items))
+    ]
     study.sample = {"strata": [asdict(stratum) for stratum in sampled.strata], "edges": sampled.edges}
     study.set_design(design)
     with transaction.atomic():
@@ -62,6 +73,11 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
         )
         _store(study, items)
     return study
+
+
+def redesign(study: Study, **sections: Any) -> Study:
+    """Change parts of a draft's design, and keep its sources."""
+    return save_draft(study, study.design.changed(**sections), runs=study.runs, pair_sets=study.pair_sets)
 
 
 def copy_of(study: Study, **fields: object) -> Study:
@@ -92,11 +108,19 @@ def copy_as_draft(study: Study, user: User | None) -> Study:
 
 
 @transaction.atomic
-def reword(study: Study, texts: dict[str, str]) -> None:
+def reword(study: Study, texts: dict[str, str], translations: Sequence[Translation] | None = None) -> None:
     audit.record(audit.Action.CHANGE, f"Changed the wording of {study.in_words}.", study.project_id)
     design = _require_draft(study).design
-    study.set_design(Design.of(design.as_json() | {"wording": texts}))
+    own = design.translations if translations is None else translations
+    study.set_design(Design.of(design.as_json() | {"wording": texts, "translations": own}))
     study.save(update_fields=["stored_design"])
+
+
+def reword_from_file(study: Study, name: str, data: bytes) -> list[str]:
+    """Give a draft the texts of a wording file, and return a note on each part of the file that was not used."""
+    found = read_wording_file(name, data, study.design)
+    reword(study, found.design.wording, found.design.translations)
+    return found.notes
 
 
 def draft_from_file(study: Study, name: str, data: bytes, user: User | None = None) -> Study:
@@ -138,6 +162,19 @@ def named(among: QuerySet[Origin], kind: str, key: str) -> Origin:
     listed = ", ".join(f"{each.pk} ({each.name})" for each in (found or among)[:10])
     cause = f"More than one {kind} is called {key!r}" if found else f"There is no {kind} {key!r}"
     raise InputError(f"{cause}. Give one of these numbers: {listed}." if listed else f"{cause}, nor any other.")
+
+
+def _gold_among(found: list[Fields], design: Design) -> list[int]:
+    """Return each gold item's position among the candidates."""
+    positions, chosen = {each["name"]: at for at, each in enumerate(found)}, []
+    for number, gold in enumerate(design.gold, 1):
+        if gold.item not in positions:
+            cause = f"The gold item {gold.item!r} is not among this design's items, such as {found[0]['name']!r}."
+            raise DesignError(("gold", str(number), "item"), f"{cause} Correct it, or remove it first.")
+        if positions[gold.item] in chosen:
+            raise DesignError(("gold", str(number), "item"), f"{gold.item} is a gold item twice.")
+        chosen.append(positions[gold.item])
+    return chosen
 
 
 def _candidate(pair: Fields) -> Candidate:

@@ -2,13 +2,16 @@
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils import timezone
 
 from oracle.core.errors import InputError
 from oracle.platform import scope
 from studies.design.checks import Kind
-from studies.design.spec import Design, DesignError, extra_of
+from studies.design.sections import DesignError, extra_of
+from studies.design.spec import LISTS, Design
 from studies.models import Item, Rater, Study, Trial
 from studies.rating import answer_slots, assignment, exclusion, steps
+from studies.setup.registration import record_of
 from studies.stimuli.cache import queue_picture_cache
 
 MOST_UNSHOWABLE = 5  # this many unreadable pairs suggest lost storage, not one damaged file
@@ -30,11 +33,14 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
     if current.state != state:
         if current.state not in ALLOWED_FROM.get(state, ()):
             raise InputError(f"A study that is {current.state} cannot be made {state}.")
+        if state == Study.State.OPEN:
+            require_time_left(current.design)
         if current.state == Study.State.DRAFT:
             require_a_way_back(current.design)
             current.raters.all().delete()  # a draft's only raters are previews
             queue_picture_cache(current)
             current.frozen_wording = study.frozen_wording = current.wording
+            current.registered = study.registered = record_of(current)
         current.state = state
         current.save()
         current.note(LOG_TEXTS[state], user)
@@ -43,7 +49,7 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
     study.state = state
     if state == Study.State.CLOSED:
         # Closing completes every rater but those who left in their first block and have yet to return for a code.
-        unfinished = current.raters.filter(stage__in=(Rater.Stage.INSTRUCTIONS, Rater.Stage.RATING))
+        unfinished = current.raters.filter(stage__in=steps.UNFINISHED)
         for rater in unfinished.filter(origin=Rater.Origin.PERSON).exclude(leased_until=None, blocks_done=0):
             steps.end(rater, Rater.Ending.COMPLETED)
 
@@ -63,6 +69,11 @@ def amend(study: Study, design: Design, user: User | None = None) -> None:
         current.note(f"{field.title}: {_in_words(before)} → {_in_words(after)}.", user)
     if design.wording != current.design.wording:
         raise InputError("The wording was fixed when the study was opened.")
+    for name in LISTS:
+        if getattr(design, name) != getattr(current.design, name):
+            raise DesignError((name,), f"The {name} list was fixed when the study was opened.")
+    if design.recruiting.erase_ids_after != current.design.recruiting.erase_ids_after:
+        require_time_left(design)
     require_a_way_back(design)
     resized = design.task.raters_per_pair != current.design.task.raters_per_pair
     for each in (current, study):
@@ -102,15 +113,17 @@ def set_aside(study: Study, item: Item, cause: str) -> None:
     if showable.filter(pk=item.pk).update(unshowable=True):
         study.note(f"Pair {item.name} cannot be shown and is left out: {cause}. Pause and open again to put it back.")
         item.places.exclude(trial__state=Trial.State.ANSWERED).delete()
-    substitute = showable.order_by("-number").first()
-    if (study.pairs - showable.count() >= MOST_UNSHOWABLE or not substitute) and study.state == Study.State.OPEN:
+    substitute = study.sampled.filter(unshowable=False).order_by("-number").first()
+    if (
+        study.items.filter(unshowable=True).count() >= MOST_UNSHOWABLE or not substitute
+    ) and study.state == Study.State.OPEN:
         study.note("Paused, since several pairs cannot be shown. Check that the stored files are all there.")
         Study.objects.filter(pk=study.pk).update(state=Study.State.PAUSED)
     waiting = item.trials.filter(state=Trial.State.PENDING)
     for trial in waiting.filter(kind=Kind.PAIR).select_related("rater"):
         assignment.replace(trial.rater, trial, Trial.State.DROPPED)
     if substitute:
-        waiting.exclude(kind=Kind.REPEAT).update(item=substitute)
+        waiting.exclude(kind__in=(Kind.REPEAT, Kind.GOLD)).update(item=substitute)
     waiting.update(state=Trial.State.DROPPED)
 
 
@@ -126,6 +139,15 @@ def require_a_way_back(design: Design) -> None:
     recruiting = design.recruiting
     if recruiting.via == "prolific" and not recruiting.completed_code:
         raise DesignError(("recruiting", "completed_code"), "Raters from Prolific need its completion code to be paid.")
+
+
+def require_time_left(design: Design) -> None:
+    """Raise DesignError if the day after which ids are erased has passed, so that a slip cannot erase them at once."""
+    if design.recruiting.ids_are_due(timezone.localdate()):
+        cause = (
+            f"Panel ids are to be erased after {design.recruiting.erase_ids_after}, which has passed. Give a later day."
+        )
+        raise DesignError(("recruiting", "erase_ids_after"), cause)
 
 
 def _in_words(value: object) -> str:

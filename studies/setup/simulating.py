@@ -8,8 +8,7 @@ from oracle.core.errors import InputError
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
 from studies.design.checks import Kind
-from studies.design.questions import Response
-from studies.design.simulation import CARELESS, CHOICES, LOOKS, Crowd, SimulatedRater
+from studies.design.simulation import CARELESS, Crowd, SimulatedRater, look_of
 from studies.models import Rater, Study, Trial
 from studies.rating import actions, joining
 from studies.rating.steps import Status, Step
@@ -39,7 +38,7 @@ def simulate_raters(lease: Lease) -> None:
         study.places.filter(item__planned=False).delete()
         Study.objects.filter(pk=study.pk).update(state=Study.State.OPEN, rounds=0, stop={})
     rng = np.random.default_rng([study.design.sample.seed, lease.chunk.payload["seed"]])
-    ids, likeness = zip(*study.items.order_by("number").values_list("pk", "likeness"), strict=True)
+    ids, likeness = zip(*study.sampled.order_by("number").values_list("pk", "likeness"), strict=True)
     looks = dict(zip(ids, crowd.looks(likeness, rng).tolist(), strict=True))
     # Seeding with the exposure gives a timed version of the study different raters, to whom the pairs look the same.
     rng = np.random.default_rng([int(rng.integers(2**31)), study.design.task.exposure_ms])
@@ -71,24 +70,22 @@ def _work_through(
     lease: Lease,
 ) -> None:
     """Take one rater through the whole study, answering as `in_practice` during practice and as `later` afterwards."""
-    design = rater.study.design
+    design, question = rater.design, rater.design.question
 
     def respond(trial: Trial) -> Step:
-        behaviour = in_practice if trial.practice else later
-        if trial.kind == Kind.INSTRUCTED:
-            return actions.answer(rater, trial.number, behaviour.obeys(design.question, Response(trial.expected), rng))
+        behaviour, kind = in_practice if trial.practice else later, Kind(trial.kind)
+        if kind == Kind.INSTRUCTED:
+            return actions.answer(rater, trial.number, behaviour.obeys(question, trial.expected, rng))
         if design.task.exposure_ms:
             actions.start_exposure(rater, trial.number)
-        [code] = behaviour.answers(
-            design.question, [LOOKS.get(Kind(trial.kind), looks[trial.item_id])], [trial.swapped], rng
-        )
-        return actions.answer(rater, trial.number, design.question.response_for(CHOICES[code], swapped=trial.swapped))
+        known = [trial.expected] if trial.expected else []
+        look = look_of(question, kind, trial.expected, swapped=trial.swapped) if known else looks[trial.item_id]
+        [choice] = question.simulate(behaviour, [look], [trial.swapped], rng, known)
+        return actions.answer(rater, trial.number, question.response_for(choice, swapped=trial.swapped))
 
     step = actions.begin(rater)
     while step.status != Status.DONE:
-        if step.status == Status.CLOSING:
-            step = actions.answer_closing_questions(rater, [""] * len(design.task.closing_questions))
-        elif step.status != Status.TRIAL:
+        if step.status != Status.TRIAL:
             step = actions.end_break(rater, go_on=step.status == Status.BREAK)
         else:
             with lease.writing():

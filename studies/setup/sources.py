@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from oracle.core.errors import InputError
 from oracle.core.mutations import described
@@ -13,11 +12,13 @@ from oracle.core.sars import SarsComponents
 from oracle.models import Run
 from oracle.models.runs import VERDICT_FILTERS
 from oracle.runs.confirmation import unasked_defects
-from studies.design.spec import Design, DesignError
+from studies.design.sections import DesignError
+from studies.design.spec import Design
 from studies.models import PairSet
+from studies.setup import decisions
+from studies.setup.decisions import Fields
 
 RUN_COLUMNS = ("iou", "strength", "sars_term", "l0", "l1", "l2", "dp", "confirmed")
-Fields = dict[str, Any]  # the field values of an Item
 
 
 def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> list[Fields]:
@@ -25,18 +26,7 @@ def candidates(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]
     if not runs and not pair_sets:
         raise InputError("Choose at least one run or pair set to take the pairs from.")
     sample = design.sample
-    _require_confirmations(design, runs, pair_sets)
-    found: list[Fields] = []
-    sources: list[Run | PairSet] = [*runs, *pair_sets]
-    for source in sources:
-        metric = _column_of(source, design.metric)
-        prefix = f"{'run' if isinstance(source, Run) else 'set'}{source.pk}-"
-        pairs = _run_pairs(source, design) if isinstance(source, Run) else _outside_pairs(source, design)
-        usable = [each | {"name": prefix + each["name"], "value": each["numbers"].get(metric)} for each in pairs]
-        usable = [each for each in usable if each["value"] is not None]
-        if not usable:
-            raise InputError(f"{source.name} has no pair {_needs(source, design)}.")
-        found += usable
+    found = (_pairs if design.question.unit == "pair" else _decision_items)(design, runs, pair_sets)
     kept = [
         each
         for each in found
@@ -56,13 +46,53 @@ def explanation_of(design: Design, runs: Sequence[Run]) -> dict[str, str] | None
     """
     for run in runs[1:]:
         if run.explanation.identity != runs[0].explanation.identity:
-            if not design.question.shows_decisions:
+            if not design.question.compares_masks:
                 return None
             raise InputError(
                 f"{runs[0].name} ({runs[0].explanation}) and {run.name} ({run.explanation}) make their masks in "
                 "different ways, and one threshold cannot hold for both. Make a study for each."
             )
     return runs[0].explanation.as_json() if runs else None
+
+
+def _pairs(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> list[Fields]:
+    _require_confirmations(design, runs, pair_sets)
+    found: list[Fields] = []
+    sources: list[Run | PairSet] = [*runs, *pair_sets]
+    for source in sources:
+        metric = _column_of(source, design.metric)
+        prefix = f"{'run' if isinstance(source, Run) else 'set'}{source.pk}-"
+        pairs = _run_pairs(source, design) if isinstance(source, Run) else _outside_pairs(source, design)
+        usable = [each | {"name": prefix + each["name"], "value": each["numbers"].get(metric)} for each in pairs]
+        usable = [each for each in usable if each["value"] is not None]
+        if not usable:
+            raise InputError(f"{source.name} has no pair {_needs(source, design)}.")
+        found += usable
+    return found
+
+
+def _decision_items(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> list[Fields]:
+    sample, metric = design.sample, column_key(design.metric)
+    for setting, is_set in (
+        ("families", sample.families),
+        ("verdicts", sample.verdicts),
+        ("balance", "confirmed" in sample.balance),
+    ):
+        if is_set:
+            raise DesignError(
+                ("sample", setting), "This question shows no mutation, so there are no families or verdicts."
+            )
+    items = decisions.decision_items(design.question.unit, runs, pair_sets)
+    for item in items:
+        item["value"] = (
+            {column_key(name): value for name, value in item["numbers"].items()}.get(metric) if metric else 0.0
+        )
+    if not (usable := [item for item in items if item["value"] is not None]):
+        known = ", ".join(dict.fromkeys(name for item in items for name in item["numbers"])) or "none"
+        raise DesignError(
+            ("sample", "metric"), f"These items have no metric called {design.metric!r}. They have: {known}."
+        )
+    return usable
 
 
 def _require_confirmations(design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> None:

@@ -1,9 +1,11 @@
+from functools import partial
+
 from oracle.models import Evaluation
 from oracle.platform.reading_views import correct_reading
 from oracle.platform.routes import for_members, for_researchers
 from studies.models import OutsidePair, PairSet, Study
 from studies.setup.forms.pair_sets import PairReadingForm
-from studies.setup.views import design, pair_sets, studies
+from studies.setup.views import design, lists, pair_sets, studies
 
 urlpatterns = [
     for_researchers("pair-sets/new/", pair_sets.create, "pair-set-new"),
@@ -21,6 +23,13 @@ urlpatterns = [
     for_researchers("studies/<int:pk>/edit/", design.edit, "study-edit", Study),
     for_researchers("studies/<int:pk>/upload/", design.upload, "study-replace", Study),
     for_researchers("studies/<int:pk>/wording/", design.wording, "study-wording", Study),
+    for_members("studies/<int:pk>/wording.yaml", design.download_wording, "study-wording-file", Study),
+    for_researchers("studies/<int:pk>/wording/upload/", design.upload_wording, "study-wording-upload", Study),
+    *(
+        for_researchers(f"studies/<int:pk>/{name}/", partial(lists.edit_list, name=name), f"study-{name}", Study)
+        for name in lists.LEADS
+    ),
+    for_researchers("studies/<int:pk>/gold/", lists.gold, "study-gold", Study),
     for_researchers("studies/<int:pk>/amend/", design.amend, "study-amend", Study),
     for_members("studies/<int:pk>/design/", design.design, "study-design", Study),
     for_members("studies/<int:pk>/design.yaml", design.as_file, "study-file", Study),

@@ -26,7 +26,7 @@ def queue_picture_cache(study: Study) -> None:
 
     An adaptive study rates few of its pairs, so only those of its pilot are drawn.
     """
-    if study.design.question.shows_decisions:
+    if study.design.question.compares_masks:
         starts = range(0, study.design.planned_pairs(study.pairs), PAIRS_IN_A_CHUNK)
         job = Job.objects.create(kind="drawing", project_id=study.project_id)
         queue.add_chunks(job, (Chunk(payload={"study": study.pk, "start": start}) for start in starts))
@@ -43,9 +43,10 @@ def fill_picture_cache(lease: Lease) -> None:
     for item in items.select_related("pair__original", "outside").order_by("number"):
         # A damaged pair is skipped here, and set aside when a rater requests its pictures.
         with suppress(FileNotFoundError, InputError):
-            if study and not _cached(study.design, item):
-                first, second = _draw_decisions(study.design, item, material_of(item))
-                storage.save(_key(study.design, item), len(first).to_bytes(4) + first + second)
+            for design in study.design.in_each_condition if study else ():
+                if not _cached(design, item):
+                    first, second = _draw_decisions(design, item, material_of(item))
+                    storage.save(_key(design, item), len(first).to_bytes(4) + first + second)
         lease.report(0, 0)
 
 

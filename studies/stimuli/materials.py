@@ -2,8 +2,10 @@
 
 from functools import cache
 
+from oracle.core.imaging.images import decode_mask, encode_png
 from oracle.models import Original, Pair
 from oracle.platform import storage
+from studies.design.frames import reframed
 from studies.design.stimuli import Material
 from studies.models import Item, OutsidePair
 
@@ -16,7 +18,9 @@ _PAIR = (
 
 def item_to_show(pk: int) -> Item:
     """Fetch an item together with its pair. The SQL is raw for speed, since it runs for every trial."""
-    [item] = Item.objects.raw("SELECT id, study_id, number, pair_id, outside_id FROM studies_item WHERE id = %s", [pk])
+    [item] = Item.objects.raw(
+        "SELECT id, study_id, number, pair_id, outside_id, decisions FROM studies_item WHERE id = %s", [pk]
+    )
     if item.pair_id:
         [pair] = Pair.objects.raw(_PAIR, [item.pair_id])
         pair.original = Original.from_db(
@@ -29,6 +33,25 @@ def item_to_show(pk: int) -> Item:
 
 
 def material_of(item: Item) -> Material:
+    """Return an item's files. Two rival decisions take the places of a pair's, both on the item's own image."""
+    own = _files_of(item)
+    if not item.decisions:
+        return own
+
+    def read(name: str) -> bytes | None:
+        role = name.removeprefix("mutated_")
+        if role not in ("mask", "decision"):
+            return own.read("image") if role == "image" else None
+        rival = item.decisions[name != role]
+        data = _files_of(Item(pair_id=rival.get("pair"), outside_id=rival.get("outside"))).read(role)
+        if not (data and role == "mask"):
+            return data
+        return encode_png(reframed(decode_mask(data), rival["box"], rival["shape"]))
+
+    return Material(cache(read))
+
+
+def _files_of(item: Item) -> Material:
     if pair := item.pair:
         keys = {"image": pair.original.image, "mutated_image": pair.image}
         masks = {"mask": pair.mask, "mutated_mask": pair.mutated_mask, "drawn_mask": pair.drawn_mask}

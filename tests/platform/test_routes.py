@@ -28,7 +28,7 @@ pytestmark = pytest.mark.django_db
 R, W, A, ANY, OPEN = "reader", "researcher", "admin", "account", "open"
 ROUTES = {
     (None, OPEN, OPEN): """sign-in team-join study-entry invitation rate rate-step rate-begin rate-break rate-closing
-        rate-unfit rate-withdraw rate-answer rate-exposure rate-void rate-pictures""",
+        rate-unfit rate-withdraw rate-answer rate-exposure rate-void rate-pictures rate-screening rate-example""",
     (None, ANY, ANY): "sign-out password projects api-docs api-schema api-projects-list",
     (None, R, R): "tokens api-tokens-list",
     (None, R, W): """home datasets models evaluations benches runs run-compare calibrations studies api-image-sets-list
@@ -85,14 +85,18 @@ ROUTES = {
     ("rating set", R, W): "rating-set api-rating-sets-detail api-rating-sets-report api-rating-sets-calibrate",
     ("rating set", W, W): "rating-set-delete rating-set-calibration",
     ("rating set", A, A): "rating-set-file api-rating-sets-file",
+    ("item", R, W): "study-item-picture",
     ("invitation", W, W): "invitation-revoke",
     ("study", R, W): """study study-design study-file study-plan study-curve study-log study-raters study-rater report
         api-studies-detail api-studies-open api-studies-pause api-studies-close api-studies-copy api-studies-simulate
         api-studies-preview api-studies-plan api-studies-progress api-studies-design api-studies-log api-studies-raters
-        api-studies-rater
+        api-studies-rater study-wording-file api-studies-checklist api-studies-wording api-studies-reword
+        api-studies-use-as-objects
         api-studies-overrule api-studies-terms api-studies-revoke api-studies-report api-studies-calibrate""",
     ("study", W, W): """study-edit study-replace study-wording study-amend study-copy study-open study-pause study-close
-        study-simulate study-recruiting study-invitations study-preview report-calibration api-studies-invitations""",
+        study-simulate study-recruiting study-invitations study-preview report-calibration api-studies-invitations
+        study-wording-upload study-screening study-closing study-conditions study-gold study-objects
+        study-preregistration api-studies-preregistration""",
     ("study", A, A): "study-delete study-pay report-file api-studies-file api-studies-pay",
 }
 KNOWN = {name: rule for rule, names in ROUTES.items() for name in names.split()}

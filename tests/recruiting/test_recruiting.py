@@ -48,7 +48,7 @@ def test_the_open_link_uses_nothing_up_before_consent_and_resumes_after_it(clien
     assert [client.get(url).status_code, client.head(url).status_code, client.post(url).status_code] == [200] * 3
     assert "Nothing was stored" in client.post(url, {"decline": "yes"}).text
     assert not Rater.objects.exists()
-    assert client.post(url, AGREE).url == client.get(url).url == Rater.objects.get().get_absolute_url()
+    assert client.post(url, AGREE).url == client.get(f"{url}?as=same").url == Rater.objects.get().get_absolute_url()
 
 
 def test_without_cookies_a_consent_sent_twice_makes_one_rater():

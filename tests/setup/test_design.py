@@ -75,8 +75,11 @@ def test_the_recommended_block_has_20_checks_spread_through_100_trials_and_repea
 
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_no_single_answer_passes_practice(question):
-    slots = plan_practice(a_design(question=question, practice_trials=6), np.random.default_rng(0))
-    assert sorted(Counter(slot.expected for slot in slots).values()) == [3, 3]
+    design = a_design(question=question, practice_trials=6)
+    slots = plan_practice(design, np.random.default_rng(0))
+    responses = design.question.responses or [slot.expected for slot in slots]
+    passed = [sum(design.question.passes(slot.kind, slot.expected, each) for slot in slots) for each in responses]
+    assert (len(slots), 0 < max(passed) <= 3) == (6, True)
 
 
 def test_a_mark_is_met_exactly_and_checks_to_come_count_as_passed():

@@ -13,6 +13,7 @@ from studies.rating import actions
 from studies.results.methods_text import collection_methods
 from studies.results.monitor import progress_of
 from studies.setup import lifecycle
+from tests.support.contenders import a_run_on_images
 from tests.support.rows import a_draft, a_drawn_run, a_rater, always, an_open_study, answer_all, form_values
 
 pytestmark = pytest.mark.django_db
@@ -25,8 +26,11 @@ def submit(browser, url, **changes):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_passes_through_the_form_unchanged_and_has_a_plan(researcher, name):
-    a_drawn_run(30)
-    assert "only 30 suitable pairs" in submit(researcher, f"{reverse('study-new')}?preset={name}").text
+    unit = preset(name).question.unit
+    models = ("secret-a", "secret-b")[: 1 + (unit == "rivals")]
+    runs = [a_drawn_run(30)] if unit == "pair" else [a_run_on_images(model, 30) for model in models]
+    page = submit(researcher, f"{reverse('study-new')}?preset={name}", runs=[run.pk for run in runs])
+    assert "only 30 suitable" in page.text
     study = Study.objects.get()
     assert study.design == preset(name)
     assert "Answers needed" in researcher.get(reverse("study-plan", args=[study.pk])).text

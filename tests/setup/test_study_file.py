@@ -77,6 +77,29 @@ def test_changing_the_question_in_a_downloaded_file_changes_its_wording():
     assert read(text).design.wording == {}
 
 
+def test_a_caption_is_kept_though_it_is_another_questions_default():
+    design = read("wording: {left: Image A}").design
+    assert design.wording == Design.of({"wording": {"left": "Image A"}}).wording == {"left": "Image A"}
+    assert read(write_study_file(StudyFile("", (), (), design))).design == design
+
+
+def test_lists_are_read_as_typed_and_round_trip():
+    design = read(
+        "screening:\n  - {text: Glasses, choices: [no, yes, 007], admit: no}\n"
+        "  - {text: Age, kind: number, admit_from: 18, highest: }\n"
+        "closing: [Why?]\nconditions:\n  - {name: 1, exposure_ms: '2,000', background: grey, show_class: yes}\n  - "
+        "name: no\n"
+    ).design
+    glasses, age = design.screening
+    assert (glasses.kind, glasses.choices, glasses.admit) == ("choice", ("no", "yes", "007"), ("no",))
+    assert (age.admit_from, age.highest, design.closing[0].text) == (18, None, "Why?")
+    assert [(each.name, each.display) for each in design.conditions] == [
+        ("1", {"exposure_ms": 2000, "background": "grey", "show_class": True}),
+        ("no", {}),
+    ]
+    assert read(write_study_file(StudyFile("", (), (), design))).design == design
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -92,7 +115,23 @@ def test_changing_the_question_in_a_downloaded_file_changes_its_wording():
         ("wording:\n  instructed: Press it", r"line 2: wording.instructed: Keep \{answer\}"),
         ("wording:\n  consnet: x", r"Did you mean 'consent'"),
         ("recruiting:\n  completed_url: javascript:alert(1)", r"line 2: .*starts with https"),
-        ("format_version: 3", r"reads versions 1 to 2, not 3"),
+        ("format_version: 4", r"reads versions 1 to 3, not 4"),
+        ("closing:\n  - text: Age?\n    kind: numbr", r"line 3: closing.1.kind: .*Did you mean 'number'"),
+        ("closing:\n  - Why?\n  - txet: How?", r"line 3: closing.2.text: This has to be given"),
+        ("closing:\n  text: Why?", r"line 1: closing: This is a list"),
+        ("closing:\n  - {text: Age, kind: number, admit_from: 18}", r"closing.1.admit_from: There is no setting"),
+        ("screening:\n  - {text: Fit, choices: [yes, no], admit: [Yes]}", r"line 2: screening.1: 'Yes' is to let"),
+        ("screening:\n  - {text: Fit, kind: choice}", r"screening.1: A question with choices needs two"),
+        ("conditions:\n  - name: Timed", r"line 1: conditions: Give two conditions or more"),
+        ("conditions: [{name: a}, {name: A}]", r"its own name"),
+        ("conditions:\n  - name: a\n  - {name: b, exposure_ms: 2}", r"line 3: conditions.2.exposure_ms: .*write 2000"),
+        ("preset: adaptive\nconditions: [{name: a}, {name: b}]", r"cannot serve conditions"),
+        ("preset: region\ntask: {exposure_ms: 500}", r"line 2: task.exposure_ms: .*cannot be timed"),
+        ("preset: preference\nadaptive: {enabled: yes}", r"no threshold"),
+        ("preset: rate-pair\ngold:\n  - {item: a, answer: 9}", r"line 3: gold.1.answer: .*from 1 to 7"),
+        ("preset: rate-pair\nwording: {point_labels: Bad}", r"7 points, and the wording has 1"),
+        ("scale: {points: 12}", r"scale.points: .*less than or equal to 11"),
+        ("recruiting: {erase_ids_after: 01/02/2030}", r"year-month-day"),
         ("preset: papr", r"line 1: preset: .*Did you mean 'paper'"),
         ("name: [a\ntask: 1", r"line 2: this is not valid YAML"),
         ("a: &a [*a]", r"nested more deeply"),

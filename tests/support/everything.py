@@ -68,5 +68,6 @@ def everything(admin, name=SECRET, size=1):
         "job": bench.job,
         "outside pair": things["pair set"].pairs.first(),
         "invitation": invite(study, [name, *[""] * size])[0],
+        "item": study.items.first(),
         "rater": study.raters.first(),
     }

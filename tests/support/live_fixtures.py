@@ -1,4 +1,6 @@
-"""The real product: `sightjury start` in its own processes, and Chromium."""
+"""The real product: `sightjury start` in its own processes, and a browser."""
+
+import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,23 +14,41 @@ from tests.support.server import Server
 expect.set_options(timeout=30_000)
 
 
+def _launch_firefox(playwright):
+    """Playwright drives an ordinary Firefox through WebDriver BiDi."""
+    if not (path := shutil.which("firefox-esr") or shutil.which("firefox")):
+        raise FileNotFoundError("no Firefox is on PATH")
+    return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+
+
+LAUNCHERS = {"chromium": launch_chromium, "firefox": _launch_firefox}
+# Firefox cannot be told to pretend these, so none is asked for.
+NO_MEDIA = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+
+
 @pytest.fixture(scope="module")
-def chromium():
+def browser_name():
+    return "chromium"
+
+
+@pytest.fixture(scope="module")
+def browser(browser_name):
     with sync_playwright() as playwright:
         try:
-            browser = launch_chromium(playwright)
+            launched = LAUNCHERS[browser_name](playwright)
         except FileNotFoundError as error:
             pytest.skip(str(error))
-        yield browser
+        yield launched
 
 
 @pytest.fixture
-def new_page(chromium):
+def new_page(browser, browser_name):
     """Each page is a browser of its own. A script error or a blocked resource fails the test."""
     problems, contexts = [], []
+    usual = NO_MEDIA if browser_name == "firefox" else {"permissions": ["clipboard-read", "clipboard-write"]}
 
     def open_page(**options):
-        contexts.append(chromium.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
+        contexts.append(browser.new_context(**usual | options))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))

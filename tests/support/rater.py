@@ -1,4 +1,6 @@
-"""A rater in Chromium."""
+"""A rater in a browser."""
+
+from playwright.sync_api import expect
 
 from tests.support.server import press
 
@@ -11,8 +13,10 @@ OVERLAP = """() => {
     });
     return a.filter((on, at) => on && b[at]).length / a.filter((on, at) => on || b[at]).length;
 }"""
+PHONE = {"has_touch": True, "is_mobile": True, "viewport": {"width": 390, "height": 664}}
+SETTLED = "#rater:not([data-settling])"  # until then, the page takes a press for a bounce
 WAITING = (
-    '.trial:is([data-phase="answer"], [data-phase="feedback"]):visible, '
+    f'{SETTLED} .trial:is([data-phase="answer"], [data-phase="feedback"]):visible, {SETTLED} '
     ':is([data-screen="practised"], [data-screen="break"], [data-screen="closing"], [data-screen="done"]):visible'
 )
 
@@ -23,7 +27,18 @@ def enter(page):
 
 
 def phase(page, name):
-    page.locator(f'.trial[data-phase="{name}"]').wait_for()
+    page.locator(f'{SETTLED} .trial[data-phase="{name}"]').wait_for()
+
+
+def expect_position(page, text):
+    expect(page.locator("#position")).to_have_text(text, use_inner_text=True)
+
+
+def stored(site, url, columns="response"):
+    return site.rows(
+        f"select {columns} from studies_trial t join studies_rater r on r.id = t.rater_id "
+        f"where token = '{url.split('/')[-2]}' and state != 'pending' order by t.number"
+    )
 
 
 def rate_by_eye(page, *, by_key=True):

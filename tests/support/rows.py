@@ -22,7 +22,7 @@ from oracle.platform.jobs import leases
 from oracle.runs.start import start_run
 from oracle.workbench.benches import create_bench
 from studies.design.questions import Response
-from studies.design.spec import Design
+from studies.design.spec import LISTS, Design
 from studies.models import Rater, Study
 from studies.rating import actions, joining
 from studies.results.tallies import counted_trials
@@ -120,7 +120,7 @@ SMALL_STUDY = {
 
 def a_design(**settings):
     """Each setting is named without its section."""
-    sections = {key: section for (section, key), _, _ in Design().settings()}
+    sections = {key: section for (section, key), _, _ in Design().settings() if key not in LISTS}
     layers = [{sections[key]: {key: value}} if key in sections else {key: value} for key, value in settings.items()]
     return Design.of(SMALL_STUDY, *layers)
 
@@ -143,7 +143,7 @@ def a_rater(study, **options):
 
 def attentive(trial):
     if trial.expected:
-        return Response(trial.expected)
+        return trial.expected
     return Response.YES if trial.item.likeness > 0.5 else Response.NO
 
 
@@ -154,7 +154,7 @@ def always(response):
 def answer_all(rater, choose=attentive, most=10_000):
     step = actions.begin(rater)
     while step.trials and most:
-        if rater.study.design.task.exposure_ms:
+        if rater.design.task.exposure_ms:
             actions.start_exposure(rater, step.trials[0].number)
         step, most = actions.answer(rater, step.trials[0].number, choose(step.trials[0])), most - 1
     return step

@@ -33,8 +33,13 @@ def command(as_json: bool, **options: Any) -> None:
             "Fleiss' kappa": result.fleiss_kappa.in_words(),
             **{f"  for {name[:30]!r}": kappa.in_words() for name, kappa in list(kappas.items())[:MOST_LISTED]},
             **({"Cohen's kappa": result.cohen_kappa.in_words()} if result.has_two_raters else {}),
+            **{f"  with {name} weights": each.in_words() for name, each in result.weighted_cohen_kappas.items()},
             "Krippendorff's alpha": result.krippendorff_alpha.in_words(),
             "  ordinal": result.ordinal_alpha.in_words(),
             "Gwet's AC1": result.gwet_ac1.in_words(),
+            **{
+                title: each.in_words()
+                for title, each in (result.reliability.titled() if result.reliability else {}).items()
+            },
         }
     )

@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option, warn
+from evalsite.cli.output import json_option, print_json, print_rows, printable, progress, seed_option, warn
 from evalsite.cli.publishing import OUT, print_report, require_exportable, write_export
 from evalsite.cli.site_options import data_dir_option, open_site, project_option
+from sightjury.folders import require_writable
 
 if TYPE_CHECKING:
     from oracle.core.publishing.exports import Exporter
     from studies.models import Study
     from studies.publishing.publication import Publication
+    from studies.setup.checklist import Checklist
+
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.group("study")
@@ -43,7 +47,11 @@ def on_a_study(action: Callable[..., None]) -> Callable[..., None]:
 @command.command("preset")
 @click.argument("name", default="recommended")
 def print_preset(name: str) -> None:
-    """Print a YAML file to start from: recommended, adaptive, paper, paper-timed, same-object or which-altered."""
+    """Print a YAML file to start from.
+
+    NAME is recommended, adaptive, paper, paper-timed, same-object, which-altered, rate-pair, rate-images,
+    rate-decision, preference or region.
+    """
     from studies.design.presets import preset
     from studies.design.study_file import StudyFile, write_study_file
 
@@ -68,11 +76,14 @@ def create(file: Path, is_open: bool, project: str | None, data_dir: Path, as_js
     from studies.setup.summaries import sample_table
 
     if is_open:
-        lifecycle.require_a_way_back(read_study_file(str(file), data).design)
+        design = read_study_file(str(file), data).design
+        lifecycle.require_a_way_back(design)
+        lifecycle.require_time_left(design)
     study = drafting.draft_from_file(Study(), str(file), data)
     if shortfall := sample_table(study).shortfall():
         warn(shortfall)
     if is_open:
+        _warn_of_concerns(study)
         lifecycle.move(study, Study.State.OPEN)
     _show(study, as_json)
 
@@ -110,6 +121,67 @@ def design(study: "Study") -> None:
     click.echo(as_file(study).encode(), nl=False)
 
 
+@command.command("wording")
+@click.option("--from", "file", type=click.Path(path_type=Path), help="Give a draft the texts of this file instead.")
+@on_a_study
+def wording(study: "Study", file: Path | None) -> None:
+    """Print all that raters see as one file, to translate and to use again."""
+    from oracle.core.readers.tables import read_file
+    from studies.design.wording_file import write_wording_file
+    from studies.setup.drafting import reword_from_file
+
+    if not file:
+        click.echo(write_wording_file(study.design, study.wording).encode(), nl=False)
+        return
+    for note in reword_from_file(study, str(file), read_file(file)):
+        warn(note)
+
+
+@command.command("check")
+@json_option
+@on_a_study
+def check(study: "Study", as_json: bool) -> None:
+    """List what a study still lacks before it is opened to strangers. Exits with 1 if it lacks anything."""
+    found = _checklist(study)
+    if as_json:
+        print_json(found.as_json())
+    else:
+        click.echo("\n".join(printable(each.text) for each in found.concerns) or "Nothing is missing.")
+    raise click.exceptions.Exit(bool(found.concerns))
+
+
+@command.command("preregister")
+@click.option("--out", required=True, type=FILE, help="By its ending: .pdf, .html, .json or .zip (everything).")
+@on_a_study
+def preregister(study: "Study", out: Path) -> None:
+    """Write the frozen design and the planned analysis, and print the design's fingerprint."""
+    from studies.results.preregistration import preregistration_of
+
+    found = preregistration_of(study)
+    _write(out, b"".join(found.export(out.suffix.lower().removeprefix("."))))
+    click.echo(found.fingerprint)
+
+
+@command.command("consensus")
+@click.option("--out", type=FILE, help="Write the masks as a zip, which `sightjury diagnose --objects` reads.")
+@click.option("--run", "run_key", metavar="RUN", help="Give them to this run of the site, as its objects.")
+@on_a_study
+def consensus(study: "Study", out: Path | None, run_key: str | None) -> None:
+    """Turn the regions that raters marked into object masks."""
+    from evalsite.cli.waiting import work_until_done
+    from studies.results.consensus import consensus_zip, use_as_objects
+    from studies.setup.drafting import named, usable_runs
+
+    if not (out or run_key):
+        raise click.UsageError("Give --out, --run or both.")
+    if out:
+        _write(out, consensus_zip(study))
+    if run_key:
+        use_as_objects(study, run := named(usable_runs(), "run", run_key))
+        with progress("Measuring the decisions") as report:
+            work_until_done(run.annotation_job, report)
+
+
 @command.command("plan")
 @json_option
 @on_a_study
@@ -127,7 +199,9 @@ def plan(study: "Study", as_json: bool) -> None:
             "Counted answers": f"{found.answers:,}, in {found.trials:,} trials",
             "Raters": f"{found.raters:,}, for {found.minutes_each:.0f} minutes each",
             "Cost": f"{found.cost:,.2f} {pay.currency}, at {pay.hourly_rate:g} an hour",
-            "Interval width (simulated)": width.in_words() if width.value is None else f"{width.value:.3g}",
+            "Interval width (simulated)": width.in_words()
+            if width.value is None
+            else f"{width.value:.3g}, for {found.measure}",
             "Attentive excluded (simulated)": found.attentive_excluded.in_words(".1%"),
         }
     )
@@ -199,12 +273,34 @@ def _add_state_command(verb: str, state: str) -> None:
     def move(study: "Study", as_json: bool) -> None:
         from studies.setup import lifecycle
 
+        if (study.state, state) == ("draft", "open"):
+            _warn_of_concerns(study)
         lifecycle.move(study, study.State(state))
         _show(study, as_json)
 
 
 for _verb, _state in {"open": "open", "pause": "paused", "close": "closed"}.items():
     _add_state_command(_verb, _state)
+
+
+def _checklist(study: "Study") -> "Checklist":
+    from django.conf import settings
+
+    from studies.setup.checklist import checklist_of
+
+    return checklist_of(study, settings.PUBLIC_URL)
+
+
+def _warn_of_concerns(study: "Study") -> None:
+    for concern in _checklist(study).concerns:
+        if not concern.blocks:
+            warn(concern.text)
+
+
+def _write(path: Path, data: bytes) -> None:
+    require_writable(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
 
 
 def _facts(study: "Study") -> dict[str, Any]:

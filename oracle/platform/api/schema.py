@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from enum import EnumType
+from functools import reduce
 from inspect import cleandoc
-from types import NoneType
+from operator import or_
+from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
 from django import forms
@@ -47,8 +49,9 @@ def schema_of(hint: Any) -> dict[str, Any]:
     if is_dataclass(hint):
         return _object_schema(hint)
     if NoneType in parts:
-        [kind] = set(parts) - {NoneType}
-        return schema_of(kind) | {"nullable": True}
+        return schema_of(reduce(or_, (part for part in parts if part is not NoneType))) | {"nullable": True}
+    if origin is UnionType and all(map(is_dataclass, parts)):
+        return {"anyOf": [schema_of(part) for part in parts]}
     if origin is list:
         return {"type": "array", "items": schema_of(parts[0])}
     if origin is dict and isinstance(parts[0], EnumType):  # such a dict has every member as a key
@@ -63,8 +66,12 @@ def _object_schema(result: Any) -> dict[str, Any]:
     form = return_type(result.json_form) if hasattr(result, "json_form") else result
     properties: dict[str, Any] = {}
     required: set[str] = set()
+    alternatives: list[dict[str, Any]] = []
     for _, name, hint, key in entries_of(form):
         schema = schema_of(hint)
+        if key.inline and "anyOf" in schema:
+            alternatives = schema["anyOf"]
+            continue
         # A key that is left out for None is never null, and is optional only if its type allows None.
         may_be_omitted = schema.pop("nullable", False) if None in key.omit else bool(key.omit)
         added: dict[str, Any] = schema if key.inline else {"properties": {name: schema}, "required": [name]}
@@ -73,7 +80,13 @@ def _object_schema(result: Any) -> dict[str, Any]:
             required.update(added["required"])
     is_described = not form.__doc__.startswith(f"{form.__name__}(")  # a dataclass's default docstring is its signature
     description = {"description": cleandoc(form.__doc__)} if is_described else {}
-    return {"type": "object", **description, "properties": properties, "required": sorted(required)}
+    if not alternatives:
+        return {"type": "object", **description, "properties": properties, "required": sorted(required)}
+    whole = [
+        each | {"properties": properties | each["properties"], "required": sorted({*required, *each["required"]})}
+        for each in alternatives
+    ]
+    return {**description, "anyOf": whole}
 
 
 class Schema(AutoSchema):

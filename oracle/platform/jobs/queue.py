@@ -11,9 +11,10 @@ from celery import current_app
 from django.core.files import File
 from django.db import transaction
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from oracle.models import Chunk, Job
-from oracle.platform import audit, storage
+from oracle.platform import audit, scope, storage
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +28,17 @@ class Handler:
 
 
 HANDLERS: dict[str, Handler] = {}  # by the kind of job
+CHORES: list[str] = []  # the dotted paths of functions that every worker calls at its start, and then hourly
 
 
 def register(queue: str, paths: dict[str, str]) -> None:
     HANDLERS.update({kind: Handler(path, queue) for kind, path in paths.items()})
+
+
+def do_chores() -> None:
+    with scope.everywhere():
+        for path in CHORES:
+            import_string(path)()
 
 
 def kinds_in(queues: Sequence[str]) -> list[str]:

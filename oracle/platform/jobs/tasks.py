@@ -17,11 +17,11 @@ from django.db import DatabaseError, connection
 
 from oracle.core.errors import RESTART_STATUS
 from oracle.platform.jobs import leases
-from oracle.platform.jobs.queue import WAKE_UP_TASK, wake_a_worker
+from oracle.platform.jobs.queue import WAKE_UP_TASK, do_chores, wake_a_worker
 
 logger = logging.getLogger(__name__)
 
-POLL_SECONDS = 2
+POLL_SECONDS, CHORE_SECONDS = 2, 3600
 _busy = threading.Event()
 
 
@@ -51,11 +51,15 @@ def _start_polling(**signal: object) -> None:
 
 
 def _poll_for_work() -> None:
-    """Poll for work that no message announces: expired leases, and chunks that a busy worker has not reached."""
+    """Poll for work that no message announces: expired leases, chunks that a busy worker has left, and chores."""
+    chores_due = 0.0
     while True:
         try:
             for queue in () if _busy.is_set() else leases.waiting_queues():
                 wake_a_worker(queue)
+            if time.time() >= chores_due:
+                do_chores()
+                chores_due = time.time() + CHORE_SECONDS
         except DatabaseError as error:
             logger.warning("The job table could not be read: %s", error)
             connection.close()

@@ -12,7 +12,6 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from oracle.core.errors import InputError
-from oracle.core.reporting.words import counted
 from oracle.platform import scope
 from oracle.platform.addresses import client_address, site_address
 from studies.models import Invitation, Rater, Study
@@ -36,7 +35,7 @@ def entry(request: HttpRequest, link: str) -> HttpResponse:
     scope.enter(scope.Scope(study.project_id))
     recruiting = study.design.recruiting
     if recruiting.via == "invitations":
-        return _notice(request, study, "bad_link", detail="This study needs a personal invitation.", status=403)
+        return _notice(request, study, "bad_link", text="needs_invitation", status=403)
     if recruiting.is_panel:
         try:
             visitor = panel_visitor(study, request.GET.dict(), site_address(request) + request.path)
@@ -51,7 +50,11 @@ def entry(request: HttpRequest, link: str) -> HttpResponse:
             return redirect(f"{request.path}?{ticket_query(study, visitor)}")
         return _consent(request, study, visitor)
     if known := study.raters.filter(token=request.COOKIES.get(COOKIE, ""), origin=Rater.Origin.PERSON).first():
-        return redirect(known)
+        # The cookie may be that of the last person who used this computer, so ask before showing their page.
+        if request.GET.get("as") == "same" or (request.method == "POST" and request.GET.get("as") != "new"):
+            return redirect(known)
+        if request.GET.get("as") != "new":
+            return render(request, "rating/returning.html", rater_context(study))
     # The consent form carries this token, so that sending it twice creates one rater even without cookies.
     visit = request.POST.get("visit", "")
     visit = visit if re.fullmatch(r"[\w-]{22}", visit) else new_token()
@@ -86,9 +89,7 @@ def _consent(request: HttpRequest, study: Study, visitor: Visitor, visit: str = 
                 return render(request, "rating/entry.html", rater_context(study) | {"visit": visit})
             rater = joining.join(study, visitor=visitor, address=client_address(request))
         except CrowdedError as crowded:
-            wait = counted(crowded.seconds_left // 60 + 1, "minute{s}")
-            detail = f"Many people have just joined from your network. Try again in {wait}."
-            response = _notice(request, study, Status.WAIT, status=429, detail=detail, may_retry=True)
+            response = _notice(request, study, Status.WAIT, text="crowded", status=429, may_retry=True)
             response["Retry-After"] = str(crowded.seconds_left)
             return response
         except joining.NoRoomError as refusal:
@@ -109,8 +110,10 @@ def _consent(request: HttpRequest, study: Study, visitor: Visitor, visit: str = 
     return response
 
 
-def _notice(request: HttpRequest, study: Study, name: str, *, status: int = 200, **more: object) -> HttpResponse:
+def _notice(
+    request: HttpRequest, study: Study, name: str, *, text: str = "", status: int = 200, **more: object
+) -> HttpResponse:
     context = rater_context(study)
     words = context["words"]
-    shown = {"heading": words.get(f"{name}_title", words["done_title"]), "text": words[name]}
+    shown = {"heading": words.get(f"{name}_title", words["done_title"]), "text": words[text or name]}
     return render(request, "rating/notice.html", context | shown | more, status=status)

@@ -17,7 +17,7 @@ from studies.rating.credentials import rater_for
 from studies.rating.steps import obstacle
 from studies.rating.views.context import rater_context
 from studies.setup import lifecycle
-from studies.stimuli.pictures import pictures_for
+from studies.stimuli.pictures import pictures_for, still_pictures
 
 
 @login_not_required
@@ -25,7 +25,7 @@ from studies.stimuli.pictures import pictures_for
 def rate(request: HttpRequest, token: str) -> HttpResponse:
     rater = rater_for(request, token)
     own = {"rater": rater, "is_preview": rater.is_preview, "own_link": site_address(request) + rater.get_absolute_url()}
-    return render(request, "rating/rate.html", rater_context(rater.study) | own)
+    return render(request, "rating/rate.html", rater_context(rater.study, rater.condition) | own)
 
 
 @login_not_required
@@ -43,9 +43,28 @@ def pictures(request: HttpRequest, token: str, number: int) -> HttpResponse:
     ):
         raise Http404
     try:
-        return _as_form_data(pictures_for(study.design, trial))
+        return _as_form_data(pictures_for(study.design.in_condition(rater.condition), trial))
     except (FileNotFoundError, InputError) as error:
         lifecycle.set_aside(study, trial.item, str(error) if isinstance(error, InputError) else "a file is missing")
+        raise Http404 from error
+
+
+@login_not_required
+@never_cache
+def example_picture(request: HttpRequest, token: str, number: int, name: str) -> HttpResponse:
+    """Return one picture of a worked example. `number` is its position among the design's gold items."""
+    rater = rater_for(request, token)
+    design = rater.design
+    if number not in design.gold_for("example") or name not in design.question.slots:
+        raise Http404
+    try:
+        return HttpResponse(
+            still_pictures(
+                design, rater.study.items.get(number=rater.study.pairs + number), design.gold[number].answer
+            )[name],
+            "image/png",
+        )
+    except (FileNotFoundError, InputError) as error:
         raise Http404 from error
 
 

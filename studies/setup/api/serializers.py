@@ -1,19 +1,23 @@
 """This module defines what the API takes and returns for a study."""
 
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from drf_spectacular.utils import extend_schema_field
+from pydantic.fields import FieldInfo
 from rest_framework import serializers
 
 from oracle.platform import scope
 from oracle.platform.addresses import site_address
 from oracle.platform.api.base import JobSerializer, NamedSerializer
 from studies.design.presets import PRESETS
-from studies.design.spec import Design, extra_of
+from studies.design.sections import extra_of
+from studies.design.spec import LISTS, Design
 from studies.models import LogEntry, Study
 from studies.recruiting.entry import entry_link
 
-DESIGN = "Sections and their settings, as in a study's YAML file. What is left out stays as it is."
+DESIGN = (
+    "Sections and their settings, as in a study's YAML file. What is left out stays as it is; a list is replaced whole."
+)
 
 
 def _ids() -> serializers.ListField:
@@ -22,24 +26,34 @@ def _ids() -> serializers.ListField:
     )
 
 
+def _setting_schema(field: FieldInfo) -> dict[str, Any]:
+    names = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    kinds, choices = get_args(field.annotation) or (field.annotation,), list(extra_of(field, "choices"))
+    is_optional = type(None) in kinds
+    shape: dict[str, Any] = {"type": "number" if is_optional and int in kinds else names[kinds[0]]}
+    shape |= {"enum": [*choices, *([None] if is_optional else [])]} if choices else {}
+    if get_origin(field.annotation) is tuple:
+        shape = {"type": "array", "items": shape}
+    return (
+        shape
+        | ({"nullable": True} if is_optional else {})
+        | {"description": f"{field.title}. {field.description}".strip()}
+    )
+
+
 def _design_schema() -> dict[str, Any]:
-    kinds = {bool: "boolean", int: "integer", float: "number", str: "string"}
     sections: dict[str, Any] = {"wording": {"type": "object", "additionalProperties": {"type": "string"}}}
-    for (section, name), field, default in Design().settings():
-        choices = list(extra_of(field, "choices"))
-        shape: dict[str, Any] = {"type": kinds.get(type(default), "string"), **({"enum": choices} if choices else {})}
-        if isinstance(default, tuple):
-            shape = {"type": "array", "items": shape}
-        elif default is None:
-            shape = {"type": "number", "nullable": True}
-        described = shape | {"description": f"{field.title}. {field.description}".strip()}
-        sections.setdefault(section, {"type": "object", "properties": {}})["properties"][name] = described
+    for (section, name), field, _ in Design().settings():
+        sections.setdefault(section, {"type": "object", "properties": {}})["properties"][name] = _setting_schema(field)
+    for name, model in LISTS.items():
+        entry = {key: _setting_schema(field) for key, field in model.model_fields.items()}
+        sections[name] = {"type": "array", "items": {"type": "object", "properties": entry}}
     return {"type": "object", "properties": sections}
 
 
 @extend_schema_field(_design_schema(), "Design")
 class DesignField(serializers.DictField):
-    child = serializers.DictField()
+    """`Design` checks the sections and the lists."""
 
 
 class StudySerializer(NamedSerializer):
@@ -73,6 +87,18 @@ class SimulationSerializer(serializers.Serializer[Any]):
 
 class DeletionQuery(serializers.Serializer[Any]):
     erase_answers = serializers.BooleanField(required=False, help_text="Needed once people have joined.")
+
+
+class WordingFileSerializer(serializers.Serializer[Any]):
+    file = serializers.FileField(help_text="A wording file, as `wording.yaml` gives it.")
+
+
+class NotesSerializer(serializers.Serializer[Any]):
+    notes = serializers.ListField(child=serializers.CharField(), help_text="What the file held that was not used.")
+
+
+class ObjectsSerializer(serializers.Serializer[Any]):
+    run = serializers.IntegerField(min_value=1, max_value=2**31, help_text="The run whose diagnosis gets the masks.")
 
 
 class PreviewSerializer(serializers.Serializer[Any]):

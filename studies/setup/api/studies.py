@@ -3,35 +3,44 @@
 from typing import Any
 
 from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from oracle.core.errors import InputError
+from oracle.models import Run
 from oracle.platform.addresses import site_address
-from oracle.platform.api.base import with_jobs
+from oracle.platform.api.base import JobSerializer, with_jobs
 from oracle.platform.api.forms import checked
 from oracle.platform.api.schema import a_file, gives, takes
 from oracle.platform.responses import account
+from oracle.platform.scope import Role
 from studies.design.presets import preset
 from studies.design.spec import Design
-from studies.design.study_file import MOST_BYTES
+from studies.design.yaml_files import MOST_BYTES
 from studies.models import Rater, Study
 from studies.rating import joining
 from studies.recruiting.api import RaterActions
 from studies.results.api import Monitored, Reported
+from studies.results.consensus import use_as_objects
+from studies.results.downloads import preregistration_file
 from studies.setup import drafting, lifecycle
 from studies.setup.api.serializers import (
     DeletionQuery,
     LogEntrySerializer,
     NewStudySerializer,
+    NotesSerializer,
+    ObjectsSerializer,
     PreviewSerializer,
     SimulationSerializer,
     StudyChangeSerializer,
     StudySerializer,
+    WordingFileSerializer,
 )
-from studies.setup.downloads import study_file
+from studies.setup.checklist import Checklist, checklist_of
+from studies.setup.downloads import study_file, wording_file
 from studies.setup.simulating import start_simulation
 from studies.setup.summaries import StudyPlan, plan_with_sample
 
@@ -39,7 +48,7 @@ from studies.setup.summaries import StudyPlan, plan_with_sample
 class Studies(RaterActions, Monitored, Reported):
     """A study shows pairs to raters and collects their answers. A new study is a draft."""
 
-    queryset, serializer_class = with_jobs(Study).defer("sample", "frozen_wording"), StudySerializer
+    queryset, serializer_class = with_jobs(Study).defer("sample", "frozen_wording", "registered"), StudySerializer
     filterset_fields = ("state", "simulated")
 
     @extend_schema(request=NewStudySerializer, responses={201: StudySerializer})
@@ -116,6 +125,39 @@ class Studies(RaterActions, Monitored, Reported):
     @action(detail=True, url_path="design.yaml")
     def design(self, request: Request, pk: int) -> HttpResponseBase:
         return study_file(self.get_object())
+
+    @gives(Checklist)
+    @action(detail=True)
+    def checklist(self, request: Request, pk: int) -> Response:
+        """List what the study still lacks before it is opened to strangers."""
+        return Response(checklist_of(self.get_object(), site_address(request)).as_json())
+
+    @a_file
+    @action(detail=True, url_path="wording.yaml")
+    def wording(self, request: Request, pk: int) -> HttpResponseBase:
+        """Download all that raters see as one file, to translate."""
+        return wording_file(self.get_object())
+
+    @extend_schema(request={"multipart/form-data": WordingFileSerializer}, responses=NotesSerializer)
+    @action(["post"], detail=True)
+    def reword(self, request: Request, pk: int) -> Response:
+        """Give a draft the texts of a wording file."""
+        study, file = self.get_object(), checked(WordingFileSerializer, request.data)["file"]
+        return Response({"notes": drafting.reword_from_file(study, file.name, file.read(MOST_BYTES + 1))})
+
+    @a_file
+    @action(detail=True, url_path="preregistration.<slug:ending>", to_read=Role.RESEARCHER)
+    def preregistration(self, request: Request, pk: int, ending: str) -> HttpResponseBase:
+        """Download the frozen design and the planned analysis. `ending` is pdf, html, json or zip."""
+        return preregistration_file(self.get_object(), ending)
+
+    @extend_schema(request=ObjectsSerializer, responses={202: JobSerializer})
+    @action(["post"], detail=True, url_path="objects")
+    def use_as_objects(self, request: Request, pk: int) -> Response:
+        """Give a run the consensus of the marked regions as its objects, and return the job that reads them."""
+        study, run = self.get_object(), get_object_or_404(Run, pk=checked(ObjectsSerializer, request.data)["run"])
+        use_as_objects(study, run)
+        return self.shown(run.annotation_job, JobSerializer, 202)
 
     @extend_schema(responses=LogEntrySerializer(many=True), filters=False)
     @action(detail=True)

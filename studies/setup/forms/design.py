@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from django import forms
-from pydantic.fields import FieldInfo
 
 from oracle.core.errors import InputError
-from studies.design.spec import Design, DesignError, extra_of
-from studies.design.study_file import MOST_BYTES
+from studies.design.around import Translation
+from studies.design.sections import DesignError, extra_of
+from studies.design.spec import Design
 from studies.design.wording import LONGEST_TEXT
+from studies.design.yaml_files import MOST_BYTES
 from studies.setup.drafting import usable_pair_sets, usable_runs
+from studies.setup.forms.fields import field_for, value_of
 
 
 class SettingsForm(forms.Form):
@@ -27,7 +29,10 @@ class SettingsForm(forms.Form):
         self.design = design
         for path, definition, value in design.settings():
             if extra_of(definition, "later") or not self.only_later:
-                self.fields["-".join(path)] = _field_for(definition, value)
+                field = self.fields[name := "-".join(path)] = field_for(definition, value)
+                # A setting that a request leaves out keeps its value, unless leaving it out is how it is unticked.
+                if self.is_bound and field.widget.value_omitted_from_data(self.data, self.files, name):
+                    field.disabled = True
 
     def sections(self) -> Iterator[tuple[str, str | None, list[forms.BoundField]]]:
         for name, definition in Design.model_fields.items():
@@ -39,8 +44,7 @@ class SettingsForm(forms.Form):
         for name, value in self.cleaned_data.items():
             section, _, key = name.partition("-")
             if key:
-                is_lines = isinstance(self.fields[name].widget, forms.Textarea)
-                sections.setdefault(section, {})[key] = value.splitlines() if is_lines else value
+                sections.setdefault(section, {})[key] = value_of(self.fields[name], value)
         if not self.errors:
             with self.catching():
                 self.design = self.design.changed(**sections)
@@ -79,33 +83,55 @@ class AmendForm(SettingsForm):
 
 
 class WordingForm(forms.Form):
-    MAIN = ("language", "title", "consent", "question", "instructions", "first_example", "second_example")
+    MAIN = (
+        *("language", "title", "consent", "institution", "contact", "question", "negative_end", "positive_end"),
+        *("point_labels", "instructions", "first_example", "second_example", "debrief"),
+    )
+    PARAGRAPHS = ("point_labels", "debrief")
     HINTS = {
         "language": "A tag such as en, de or ar. It tells screen readers the language, and sets the writing direction.",
-        "consent": "Put your institution, a contact and your ethics approval here. {minutes} is filled in.",
-        "keys": "Three keys with spaces between, in the order of the buttons. 1, 2 and 3 work too.",
+        "consent": "Add your ethics approval here. {minutes} is filled in.",
+        "institution": "Who runs the study. It stands under the consent text.",
+        "contact": "How raters can reach you. It stands under the consent text.",
+        "negative_end": "The end of the scale for different, or poor.",
+        "positive_end": "The end of the scale for alike, or good.",
+        "point_labels": "Optional. One line for each point, from the lowest number up.",
+        "debrief": "Optional. It is shown after the end, and not sent to a browser before.",
+        "keys": "Three keys with spaces between: for Yes, No and Not sure, or for Left, Right and Not sure.",
     }
 
-    def __init__(self, *args: Any, texts: dict[str, str], **options: Any) -> None:
+    def __init__(self, *args: Any, texts: dict[str, str], own: dict[str, str], **options: Any) -> None:
         super().__init__(*args, **options)
-        for name, text in texts.items():
+        self.own = {f"own_{number}": text for number, text in enumerate(own, 1)}
+        for name, text in (texts | {name: own[text] for name, text in self.own.items()}).items():
             rows = text.count("\n") + 1 + len(text) // 90
             self.fields[name] = forms.CharField(
-                label=name.replace("_", " ").capitalize(),
+                label=self.own.get(name) or name.replace("_", " ").capitalize(),
                 help_text=self.HINTS.get(name, ""),
                 initial=text,
                 required=False,
                 max_length=LONGEST_TEXT,
                 widget=forms.Textarea({"rows": rows + 1, "dir": "auto"})
-                if len(text) > 60 or rows > 1
+                if len(text) > 60 or rows > 1 or name in self.PARAGRAPHS
                 else forms.TextInput({"dir": "auto"}),
             )
 
     def main(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.MAIN]
+        return [self[name] for name in self.MAIN if name in self.fields]
 
     def others(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in self.MAIN]
+        return [field for field in self if field.name not in (*self.MAIN, *self.own)]
+
+    def own_texts(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.own]
+
+    def texts(self) -> dict[str, str]:
+        return {name: text for name, text in self.cleaned_data.items() if name not in self.own}
+
+    def translations(self) -> list[Translation]:
+        return [
+            Translation.model_construct(text=text, shown=self.cleaned_data[name]) for name, text in self.own.items()
+        ]
 
 
 class StudyFileForm(forms.Form):
@@ -116,25 +142,5 @@ class StudyFileForm(forms.Form):
     )
 
 
-def _field_for(definition: FieldInfo, value: Any) -> forms.Field:
-    shared: dict[str, Any] = {"label": definition.title, "help_text": definition.description, "initial": value}
-    kinds, choices = get_args(definition.annotation) or (definition.annotation,), extra_of(definition, "choices")
-    if get_origin(definition.annotation) is tuple:
-        shared |= {"initial": list(value) if choices else "\n".join(value), "required": False}
-        if choices:
-            return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **shared)
-        return forms.CharField(widget=forms.Textarea({"rows": 2}), **shared)
-    if choices:
-        return forms.ChoiceField(choices=choices, widget=forms.RadioSelect, **shared)
-    if bool in kinds:
-        return forms.BooleanField(required=False, **shared)
-    if str in kinds:
-        return forms.CharField(required=False, **shared)
-    limits = {
-        option: getattr(limit, name)
-        for limit in definition.metadata
-        for name, option in (("ge", "min_value"), ("le", "max_value"))
-        if hasattr(limit, name)
-    }
-    number = forms.IntegerField if int in kinds else forms.FloatField
-    return number(required=type(None) not in kinds, **limits, **shared)
+class WordingFileForm(forms.Form):
+    file = forms.FileField(label="Wording file", widget=forms.FileInput({"accept": ".yaml,.yml,.txt"}))

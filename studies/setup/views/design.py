@@ -12,21 +12,21 @@ from django.views.decorators.http import require_POST
 
 from oracle.core.errors import InputError
 from oracle.platform.fields import errors_beside
-from oracle.platform.responses import account, form_for
+from oracle.platform.responses import account, form_for, refusals_as_messages
 from studies.design.presets import PRESETS, preset
-from studies.design.spec import DesignError
-from studies.design.study_file import MOST_BYTES
+from studies.design.sections import DesignError
+from studies.design.yaml_files import MOST_BYTES
 from studies.models import Study
 from studies.setup import drafting, lifecycle
-from studies.setup.downloads import study_file
-from studies.setup.forms.design import AmendForm, DesignForm, StudyFileForm, WordingForm
+from studies.setup.downloads import study_file, wording_file
+from studies.setup.forms.design import AmendForm, DesignForm, StudyFileForm, WordingFileForm, WordingForm
 from studies.setup.summaries import plan_for, sample_table, settings_in_words
 
 
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk) if pk else Study(created_by=account(request))
     if study.state != Study.State.DRAFT:
-        return _refuse_as_frozen(request, study)
+        return refuse_as_frozen(request, study)
     chosen = request.GET.get("preset", "recommended")
     if chosen not in PRESETS:
         raise Http404
@@ -61,17 +61,36 @@ def upload(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def wording(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     if study.state != Study.State.DRAFT:
-        return _refuse_as_frozen(request, study)
-    form = form_for(WordingForm, request, texts=study.wording)
+        return refuse_as_frozen(request, study)
+    form = form_for(WordingForm, request, texts=study.wording, own=study.design.own_texts)
     if form.is_valid():
         try:
-            drafting.reword(study, form.cleaned_data)
+            drafting.reword(study, form.texts(), form.translations())
         except InputError as error:
-            form.add_error(error.path[-1] if isinstance(error, DesignError) else None, str(error))
+            form.add_error(
+                error.path[-1] if isinstance(error, DesignError) and error.path[-1] in form.fields else None, str(error)
+            )
         else:
             messages.success(request, "The wording is saved. Preview the study to see it.")
             return redirect(study)
-    return render(request, "setup/wording_form.html", {"form": form, "study": study})
+    return render(request, "setup/wording_form.html", {"form": form, "study": study, "upload": WordingFileForm()})
+
+
+def download_wording(request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    return wording_file(get_object_or_404(Study, pk=pk))
+
+
+@require_POST
+def upload_wording(request: HttpRequest, pk: int) -> HttpResponse:
+    study, form = get_object_or_404(Study, pk=pk), form_for(WordingFileForm, request)
+    with refusals_as_messages(request):
+        if not form.is_valid():
+            raise InputError("Choose a wording file that is not empty.")
+        file = form.cleaned_data["file"]
+        for note in drafting.reword_from_file(study, file.name, file.read(MOST_BYTES + 1)):
+            messages.warning(request, note)
+        messages.success(request, f"The wording of {file.name} is saved. Preview the study to see it.")
+    return redirect("study-wording", pk)
 
 
 def amend(request: HttpRequest, pk: int) -> HttpResponse:
@@ -110,6 +129,6 @@ def copy(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(drafting.copy_as_draft(study, account(request)))
 
 
-def _refuse_as_frozen(request: HttpRequest, study: Study) -> HttpResponse:
+def refuse_as_frozen(request: HttpRequest, study: Study) -> HttpResponse:
     messages.error(request, drafting.FROZEN)
     return redirect(study)

@@ -1,9 +1,11 @@
 """These pages list and show studies, and open, pause, close, simulate and delete them."""
 
-from django.conf import settings
+from typing import Any
+
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from oracle.core.reporting.words import counted
@@ -13,6 +15,7 @@ from studies.models import PairSet, RatingSet, Study, Trial
 from studies.recruiting.entry import entry_link
 from studies.results.monitor import progress_of
 from studies.setup import lifecycle
+from studies.setup.checklist import checklist_of, link_concerns
 from studies.setup.simulating import start_simulation
 from studies.setup.summaries import sample_table, settings_in_words
 
@@ -32,12 +35,12 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study.objects.select_related("job"), pk=pk)
     if study.state == Study.State.DRAFT:
         context = {"study": study, "sample": sample_table(study), "facts": settings_in_words(study)}
-        return render(request, "setup/draft.html", context)
+        return render(request, "setup/draft.html", context | _checklist(request, study))
     live = {"study": study, "pulse": progress_of(study)}
     if request.headers.get("HX-Target") == "pulse":
         return render(request, "results/monitor.html", live)
-    is_local = not settings.PUBLIC_URL and request.get_host().startswith(("127.", "localhost", "[::1]"))
-    link = {"link": entry_link(study, site_address(request)), "is_local": is_local}
+    site = site_address(request)
+    link = {"link": entry_link(study, site), "link_concerns": list(link_concerns(site))}
     return render(request, "setup/study.html", live | link)
 
 
@@ -59,7 +62,7 @@ def open_up(request: HttpRequest, pk: int) -> HttpResponse:
     """Open a study. For a draft, ask for confirmation first, since opening fixes its design."""
     study = get_object_or_404(Study, pk=pk)
     if study.state == Study.State.DRAFT and "sure" not in request.POST:
-        return render(request, "setup/confirm_opening.html", {"study": study})
+        return render(request, "setup/confirm_opening.html", {"study": study} | _checklist(request, study))
     return move(request, pk, Study.State.OPEN)
 
 
@@ -83,3 +86,18 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     own = "its design and its simulated answers" if study.simulated else "its design"
     also_deleted = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
     return confirm_deletion(request, study, also_deleted=also_deleted, then="studies")
+
+
+def _checklist(request: HttpRequest, study: Study) -> dict[str, Any]:
+    """Return the checklist's context: each concern, with the address of the field that mends it."""
+
+    def field_of(setting: str) -> str:
+        section, _, name = setting.partition(".")
+        page, field = ("study-wording", name) if section == "wording" else ("study-edit", f"{section}-{name}")
+        return setting and f"{reverse(page, args=[study.pk])}#field-{field}"
+
+    concerns = checklist_of(study, site_address(request)).concerns
+    return {
+        "concerns": [(each, field_of(each.setting)) for each in concerns],
+        "is_blocked": any(each.blocks for each in concerns),
+    }
