@@ -4,7 +4,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.rater import enter, phase, rate_by_eye
+from tests.support.rater import enter, expect_position, lose_first_replies, phase, rate_by_eye, stored, tap
 from tests.support.server import assert_accessible, press, until
 
 pytestmark = pytest.mark.live
@@ -23,42 +23,13 @@ NO_STORAGE = (
 )
 
 
-@pytest.fixture
-def visit(site, new_page):
-    def open_study(page=None, query="", **design):
-        page = page or new_page()
-        page.goto(f"{site.url}/join/{site.python(f'print(an_open_study(**{design}).link)')}/{query}")
-        return page
-
-    return open_study
-
-
-@pytest.fixture
-def start(visit):
-    def consent_and_start(page=None, **design):
-        enter(page := visit(page, **design))
-        return page
-
-    return consent_and_start
-
-
-def stored(site, url, columns="response"):
-    return site.rows(
-        f"select {columns} from studies_trial t join studies_rater r on r.id = t.rater_id "
-        f"where token = '{url.split('/')[-2]}' and state != 'pending' order by t.number"
-    )
-
-
-def expect_position(page, text):
-    expect(page.locator("#position")).to_have_text(text, use_inner_text=True)
-
-
 def test_the_whole_way_by_keyboard_passes_axe_on_every_screen(visit, site):
     page = visit(practice_trials=2, blocks_per_rater=2, instructed=0, closing_questions=["Why?"])
 
     def tab_to(name):
         expect(target := page.get_by_role("button", name=name, exact=True)).to_be_visible()
         assert_accessible(page)
+        expect(page.locator("[data-settling]")).to_have_count(0)
         for _ in range(12):
             page.keyboard.press("Tab")
             if target.evaluate("button => button === document.activeElement"):
@@ -88,14 +59,13 @@ def test_the_whole_way_by_keyboard_passes_axe_on_every_screen(visit, site):
 def test_a_trial_fits_every_window_takes_taps_and_resumes_on_another_device(start, site, new_page):
     page = start(new_page(has_touch=True, is_mobile=True, viewport={"width": 360, "height": 640}), practice_trials=1)
     for name in ("Yes", "Go on", "Go on"):
-        page.get_by_role("button", name=name).tap()
-        page.wait_for_timeout(400)  # or the browser counts a double tap
+        tap(page, name)
     for done, (width, height) in enumerate([(360, 640), (740, 360), (1280, 620)], 1):
         page.set_viewport_size({"width": width, "height": height})
         phase(page, "answer")
         for element in page.locator(".frame, [data-response], footer button").all():
             expect(element).to_be_in_viewport(ratio=0.99)
-        page.get_by_role("button", name="Not sure").tap()
+        tap(page, "Not sure")
         expect_position(page, f"{done + 1} of 8")
     press(page, "Stop for now")
     page.keyboard.press("y")  # no answer while the dialog is open
@@ -119,6 +89,7 @@ def test_a_small_window_is_stopped_before_any_work_and_may_grow(visit, new_page)
     page.set_viewport_size({"width": 400, "height": 700})
     page.keyboard.press("y")
     press(page, "I cannot take part on this device")
+    press(page, "End the study")
     expect(page.get_by_text("This device cannot show the study")).to_be_visible()
 
 
@@ -168,20 +139,14 @@ def test_offline_the_next_trial_is_there_and_answers_outlive_a_closed_page(start
 
 
 def test_with_cookies_and_storage_blocked_and_replies_lost_every_answer_arrives_once(visit, site, new_page):
-    page, lost = new_page(), set()
+    page = new_page()
     page.add_init_script(NO_STORAGE)
-
-    def lose_the_first_reply(route):
-        reply = route.fetch()
-        route.fulfill(response=reply) if route.request.url in lost else route.abort()
-        lost.add(route.request.url)
-
-    page.route("**/answer/", lose_the_first_reply)
+    lose_first_replies(page, "/answer/")
     press(visit(page), "I agree to take part")
     page.wait_for_url("**/rate/**")
     page.context.clear_cookies()
     press(page, "Start")
-    assert rate_by_eye(page) == len(stored(site, page.url)) == 8
+    assert rate_by_eye(page) == len(stored(site, page.url)) == page.evaluate("lost.size") == 8
     expect(page.get_by_text("The connection is down")).to_be_hidden()
 
 

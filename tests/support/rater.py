@@ -13,6 +13,16 @@ OVERLAP = """() => {
     });
     return a.filter((on, at) => on && b[at]).length / a.filter((on, at) => on || b[at]).length;
 }"""
+LOSE_REPLIES = """(ending) => {
+    const send = fetch;
+    window.lost = new Set();
+    window.fetch = async (url, options) => {
+        const reply = await send(url, options);
+        if (!String(url).endsWith(ending) || lost.has(url)) return reply;
+        lost.add(url);
+        throw new TypeError("The reply was lost");
+    };
+}"""
 PHONE = {"has_touch": True, "is_mobile": True, "viewport": {"width": 390, "height": 664}}
 SETTLED = "#rater:not([data-settling])"  # until then, the page takes a press for a bounce
 WAITING = (
@@ -24,6 +34,18 @@ WAITING = (
 def enter(page):
     press(page, "I agree to take part")
     press(page, "Start")
+
+
+def tap(page, name):
+    """Playwright cannot touch in Firefox, so it clicks there. Without the pause, two taps would be a double one."""
+    button = page.get_by_role("button", name=name)
+    button.click() if page.context.browser.browser_type.name == "firefox" else button.tap()
+    page.wait_for_timeout(700)
+
+
+def lose_first_replies(page, ending):
+    """Let the first request to each such address reach the server, and fail all the same."""
+    page.add_init_script(f"({LOSE_REPLIES})({ending!r})")
 
 
 def phase(page, name):
