@@ -66,11 +66,17 @@ class Calibration(JsonResult):
 
 
 def calibrate(
-    ratings: Ratings, scores: Values, *, levels: Iterable[str] = LEVELS, edges: Values | None = None
+    ratings: Ratings,
+    scores: Values,
+    *,
+    levels: Iterable[str] = LEVELS,
+    edges: Values | None = None,
+    ends: Values | None = None,
 ) -> Calibration:
     """Fit the score curve, and find where it crosses each level. `scores` has one value for each category.
 
     A level that the rated range does not reach is undefined. With too few pairs, or one value of the metric, all are.
+    `ends` holds the lowest and the highest rating of a scale, in whose units the reason is then given.
     """
     ratings, metric = ratings.measured()
     answers = scores[ratings.labels]
@@ -80,16 +86,21 @@ def calibrate(
         undefined = Estimate.undefined(reason or f"a curve needs answers on at least {FEWEST_PAIRS} pairs")
         return Calibration(dict.fromkeys(levels, undefined), None, [], *sizes)
     curve = fit_curve(metric, answers, ratings.items, ratings.raters)
-    thresholds = {name: _crossing(curve, SCORE_LEVELS[name]) for name in levels}
+    thresholds = {name: _crossing(curve, SCORE_LEVELS[name], ends) for name in levels}
     return Calibration(
         thresholds, curve, _binned(metric, answers, bin_edges(metric) if edges is None else edges), *sizes
     )
 
 
-def _crossing(curve: Curve, level: float) -> Estimate:
+def _crossing(curve: Curve, level: float, ends: Values | None = None) -> Estimate:
     """Find where the curve meets a level. The interval runs between the nearest points whose band is clear of it."""
     lowest, highest = curve.score.min(), curve.score.max()
     if not lowest < level < highest:
+        if ends is not None:
+            least, most, goal = np.interp([lowest, highest, level], (-1, 1), ends)
+            return Estimate.undefined(
+                f"the fitted rating stays between {least:.3g} and {most:.3g}, and does not cross {goal:g}"
+            )
         return Estimate.undefined(
             f"the fitted score stays between {lowest:+.2f} and {highest:+.2f} on the rated pairs, "
             f"and does not cross {level:g}"

@@ -63,7 +63,7 @@ def make_scale_report(
             mean(part).estimate(points[0], points[-1]),
             measure_agreement(counts, ordered=True),
             measure_reliability(counts, points, part),
-            calibrate(part, scores, levels=levels, edges=edges) if metric else None,
+            calibrate(part, scores, levels=levels, edges=edges, ends=points[[0, -1]]) if metric else None,
         )
 
     overall, parts = findings("All", ratings), {by: largest_groups(ratings, by) for by in ratings.groups}

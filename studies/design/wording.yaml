@@ -177,7 +177,7 @@ rate_pair:
     point_labels: ""
     wrong_answer: A good answer is near **{answer}**.
     next: Next
-    how_to_slide: Move the slider by dragging it or with the arrow keys, and then press Next.
+    how_to_slide: Click or tap a place on the line, or use the arrow keys, and then press Next.
 rate_images:
   question: How alike do the two images look?
   instructions: >-

@@ -151,7 +151,7 @@ def _groups(about: About, report: ScaleReport, by: str, canvas: Canvas) -> Secti
     found: list[Part] = [
         Chart(f"mean-by-{key}", f"The mean rating for each {by}, with its 95% interval.", draw),
         table,
-        parts.contrast_table(f"differences-by-{key}", "Differences in the mean", report.differences[by], in_digits),
+        parts.contrast_table(f"differences-by-{key}", f"Differences by {by}", report.differences[by], in_digits),
     ]
     if any(each.calibration and each.calibration.curve for each in groups):
         caption = f"Mean rating against {canvas.metric} for each {by}, with 95% bands and numbers of answers."

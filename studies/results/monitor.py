@@ -6,6 +6,7 @@ from functools import partial
 from statistics import median
 from typing import Annotated, Any
 
+import numpy as np
 from django.db.models import Count, Max, Min, Sum
 from django.utils import timezone
 
@@ -102,7 +103,8 @@ def fingerprint(study: Study) -> str:
 def curve_so_far(study: Study) -> dict[str, Any]:
     about, ratings = about_study(study), ratings_in(study, counted_trials(study))
     edges = bin_edges(ratings.measured()[1], about.metric)
-    calibration = calibrate(ratings, study.design.question.scores, levels=about.levels, edges=edges)
+    ends = np.array(about.ends, dtype=float) if about.analysis == "scale" else None
+    calibration = calibrate(ratings, study.design.question.scores, levels=about.levels, edges=edges, ends=ends)
     canvas = canvas_for(about, calibration)
     figure = (
         data_url(render(partial(score_curve, canvas, calibration)), MEDIA_TYPES["svg"]) if calibration.curve else ""

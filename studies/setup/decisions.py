@@ -85,7 +85,7 @@ def contender_names(runs: Sequence[Run]) -> list[str]:
         is_namesake = any(name == run.model and pk != run.stored_model_id for name, pk in models)
         model = f"{run.model} (model {run.stored_model_id})" if is_namesake else run.model
         method = run.explanation.method_definition.title if is_method_enough else str(run.explanation)
-        names.append(model if len(set(masks)) == 1 else method if len(set(models)) == 1 else f"{model}, {method}")
+        names.append(model if len(set(masks)) == 1 else method if len(set(models)) == 1 else f"{model} with {method}")
     return names
 
 

@@ -178,7 +178,10 @@ def test_contenders_are_named_by_what_tells_them_apart():
     cam = {"explanation": Explanation("grad-cam", "smooth")}
     a, a_cam, b = a_run_on_images("secret-a", 1), a_run_on_images("secret-a", 1, **cam), a_run_on_images("secret-b", 1)
     assert contender_names([a, b, a]) == ["secret-a", "secret-b", "secret-a"]
-    assert [names[1] for names in map(contender_names, ([a, a_cam], [b, a_cam]))] == ["Grad-CAM", "secret-a, Grad-CAM"]
+    assert [names[1] for names in map(contender_names, ([a, a_cam], [b, a_cam]))] == [
+        "Grad-CAM",
+        "secret-a with Grad-CAM",
+    ]
 
 
 def test_a_region_check_shows_the_photograph_where_the_marks_must_lie():

@@ -142,3 +142,28 @@ def test_a_scale_that_does_not_fit_is_refused(slider_file, scale, message):
 def test_a_scales_ends_may_be_negative_and_spelled_in_several_ways(scale):
     found = sightjury.agreement(np.array([[-3, -2], [1, 1], [2, 1]]), layout="wide", scale=scale)
     assert found.as_json()["categories"] == list(map(str, range(-3, 4)))
+
+
+@pytest.mark.parametrize("raters_in_rows", [False, True])
+def test_a_wide_table_of_slider_values_reads_as_the_long_one(slider_file, tmp_path, raters_in_rows):
+    long = pd.read_csv(slider_file).assign(label=lambda frame: frame["label"].round().astype(int))
+    wide = long.pivot(index="item", columns="rater", values="label")
+    wide = wide.T.add_prefix("Q") if raters_in_rows else wide.set_axis(["R1", "R2", "R3", "R4"], axis=1)
+    wide.to_csv(tmp_path / "wide.csv", index=not raters_in_rows)
+    options = {"raters_in_rows": True} if raters_in_rows else {}
+    found, expected = (
+        sightjury.agreement(each, scale=(0, 100), **more)
+        for each, more in ((tmp_path / "wide.csv", options), (long, {}))
+    )
+    assert (found.ratings, found.reliability.icc_2.value) == (320, pytest.approx(expected.reliability.icc_2.value))
+
+
+def test_a_measure_beside_slider_values_is_not_taken_for_a_rater(tmp_path):
+    (tmp_path / "w.csv").write_text("item,R1,R2,size\na,10,14,0.3\nb,52,47,0.8\nc,90,81,0.5\n")
+    with pytest.raises(InputError, match=r"size .*does not look like"):
+        sightjury.agreement(tmp_path / "w.csv", scale=(0, 100))
+
+
+def test_a_level_out_of_reach_is_explained_in_the_scales_own_units(slider_file):
+    report = json.loads(run("report", slider_file, "--scale", "-100:100", "--metric", "iou", "--json").stdout)
+    assert report["overall"]["thresholds"]["different"]["reason"].endswith("does not cross -75")

@@ -61,8 +61,18 @@ class Grid:
             return False
         if counts_rows(self.columns[at]):
             return not own.keys() <= others
+        if self.is_on_scale(at):
+            return False
         is_measure = any(not text.isdecimal() and parse_number(text) is not None for text in self.columns[at])
         return not is_measure and 2 * len(own.keys() & others) < len(own)
+
+    def is_on_scale(self, at: int) -> bool:
+        """Tell whether a scale was given, and most of a column's values are numbers on it."""
+        if not (ends := self.reading.ends):
+            return False
+        values = {parse_number(key): count for key, count in self.labels[at].items()}
+        inside = sum(count for value, count in values.items() if value is not None and ends[0] <= value <= ends[1])
+        return 2 * inside > self.labels[at].total()
 
     def require_alike(self, answers: list[int], *, are_items: bool) -> None:
         """Refuse answer columns of which some do not belong with the rest. Dropping them could flatter the raters."""
@@ -70,6 +80,8 @@ class Grid:
         usual, count = Counter(families.values()).most_common(1)[0]
         usual = usual if count > 1 and 2 * count > len(answers) else ""
         odd = self._odd_values(answers)
+        # On a slider, two columns seldom share a value, so a series of titles has to vouch for them.
+        odd = {at for at in odd if not (usual and families[at] == usual and self.is_on_scale(at))}
         if are_items and usual.removeprefix("#") not in PLAIN_STEMS:  # each item may well have labels of its own
             odd = {at for at in odd if families[at] != usual}
         strays = {at for at in answers if (usual and families[at] != usual) or not self.table.header[at]}

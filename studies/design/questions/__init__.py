@@ -105,7 +105,7 @@ QUESTIONS = {
             draw=stimuli.draw_judged_decision,
             checks=(Kind.LOPSIDED, Kind.LOPSIDED),
             practice=(Kind.LOPSIDED, Kind.LOPSIDED),
-            examples=(("scene", "house", "tree"), ("scene", "sky", "roof")),
+            examples=(("house", "scene", "tree"), ("sky", "scene", "roof")),
             shown="an image and two decisions on it, without being told whose they were",
             label_note="Which decision was preferred: first, second or neither",
         ),

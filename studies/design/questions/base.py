@@ -85,6 +85,11 @@ class Question:
         return Response.LEFT in self.responses
 
     @property
+    def is_flanked(self) -> bool:
+        """Tell whether the original stands in the middle, so that Left and Right name the outer pictures."""
+        return self.picks_a_side and self.shows_decisions
+
+    @property
     def has_sides(self) -> bool:
         return "left" in self.slots
 
