@@ -51,6 +51,11 @@ def first_block_seconds(design: Design, pairs: int) -> float:
     return _reading_seconds(design) + trials * design.pay.seconds_per_trial
 
 
+def first_block_minutes(design: Design, pairs: int) -> int:
+    """Return that time as the consent page states it."""
+    return math.ceil(first_block_seconds(design, pairs) / 60)
+
+
 def make_plan(design: Design, values: Values, *, groups: int = 1) -> Plan:
     """Rehearse a design with simulated raters.
 

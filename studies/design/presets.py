@@ -81,7 +81,7 @@ PRESETS = {
     "rate-decision": Preset(
         "How good? A scale",
         "Rates single decisions, for a mean by model or method, on right and on wrong predictions.",
-        _DECISIONS | {"task": {"question": "rate_decision", **_SHORT_BLOCKS}},
+        _DECISIONS | {"task": {"question": "rate_decision", "closing_questions": (), **_SHORT_BLOCKS}},
     ),
     "preference": Preset(
         "Which is better?",
@@ -101,6 +101,7 @@ PRESETS = {
                 "practice_trials": 3,
                 "practice_mark": 60,
                 "smallest_picture": 200,
+                "closing_questions": (),
             },
             "checks": {"identical": 3, "disjoint": 2, "repeat": 0},
             "pay": {"seconds_per_trial": 15},

@@ -15,6 +15,10 @@ from studies.design.questions import QUESTIONS
 
 LONGEST_TEXT = 50_000
 RIGHT_TO_LEFT = frozenset({"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"})
+MAIN_TEXTS = (
+    *("language", "title", "consent", "institution", "contact", "question", "negative_end", "positive_end"),
+    *("point_labels", "instructions", "first_example", "second_example", "debrief"),
+)
 # These texts must keep their placeholder, or they would hide what the rater has to know.
 NEEDED_BLANKS = {
     "instructed": "{answer}",
@@ -35,7 +39,9 @@ def _built_in() -> dict[str, dict[str, str]]:
 
 
 def wording_for(question: str, changes: Mapping[str, str]) -> dict[str, str]:
-    return _built_in()[question] | _built_in()["all"] | _built_in()[question] | dict(changes)
+    """Return all of a question's texts, with the main ones first."""
+    texts = _built_in()["all"] | _built_in()[question] | dict(changes)
+    return {name: texts[name] for name in MAIN_TEXTS if name in texts} | texts
 
 
 def changes_in(texts: Mapping[str, str], question: str = "") -> dict[str, str]:

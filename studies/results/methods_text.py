@@ -111,7 +111,8 @@ def _rule(design: Design) -> str:
     rule = ExclusionRule.of(design.checks)
     kinds = f", or under {rule.kind_mark}% of one kind with a known answer," if rule.kind_mark else ""
     text = f"The rule was to exclude raters who passed under {rule.mark}% of all checks{kinds}"
-    return f"{text} and have their pairs rated again" if rule.mark else ""
+    has_checks = checks_in_block(design, design.task.block_size)
+    return f"{text} and have their pairs rated again" if rule.mark and has_checks else ""
 
 
 def _people(study: Study) -> list[str]:

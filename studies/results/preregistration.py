@@ -4,7 +4,6 @@ import copy
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 from oracle.core.errors import require_choice
 from oracle.core.publishing.archive import zipped
@@ -14,8 +13,9 @@ from oracle.core.reporting.sources import made_with
 from oracle.core.reporting.words import counted
 from oracle.platform.documents import as_html
 from studies.design.around import ScreeningQuestion, SurveyQuestion
+from studies.design.planning import first_block_minutes
 from studies.design.spec import Design
-from studies.design.wording import as_text
+from studies.design.wording import as_text, filled
 from studies.models import Study
 from studies.publishing.analyses import ANALYSES
 from studies.results.methods_text import planned_methods
@@ -42,21 +42,21 @@ class Preregistration:
         document = self.document()
         made = document_files(lambda: document, as_html)
         files = {name: made[f"report.{name}"] for name in ("pdf", "html")}
-        files["json"] = partial(self._as_json, document)
+        files["json"] = self._as_json
         if require_choice("format", ending, ENDINGS) != "zip":
             return [files[ending]()]
         more = [("design.yaml", [as_file(self.study).encode()]), ("items.csv", items_table(self.study).csv())]
         return zipped([*((f"preregistration.{name}", [make()]) for name, make in files.items()), *more])
 
     def document(self) -> Document:
-        study, design, about = self.study, self.study.design, about_study(self.study)
-        analysis = " ".join(filter(None, ANALYSES[about.analysis].planned(about)))
+        study, design, analysis = self.study, self.study.design, self.analysis
         counting = (
             "The main results leave out the answers of excluded raters, and are repeated with them. Any overruling of "
             "the exclusion rule, and any change to the number of answers, goes into the study's log with its time."
         )
         hypotheses = [each for each in design.registration.hypotheses.splitlines() if each.strip()]
-        texts = [f"{name.capitalize()}: {as_text(study.wording[name])}" for name in QUOTED if study.wording[name]]
+        wording, blanks = study.wording, {"minutes": first_block_minutes(design, study.pairs)}
+        texts = [f"{name.capitalize()}: {as_text(filled(wording[name], blanks))}" for name in QUOTED if wording[name]]
         sections = [
             Section("hypotheses", "Hypotheses", [*hypotheses] or ["None were stated."]),
             Section("design", "Design", [planned_methods(study), *_lists(design)]),
@@ -64,10 +64,15 @@ class Preregistration:
             Section("wording", "What raters read", [*texts]),
         ]
         facts = settings_in_words(study) | {"Fingerprint": self.fingerprint}
-        title, methods = f"Preregistration of {study.name}", f"{analysis} {made_with()}"
-        return Document(title, study.simulated, self.cautions, self.standing, [], sections, methods, facts)
+        title = f"Preregistration of {study.name}"
+        return Document(title, study.simulated, self.cautions, self.standing, [], sections, made_with(), facts)
 
-    def _as_json(self, document: Document) -> bytes:
+    @property
+    def analysis(self) -> str:
+        about = about_study(self.study)
+        return " ".join(filter(None, ANALYSES[about.analysis].planned(about)))
+
+    def _as_json(self) -> bytes:
         content = {
             "format_version": FORMAT_VERSION,
             "name": self.study.name,
@@ -76,7 +81,7 @@ class Preregistration:
             "opened_at": (self.study.registered or {}).get("at"),
             "standing": self.standing,
             "cautions": self.cautions,
-            "analysis": document.methods,
+            "analysis": self.analysis,
             "design": self.study.design.as_json() | {"wording": self.study.wording},
             "items": list(self.study.sampled.order_by("number").values_list("name", flat=True)),
         }

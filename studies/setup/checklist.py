@@ -64,7 +64,6 @@ def untranslated(study: Study) -> list[str]:
     design, texts = study.design, study.wording
     english, unused = wording_for(design.task.question, {}), {*NOT_LANGUAGE, *_unused_texts(design)}
     names = [name for name, text in english.items() if text and texts[name] == text and name not in unused]
-    names.sort(key=lambda name: name not in ("title", "consent", "question", "instructions"))
     is_default = any(design.own_texts.get(text) == text for text in Task().closing_questions)
     return [*(["the closing question"] if is_default else []), *names]
 

@@ -192,3 +192,9 @@ def test_a_region_that_the_researcher_paints_as_gold_judges_the_practice(site, n
     press(page, "Next")
     expect(page.locator("#feedback")).to_contain_text("inside the outline. The ear gives it away.", use_inner_text=True)
     assert_accessible(page)
+
+
+def test_left_and_right_name_the_outer_pictures_of_a_preference(start):
+    phase(page := start(question="preference"), "answer")
+    places = {name: page.locator(f"[data-slot={name}]").bounding_box()["x"] for name in ("right", "original", "left")}
+    assert sorted(places, key=places.get) == ["left", "original", "right"]

@@ -19,6 +19,7 @@ from studies.rating import actions, joining
 from studies.setup import drafting, lifecycle
 from studies.setup.checklist import checklist_of, link_concerns, untranslated
 from tests.support.api import call, get
+from tests.support.commands import run
 from tests.support.contenders import a_draft_of
 from tests.support.rows import a_draft, answer_all, form_values
 
@@ -225,9 +226,34 @@ def test_the_preregistration_stays_as_frozen_holds_no_code_and_its_fingerprint_i
     assert not any(b"SECRET1" in files.read(name) for name in files.namelist())
     assert all(
         text in files.read("preregistration.html").decode()
-        for text in ("People agree", "at least 18", "monotone spline")
+        for text in ("People agree", "at least 18", "monotone spline", "about 4 minutes", "Yuan, Y.")
     )
     assert read_study_file("d", files.read("design.yaml")).design.task.raters_per_pair == 2
     actions.answer_screening_questions(rater := joining.join(study), ["30"])
     answer_all(rater)
     assert opened["fingerprint"] in admin.get(reverse("report", args=[study.pk])).text
+
+
+@pytest.mark.slow
+def test_the_commands_check_reword_preregister_and_give_the_consensus(tmp_path, monkeypatch, settings):
+    monkeypatch.setattr("evalsite.cli.commands.study.open_site", lambda folder, project: folder)  # it is open already
+    settings.PUBLIC_URL, study, file = PUBLIC, a_draft_of("region", 2, repeat=0), tmp_path / "w.yaml"
+    lacking = run("study", "check", study.pk)
+    assert (lacking.exit_code, "names no institution" in lacking.stdout) == (1, True)
+    text = run("study", "wording", study.pk).stdout
+    file.write_text(
+        text.replace("institution: ''", "institution: A lab").replace("contact: ''", "contact: Room 1"), "utf-8"
+    )
+    run("study", "wording", study.pk, "--from", file)
+    assert run("study", "check", study.pk).stdout == "Nothing is missing.\n"
+    fingerprint = run("study", "preregister", study.pk, "--out", tmp_path / "p.json").stdout.strip()
+    assert json.loads((tmp_path / "p.json").read_bytes())["fingerprint"] == fingerprint
+
+    run("study", "open", study.pk)
+    assert "from two raters yet" in run("study", "consensus", study.pk, "--out", tmp_path / "c.zip").stderr
+    study.refresh_from_db()
+    for _ in range(2):
+        answer_all(joining.join(study), lambda trial: trial.expected or "0 2048 2048")
+    run("study", "consensus", study.pk, "--out", tmp_path / "c.zip", "--run", study.runs[0].pk)
+    assert len(zipfile.ZipFile(tmp_path / "c.zip").namelist()) == 1 + 2
+    assert study.runs[0].originals.exclude(object_mask=None).count() == 2

@@ -146,7 +146,8 @@ class Document:
 
     @property
     def sources(self) -> list[Source]:
-        return cited_in(self.methods)
+        paragraphs = [part for section in self.sections for part in section.parts if isinstance(part, str)]
+        return cited_in(" ".join([*paragraphs, self.methods]))
 
     @property
     def references(self) -> list[str]:

@@ -1,13 +1,12 @@
 """This module builds the template context that the pages for raters share."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from django.utils.safestring import mark_safe
 
 from studies.design.around import LONGEST_ANSWER, SurveyQuestion
-from studies.design.planning import first_block_seconds
+from studies.design.planning import first_block_minutes
 from studies.design.questions import Question
 from studies.design.questions.scale import ScaleQuestion
 from studies.design.spec import Design
@@ -24,7 +23,7 @@ def rater_context(study: Study, condition: int = 0) -> dict[str, Any]:
     design, texts = study.design.in_condition(condition), study.wording
     question, own = design.question, design.own_texts
     blanks = {
-        "minutes": math.ceil(first_block_seconds(design, study.pairs) / 60),
+        "minutes": first_block_minutes(design, study.pairs),
         "seconds": f"{design.task.exposure_ms / 1000:g}",
         **{name: texts.get(name, "") for name in ("negative_end", "positive_end")},
     }

@@ -10,7 +10,7 @@ from oracle.core.errors import InputError
 from studies.design.around import Translation
 from studies.design.sections import DesignError, extra_of
 from studies.design.spec import Design
-from studies.design.wording import LONGEST_TEXT
+from studies.design.wording import LONGEST_TEXT, MAIN_TEXTS
 from studies.design.yaml_files import MOST_BYTES
 from studies.setup.drafting import usable_pair_sets, usable_runs
 from studies.setup.forms.fields import field_for, value_of
@@ -83,10 +83,6 @@ class AmendForm(SettingsForm):
 
 
 class WordingForm(forms.Form):
-    MAIN = (
-        *("language", "title", "consent", "institution", "contact", "question", "negative_end", "positive_end"),
-        *("point_labels", "instructions", "first_example", "second_example", "debrief"),
-    )
     PARAGRAPHS = ("point_labels", "debrief")
     HINTS = {
         "language": "A tag such as en, de or ar. It tells screen readers the language, and sets the writing direction.",
@@ -117,10 +113,10 @@ class WordingForm(forms.Form):
             )
 
     def main(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.MAIN if name in self.fields]
+        return [self[name] for name in MAIN_TEXTS if name in self.fields]
 
     def others(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in (*self.MAIN, *self.own)]
+        return [field for field in self if field.name not in (*MAIN_TEXTS, *self.own)]
 
     def own_texts(self) -> list[forms.BoundField]:
         return [self[name] for name in self.own]
