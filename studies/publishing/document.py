@@ -25,6 +25,7 @@ from studies.analysis.figures import Canvas
 from studies.analysis.labels import scale_points
 from studies.analysis.report import Findings, Report
 from studies.analysis.scale import Scale, metric_title
+from studies.design.questions import QUESTIONS
 from studies.publishing import prose
 from studies.publishing.parts import CROSSED, add_reliability, raters_section, section_key, size_headlines
 from studies.publishing.report_data import About
@@ -62,7 +63,10 @@ def _headlines(about: About, report: Report) -> list[Headline]:
     agreement, calibration = report.overall.agreement, report.overall.calibration
     found = [Headline.of("Fleiss' kappa", agreement.fleiss_kappa, lambda value: signed(value).lstrip("+"))]
     if calibration:
-        name = "noticed" if "noticed" in about.levels else "same" if about.question == "same_object" else "different"
+        falls = about.question in QUESTIONS and not QUESTIONS[about.question].rising
+        name = next(
+            each for each in ("noticed", "same" if falls else "different", *about.levels) if each in about.levels
+        )
         title = f"{metric_title(about.metric)} for “{about.levels[name].lower()}”"
         found.insert(0, Headline.of(title, calibration.thresholds[name], partial(in_digits, digits=2)))
     else:

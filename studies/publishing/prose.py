@@ -105,7 +105,7 @@ def _thresholds(about: About, report: Report) -> list[str]:
     rising, clauses = not calibration.curve or calibration.curve.rising, []
     who = parts.who(about)
     for name, estimate in calibration.thresholds.items():
-        if estimate.value is not None and (name != "neutral" or about.question == "accuracy"):
+        if estimate.value is not None and (name != "neutral" or about.question == "accuracy" or len(about.levels) == 1):
             side = "over" if (SCORE_LEVELS[name] > 0) == rising else "under"
             if about.question == "accuracy":
                 clauses.append(f"{about.levels[name]} at {metric} {stated(estimate)}")

@@ -50,7 +50,7 @@ def shown_share(picture):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("question", [name for name in QUESTIONS if not name.startswith("same")])
+@pytest.mark.parametrize("question", [name for name in QUESTIONS if name not in ("same_decision", "same_object")])
 def test_a_rehearsal_in_two_conditions_fills_the_study_and_its_report_recomputes(question, admin, tmp_path):
     draft = a_draft_of(question, models=SQUARES, practice_trials=2, block_size=12, conditions=CONDITIONS)
     study = start_simulation(draft, user=None)

@@ -8,6 +8,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
+from studies.design.study_file import read_study_file
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_PAGE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
@@ -69,3 +71,9 @@ def test_the_link_check_finds_a_missing_file_and_a_missing_heading(tmp_path):
         "[a](#a-raters-path) [b](page.md#comment) ![c](lost.png) [d](https://example.org/#top)\n"
     )
     assert [link for link in links_in(page) if is_broken(link, page)] == ["page.md#comment", "lost.png"]
+
+
+@pytest.mark.parametrize("name", ["studies", "questions", "around-the-task"])
+def test_the_example_design_of_a_page_can_be_read(name):
+    [example] = (token.content for token in tokens_of(ROOT / f"docs/{name}.md") if token.info == "yaml")
+    assert read_study_file(name, example.encode()).design.wording
