@@ -36,7 +36,7 @@ Study = Callable[[Codes, Codes, np.random.Generator], dict[str, Estimate]]
 
 def each(codes: Codes, spread: float, rng: np.random.Generator) -> Values:
     """Draw one normal effect for each item or rater, and give it to their answers."""
-    return rng.normal(0, spread, codes.max() + 1)[codes]
+    return np.asarray(rng.normal(0, spread, codes.max() + 1)[codes])
 
 
 def independent(values: Values) -> Estimate:

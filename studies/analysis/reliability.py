@@ -96,8 +96,15 @@ def _weighted_kappa(table: SparseCounts, along: Values, power: int) -> Estimate:
         lower = np.cumsum(table.data) - table.data - (np.cumsum(sizes) - sizes)[rows]
         distances = 2 * np.bincount(rows, table.data * along[table.indices] * (2 * lower + table.data - sizes[rows]))
     agreeing = 1 - distances * (np.diff(table.indptr) > 1) / np.maximum(sizes * (sizes - 1), 1)
-    weights = 1 - np.abs(along[:, None] - along) ** power
-    return chance_corrected(agreeing, paired, shares @ (weights @ shares.sum(0) / len(sizes)))
+    return chance_corrected(agreeing, paired, shares @ (1 - _mean_distances(along, shares.sum(0) / len(sizes), power)))
+
+
+def _mean_distances(along: Values, shares: Values, power: int) -> Values:
+    """Return each point's mean distance from all ratings, to this power, without a matrix of every two points."""
+    mean = shares @ along
+    if power == 2:
+        return np.asarray((along - mean) ** 2 + shares @ (along - mean) ** 2)
+    return np.asarray(along * (2 * np.cumsum(shares) - 1) + mean - 2 * np.cumsum(shares * along))
 
 
 def _one_way(sizes: Values, within: Values, total: Values) -> tuple[Estimate, Estimate]:

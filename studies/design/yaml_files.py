@@ -62,7 +62,8 @@ class _Reader:
             return self._plain(yaml.compose(text, Loader=yaml.BaseLoader), ())
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"{self.name}, line {line}: this is not valid YAML ({error.problem}).") from None
+            advice = " Inside brackets or braces, quote a text that holds “?”." if "'?'" in str(error.problem) else ""
+            raise InputError(f"{self.name}, line {line}: this is not valid YAML ({error.problem}).{advice}") from None
         except (yaml.YAMLError, RecursionError):
             raise InputError(f"{self.name} is not a YAML text file.") from None
 

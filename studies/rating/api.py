@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from oracle.core.errors import InputError
 from studies.design.around import LONGEST_ANSWER, MOST_QUESTIONS, MOST_TEXT_QUESTIONS
+from studies.design.questions import Response
 from studies.design.wording import as_html
 from studies.models import Rater, Trial
 from studies.rating import actions, joining
@@ -26,7 +27,7 @@ A_YEAR_MS = 366 * 24 * 3600 * 1000
 class Answer(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    response: str = Field(pattern=r"^[a-z_0-9 ]+$", max_length=10_000)
+    response: str = Field(pattern=rf"^({'|'.join(Response)}|[0-9 ]+)$", max_length=10_000)  # a button, a point or marks
     response_ms: int | None = Field(None, ge=0, le=A_YEAR_MS)
     exposure_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)
     frame_ms: float | None = Field(None, ge=0, le=A_YEAR_MS)

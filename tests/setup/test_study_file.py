@@ -87,7 +87,7 @@ def test_lists_are_read_as_typed_and_round_trip():
     design = read(
         "screening:\n  - {text: Glasses, choices: [no, yes, 007], admit: no}\n"
         "  - {text: Age, kind: number, admit_from: 18, highest: }\n"
-        "closing: [Why?]\nconditions:\n  - {name: 1, exposure_ms: '2,000', background: grey, show_class: yes}\n  - "
+        "closing: ['Why?']\nconditions:\n  - {name: 1, exposure_ms: '2,000', background: grey, show_class: yes}\n  - "
         "name: no\n"
     ).design
     glasses, age = design.screening
@@ -105,6 +105,7 @@ def test_lists_are_read_as_typed_and_round_trip():
     [
         ("task:\n  raters_per_par: 3", r"line 2: task.raters_per_par: .*Did you mean 'raters_per_pair'"),
         ("name: x\nsample:\n  pairs: many", r"line 3: sample.pairs: It should be a valid integer"),
+        ("closing: [Why?]", "line 1: .*quote a text that holds"),
         ("sample:\n  pairs: 0", r"line 2: sample.pairs: .*greater than or equal to 1"),
         ("pay:\n  hourly_rate: .nan", r"line 2: pay.hourly_rate"),
         ("task:\n  question: same", r"line 2: .*Choose from: same_decision"),

@@ -28,8 +28,9 @@ def free_port():
 
 def program(name):
     """Debian keeps PostgreSQL's and sshd off a user's PATH, and has only a wrapper of RabbitMQ's on it."""
-    folders = [*Path("/usr/lib/postgresql").glob("*/bin"), Path("/usr/lib/rabbitmq/bin"), Path("/usr/sbin")]
-    found = max((folder / name for folder in folders if (folder / name).exists()), default=shutil.which(name))
+    folders = [*Path("/usr/lib/postgresql").glob("*/bin"), Path("/usr/lib/rabbitmq/bin")]
+    usual = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    found = max((folder / name for folder in folders if (folder / name).exists()), default=usual)
     if found is None:
         raise FileNotFoundError(f"{name} is not installed")
     return str(found)

@@ -49,6 +49,7 @@ def test_nothing_that_a_rater_receives_tells_of_the_pair_the_check_or_other_rate
         number = step["done"] + 1
         trials = [{"number": n, "practice": False, "seen": False, "instruction": None} for n in (number, number + 1)]
         plain = {"status": "trial", "after_void": False, "feedback": None, "ending": "", "more": False}
+        plain |= {"unsaved": False}
         assert step == plain | {"trials": trials[: 9 - number], "done": number - 1, "total": 8}
         reply = client.get(f"{url}{number}/pictures/")
         parts = message_from_bytes(
