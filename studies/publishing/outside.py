@@ -66,8 +66,8 @@ def describe(
         facts={"Masks": str(Explanation(**explanation))} if explanation else {},
         warnings=found.warnings,
     )
-    if reading.scale:
-        about = replace(about, analysis="scale", ends=(found.categories[0], found.categories[-1]))
+    if ends := reading.ends:
+        about = replace(about, analysis="scale", ends=(f"{ends[0]:.15g}", f"{ends[1]:.15g}"))
     return against(about, _exported(reading.metric))
 
 
