@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from studies.design.spec import Checks
+    from studies.design.settings import Checks
 
 FAST_SHARE = 0.1
 

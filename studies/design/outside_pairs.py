@@ -29,7 +29,7 @@ from oracle.core.readers.deep_images import deep_images
 from oracle.core.readers.file_matching import IMAGE_ENDING
 from oracle.core.readers.numbers import MISSING, parse_number
 from oracle.core.readers.tables import Table, column_key, from_text_cell, read_table, settled
-from studies.design.spec import MOST_PAIRS
+from studies.design.settings import MOST_PAIRS
 from studies.design.uploaded_paths import UploadedPaths
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx")

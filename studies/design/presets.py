@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from oracle.core.errors import require_choice
-from studies.design.spec import PLAIN_DISPLAY, Design
+from studies.design.settings import PLAIN_DISPLAY
+from studies.design.spec import Design
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from studies.design.check_masks import blobs, disjoint_regions, nested_regions, 
 from studies.design.checks import ANSWERED_NO, REAL, Kind
 
 if TYPE_CHECKING:
-    from studies.design.spec import Design, Task
+    from studies.design.settings import Task
+    from studies.design.spec import Design
 
 
 @dataclass(frozen=True)

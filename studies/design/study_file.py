@@ -9,7 +9,8 @@ from oracle.core.errors import InputError
 from oracle.core.readers.numbers import parse_number
 from studies.design.presets import preset
 from studies.design.sections import DesignError
-from studies.design.spec import LISTS, PLAIN_DISPLAY, Design
+from studies.design.settings import PLAIN_DISPLAY
+from studies.design.spec import LISTS, Design
 from studies.design.wording import changes_in, wording_for, written_for
 from studies.design.yaml_files import pop_text, pop_version, read_yaml, write_yaml
 

@@ -11,7 +11,8 @@ from oracle.core.json_form import JsonResult
 from oracle.core.readers.as_read import listed
 from oracle.core.reporting.words import counted
 from studies.design.sections import DesignError
-from studies.design.spec import Design, Task
+from studies.design.settings import Task
+from studies.design.spec import Design
 from studies.design.wording import is_english, wording_for
 from studies.models import Study
 from studies.setup import lifecycle

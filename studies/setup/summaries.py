@@ -15,7 +15,8 @@ from studies.design.checks import ExclusionRule
 from studies.design.planning import Plan, make_plan
 from studies.design.sampling import Stratum
 from studies.design.sections import extra_of
-from studies.design.spec import Design, Recruiting
+from studies.design.settings import Recruiting
+from studies.design.spec import Design
 from studies.models import Study
 
 

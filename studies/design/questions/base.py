@@ -18,8 +18,8 @@ from studies.design.questions.answers import CHOICES, Choice, Response
 from studies.design.stimuli import Drawing, draw_image
 
 if TYPE_CHECKING:
+    from studies.design.settings import RatingScale
     from studies.design.simulation import SimulatedRater
-    from studies.design.spec import RatingScale
 
 
 @dataclass(frozen=True)

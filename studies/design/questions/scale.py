@@ -16,8 +16,8 @@ from studies.design.checks import ANSWERED_NO, Kind
 from studies.design.questions.base import Answers, Question
 
 if TYPE_CHECKING:
+    from studies.design.settings import RatingScale
     from studies.design.simulation import SimulatedRater
-    from studies.design.spec import RatingScale
 
 SLIDER_END = 100
 SLIDER_SLACK = 5  # how far a slider may be from the value that an instructed check names
