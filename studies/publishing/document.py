@@ -27,7 +27,7 @@ from studies.analysis.report import Findings, Report
 from studies.analysis.scale import Scale, metric_title
 from studies.design.questions import QUESTIONS
 from studies.publishing import prose
-from studies.publishing.parts import CROSSED, add_reliability, raters_section, section_key, size_headlines
+from studies.publishing.parts import CROSSED, add_reliability, coefficient, raters_section, section_key, size_headlines
 from studies.publishing.report_data import About
 
 MOST_CATEGORIES = 100
@@ -61,7 +61,7 @@ def lay_out(about: About, report: Report) -> Document:
 
 def _headlines(about: About, report: Report) -> list[Headline]:
     agreement, calibration = report.overall.agreement, report.overall.calibration
-    found = [Headline.of("Fleiss' kappa", agreement.fleiss_kappa, lambda value: signed(value).lstrip("+"))]
+    found = [Headline.of("Fleiss' kappa", agreement.fleiss_kappa, coefficient)]
     if calibration:
         falls = about.question in QUESTIONS and not QUESTIONS[about.question].rising
         name = next(

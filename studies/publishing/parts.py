@@ -1,7 +1,6 @@
 """This module lays out the parts that the reports on all kinds of answer have in common."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 from oracle.core.reporting.document import (
     INTERVALS,
@@ -20,6 +19,7 @@ from oracle.core.reporting.words import counted
 from studies.analysis.cohen import RaterPair
 from studies.analysis.crossed import Contrast
 from studies.analysis.raters import RaterProfile
+from studies.analysis.region_report import MarkerProfile
 from studies.analysis.reliability import Reliability
 from studies.publishing.report_data import About
 
@@ -44,9 +44,7 @@ RELIABILITY_METHOD = (
 )
 
 
-class Profile(Protocol):
-    @property
-    def counted(self) -> int: ...
+Profile = RaterProfile | MarkerProfile
 
 
 def who(about: About) -> str:
@@ -93,8 +91,7 @@ def clear_differences(found: Sequence[Contrast], measure: str, form: Form) -> li
         tested = [each.adjusted_p for each in found if each.adjusted_p is not None]
         return [f"No difference in {measure} is clear (smallest adjusted p {p_value(min(tested))})."] if tested else []
     clauses = [f"“{each.second}” less “{each.first}” is {stated(each.difference, form)}" for each in clear]
-    more = f"; and {len(clear) - MOST_STATED} more" if len(clear) > MOST_STATED else ""
-    return [f"Clear differences in {measure}: {'; '.join(clauses[:MOST_STATED])}{more}."]
+    return [f"Clear differences in {measure}: {first_few(clauses)}."]
 
 
 def contrast_table(name: str, title: str, found: Sequence[Contrast], form: Form) -> ReportTable:
@@ -116,6 +113,20 @@ def section_key(about: About, by: str) -> str:
     return key + (f"-{about.by.index(by) + 1}" if key != by and by in about.by else "")
 
 
+def coefficient(value: float) -> str:
+    return signed(value).lstrip("+")
+
+
+def checks_passed(rater: Profile) -> str | None:
+    return f"{rater.checks_passed} of {rater.checks_seen}" if rater.checks_seen else None
+
+
+def first_few(clauses: Sequence[str]) -> str:
+    """Join the first MOST_STATED clauses, and count the rest."""
+    more = f"; and {len(clauses) - MOST_STATED} more" if len(clauses) > MOST_STATED else ""
+    return "; ".join(clauses[:MOST_STATED]) + more
+
+
 def optional(value: float | None, form: Form) -> str | None:
     return None if value is None else form(value)
 
@@ -132,7 +143,7 @@ def raters_section(
     for rater in raters[:MOST_RATERS]:
         table.add(
             *(rater.name, rater.answers, rater.counted),
-            f"{rater.checks_passed} of {rater.checks_seen}" if rater.checks_seen else None,
+            checks_passed(rater),
             *(optional(rater.agreement, percent), optional(rater.accuracy, percent), optional(rater.lean, signed)),
             optional(rater.median_ms, in_seconds),
             None if rater.side_bias.value is None else table.cell(rater.side_bias, signed),

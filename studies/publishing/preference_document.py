@@ -73,7 +73,7 @@ def lay_out(about: About, report: PreferenceReport) -> Document:
     sizes = agreement.ratings, counted(agreement.items, "comparison{s}"), report.rater_profiles
     headlines = [
         *_leader(report),
-        Headline.of("Fleiss' kappa", agreement.fleiss_kappa, lambda value: signed(value).lstrip("+")),
+        Headline.of("Fleiss' kappa", agreement.fleiss_kappa, parts.coefficient),
         *parts.size_headlines(about, *sizes),
     ]
     methods = parts.methods(about, *sizes, planned_analysis(about, ranks=bool(report.bradley_terry)))
@@ -104,8 +104,7 @@ def _finding(about: About, report: PreferenceReport) -> str:
     clear = [_winner_first(each) for each in report.matchups if each.is_clear]
     clauses = [f"“{winner}” to “{loser}” in {stated(share, percent)} of answers" for winner, loser, share in clear]
     if clauses:
-        more = f"; and {len(clear) - parts.MOST_STATED} more" if len(clear) > parts.MOST_STATED else ""
-        sentences = [f"{parts.who(about)} preferred {'; '.join(clauses[: parts.MOST_STATED])}{more}."]
+        sentences = [f"{parts.who(about)} preferred {parts.first_few(clauses)}."]
     else:
         sentences = [f"{parts.who(about)} showed no clear preference."]
     if report.bradley_terry:

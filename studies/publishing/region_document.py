@@ -31,6 +31,7 @@ from studies.analysis.region_report import (
     RegionReport,
     make_region_report,
 )
+from studies.analysis.regions import ModelAgreement
 from studies.analysis.report import CONDITION
 from studies.publishing import parts
 from studies.publishing.document import canvas_for
@@ -85,7 +86,7 @@ def lay_out(about: About, report: RegionReport) -> Document:
         variants = [replace(overall, name="As reported"), *report.sensitivity]
         sections.append(Section("sensitivity", "How the results move", [*_both_tables("sensitivity", variants)]))
     sections.append(Section("raters", parts.who(about), [_raters_table(report.rater_profiles)]))
-    best = sorted(overall.models, key=lambda each: -(each.share_of_ceiling.value or 0))[:1]
+    best = _closest_first(overall)[:1]
     sizes = overall.answers, f"{counted(overall.images, 'image{s}')} with two or more marks", report.rater_profiles
     headlines = [
         Headline.of("IoU between two people", overall.among_people, "{:.2f}".format),
@@ -109,6 +110,10 @@ def _decisions_in(data: bytes, items: Sequence[str]) -> dict[str, dict[int, Mask
     return dict(sorted(found.items()))
 
 
+def _closest_first(found: RegionFindings) -> list[ModelAgreement]:
+    return sorted(found.models, key=lambda each: -(each.share_of_ceiling.value or 0))
+
+
 def _finding(about: About, report: RegionReport) -> str:
     overall = report.overall
     if overall.among_people.value is None:
@@ -116,10 +121,9 @@ def _finding(about: About, report: RegionReport) -> str:
     chance = "" if overall.chance.value is None else f", against {overall.chance.value:.2f} on different images"
     two = f"Two {parts.who(about).lower()}"
     sentences = [f"{two}' marks on one image had an IoU of {stated(overall.among_people, '{:.2f}'.format)}{chance}."]
-    ranked = sorted(overall.models, key=lambda each: -(each.share_of_ceiling.value or 0))
     clauses = [
         f"“{each.name}” reached {stated(each.share_of_ceiling, '{:.0%}'.format)}"
-        for each in ranked[: parts.MOST_STATED]
+        for each in _closest_first(overall)[: parts.MOST_STATED]
         if each.share_of_ceiling.value is not None
     ]
     sentences += [f"Of that ceiling, {'; '.join(clauses)}."] if clauses else []
@@ -178,7 +182,7 @@ def _raters_table(raters: Sequence[MarkerProfile]) -> ReportTable:
     for each in raters[: parts.MOST_RATERS]:
         table.add(
             *(each.name, each.answers, each.counted),
-            f"{each.checks_passed} of {each.checks_seen}" if each.checks_seen else None,
+            parts.checks_passed(each),
             *(parts.optional(each.agreement, three_places), parts.optional(each.area, percent)),
             parts.optional(each.median_ms, parts.in_seconds),
         )

@@ -15,7 +15,6 @@ from oracle.core.reporting.document import (
     ReportTable,
     Section,
     percent,
-    signed,
     stated,
     three_places,
 )
@@ -66,7 +65,7 @@ def lay_out(about: About, report: ScaleReport) -> Document:
     sizes = agreement.ratings, counted(agreement.items, "item{s}"), report.rater_profiles
     headlines = [
         Headline.of(f"Mean rating, {about.ends[0]} to {about.ends[1]}", overall.mean, in_digits),
-        Headline.of("Interval alpha", overall.reliability.interval_alpha, lambda value: signed(value).lstrip("+")),
+        Headline.of("Interval alpha", overall.reliability.interval_alpha, parts.coefficient),
         *parts.size_headlines(about, *sizes),
     ]
     analysis = planned_analysis(about)[:2]

@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from oracle.core.errors import require_choice
 from oracle.core.publishing.archive import zipped
@@ -39,8 +40,7 @@ class Preregistration:
 
     def export(self, ending: str) -> Iterable[bytes]:
         """Return one file, or with "zip" all of them, the study's YAML file and its items."""
-        document = self.document()
-        made = document_files(lambda: document, as_html)
+        made = document_files(cache(self.document), as_html)
         files = {name: made[f"report.{name}"] for name in ("pdf", "html")}
         files["json"] = self._as_json
         if require_choice("format", ending, ENDINGS) != "zip":
@@ -67,7 +67,7 @@ class Preregistration:
         title = f"Preregistration of {study.name}"
         return Document(title, study.simulated, self.cautions, self.standing, [], sections, made_with(), facts)
 
-    @property
+    @cached_property
     def analysis(self) -> str:
         about = about_study(self.study)
         return " ".join(filter(None, ANALYSES[about.analysis].planned(about)))

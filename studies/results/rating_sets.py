@@ -41,9 +41,8 @@ def read_upload(lease: Lease) -> None:
             outside.describe(rating_set.name, found, reading, compare=compare, explanation=explanation), found
         )
         if compare:
-            Publication.of(
-                report_data.about, report_data.written([ANSWERS])
-            )  # refuses a column with three values at upload
+            # This refuses a column with three values at upload.
+            Publication.of(report_data.about, report_data.written([ANSWERS]))
     table = report_data.tables[ANSWERS]
     storage.save(f"{rating_set.folder}/rows.jsonl", "".join(json.dumps(row) + "\n" for row in table.rows()).encode())
     storage.save(f"{rating_set.folder}/key.csv", b"".join(outside.rater_key(found).csv()))

@@ -30,11 +30,8 @@ def metrics_to_plot(study: Study) -> list[str]:
 
 
 def about_study(study: Study, metric: str = "", beside: Study | None = None) -> About:
-    design, question, known = (
-        study.design,
-        study.design.question,
-        {column_key(name): name for name in metrics_to_plot(study)},
-    )
+    design, question = study.design, study.design.question
+    known = {column_key(name): name for name in metrics_to_plot(study)}
     if metric := metric or (design.metric if question.levels else ""):
         metric = known.get(column_key(metric)) or require_choice("metric", metric, known.values())
     fingerprint = {"Design's fingerprint": study.registered["fingerprint"]} if study.registered else {}

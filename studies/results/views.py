@@ -110,10 +110,8 @@ def objects_for_a_run(request: HttpRequest, pk: int) -> HttpResponse:
 def item_picture(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     """Return one of an item's pictures: one of the question's slots, "consensus", or "decision-" and a position."""
     item = get_object_or_404(Item, pk=pk)
-    design, regions = (
-        item.study.design,
-        {f"decision-{at}": each.get("region") for at, each in enumerate(item.decisions)},
-    )
+    design = item.study.design
+    regions = {f"decision-{at}": each.get("region") for at, each in enumerate(item.decisions)}
     gold = design.gold[item.number - item.study.pairs].answer if item.number >= item.study.pairs else ""
     try:
         if name == "consensus" and design.question.unit == "image":
