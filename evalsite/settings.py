@@ -36,6 +36,10 @@ PROLIFIC_KEYS_URL: str = variables.address_or_none(
 PROLIFIC_COMPLETION_URL: str = variables.address_or_none(
     "PROLIFIC_COMPLETION_URL", "https://app.prolific.com/submissions/complete"
 )
+PROLIFIC_API_URL: str = variables.address_or_none("PROLIFIC_API_URL", "https://api.prolific.com/api/v1/")
+PROLIFIC_TOKEN: str = variables.text("PROLIFIC_TOKEN")
+PROLIFIC_POLL_SECONDS: float = variables.number("PROLIFIC_POLL_SECONDS", 60, low=1)
+PROLIFIC_SETTLE_SECONDS: float = variables.number("PROLIFIC_SETTLE_SECONDS", 15 * 60)
 
 PUBLIC_URL: str = variables.site_address("PUBLIC_URL")
 ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *variables.listed("ALLOWED_HOSTS")]

@@ -5,7 +5,7 @@ class StudiesConfig(AppConfig):
     name = "studies"
 
     def ready(self) -> None:
-        from oracle.platform.jobs.queue import CHORES, register
+        from oracle.platform.jobs.queue import CHORES, ERRANDS, register
 
         register(
             "cpu",
@@ -14,7 +14,9 @@ class StudiesConfig(AppConfig):
                 "drawing": "studies.stimuli.cache.fill_picture_cache",
                 "pair-set": "studies.setup.pair_sets.read_upload",
                 "rating-set": "studies.results.rating_sets.read_upload",
+                "prolific": "studies.recruiting.prolific.syncing.sync",
             },
         )
         register("workbench", {"launch-pairs": "studies.setup.pair_sets.take_attacks"})
         CHORES.append("studies.recruiting.erasure.erase_due_ids")
+        ERRANDS.append("studies.recruiting.prolific.syncing.poll")

@@ -21,4 +21,4 @@ else:  # a file, as in production: threads and locking behave differently in mem
     DATABASES["default"]["TEST"] = {"NAME": _folder / "test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 DEVICE = "cpu"
-PROLIFIC_KEYS_URL = PROLIFIC_COMPLETION_URL = ""  # a test that needs them starts a stand-in
+PROLIFIC_KEYS_URL = PROLIFIC_COMPLETION_URL = PROLIFIC_API_URL = ""  # a test that needs them starts a stand-in

@@ -5,6 +5,7 @@ import sys
 import webbrowser
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -97,6 +98,26 @@ def open_site(data_dir: Path, *, may_create: bool = False, migrate: bool = True,
             scope.Scope(named(Project.objects.all(), "project", project).pk, scope.Role.ADMIN, scope.COMMAND_LINE)
         )
     return folder
+
+
+def on_a_study(action: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the STUDY argument and the site options, and call it with that study, in the study's project."""
+
+    @click.argument("key", metavar="STUDY")
+    @project_option
+    @data_dir_option()
+    @wraps(action)
+    def run(key: str, project: str | None, data_dir: Path, **options: Any) -> None:
+        open_site(data_dir, project=project)
+        from oracle.platform import scope
+        from studies.models import Study
+        from studies.setup.drafting import named
+
+        study = named(Study.objects.all(), "study", key)
+        with scope.inside(study.project_id, scope.COMMAND_LINE):
+            action(study, **options)
+
+    return run
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from oracle.platform.routes import for_accounts
 from oracle.robustness.api import Evaluations
 from oracle.runs.api import Calibrations, Runs
 from oracle.workbench.api import Attacks, Experiments, Workbenches
+from studies.recruiting.prolific.api import ProlificConnection
 from studies.results.api import RatingSets
 from studies.setup.api.pair_sets import PairSets
 from studies.setup.api.studies import Studies
@@ -30,6 +31,7 @@ RESOURCES = {
     "pair-sets": PairSets,
     "rating-sets": RatingSets,
     "studies": Studies,
+    "prolific": ProlificConnection,
     "projects": Projects,
     "members": Members,
     "invitations": Invitations,

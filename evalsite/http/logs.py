@@ -24,7 +24,7 @@ ID_FROM_A_PROXY = re.compile(r"[A-Za-z0-9_-]{8,64}")
 
 def without_secrets(text: str) -> str:
     urls = (urlsplit(each).password or "" for each in (settings.DATABASE_URL, settings.BROKER_URL))
-    for secret in (settings.SECRET_KEY, settings.S3_SECRET_KEY, *map(unquote, urls)):
+    for secret in (settings.SECRET_KEY, settings.S3_SECRET_KEY, settings.PROLIFIC_TOKEN, *map(unquote, urls)):
         if len(secret) >= 8:  # a shorter secret could also match ordinary words
             text = text.replace(secret, HIDDEN)
     return CREDENTIALS.sub(lambda found: (found[1] or found[2]) + HIDDEN, text)

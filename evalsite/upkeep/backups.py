@@ -18,7 +18,7 @@ from typing import IO, Any
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db import connection
+from django.db import connection, connections
 from django.utils import timezone
 
 from evalsite.config import datadir
@@ -29,6 +29,7 @@ from oracle.core.errors import InputError
 from oracle.core.readers.archives import READ_ERRORS
 from oracle.core.readers.text import parse_json
 from oracle.platform import storage
+from studies.models import ProlificToken
 
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SECRET, FILES = "manifest.json", "database.sqlite3", "secret-key", "files/"
@@ -146,6 +147,10 @@ def _adopt_files(alias: str) -> None:
 def _write(file: IO[bytes], database: Path, with_files: bool, on_progress: Progress) -> Backup:
     taken_at, is_current = timezone.now(), not databases.pending_migrations()
     databases.snapshot(database)
+    with databases.opened(database) as alias:
+        # The backup has the key to the tokens. And a restored copy should not start to steer the original's studies.
+        if ProlificToken._meta.db_table in connections[alias].introspection.table_names():
+            ProlificToken._base_manager.using(alias).delete()
     # Copy uploads first, because a job deletes them once it has read them.
     keys = sorted(
         (key for key in (storage.walk() if with_files else ()) if storage.DISPOSABLE not in key),

@@ -60,9 +60,10 @@ const SCREENS = {
     const unsaved = ending === "withdrawn" ? 0 : countUnsaved();
     fill(screen.querySelector('[data-when="unsaved"]'), { count: unsaved });
     const told = [unsaved && ending === "completed" ? null : ending, unsaved && "unsaved", debrief && "debrief"];
-    showParts(screen, ...told, code && "code", url && "url", more && "more");
+    showParts(screen, ...told, code ? "code" : url && "no_code", url && "url", more && "more");
     // Whoever has something to read leaves when they choose.
-    if (url && hasJustEnded && !debrief && !unsaved) {
+    const hasMoreToRead = debrief || unsaved || screen.querySelector('[data-when="no_code"]:not([hidden])');
+    if (url && hasJustEnded && !hasMoreToRead) {
       setTimeout(() => document.querySelector("dialog[open]") || location.assign(url), REDIRECT_MS);
     }
     await pressedOn(screen);

@@ -14,7 +14,7 @@ from studies.analysis.crossed import Contrast, contrasts, mean_of
 from studies.analysis.preference import Choices, Matchup, Ranking, bradley_terry, shares_preferred
 from studies.analysis.raters import RaterProfile, profile_raters
 from studies.analysis.ratings import Ratings
-from studies.analysis.report import CONDITION, PREDICTION, WITH_EXCLUDED, largest_groups
+from studies.analysis.report import CONDITION, PREDICTION, RATER_TRAIT, WITH_EXCLUDED, largest_groups
 
 COLUMNS = ("first", "second", "source")  # the groups that the ratings need: whose decisions, on which image
 
@@ -48,7 +48,7 @@ def make_preference_report(
 
     parts = {
         by: {name: _choices_in(part) for name, part in groups.items()}
-        for by in (CONDITION, PREDICTION)
+        for by in (CONDITION, PREDICTION, *(name for name in ratings.groups if name.startswith(RATER_TRAIT)))
         if by in ratings.groups and len(groups := largest_groups(ratings, by)) > 1
     }
     numbers = ratings.numbers

@@ -1,7 +1,7 @@
 """This module computes every number in a report on marked regions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class RegionAnswers:
     counted: Flags
     conditions: Factor
     response_ms: Values
+    groups: Mapping[str, Factor] = field(default_factory=dict)  # of raters, by their column
 
     def marks(self, keep: Flags) -> Marks:
         rows = np.flatnonzero(keep)
@@ -65,6 +66,7 @@ class RegionReport(JsonResult):
     differences: list[Contrast]  # between the conditions, in the IoU among people
     sensitivity: list[RegionFindings]
     rater_profiles: list[MarkerProfile]
+    groups: dict[str, list[RegionFindings]] = field(default_factory=dict)  # by the column that splits the raters
 
 
 def make_region_report(
@@ -84,6 +86,10 @@ def make_region_report(
             *against_people(marks, decisions),
         )
 
+    def in_groups(factor: Factor) -> list[RegionFindings]:
+        kept = {name: answers.counted & (factor.codes == at) for at, name in enumerate(factor.names)}
+        return [findings(name, kept[name], answers.marks(kept[name])) for name in sorted(kept) if kept[name].any()]
+
     counted, everyone = answers.marks(answers.counted), np.ones_like(answers.counted)
     arms = {
         name: answers.counted & (answers.conditions.codes == at) for at, name in enumerate(answers.conditions.names)
@@ -96,6 +102,7 @@ def make_region_report(
         each_against_each({name: among_people(marks) for name, marks in marked.items()}),
         [] if with_excluded is counted else [findings(WITH_EXCLUDED, everyone, with_excluded)],
         _profiles(answers, counted, with_excluded, checks),
+        {by: found for by, factor in answers.groups.items() if len(found := in_groups(factor)) > 1},
     )
 
 

@@ -25,6 +25,7 @@ from studies.analysis.reliability import Reliability, measure_reliability
 
 MOST_GROUPS = 12
 MODEL, PREDICTION, CONDITION = "model", "prediction", "condition"  # columns that a study's answers are split by
+RATER_TRAIT = "rater "  # starts the name of a column that groups raters by a demographic trait
 WITH_EXCLUDED = "With the excluded raters"
 
 

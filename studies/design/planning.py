@@ -1,13 +1,14 @@
 """This module uses simulated raters to estimate a design's time, cost and precision before anyone is paid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from oracle.core.estimate import Estimate, share
 from oracle.core.json_form import Computed, JsonResult
 from oracle.core.numeric import Values
+from studies.design import prolific_rules
 from studies.design.blocks import checks_in_block
 from studies.design.rehearsal import is_excluded, rehearse
 from studies.design.sampling import likeness_of
@@ -34,6 +35,8 @@ class Plan(JsonResult):
     attentive_excluded: Estimate
     careless_excluded: dict[str, float]
     measure: str = "the threshold"  # in one condition
+    fee_percent: float = 0  # `cost` includes it
+    pay_warnings: list[str] = field(default_factory=list)
 
     @property
     def uncaught(self) -> dict[str, float]:
@@ -54,6 +57,25 @@ def first_block_seconds(design: Design, pairs: int) -> float:
 def first_block_minutes(design: Design, pairs: int) -> int:
     """Return that time as the consent page states it."""
     return math.ceil(first_block_seconds(design, pairs) / 60)
+
+
+def most_blocks(design: Design, pairs: int) -> int:
+    return min(design.task.blocks_per_rater, math.ceil(pairs / design.task.block_size))
+
+
+def seconds_for(design: Design, pairs: int, blocks: int) -> float:
+    """Return the time from consent to the end of so many blocks."""
+    size = min(design.task.block_size, pairs)
+    further = (blocks - 1) * (size + sum(checks_in_block(design, size).values()))
+    return first_block_seconds(design, pairs) + further * design.pay.seconds_per_trial
+
+
+def pay_faults(design: Design, pairs: int) -> dict[str, str]:
+    """Say where a design's pay breaks its panel's rules, by the setting to change."""
+    if design.recruiting.via != "prolific":
+        return {}
+    blocks, minutes = most_blocks(design, pairs), first_block_minutes(design, pairs)
+    return prolific_rules.pay_faults(design.pay, minutes, blocks, seconds_for(design, pairs, blocks) / 60)
 
 
 def make_plan(design: Design, values: Values, *, groups: int = 1) -> Plan:
@@ -87,19 +109,29 @@ def make_plan(design: Design, values: Values, *, groups: int = 1) -> Plan:
     with_checks = 1 + sum(checks_in_block(design, size).values()) / size
     trials = math.ceil(answers * again * with_checks) + raters * design.practice_size
     hours = (trials * pay.seconds_per_trial + raters * _reading_seconds(design)) / 3600
+    paid, fee = hours * pay.hourly_rate, pay.fee_percent
+    if design.recruiting.via == "prolific":  # it pays for places and bonuses, however long they take
+        reward = prolific_rules.reward_for(pay, first_block_minutes(design, len(values)))
+        further_blocks = max(0, math.ceil(answers * again / size) - raters) if task.blocks_per_rater > 1 else 0
+        paid, fee = (
+            raters * float(reward) + further_blocks * pay.block_bonus,
+            fee or prolific_rules.STANDARD_FEE_PERCENT,
+        )
     return Plan(
         answers=answers,
         trials=trials,
         raters=raters,
         minutes_each=60 * hours / raters,
         hours=hours,
-        pay_each=hours * pay.hourly_rate / raters,
-        cost=hours * pay.hourly_rate * (1 + pay.fee_percent / 100),
+        pay_each=paid / raters,
+        cost=paid * (1 + fee / 100),
         threshold=level,
         width=width,
         attentive_excluded=share(lost, tried),
         careless_excluded=careless,
         measure=design.question.measure,
+        fee_percent=fee,
+        pay_warnings=list(pay_faults(design, len(values)).values()),
     )
 
 

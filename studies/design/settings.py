@@ -15,6 +15,7 @@ MOST_ANSWERS = Question.most_answers
 MOST_PAIRS = 100_000
 SHORTEST_EXPOSURE_MS = 16
 CODE = r"^[\w-]{0,40}$"
+CODE_SETTINGS = ("completed_code", "return_code", "no_consent_code", "device_code", "screened_code")
 
 # What release 1 showed raters. Its studies and study files keep this, as do the paper's presets.
 PLAIN_DISPLAY = {"background": "grey", "explain_nested": False}
@@ -186,9 +187,28 @@ class Recruiting(Section):
         later=True,
         widget="date",
     )
-    secured: bool = setting(False, "Accept only links that Prolific has signed", later=True)
+    secured: bool = setting(
+        False, "Accept only links that Prolific has signed", "Only some workspaces can sign them.", later=True
+    )
     prolific_study: str = setting(
-        "", "Prolific's study id", "Optional. Links from other studies are refused.", later=True, pattern=CODE
+        "",
+        "Prolific's study id",
+        "For a study that you made there by hand. Links from others are refused. Without a token, add a quota "
+        "sample's child studies, with commas between.",
+        later=True,
+        max_length=5_000,
+    )
+    prolific_workspace: str = setting(
+        "", "Prolific's workspace id", "Optional. Links signed for another are refused.", later=True, pattern=CODE
+    )
+    prolific_project: str = setting(
+        "", "Prolific's project id", "Where to draft the study. Blank is your oldest.", later=True, pattern=CODE
+    )
+    prolific_filter_set: str = setting(
+        "", "Prolific's filter set id", "Who may take part. Blank is everyone.", later=True, pattern=CODE
+    )
+    most_at_once: int = setting(
+        100, "Most people at work at once", "Prolific holds the others back.", later=True, ge=1, le=10_000
     )
     audience: str = setting(
         "", "Audience of signed links", "Blank accepts this study's link, with any query.", later=True, max_length=500
@@ -215,6 +235,19 @@ class Recruiting(Section):
         except ValueError:
             raise ValueError(f"Write the day as year-month-day, such as 2030-01-31, not {text!r:.40}.") from None
 
+    @field_validator("prolific_study")
+    @classmethod
+    def _study_ids(cls, text: str) -> str:
+        ids = re.findall(r"[^\s,;]+", text)
+        if not all(re.fullmatch(CODE, each) for each in ids):
+            raise ValueError("Give the id alone: up to 40 letters, digits and hyphens. Put commas between several.")
+        return ", ".join(ids)
+
+    @property
+    def prolific_studies(self) -> list[str]:
+        """Return Prolific's id for the study, followed by those of its child studies."""
+        return self.prolific_study.split(", ") if self.prolific_study else []
+
     def ids_are_due(self, today: date) -> bool:
         return bool(self.erase_ids_after) and today.isoformat() > self.erase_ids_after
 
@@ -225,8 +258,15 @@ class Recruiting(Section):
 
 class Pay(Section):
     hourly_rate: float = setting(12.0, "Hourly rate", later=True, ge=0, le=1_000_000)
-    currency: str = setting("USD", "Currency", later=True, max_length=8)
-    fee_percent: float = setting(0.0, "The panel's fee, in percent", later=True, ge=0, le=1_000)
+    currency: str = setting("USD", "Currency", "For Prolific, your workspace's: GBP or USD.", later=True, max_length=8)
+    fee_percent: float = setting(
+        0.0,
+        "The panel's fee, in percent",
+        "For Prolific, 0 stands for its standard 42.8. Academics pay 33.3.",
+        later=True,
+        ge=0,
+        le=1_000,
+    )
     block_bonus: float = setting(0.0, "Bonus for each block after the first", later=True, ge=0, le=1_000_000)
     seconds_per_trial: float = setting(
         5.0, "Seconds for one trial", "Your guess. The live page measures it.", later=True, gt=0, le=3_600

@@ -101,6 +101,7 @@ all:
   more: There are more pictures, if you would like to rate them.
   code: Your code
   back_to_panel: Return to the panel
+  return_by_hand: There is no code for this. Please go back to Prolific, and return your submission there.
   stop: Stop for now
   resume: Your answers are saved. This personal link brings you back to the same place, on any device.
   own_link: Your personal link

@@ -50,8 +50,9 @@ class Rater(models.Model):
     number = models.PositiveIntegerField()  # from 1, counted separately for each origin
     token = models.CharField(max_length=32, unique=True, default=new_token)  # their only credential
     identity = models.CharField(max_length=120)  # a visitor who returns with the same identity is the same rater
-    panel_id = models.CharField(max_length=100, blank=True)  # this and the next are for pay lists only
+    panel_id = models.CharField(max_length=100, blank=True)  # this and the next two are for paying only
     submission_id = models.CharField(max_length=100, blank=True)
+    panel_study = models.CharField(max_length=100, blank=True)
     code = models.CharField(max_length=10, default=new_code)
 
     condition = models.PositiveSmallIntegerField(default=0)  # its position among the design's conditions
@@ -64,12 +65,15 @@ class Rater(models.Model):
     stored_conduct = JSONText(default=dict)
     screening_answers = JSONText(null=True)
     closing_answers = JSONText(null=True)
+    demographics = JSONText(null=True)  # from Prolific, by the names in `studies.results.rater_groups`
 
     failed_checks = models.BooleanField(default=False)
     overruled = models.CharField(max_length=8, blank=True)  # "count" or "exclude"
     overrule_reason = models.TextField(blank=True)
     excluded = models.BooleanField(default=False)  # the result of `failed_checks` and `overruled`
     pay_refusal = models.TextField(blank=True)  # the reason why pay was refused, if it was
+    refusal_ground = models.CharField(max_length=20, blank=True)  # for Prolific: the category, and what bore it out
+    refusal_evidence = models.TextField(blank=True)
     bonus = models.DecimalField(max_digits=9, decimal_places=2, default=0)
 
     joined_at = models.DateTimeField(auto_now_add=True)

@@ -1,11 +1,13 @@
 import json
 import secrets
 from functools import lru_cache
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
 
+from oracle.core.errors import InputError
 from oracle.models import Job, Pair, Run
 from oracle.models.base import Named
 from oracle.models.fields import JSONText
@@ -83,6 +85,14 @@ class Study(Named):
     @property
     def pair_sets(self) -> list[PairSet]:
         return [source.pair_set for source in self.sources.select_related("pair_set") if source.pair_set]
+
+    def job_ids(self) -> list[int]:
+        return list(filter(None, [self.job_id, self.twin.job_id if hasattr(self, "twin") else None]))
+
+    def delete(self, *args: Any, **options: Any) -> tuple[int, dict[str, int]]:
+        if hasattr(self, "twin") and self.twin.remote_id and self.twin.may_recruit:
+            raise InputError(f"{self.name} has not been stopped on Prolific. Close it first.")
+        return super().delete(*args, **options)
 
     def note(self, text: str, user: User | None = None) -> None:
         LogEntry.objects.create(study=self, text=text, by=user.username if user else "")

@@ -62,7 +62,7 @@ def lay_out(about: About, report: PreferenceReport) -> Document:
         ),
         *([_ranking(report.bradley_terry, canvas)] if report.bradley_terry else []),
         _agreement(report),
-        *(_groups(report, by) for by in report.groups),
+        *(_groups(about, report, by) for by in report.groups),
     ]
     if report.sensitivity:
         table = _shares_table(
@@ -169,9 +169,10 @@ def _agreement(report: PreferenceReport) -> Section:
     return Section(table.name, table.title, [table])
 
 
-def _groups(report: PreferenceReport, by: str) -> Section:
+def _groups(about: About, report: PreferenceReport, by: str) -> Section:
     differences = [
         parts.contrast_table(f"differences-{number}", f"Differences in points, for {title}", found, points)
         for number, (title, found) in enumerate(report.differences.items() if by == CONDITION else (), 1)
     ]
-    return Section(f"by-{by}", f"By {by}", [_shares_table(f"by-{by}", f"By {by}", report.groups[by]), *differences])
+    name = f"by-{parts.section_key(about, by)}"
+    return Section(name, f"By {by}", [_shares_table(name, f"By {by}", report.groups[by]), *differences])

@@ -32,7 +32,7 @@ from studies.analysis.region_report import (
     make_region_report,
 )
 from studies.analysis.regions import ModelAgreement
-from studies.analysis.report import CONDITION
+from studies.analysis.report import CONDITION, RATER_TRAIT
 from studies.publishing import parts
 from studies.publishing.document import canvas_for
 from studies.publishing.report_data import ANSWERS, DECISIONS, About, check_scores
@@ -45,7 +45,17 @@ MODELS_NOTE = (
 
 
 def analyse(about: About, tables: Mapping[str, bytes]) -> RegionReport:
-    titles = ("item", "rater", "label", "counted", "excluded", "response_ms", *([CONDITION] if about.assigned else []))
+    by = [name for name in about.by if name.startswith(RATER_TRAIT)]
+    titles = (
+        "item",
+        "rater",
+        "label",
+        "counted",
+        "excluded",
+        "response_ms",
+        *by,
+        *([CONDITION] if about.assigned else []),
+    )
     table = read_table(f"{ANSWERS}.csv", tables[ANSWERS], known=titles)
     at = {title: table.require(title) for title in titles}
     columns = RatingColumns(table, list(at.values()), "point")
@@ -53,8 +63,9 @@ def analyse(about: About, tables: Mapping[str, bytes]) -> RegionReport:
     items, raters, labels = (columns.factor(at[title], str)[0] for title in titles[:3])
     conditions = columns.factor(at[CONDITION], str)[0] if about.assigned else Factor(np.zeros_like(items.codes), [""])
     regions = [labels.names[code] for code in labels.codes]
+    groups = {name: columns.factor(at[name], str)[0] for name in by}
     answers = RegionAnswers(
-        items, raters, regions, columns.flags(at["counted"]), conditions, columns.numbers(at["response_ms"])
+        items, raters, regions, columns.flags(at["counted"]), conditions, columns.numbers(at["response_ms"]), groups
     )
     return make_region_report(answers, _decisions_in(tables[DECISIONS], items.names), check_scores(tables))
 
@@ -82,6 +93,9 @@ def lay_out(about: About, report: RegionReport) -> Document:
         sections.append(
             Section("by-condition", "By condition", [*_both_tables("by-condition", report.conditions), differences])
         )
+    for by, groups in report.groups.items():
+        name = f"by-{parts.section_key(about, by)}"
+        sections.append(Section(name, f"By {by}", [*_both_tables(name, groups)]))
     if report.sensitivity:
         variants = [replace(overall, name="As reported"), *report.sensitivity]
         sections.append(Section("sensitivity", "How the results move", [*_both_tables("sensitivity", variants)]))

@@ -24,6 +24,7 @@ class Visitor:
     panel_id: str = ""
     submission_id: str = ""
     invitation: Invitation | None = None
+    panel_study: str = ""
 
 
 class NoRoomError(Exception):
@@ -63,6 +64,7 @@ def join(
                 identity=visitor.identity,
                 panel_id=visitor.panel_id,
                 submission_id=visitor.submission_id,
+                panel_study=visitor.panel_study,
             )
             if visitor.invitation:
                 Invitation.objects.filter(pk=visitor.invitation.pk).update(rater=rater)
@@ -88,7 +90,7 @@ def withdraw(rater: Rater) -> steps.Step:
         Place.objects.filter(trial__in=trials.values("pk")).update(trial=None)
         trials.delete()
         rater.stored_conduct, rater.overruled, rater.overrule_reason = {}, "", ""
-        rater.screening_answers = rater.closing_answers = None
+        rater.screening_answers = rater.closing_answers = rater.demographics = None
         steps.end(rater, Rater.Ending.WITHDRAWN)
         if not rater.is_preview:
             answer_slots.count_spare_answers(study)

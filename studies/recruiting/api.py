@@ -1,4 +1,4 @@
-"""This module serves a study's raters, invitations and pay through the API."""
+"""This module serves a study's raters, invitations and ledger through the API."""
 
 from typing import Any
 
@@ -13,15 +13,18 @@ from rest_framework.response import Response
 from oracle.platform.addresses import site_address
 from oracle.platform.api.base import Resource
 from oracle.platform.api.forms import filled
-from oracle.platform.api.schema import a_file, takes
+from oracle.platform.api.schema import a_file, gives, takes
 from oracle.platform.responses import account
 from oracle.platform.scope import Role
-from studies.models import Invitation, Rater
-from studies.recruiting import invitations
-from studies.recruiting.downloads import pay_file
-from studies.recruiting.forms import InvitationsForm, OverruleForm, TermsForm
+from studies.models import Invitation, PayBatch, Payment, Rater
+from studies.recruiting import invitations, ledger
+from studies.recruiting.downloads import batch_file, pay_file
+from studies.recruiting.forms import InvitationsForm, ListForm, OverruleForm, SettlingForm, TermsForm
+from studies.recruiting.pay import take_list
 from studies.results.monitor import raters_shown
 from studies.results.tallies import raters_of
+
+ADMINS: dict[str, Any] = {"to_read": Role.ADMIN, "to_write": Role.ADMIN}
 
 
 class RaterSerializer(serializers.ModelSerializer[Rater]):
@@ -39,7 +42,7 @@ class RaterSerializer(serializers.ModelSerializer[Rater]):
         fields = (
             *("number", "pseudonym", "simulated", "stage", "ending", "blocks_done", "own_cap", "conduct", "flags"),
             *("failed_checks", "overruled", "overrule_reason", "excluded", "pay_refusal", "bonus", "closing_answers"),
-            *("joined_at", "completed_at", "condition", "counted", "screening_answers"),
+            *("joined_at", "completed_at", "condition", "counted", "screening_answers", "refusal_ground"),
         )
 
     def get_simulated(self, rater: Rater) -> bool:
@@ -63,6 +66,67 @@ class InvitationSerializer(serializers.ModelSerializer[Invitation]):
 
 class NewInvitationsSerializer(serializers.Serializer[Any]):
     results = InvitationSerializer(many=True)
+
+
+class PaymentSerializer(serializers.ModelSerializer[Payment]):
+    rater = serializers.IntegerField(source="rater.number", allow_null=True, default=None)
+    amount = serializers.FloatField()
+    is_confirmed = serializers.BooleanField()
+
+    class Meta:
+        model, fields = Payment, ("rater", "amount", "is_confirmed", "category", "message")
+
+
+class BatchSerializer(serializers.ModelSerializer[PayBatch]):
+    kind = serializers.CharField(help_text=f"One of: {', '.join(PayBatch.Kind.values)}.")
+    state = serializers.CharField(help_text=f"One of: {', '.join(PayBatch.State.values)}.")
+    amount = serializers.FloatField(help_text="Without the panel's fee.")
+    charged = serializers.FloatField(allow_null=True, help_text="For bonuses, with Prolific's fee and VAT.")
+    payments = PaymentSerializer(many=True)
+
+    class Meta:
+        model = PayBatch
+        fields = (
+            *("number", "kind", "route", "state", "amount", "charged", "currency", "note", "by", "created_at"),
+            *("sent_at", "payments"),
+        )
+
+
+class LedgerActions(Resource):
+    """This part of the studies resource reads the ledger, takes lists from it, and settles its batches."""
+
+    @gives(ledger.Totals)
+    @action(detail=True, to_read=Role.RESEARCHER)
+    def ledger(self, request: Request, pk: int) -> Response:
+        """Return what is owed, sent and confirmed."""
+        return Response(ledger.totals_of(self.get_object()).as_json())
+
+    @extend_schema(responses=BatchSerializer(many=True), filters=False)
+    @action(detail=True, to_read=Role.RESEARCHER, to_write=Role.ADMIN)
+    def batches(self, request: Request, pk: int) -> Response:
+        """List the ledger's batches."""
+        return self.paged(self.get_object().batches.prefetch_related("payments__rater"), BatchSerializer)
+
+    @takes(ListForm, BatchSerializer)
+    @batches.mapping.post
+    def take_list(self, request: Request, pk: int) -> Response:
+        """Record what is still owed as sent, in a batch that you then pay by hand. Only admins may do this."""
+        kind = filled(ListForm, request.data).cleaned_data["kind"]
+        return self.shown(take_list(self.get_object(), kind, account(request)), BatchSerializer, 201)
+
+    @a_file
+    @action(detail=True, url_path="batches/<int:number>/list", **ADMINS)
+    def batch_list(self, request: Request, pk: int, number: int) -> HttpResponseBase:
+        """Download a batch's list, until it is settled. Only admins may do this."""
+        return batch_file(get_object_or_404(self.get_object().batches, number=number))
+
+    @takes(SettlingForm, BatchSerializer, 200)
+    @action(["post"], detail=True, url_path="batches/<int:number>/settle", **ADMINS)
+    def settle(self, request: Request, pk: int, number: int) -> Response:
+        """Say whether a batch was paid. Only admins may do this."""
+        batch = get_object_or_404(self.get_object().batches, number=number)
+        filled(SettlingForm, request.data).save(batch, account(request))
+        return self.shown(batch, BatchSerializer)
 
 
 class RaterActions(Resource):
@@ -120,9 +184,12 @@ class RaterActions(Resource):
         return Response(status=204)
 
     @a_file
-    @action(detail=True, url_path="pay/<slug:name>", to_read=Role.ADMIN, to_write=Role.ADMIN)
+    @action(detail=True, url_path="pay/<slug:name>", **ADMINS)
     def pay(self, request: Request, pk: int, name: str) -> HttpResponseBase:
-        """Download a pay file. `name` is `table`, `approvals` or `bonuses`. Only admins may do this."""
+        """Download the pay `table`, or the `approvals`, `bonuses` or `rejections` that are still owed. For admins.
+
+        This records nothing. To pay from a list, take it as one of the `batches`.
+        """
         return pay_file(self.get_object(), name)
 
     def _rater(self, number: int) -> Rater:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urljoin
 
 from django.conf import settings
 from django.core import signing
@@ -11,9 +11,10 @@ from django.urls import reverse
 
 from oracle.core.errors import InputError
 from studies.design.wording import filled
-from studies.models import Rater, Study
+from studies.models import ProlificStudy, Rater, Study
 from studies.rating.joining import Visitor
-from studies.recruiting import prolific
+from studies.recruiting.prolific import links
+from studies.recruiting.prolific.submissions import is_own_study
 
 PANEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}")  # only ids that are safe in a bonus list or a spreadsheet
 TICKET, TICKET_SECONDS = "ticket", 24 * 3600
@@ -32,7 +33,7 @@ def entry_link(study: Study, site: str) -> str:
     """Return the link to give to raters, or to their panel."""
     recruiting, link = study.design.recruiting, site + reverse("study-entry", args=[study.link])
     if recruiting.via == "prolific":
-        return f"{link}?" + "&".join(f"{name}={{{{%{name}%}}}}" for name in prolific.PARAMETERS)
+        return f"{link}?" + "&".join(f"{name}={{{{%{name}%}}}}" for name in links.PARAMETERS)
     return f"{link}?{recruiting.id_parameter}=" if recruiting.via == "panel" else link
 
 
@@ -44,19 +45,20 @@ def panel_visitor(study: Study, query: Mapping[str, str], address: str) -> Visit
     recruiting = study.design.recruiting
     given = {name.lower(): value.strip() for name, value in query.items()}
     if recruiting.via == "panel":
-        return _visitor(given.get(recruiting.id_parameter.lower(), ""), "", recruiting.id_parameter)
+        return _visitor(recruiting.id_parameter, given.get(recruiting.id_parameter.lower(), ""))
     if recruiting.secured and TICKET in given:
         try:
-            panel_id, submission_id = signing.loads(given[TICKET], salt=study.link, max_age=TICKET_SECONDS)
+            return _visitor("PROLIFIC_PID", *signing.loads(given[TICKET], salt=study.link, max_age=TICKET_SECONDS))
         except signing.BadSignature as error:
             raise InputError("The link has expired.") from error
-        return _visitor(panel_id, submission_id, "PROLIFIC_PID")
-    ids, is_stale = {name: given.get(name.lower(), "") for name in prolific.PARAMETERS}, False
+    ids, is_stale = {name: given.get(name.lower(), "") for name in links.PARAMETERS}, False
     if recruiting.secured:
-        ids, is_stale = prolific.signed_ids(given.get(prolific.TOKEN, ""), recruiting.audience, address)
-    if recruiting.prolific_study and ids["STUDY_ID"] != recruiting.prolific_study:
+        twin = ProlificStudy.of(study)
+        workspace = recruiting.prolific_workspace or (twin.workspace if twin else "")
+        ids, is_stale = links.signed_ids(given.get(links.TOKEN, ""), recruiting.audience, address, workspace)
+    visitor = _visitor("PROLIFIC_PID", ids["PROLIFIC_PID"], ids["SESSION_ID"], ids["STUDY_ID"])
+    if not is_own_study(study, visitor.panel_study, visitor.submission_id):
         raise InputError("The link belongs to another study on Prolific.")
-    visitor = _visitor(ids["PROLIFIC_PID"], ids["SESSION_ID"], "PROLIFIC_PID")
     # The short-lived signature is there to keep strangers out, so a known rater may resume with an expired one.
     if is_stale and not study.raters.filter(identity=visitor.identity).exists():
         raise InputError("The link has expired.")
@@ -68,7 +70,8 @@ def ticket_query(study: Study, visitor: Visitor) -> str:
 
     Unlike Prolific's signature, this one lasts while the visitor reads the consent text.
     """
-    return urlencode({TICKET: signing.dumps([visitor.panel_id, visitor.submission_id], salt=study.link)})
+    ids = [visitor.panel_id, visitor.submission_id, visitor.panel_study]
+    return urlencode({TICKET: signing.dumps(ids, salt=study.link)})
 
 
 def exit_for(study: Study, ending: str, *, panel_id: str = "", own_code: str = "") -> Exit:
@@ -80,12 +83,14 @@ def exit_for(study: Study, ending: str, *, panel_id: str = "", own_code: str = "
     if not panel_id:
         return Exit(code if completed else "", "")
     if recruiting.via == "prolific":
-        return Exit(code, code and f"{settings.PROLIFIC_COMPLETION_URL}?{urlencode({'cc': code})}")
+        back = settings.PROLIFIC_COMPLETION_URL  # without a code, they go to their submissions and return this one
+        return Exit(code, f"{back}?{urlencode({'cc': code})}" if code else back and urljoin(back, "."))
     address = recruiting.completed_url if completed else recruiting.return_url
     return Exit(code, filled(address, {"id": quote(panel_id, safe=""), "code": quote(code, safe="")}))
 
 
-def _visitor(panel_id: str, submission_id: str, parameter: str) -> Visitor:
+def _visitor(parameter: str, panel_id: str, submission_id: str = "", panel_study: str = "") -> Visitor:
     if not PANEL_ID.fullmatch(panel_id):
         raise InputError(f"The link has no usable {parameter}." if panel_id else f"The link has no {parameter}.")
-    return Visitor(f"panel:{panel_id.lower()}", panel_id, submission_id if PANEL_ID.fullmatch(submission_id) else "")
+    submission_id, panel_study = (each if PANEL_ID.fullmatch(each) else "" for each in (submission_id, panel_study))
+    return Visitor(f"panel:{panel_id.lower()}", panel_id, submission_id, panel_study=panel_study)

@@ -6,7 +6,8 @@ from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
 from oracle.core.reporting.words import counted
-from studies.models import Invitation, Rater, Study
+from studies.models import Invitation, PayBatch, Payment, Rater, Study, Submission
+from studies.recruiting import ledger
 from studies.setup import lifecycle
 
 
@@ -14,7 +15,8 @@ def erase_due_ids() -> None:
     """Erase the ids of every study that is due. Workers call this every hour."""
     named_raters = Rater.objects.filter(study=OuterRef("pk")).exclude(panel_id="")
     named_invitations = Invitation.objects.filter(study=OuterRef("pk")).exclude(label="")
-    for study in Study.objects.filter(Exists(named_raters) | Exists(named_invitations)).only("stored_design"):
+    named = Exists(named_raters) | Exists(named_invitations) | Exists(Submission.objects.filter(study=OuterRef("pk")))
+    for study in Study.objects.filter(named).only("stored_design"):
         erase_if_due(study)
 
 
@@ -29,8 +31,11 @@ def erase_if_due(study: Study) -> None:
         current = study.lock()
         if current.state == Study.State.DRAFT or not current.design.recruiting.ids_are_due(timezone.localdate()):
             return
-        if not current.simulated:
+        if not current.simulated and current.state != Study.State.CLOSED:
             lifecycle.move(current, Study.State.CLOSED)
+        if current.raters.exclude(panel_id="").exists():
+            _close_ledger(current)
+        current.submissions.all().delete()
         identity = Concat(Value("erased:"), Cast("pk", CharField()))
         ids = current.raters.exclude(panel_id="").update(panel_id="", submission_id="", identity=identity)
         labels = current.invitations.exclude(label="").update(label="")
@@ -39,3 +44,20 @@ def erase_if_due(study: Study) -> None:
                 f"Erased {counted(ids, 'panel id{s}')} and {counted(labels, 'invitation label{s}')}, as planned."
             )
     study.state = current.state
+
+
+def _close_ledger(study: Study) -> None:
+    """Give up the batches that wait, record the approvals that only Prolific knows of, and log who is left unpaid."""
+    study.batches.filter(state=PayBatch.State.READY).update(state=PayBatch.State.FAILED, note="The ids were erased.")
+    balances = ledger.balances_of(study)
+    approved = [
+        Payment(rater=each.rater, amount=each.twin.reward)
+        for each in balances
+        if each.twin
+        and each.status in Submission.PAID
+        and all(p.batch.kind != PayBatch.Kind.APPROVALS for p in each.payments)
+    ]
+    if approved:
+        ledger.record(study, PayBatch.Kind.APPROVALS, PayBatch.Route.FOUND, approved)
+    if unpaid := sum(each.approval == ledger.OWED or bool(each.bonus_owed) for each in balances):
+        study.note(f"The ledger shows {counted(unpaid, 'rater{s}')} as unpaid, whose ids are now erased.")

@@ -1,4 +1,4 @@
-"""These forms overrule the exclusion rule for one rater, set a rater's terms, and create invitations."""
+"""These forms overrule the exclusion rule for one rater, set a rater's terms, invite, and settle pay."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ from django import forms
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from studies.models import Rater
+from studies.models import PayBatch, Rater
 from studies.rating import exclusion
-from studies.recruiting import pay
+from studies.recruiting import ledger, pay
+from studies.recruiting.grounds import GROUNDS
 from studies.recruiting.invitations import MOST_AT_ONCE
 from studies.setup import lifecycle
 
@@ -46,16 +47,29 @@ class TermsForm(forms.Form):
         required=False,
         help_text="Blank pays them once they complete.",
     )
+    ground = forms.ChoiceField(
+        label="Ground for a rejection",
+        choices={"": "The first that their record supports"} | GROUNDS,
+        required=False,
+        help_text="Prolific allows only these, and the participant is told the evidence.",
+    )
 
     def __init__(self, *args: Any, rater: Rater) -> None:
         super().__init__(*args)
         self.initial = {"own_cap": rater.own_cap, "bonus": rater.bonus, "refusal": rater.pay_refusal}
         self.rater = rater
+        if rater.study.design.recruiting.via == "prolific":
+            self.initial["ground"] = rater.refusal_ground
+            self.fields["refusal"].help_text += " The participant reads it, once an admin sends the rejection."
+        else:
+            del self.fields["ground"]
 
     @transaction.atomic
     def save(self, user: User | None) -> None:
         given = self.cleaned_data
-        pay.set_pay(self.rater, refusal=given["refusal"], bonus=given["bonus"], user=user)
+        pay.set_pay(
+            self.rater, refusal=given["refusal"], bonus=given["bonus"], ground=given.get("ground", ""), user=user
+        )
         lifecycle.set_cap(self.rater, given["own_cap"], user)
 
 
@@ -74,3 +88,19 @@ class InvitationsForm(forms.Form):
         if not named and not data.get("count") and not self.errors:
             self.add_error("labels", "List who they are for, or say how many to make.")
         return data | {"labels": named + [""] * (data.get("count") or 0)}
+
+
+class ListForm(forms.Form):
+    kind = forms.CharField(max_length=20, help_text=f"One of: {', '.join(pay.LISTS)}.")
+
+
+class SettlingForm(forms.Form):
+    outcome = forms.RegexField(
+        "^(paid|unpaid)$",
+        max_length=10,
+        help_text="paid, or unpaid to make the batch owed again.",
+        error_messages={"invalid": "Give paid or unpaid."},
+    )
+
+    def save(self, batch: PayBatch, user: User | None) -> None:
+        ledger.settle(batch, went_through=self.cleaned_data["outcome"] == "paid", user=user)

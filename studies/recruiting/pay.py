@@ -1,90 +1,147 @@
-"""This module works out what each rater is owed.
+"""This module sets a rater's pay, and writes the lists of what is still unpaid.
 
 Everyone who completed the study is paid unless a researcher refuses. Exclusion does not affect pay.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
+from statistics import median
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
 
-from oracle.core.errors import InputError
+from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.tables import csv_lines
-from studies.design.checks import CheckScore, Kind
-from studies.design.planning import first_block_seconds
-from studies.models import Rater, Study
+from oracle.platform import scope
+from studies.design import prolific_rules
+from studies.design.planning import first_block_minutes
+from studies.models import PayBatch, Payment, ProlificStudy, Rater, Study
+from studies.recruiting import grounds, ledger
 from studies.recruiting.entry import exit_for
+from studies.recruiting.ledger import CONFIRMED, SENT, Kind
 
-CENT = Decimal("0.01")
-SHORT_STUDY_SECONDS = 5 * 60
+Lines = Callable[[list[tuple[Rater, Payment]]], Iterator[str]]
+LISTS: dict[str, Lines] = {
+    Kind.APPROVALS: lambda owed: (f"{rater.panel_id}\n" for rater, _ in owed),
+    Kind.BONUSES: lambda owed: (f"{rater.panel_id},{each.amount}\n" for rater, each in owed),
+    Kind.REJECTIONS: lambda owed: csv_lines(
+        [
+            ("panel_id", "submission_id", "category", "message"),
+            *((rater.panel_id, rater.submission_id, each.category, each.message) for rater, each in owed),
+        ]
+    ),
+}
 
 
 @transaction.atomic
-def set_pay(rater: Rater, *, refusal: str, bonus: Decimal, user: User | None = None) -> None:
-    """Set a rater's extra bonus and whether they are paid. `refusal` is the reason for not paying, or blank."""
+def set_pay(rater: Rater, *, refusal: str, bonus: Decimal, ground: str = "", user: User | None = None) -> None:
+    """Set a rater's extra bonus and whether they are paid. `refusal` is the reason for not paying, or blank.
+
+    On Prolific a refusal needs one of `grounds.GROUNDS`. A blank `ground` is the first that the record supports.
+    """
     study = rater.study.lock()
     rater, refusal = study.raters.get(pk=rater.pk), refusal.strip()
-    if refusal and study.design.recruiting.via == "prolific":
-        needed = 1 if first_block_seconds(study.design, study.pairs) < SHORT_STUDY_SECONDS else 2
-        score = rater.conduct.scores.get(Kind.INSTRUCTED, CheckScore())
-        if score.seen - score.passed < needed:
-            responses = "responses" if needed > 1 else "response"
-            raise InputError(
-                f"Prolific allows a rejection only after {needed} failed instructed {responses}, and "
-                f"this rater failed {score.seen - score.passed}. You can exclude their answers and still pay."
-            )
-    if refusal != rater.pay_refusal:
+    if refusal != rater.pay_refusal or (refusal and ground not in ("", rater.refusal_ground)):
+        _require_undecided(rater, is_refused=bool(refusal))
+        rater.refusal_ground = rater.refusal_evidence = ""
+        if refusal and study.design.recruiting.via == "prolific":
+            rater.refusal_ground = grounds.require_ground(rater, ground)
+            rater.refusal_evidence = grounds.grounds_for(rater)[rater.refusal_ground]
         study.note(f"{rater.pseudonym} " + (f"is not to be paid: {refusal}" if refusal else "is to be paid."), user)
     if bonus != rater.bonus:
         study.note(f"Bonus for {rater.pseudonym}: {rater.bonus:.2f} → {bonus:.2f}.", user)
     rater.pay_refusal, rater.bonus = refusal, bonus
-    rater.save(update_fields=["pay_refusal", "bonus"])
+    rater.save(update_fields=["pay_refusal", "refusal_ground", "refusal_evidence", "bonus"])
 
 
-def bonus_of(rater: Rater) -> Decimal:
-    """Return a rater's total bonus, rounded to cents, or 0 if their pay is refused.
+def pay_warnings(study: Study) -> list[str]:
+    """Warn if the time that raters really take puts the reward under Prolific's floor. It goes by the median."""
+    design, twin = study.design, ProlificStudy.of(study)
+    floor = prolific_rules.HOURLY_FLOORS.get(currency := prolific_rules.currency_of(design.pay))
+    if design.recruiting.via != "prolific" or not floor:
+        return []
+    reward = twin.reward if twin else prolific_rules.reward_for(design.pay, first_block_minutes(design, study.pairs))
+    rates = [
+        3600 * float(reward + ledger.bonus_of(each)) / max(1, (each.completed_at - each.joined_at).total_seconds())
+        for each in ledger.people_in(study)
+        if each.completed_at
+    ]
+    if not rates or median(rates) >= floor:
+        return []
+    return [
+        f"At the time that raters take, the median pay is {median(rates):.2f} {currency} an hour, bonuses included. "
+        f"That is under Prolific's floor of {floor}, so it will ask you to pay more."
+    ]
 
-    Blocks after the first earn their bonus only once the rater completes. A bonus that a researcher set is paid even
-    for unfinished work.
-    """
-    extra_blocks = max(0, rater.blocks_done - 1) if rater.completed_at else 0
-    for_blocks = Decimal(str(rater.study.design.pay.block_bonus)) * extra_blocks
-    return Decimal(0) if rater.pay_refusal else (rater.bonus + for_blocks).quantize(CENT, "ROUND_HALF_UP")
+
+def unpaid_list(study: Study, kind: str) -> Iterator[str]:
+    """Return the lines of what is still owed. Nothing is recorded, so to pay, use `take_list`."""
+    return _lines(kind, _owed(study, kind))
 
 
 def approval_list(study: Study) -> Iterator[str]:
-    """Return the panel ids of the approved raters, one on each line."""
-    return (f"{rater.panel_id}\n" for rater in _people(study) if rater.panel_id and is_approved(rater))
+    return unpaid_list(study, Kind.APPROVALS)
 
 
 def bonus_list(study: Study) -> Iterator[str]:
-    """Return a line such as `id,4.25` for each panel rater who has a bonus. There is no header."""
-    return (f"{rater.panel_id},{bonus}\n" for rater in _people(study) if rater.panel_id and (bonus := bonus_of(rater)))
+    return unpaid_list(study, Kind.BONUSES)
+
+
+@transaction.atomic
+def take_list(study: Study, kind: str, user: User | None = None) -> PayBatch:
+    """Record what is still owed as sent, in a batch that is then paid by hand. No later list has it again."""
+    scope.require(scope.Role.ADMIN)
+    study = study.lock()
+    if not (owed := _owed(study, require_choice("list", kind, map(str, LISTS)))):
+        raise InputError(f"There are no {kind} left to list.")
+    return ledger.record(study, kind, ledger.Route.LIST, owed, user)
+
+
+def list_of(batch: PayBatch) -> Iterator[str]:
+    """Return the lines of a list that was taken. It cannot be had once it is settled, so that it is not used twice."""
+    if not has_list(batch):
+        raise InputError(f"Batch {batch.number} is no list that waits to be paid.")
+    return _lines(batch.kind, list(batch.payments.filter(is_seen=False).select_related("rater")))
+
+
+def has_list(batch: PayBatch) -> bool:
+    return (batch.route, batch.state) == (ledger.Route.LIST, ledger.State.SENT)
 
 
 def pay_table(study: Study) -> Iterator[str]:
     """Return every rater's pay as CSV lines. This is the only file that ties a pseudonym to a person."""
     header = "rater panel_id submission_id invitation code ending answers blocks minutes pay refusal bonus currency"
-    rows = (
-        (
+    header += " study_id status approval rejection bonus_owed bonus_sent bonus_confirmed"
+
+    def row(balance: ledger.Balance) -> tuple[object, ...]:
+        rater = balance.rater
+        return (
             *(rater.pseudonym, rater.panel_id, rater.submission_id),
             rater.invitation.label if hasattr(rater, "invitation") else "",
             exit_for(study, Rater.Ending.COMPLETED, own_code=rater.code).code if rater.completed_at else "",
             *(rater.ending or "unfinished", rater.conduct.answers, rater.blocks_done),
             round(((rater.completed_at or rater.seen_at) - rater.joined_at).total_seconds() / 60, 1),
-            *("yes" if is_approved(rater) else "no", rater.pay_refusal, bonus_of(rater), study.design.pay.currency),
+            *("yes" if ledger.is_approved(rater) else "no", rater.pay_refusal, ledger.bonus_of(rater)),
+            *(study.design.pay.currency, rater.panel_study, balance.status, balance.approval, balance.rejection),
+            *(balance.bonus_owed, balance.bonus_sent, balance.bonus_confirmed),
         )
-        for rater in _people(study).select_related("invitation")
-    )
-    return csv_lines([header.split(), *rows])
+
+    balances = ledger.balances_of(study, ledger.people_in(study).select_related("invitation"))
+    return csv_lines([header.split(), *map(row, balances)])
 
 
-def is_approved(rater: Rater) -> bool:
-    """Return whether a rater is to be paid. A rater who withdraws their answers after completing is still paid."""
-    return rater.completed_at is not None and not rater.pay_refusal
+def _owed(study: Study, kind: str) -> list[Payment]:
+    return [payment for each in ledger.balances_of(study) if each.rater.panel_id and (payment := each.owed(kind))]
 
 
-def _people(study: Study) -> QuerySet[Rater]:
-    return study.raters.filter(origin=Rater.Origin.PERSON).order_by("number")
+def _lines(kind: str, payments: list[Payment]) -> Iterator[str]:
+    return LISTS[kind]([(each.rater, each) for each in payments if each.rater and each.rater.panel_id])
+
+
+def _require_undecided(rater: Rater, *, is_refused: bool) -> None:
+    balance = ledger.balance_of(rater)
+    if is_refused and balance.approval in (SENT, CONFIRMED):
+        raise InputError(f"{rater.pseudonym} has been approved, which is final. You can still exclude their answers.")
+    is_undone = balance.rejection == CONFIRMED and balance.status not in ("", "REJECTED")
+    if rater.pay_refusal and balance.rejection in (SENT, CONFIRMED) and not is_undone:
+        raise InputError(f"The rejection of {rater.pseudonym} has been sent. Undo it on Prolific first.")

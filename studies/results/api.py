@@ -20,6 +20,7 @@ from studies.publishing.publication import Publication
 from studies.results.downloads import publication_of, report_file, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
 from studies.results.monitor import StudyProgress, progress_of
+from studies.results.rater_groups import TRAITS
 
 
 class RatingSetSerializer(UploadSerializer):
@@ -35,6 +36,9 @@ class ReportQuery(serializers.Serializer[Any]):
     metric = serializers.CharField(required=False, help_text="Another numeric column to set the answers against.")
     beside = serializers.IntegerField(
         required=False, min_value=1, max_value=10**9 - 1, help_text="For a study: another to compare with."
+    )
+    by = serializers.CharField(
+        required=False, help_text=f"For a study with demographics, a trait to group raters by: {', '.join(TRAITS)}."
     )
 
 

@@ -3,6 +3,7 @@
 from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
+from oracle.core.errors import InputError
 from oracle.core.publishing.exports import MEDIA_TYPES
 from oracle.models import SavedCalibration
 from oracle.platform.documents import exported_file, missing_as_404
@@ -46,9 +47,11 @@ def publication_of(request: HttpRequest, subject: Reportable) -> Publication:
 
 
 def requested_data(request: HttpRequest, subject: Reportable) -> RatingsData:
-    """Return the report data for the query's `metric` and, for a study, the study named by `beside`."""
+    """Return the report data for the query's `metric` and, for a study, its `beside` and `by`."""
     metric, other = request.GET.get("metric", ""), asked_id(request, "beside")
     if isinstance(subject, RatingSet):
+        if request.GET.get("by"):
+            raise InputError("Only a study's raters have traits. Split uploaded ratings by reading them with `by`.")
         return rating_sets.report_data_of(subject, metric=metric)
     beside = get_object_or_404(Study, pk=other) if other else None
-    return reports.report_data_of(subject, metric=metric, beside=beside)
+    return reports.report_data_of(subject, metric=metric, beside=beside, by=request.GET.get("by", ""))

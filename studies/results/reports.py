@@ -1,5 +1,7 @@
 """This module turns a stored study into the data that a report is computed from."""
 
+from dataclasses import replace
+
 from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.tables import column_key
 from studies.analysis.report import CONDITION, PREDICTION
@@ -8,6 +10,7 @@ from studies.design.wording import as_text
 from studies.models import Study
 from studies.publishing.report_data import ANSWERS, CHECKS, COMPARED, DECISIONS, About, RatingsData
 from studies.rating import exclusion
+from studies.results import rater_groups
 from studies.results.methods_text import collection_methods
 from studies.results.study_tables import (
     answers_table,
@@ -58,10 +61,14 @@ def about_study(study: Study, metric: str = "", beside: Study | None = None) -> 
     )
 
 
-def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None) -> RatingsData:
-    """Return a study's report data. `beside` is another study to compare it with, such as its timed version."""
+def report_data_of(study: Study, *, metric: str = "", beside: Study | None = None, by: str = "") -> RatingsData:
+    """Return a study's report data.
+
+    `beside` is another study to compare it with, such as its timed version. `by` is a trait to group its raters by.
+    """
     exclusion.settle_absent_raters(study)
-    tables = {ANSWERS: answers_table(study), CHECKS: checks_table(study)}
+    groups = rater_groups.groups_by(study, by) if by else None
+    tables = {ANSWERS: answers_table(study, groups), CHECKS: checks_table(study)}
     tables |= {"items": items_table(study), "raters": raters_table(study), "log": log_table(study)}
     if study.design.question.unit == "image":
         tables[DECISIONS] = decisions_table(study)
@@ -77,7 +84,11 @@ def report_data_of(study: Study, *, metric: str = "", beside: Study | None = Non
         if not counted_trials(beside).exists():
             raise InputError(f"{beside.name} has no counted answers yet, so there is nothing to compare.")
         tables[COMPARED] = answers_table(beside)
-    return RatingsData(about_study(study, metric, beside), tables, {"design.yaml": as_file(study)})
+    about = about_study(study, metric, beside)
+    if groups:
+        sizes = f"Raters by {rater_groups.TRAITS[by]}. {groups.in_words()}."
+        about = replace(about, by=[*about.by, groups.column], warnings=[f"{sizes} {rater_groups.NOTE}"])
+    return RatingsData(about, tables, {"design.yaml": as_file(study)})
 
 
 def is_comparable(study: Study, other: Study) -> bool:

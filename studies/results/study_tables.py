@@ -14,6 +14,7 @@ from studies.analysis.report import CONDITION, PREDICTION
 from studies.design.checks import Kind
 from studies.design.spec import Design
 from studies.models import Study, Trial
+from studies.results.rater_groups import NOTE, WITHHELD, RaterGroups
 from studies.results.tallies import counted_trials, raters_of
 from studies.setup.decisions import COLUMNS as DECISION_COLUMNS
 from studies.setup.sources import RUN_COLUMNS
@@ -102,7 +103,7 @@ def metrics_of(study: Study) -> list[str]:
     return list(reversed(by_key.values()))
 
 
-def answers_table(study: Study) -> DataTable:
+def answers_table(study: Study, groups: RaterGroups | None = None) -> DataTable:
     design, metrics = study.design, metrics_of(study)
     question, extra = design.question, own_columns(design)
     masks = {name: meaning for name, meaning in (MASKS | LAYERS).items() if name in (study.explanation or {})}
@@ -135,6 +136,7 @@ def answers_table(study: Study) -> DataTable:
                 *([PREDICTIONS.get(numbers.get("correct"), "unknown")] if PREDICTION in extra else ()),
             ]
             own += [condition] if condition else []
+            own += [groups.shown.get(rater, WITHHELD)] if groups else []
             yield (
                 *start,
                 weights.get(stratum),
@@ -146,7 +148,8 @@ def answers_table(study: Study) -> DataTable:
             )
 
     start = ANSWER | {"label": question.label_note}
-    return DataTable(start | _described(metrics, design) | PAIR | masks | TRIAL | REPORTED | extra, rows)
+    grouped = {groups.column: f"The rater's group, from Prolific. {NOTE}"} if groups else {}
+    return DataTable(start | _described(metrics, design) | PAIR | masks | TRIAL | REPORTED | extra | grouped, rows)
 
 
 def decisions_table(study: Study) -> DataTable:

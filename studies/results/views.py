@@ -23,7 +23,7 @@ from studies.analysis.report import Report
 from studies.analysis.scale import metric_title
 from studies.models import Item, Place, RatingSet, Study, Trial
 from studies.publishing.publication import Publication
-from studies.results import reports
+from studies.results import rater_groups, reports
 from studies.results.consensus import consensus_regions, use_as_objects
 from studies.results.downloads import Reportable, preregistration_file, report_file, requested_data, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
@@ -41,6 +41,7 @@ def study_report(request: HttpRequest, pk: int) -> HttpResponse:
         answered = Place.objects.filter(study=OuterRef("pk"), trial__state=Trial.State.ANSWERED)
         others = [other for other in Study.objects.filter(Exists(answered)) if reports.is_comparable(study, other)]
         context |= _report_context(request, study, reports.metrics_to_plot(study)) | {"others": others}
+        context["traits"] = rater_groups.TRAITS if rater_groups.has_demographics(study) else {}
         items = (
             study.items.filter(name__in=context.get("disputed", ())).exclude(pair=None).select_related("pair__original")
         )

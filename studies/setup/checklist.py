@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from oracle.core.json_form import JsonResult
 from oracle.core.readers.as_read import listed
 from oracle.core.reporting.words import counted
+from studies.design.planning import pay_faults
 from studies.design.sections import DesignError
 from studies.design.settings import Task
 from studies.design.spec import Design
@@ -40,7 +41,7 @@ def checklist_of(study: Study, site: str) -> Checklist:
     """Check a study. `site` is the address that raters' links start with, or blank if the site has no public one."""
     design = study.design
     found = [*_refusals(design), *_consent(study), *link_concerns(site), *_language(study), *_own_question(design)]
-    return Checklist(found)
+    return Checklist([*found, *_prolific(study)])
 
 
 def link_concerns(site: str) -> Iterator[Concern]:
@@ -75,6 +76,15 @@ def _refusals(design: Design) -> Iterator[Concern]:
             require(design)
         except DesignError as error:
             yield Concern(error.path[-1], str(error), ".".join(error.path), blocks=True)
+
+
+def _prolific(study: Study) -> Iterator[Concern]:
+    recruiting = study.design.recruiting
+    for name, fault in pay_faults(study.design, study.pairs).items():
+        yield Concern(name, fault, f"pay.{name}")
+    if recruiting.via == "prolific" and not recruiting.return_code:
+        text = "There is no return code. Whoever fails the practice is sent to Prolific to return the study by hand."
+        yield Concern("return_code", text, "recruiting.return_code")
 
 
 def _consent(study: Study) -> Iterator[Concern]:
@@ -125,6 +135,7 @@ def _unused_texts(design: Design) -> set[str]:
         "nested_example": design.teaches_nested,
         "predicted": any(each.shows_class for each in design.in_each_condition),
         "back_to_panel": design.recruiting.is_panel,
+        "return_by_hand": design.recruiting.via == "prolific" and not design.recruiting.return_code,
         "how_to_slide": question.input == "slider",
         "next": question.input in ("slider", "brush"),
         **{slot: slot in question.slots for slot in ("original", "left", "right")},

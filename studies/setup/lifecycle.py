@@ -11,6 +11,7 @@ from studies.design.sections import DesignError, extra_of
 from studies.design.spec import LISTS, Design
 from studies.models import Item, Rater, Study, Trial
 from studies.rating import answer_slots, assignment, exclusion, steps
+from studies.recruiting.prolific import steering
 from studies.setup.registration import record_of
 from studies.stimuli.cache import queue_picture_cache
 
@@ -26,7 +27,10 @@ LOG_TEXTS = {Study.State.OPEN: "Opened.", Study.State.PAUSED: "Paused.", Study.S
 
 @transaction.atomic
 def move(study: Study, state: Study.State, user: User | None = None) -> None:
-    """Open, pause or close a study. Opening a draft freezes its wording and deletes its previews."""
+    """Open, pause or close a study. Opening a draft freezes its wording and deletes its previews.
+
+    A study that has been published on Prolific is paused, started or stopped there too.
+    """
     if study.simulated:
         raise InputError("A simulated study cannot be opened to people.")
     current = study.lock()
@@ -47,6 +51,8 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
         if state == Study.State.OPEN and current.items.filter(unshowable=True).update(unshowable=False):
             answer_slots.resize(current)
     study.state = state
+    if current.design.recruiting.via == "prolific":
+        transaction.on_commit(lambda: steering.follow_at_once(study))
     if state == Study.State.CLOSED:
         # Closing completes every rater but those who left in their first block and have yet to return for a code.
         unfinished = current.raters.filter(stage__in=steps.UNFINISHED)
@@ -75,6 +81,7 @@ def amend(study: Study, design: Design, user: User | None = None) -> None:
     if design.recruiting.erase_ids_after != current.design.recruiting.erase_ids_after:
         require_time_left(design)
     require_a_way_back(design)
+    steering.require_same_terms(current, design)
     resized = design.task.raters_per_pair != current.design.task.raters_per_pair
     for each in (current, study):
         each.set_design(design)

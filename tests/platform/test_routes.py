@@ -39,7 +39,7 @@ ROUTES = {
     (None, W, W): """dataset-new model-upload model-train evaluation-new attacks-new table-new bench-new run-new
         run-import pair-set-new study-new study-upload rating-set-new""",
     (None, R, A): "team api-members-list",
-    (None, A, A): "audit audit-file api-invitations-list api-audit-list",
+    (None, A, A): "audit audit-file api-invitations-list api-audit-list prolific-token api-prolific-token",
     ("project", R, A): "api-projects-detail",
     ("project", A, A): "project-rename project-delete",
     ("member", R, A): "api-members-detail",
@@ -96,8 +96,13 @@ ROUTES = {
     ("study", W, W): """study-edit study-replace study-wording study-amend study-copy study-open study-pause study-close
         study-simulate study-recruiting study-invitations study-preview report-calibration api-studies-invitations
         study-wording-upload study-screening study-closing study-conditions study-gold study-objects
-        study-preregistration api-studies-preregistration""",
-    ("study", A, A): "study-delete study-pay report-file api-studies-file api-studies-pay",
+        study-preregistration api-studies-preregistration study-ledger study-prolific prolific-draft prolific-sync
+        api-studies-ledger api-studies-prolific api-studies-prolific-draft api-studies-prolific-sync""",
+    ("study", W, A): "api-studies-batches",
+    ("study", A, A): """study-delete study-pay report-file api-studies-file api-studies-pay study-take-list study-batch
+        study-batch-list prolific-publish prolific-budget prolific-pay prolific-demographics prolific-decide
+        api-studies-batch-list api-studies-settle api-studies-prolific-publish api-studies-prolific-budget
+        api-studies-prolific-pay api-studies-prolific-decide api-studies-prolific-demographics""",
 }
 KNOWN = {name: rule for rule, names in ROUTES.items() for name in names.split()}
 WRITES = ("post", "patch", "put", "delete")

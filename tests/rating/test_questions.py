@@ -65,6 +65,18 @@ def test_a_rehearsal_in_two_conditions_fills_the_study_and_its_report_recomputes
     assert run("recompute", tmp_path / "report.zip").exit_code == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("question", ["rate_pair", "preference", "region"])
+def test_every_kind_of_report_can_group_its_raters(question, admin):
+    study = start_simulation(a_draft_of(question, raters_per_pair=10, block_size=12, rule="off"), user=None)
+    work()
+    for rater in study.raters.all():
+        study.raters.filter(pk=rater.pk).update(demographics={"student": ["Yes", "No"][rater.number % 2]})
+    groups = get(admin, f"studies/{study.pk}/report/?by=student")["groups"]["rater student status"]
+    assert [each if isinstance(each, str) else each["name"] for each in groups] == ["No", "Yes"]
+    assert "By rater student status" in admin.get(f"/studies/{study.pk}/report/?by=student").text
+
+
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_every_trial_has_its_pictures_and_tells_nothing_and_one_raters_report_opens(question, admin, client):
     study = a_study_of(question, practice_trials=2, raters_per_pair=1, block_size=3)

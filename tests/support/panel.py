@@ -39,6 +39,6 @@ class Panel:
         self._server.server_close()
 
     def token(self, audience, person="p1", *, study="s1", seconds=120, key=None, kid="one", algorithm="RS256"):
-        ids = {"PROLIFIC_PID": person, "STUDY_ID": study, "SESSION_ID": f"session-{person}"}
+        ids = {"PROLIFIC_PID": person, "STUDY_ID": study, "SESSION_ID": f"session-{person}", "workspace_id": "w1"}
         claims = {"aud": audience, "exp": int(time.time()) + seconds, "prolific": ids}
         return jwt.encode(claims, key or self.key, algorithm, {"kid": kid})

@@ -15,7 +15,7 @@ from tests.support.forking import run_forked
 from tests.support.services import for_a_new_site, free_port
 
 ROOT = Path(__file__).parents[2]
-NO_PANEL = {"SIGHTJURY_PROLIFIC_KEYS_URL": "", "SIGHTJURY_PROLIFIC_COMPLETION_URL": ""}
+NO_PANEL = {f"SIGHTJURY_PROLIFIC_{name}_URL": "" for name in ("KEYS", "COMPLETION", "API")}
 NO_GIVING_WAY = {"SIGHTJURY_WORKER_NICENESS": "0"}  # or the tests beside it would starve a worker
 EVERYTHING = """
 from types import SimpleNamespace

@@ -1,13 +1,12 @@
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from evalsite.cli import ledger_command, prolific_commands
 from evalsite.cli.output import json_option, print_json, print_rows, printable, progress, seed_option, warn
 from evalsite.cli.publishing import OUT, print_report, require_exportable, write_export
-from evalsite.cli.site_options import data_dir_option, open_site, project_option
+from evalsite.cli.site_options import data_dir_option, on_a_study, open_site, project_option
 from sightjury.folders import require_writable
 
 if TYPE_CHECKING:
@@ -24,24 +23,8 @@ def command() -> None:
     """Make, rehearse and report on studies. STUDY is a study's number or its name."""
 
 
-def on_a_study(action: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the STUDY argument and the site options, and call it with that study, in the study's project."""
-
-    @click.argument("key", metavar="STUDY")
-    @project_option
-    @data_dir_option()
-    @wraps(action)
-    def run(key: str, project: str | None, data_dir: Path, **options: Any) -> None:
-        open_site(data_dir, project=project)
-        from oracle.platform import scope
-        from studies.models import Study
-        from studies.setup.drafting import named
-
-        study = named(Study.objects.all(), "study", key)
-        with scope.inside(study.project_id, scope.COMMAND_LINE):
-            action(study, **options)
-
-    return run
+command.add_command(prolific_commands.command)
+command.add_command(ledger_command.command)
 
 
 @command.command("preset")
@@ -190,15 +173,17 @@ def plan(study: "Study", as_json: bool) -> None:
     from studies.setup.summaries import plan_for
 
     found, pay = plan_for(study), study.design.pay
+    for warning in found.pay_warnings:
+        warn(warning)
     if as_json:
         print_json(found.as_json())
         return
-    width = found.width
+    width, fee = found.width, f", with a fee of {found.fee_percent:g}%" if found.fee_percent else ""
     print_rows(
         {
             "Counted answers": f"{found.answers:,}, in {found.trials:,} trials",
             "Raters": f"{found.raters:,}, for {found.minutes_each:.0f} minutes each",
-            "Cost": f"{found.cost:,.2f} {pay.currency}, at {pay.hourly_rate:g} an hour",
+            "Cost": f"{found.cost:,.2f} {pay.currency}, at {pay.hourly_rate:g} an hour{fee}",
             "Interval width (simulated)": width.in_words()
             if width.value is None
             else f"{width.value:.3g}, for {found.measure}",
@@ -225,30 +210,35 @@ def simulate(study: "Study", seed: int, as_json: bool) -> None:
 
 metric_option = click.option("--metric", default="", help="Another numeric column to set the answers against.")
 beside_option = click.option("--beside", metavar="STUDY", help="Another study to compare with, such as the timed one.")
+by_option = click.option(
+    "--by", default="", metavar="TRAIT", help="Group the raters by a trait from Prolific, such as age."
+)
 
 
 @command.command("report")
 @metric_option
 @beside_option
+@by_option
 @json_option
 @on_a_study
-def report(study: "Study", metric: str, beside: str | None, as_json: bool) -> None:
+def report(study: "Study", metric: str, beside: str | None, by: str, as_json: bool) -> None:
     """Print a study's finding, thresholds and agreement."""
-    print_report(_exporter(study, metric, beside).publication, as_json=as_json)
+    print_report(_exporter(study, metric, beside, by).publication, as_json=as_json)
 
 
 @command.command("export")
 @click.option("--out", required=True, **OUT)
 @metric_option
 @beside_option
+@by_option
 @json_option
 @on_a_study
-def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | None, as_json: bool) -> None:
+def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | None, by: str, as_json: bool) -> None:
     """Write a study's report or its data."""
     from oracle.platform import audit
 
     require_exportable(out)
-    exporter = _exporter(study, metric, beside)
+    exporter = _exporter(study, metric, beside, by)
     for path in out:
         write_export(exporter, path)
         audit.record(audit.Action.DOWNLOAD, f"Exported {study.in_words} as {path.name}.", study.project_id)
@@ -256,14 +246,14 @@ def export(study: "Study", out: tuple[Path, ...], metric: str, beside: str | Non
         print_json({"files": list(map(str, out)), "simulated": study.simulated})
 
 
-def _exporter(study: "Study", metric: str, beside: str | None) -> "Exporter[Publication]":
+def _exporter(study: "Study", metric: str, beside: str | None, by: str) -> "Exporter[Publication]":
     from studies.models import Study
     from studies.publishing.publication import exporter_of
     from studies.results.reports import report_data_of
     from studies.setup.drafting import named
 
     other = named(Study.objects.all(), "study", beside) if beside else None
-    return exporter_of(report_data_of(study, metric=metric, beside=other))
+    return exporter_of(report_data_of(study, metric=metric, beside=other, by=by))
 
 
 def _add_state_command(verb: str, state: str) -> None:
@@ -271,11 +261,14 @@ def _add_state_command(verb: str, state: str) -> None:
     @json_option
     @on_a_study
     def move(study: "Study", as_json: bool) -> None:
+        from studies.recruiting.prolific.steering import problem_in_following
         from studies.setup import lifecycle
 
         if (study.state, state) == ("draft", "open"):
             _warn_of_concerns(study)
         lifecycle.move(study, study.State(state))
+        if problem := problem_in_following(study):
+            warn(problem)
         _show(study, as_json)
 
 

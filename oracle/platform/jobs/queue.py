@@ -29,15 +29,16 @@ class Handler:
 
 HANDLERS: dict[str, Handler] = {}  # by the kind of job
 CHORES: list[str] = []  # the dotted paths of functions that every worker calls at its start, and then hourly
+ERRANDS: list[str] = []  # the same for functions that a worker on the cpu queue calls every few seconds, even when busy
 
 
 def register(queue: str, paths: dict[str, str]) -> None:
     HANDLERS.update({kind: Handler(path, queue) for kind, path in paths.items()})
 
 
-def do_chores() -> None:
+def do_chores(paths: Sequence[str] = CHORES) -> None:
     with scope.everywhere():
-        for path in CHORES:
+        for path in paths:
             import_string(path)()
 
 
@@ -60,6 +61,19 @@ def add_chunks(job: Job, chunks: Iterable[Chunk]) -> None:
     Chunk.objects.bulk_create(listed)
     logger.info("Queued work for job %s.", job.pk)
     transaction.on_commit(partial(wake_a_worker, HANDLERS[job.kind].queue))
+
+
+@transaction.atomic
+def run_again(job: Job, payload: dict[str, Any]) -> Job:
+    """Queue one more chunk of a recurring job, after any that it still has. Its finished chunks are forgotten."""
+    job = Job.objects.select_for_update().get(pk=job.pk)  # a worker that ends the job takes this lock too
+    if not job.is_active:
+        job.chunks.all().delete()
+        job.state, job.error, job.started_at, job.finished_at = Job.State.QUEUED, "", None, None
+        job.save()
+    if not any(chunk.payload == payload for chunk in job.chunks.filter(attempt=0)):
+        add_chunks(job, [Chunk(payload=payload, stage=job.chunks.count())])
+    return job
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from django.db import DatabaseError, connection
 
 from oracle.core.errors import RESTART_STATUS
 from oracle.platform.jobs import leases
-from oracle.platform.jobs.queue import WAKE_UP_TASK, do_chores, wake_a_worker
+from oracle.platform.jobs.queue import ERRANDS, WAKE_UP_TASK, do_chores, wake_a_worker
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +48,19 @@ def _start_polling(**signal: object) -> None:
     if "workbench" in settings.QUEUES:
         import_module("oracle.workbench.jobs.attack_batches")  # import now, so that the first attack starts quickly
     threading.Thread(target=_poll_for_work, name="lookout", daemon=True).start()
+    if "cpu" in settings.QUEUES:
+        threading.Thread(target=_run_errands, name="errands", daemon=True).start()
+
+
+def _run_errands() -> None:
+    """Run the errands on a thread of their own, since they may wait for another service."""
+    while not _stopping():
+        try:
+            do_chores(ERRANDS)
+        except Exception:  # the thread has to outlive a database that is down, or a study that was just deleted
+            logger.exception("An errand failed.")
+            connection.close()
+        time.sleep(POLL_SECONDS)
 
 
 def _poll_for_work() -> None:

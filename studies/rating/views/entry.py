@@ -93,8 +93,8 @@ def _consent(request: HttpRequest, study: Study, visitor: Visitor, visit: str = 
             response["Retry-After"] = str(crowded.seconds_left)
             return response
         except joining.NoRoomError as refusal:
-            way_out = exit_for(study, Rater.Ending.NO_ROOM, panel_id=visitor.panel_id)
-            may_retry = refusal.status in (Status.WAIT, Status.PAUSED)
+            may_retry = refusal.status in (Status.WAIT, Status.PAUSED)  # a code would make them give their place up
+            way_out = None if may_retry else exit_for(study, Rater.Ending.NO_ROOM, panel_id=visitor.panel_id)
             return _notice(request, study, refusal.status, exit=way_out, may_retry=may_retry)
     response = redirect(rater)
     if visit:  # the cookie only serves to lead a rater who reopens the study's link back to their own page

@@ -22,7 +22,8 @@ from studies.design.spec import Design
 from studies.design.yaml_files import MOST_BYTES
 from studies.models import Rater, Study
 from studies.rating import joining
-from studies.recruiting.api import RaterActions
+from studies.recruiting.api import LedgerActions, RaterActions
+from studies.recruiting.prolific.api import ProlificActions
 from studies.results.api import Monitored, Reported
 from studies.results.consensus import use_as_objects
 from studies.results.downloads import preregistration_file
@@ -45,7 +46,7 @@ from studies.setup.simulating import start_simulation
 from studies.setup.summaries import StudyPlan, plan_with_sample
 
 
-class Studies(RaterActions, Monitored, Reported):
+class Studies(RaterActions, LedgerActions, ProlificActions, Monitored, Reported):
     """A study shows pairs to raters and collects their answers. A new study is a draft."""
 
     queryset, serializer_class = with_jobs(Study).defer("sample", "frozen_wording", "registered"), StudySerializer

@@ -16,10 +16,11 @@ TOKEN = "prolific_token"
 CLOCK_SKEW_SECONDS = 60
 
 
-def signed_ids(token: str, audience: str, address: str) -> tuple[dict[str, str], bool]:
+def signed_ids(token: str, audience: str, address: str, workspace: str = "") -> tuple[dict[str, str], bool]:
     """Verify a token, and return the ids that Prolific signed and whether the token has expired.
 
     The token must be signed for `audience` or, if that is blank, for the study's `address`.
+    If a `workspace` is given, it must come from that one.
     """
     if not token:
         raise InputError("The link is not signed.")
@@ -42,6 +43,8 @@ def signed_ids(token: str, audience: str, address: str) -> tuple[dict[str, str],
         raise InputError(f"The link was signed for another audience: {', '.join(given)[:200]}")
     if not isinstance(claims["prolific"], dict) or not isinstance(claims["exp"], int | float):
         raise InputError("The link's signature is not valid.")
+    if workspace and claims["prolific"].get("workspace_id") != workspace:
+        raise InputError("The link was signed for another workspace on Prolific.")
     ids = {name: str(claims["prolific"].get(name, "")) for name in PARAMETERS}
     return ids, claims["exp"] < time.time() - CLOCK_SKEW_SECONDS
 
