@@ -51,7 +51,7 @@ class ProlificStudy(models.Model):
     problem = models.TextField(blank=True)
     listed_at = models.DateTimeField(null=True)  # the start of the last complete reading of the submissions
     due_at = models.DateTimeField(null=True, db_index=True)  # of the next sync
-    demographics_at = models.DateTimeField(null=True)
+    is_erased = models.BooleanField(default=False)  # the participants' ids are gone, and are not read again
 
     @staticmethod
     def of(study: Study) -> "ProlificStudy | None":

@@ -6,7 +6,7 @@ from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
 from oracle.core.reporting.words import counted
-from studies.models import Invitation, PayBatch, Payment, Rater, Study, Submission
+from studies.models import Invitation, PayBatch, ProlificStudy, Rater, Study, Submission
 from studies.recruiting import ledger
 from studies.setup import lifecycle
 
@@ -15,7 +15,8 @@ def erase_due_ids() -> None:
     """Erase the ids of every study that is due. Workers call this every hour."""
     named_raters = Rater.objects.filter(study=OuterRef("pk")).exclude(panel_id="")
     named_invitations = Invitation.objects.filter(study=OuterRef("pk")).exclude(label="")
-    named = Exists(named_raters) | Exists(named_invitations) | Exists(Submission.objects.filter(study=OuterRef("pk")))
+    named_submissions = Submission.objects.filter(study=OuterRef("pk")).exclude(participant="")
+    named = Exists(named_raters) | Exists(named_invitations) | Exists(named_submissions)
     for study in Study.objects.filter(named).only("stored_design"):
         erase_if_due(study)
 
@@ -33,11 +34,8 @@ def erase_if_due(study: Study) -> None:
             return
         if not current.simulated and current.state != Study.State.CLOSED:
             lifecycle.move(current, Study.State.CLOSED)
-        if current.raters.exclude(panel_id="").exists():
-            _close_ledger(current)
-        current.submissions.all().delete()
-        identity = Concat(Value("erased:"), Cast("pk", CharField()))
-        ids = current.raters.exclude(panel_id="").update(panel_id="", submission_id="", identity=identity)
+        _close_ledger(current)
+        ids = current.raters.exclude(panel_id="").update(panel_id="", submission_id="", identity=_erased())
         labels = current.invitations.exclude(label="").update(label="")
         if ids or labels:
             current.note(
@@ -47,17 +45,14 @@ def erase_if_due(study: Study) -> None:
 
 
 def _close_ledger(study: Study) -> None:
-    """Give up the batches that wait, record the approvals that only Prolific knows of, and log who is left unpaid."""
+    """Give up the batches that wait, and log who is left unpaid. Submissions keep their status, but name nobody."""
     study.batches.filter(state=PayBatch.State.READY).update(state=PayBatch.State.FAILED, note="The ids were erased.")
-    balances = ledger.balances_of(study)
-    approved = [
-        Payment(rater=each.rater, amount=each.twin.reward)
-        for each in balances
-        if each.twin
-        and each.status in Submission.PAID
-        and all(p.batch.kind != PayBatch.Kind.APPROVALS for p in each.payments)
-    ]
-    if approved:
-        ledger.record(study, PayBatch.Kind.APPROVALS, PayBatch.Route.FOUND, approved)
+    ProlificStudy.objects.filter(study=study).update(is_erased=True)
+    study.submissions.update(remote_id=_erased(), participant="", code="")
+    balances = ledger.balances_of(study, study.raters.exclude(panel_id=""))
     if unpaid := sum(each.approval == ledger.OWED or bool(each.bonus_owed) for each in balances):
         study.note(f"The ledger shows {counted(unpaid, 'rater{s}')} as unpaid, whose ids are now erased.")
+
+
+def _erased() -> Concat:
+    return Concat(Value("erased:"), Cast("pk", CharField()))

@@ -71,7 +71,7 @@ class Balance:
     def is_stranger(self) -> bool:
         """Tell whether the rater has no submission, though all were read after they joined."""
         listed_at = self.twin.listed_at if self.twin else None
-        return bool(listed_at and self.rater.panel_id and not self.submissions and self.rater.joined_at < listed_at)
+        return bool(listed_at and not self.submissions and self.rater.joined_at < listed_at)
 
     @property
     def approval(self) -> str:
@@ -142,6 +142,10 @@ class Totals(JsonResult):
     approvals: Tallied
     bonuses: Summed
     rejections: Tallied
+
+    @property
+    def is_owing(self) -> bool:
+        return any((self.approvals.owed, self.bonuses.owed, self.rejections.owed))
 
     def rows(self) -> dict[str, list[str]]:
         """Return what is owed, sent and confirmed as text. Rejections are left out if there are none."""

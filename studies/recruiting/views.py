@@ -117,7 +117,7 @@ def show_ledger(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "study": study,
         "twin": twin,
-        "can_send": twin and twin.is_published and connection_of(study.project_id).source,
+        "can_send": twin and twin.is_published and not twin.is_erased and connection_of(study.project_id).source,
         "totals": ledger.totals_of(study),
         "warnings": pay.pay_warnings(study),
         "page": page_of(study.batches.reverse().prefetch_related("payments"), request),

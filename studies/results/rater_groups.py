@@ -36,7 +36,7 @@ class RaterGroups:
         return RATER_TRAIT + TRAITS[self.trait]
 
     def in_words(self) -> str:
-        return "; ".join(f"{name}: {size:,}" for name, size in self.sizes.items())
+        return ", ".join(f"{name} ({size:,})" for name, size in self.sizes.items())
 
 
 def groups_to_show(values: Iterable[str]) -> set[str]:

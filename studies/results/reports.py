@@ -86,7 +86,7 @@ def report_data_of(study: Study, *, metric: str = "", beside: Study | None = Non
         tables[COMPARED] = answers_table(beside)
     about = about_study(study, metric, beside)
     if groups:
-        sizes = f"Raters by {rater_groups.TRAITS[by]}. {groups.in_words()}."
+        sizes = f"Raters by {rater_groups.TRAITS[by]}: {groups.in_words()}."
         about = replace(about, by=[*about.by, groups.column], warnings=[f"{sizes} {rater_groups.NOTE}"])
     return RatingsData(about, tables, {"design.yaml": as_file(study)})
 

@@ -145,7 +145,8 @@ def require_a_way_back(design: Design) -> None:
     """Raise DesignError if the study recruits through Prolific but has no completion code."""
     recruiting = design.recruiting
     if recruiting.via == "prolific" and not recruiting.completed_code:
-        raise DesignError(("recruiting", "completed_code"), "Raters from Prolific need its completion code to be paid.")
+        cause = "Raters from Prolific need its completion code to be paid. Enter it, or draft the study on Prolific."
+        raise DesignError(("recruiting", "completed_code"), cause)
 
 
 def require_time_left(design: Design) -> None:

@@ -94,7 +94,7 @@ def test_the_report_groups_raters_under_pseudonyms_and_its_archive_recomputes(pr
 
     assert answers("sex") == {"Female": 30, "Male": 35}
     assert answers("age") == {"35 to 44": 30, WITHHELD: 35}
-    assert "Female: 6; Male: 7" in reader.get(f"/{path}/report/?by=sex").text
+    assert "Female (6), Male (7)" in reader.get(f"/{path}/report/?by=sex").text
 
     archive = zipfile.ZipFile(io.BytesIO(data := get(admin, f"{path}/files/report.zip?by=residence").getvalue()))
     texts = b"".join(archive.read(name) for name in archive.namelist())

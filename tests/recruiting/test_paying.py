@@ -325,7 +325,8 @@ def test_erasing_ids_keeps_the_ledger_and_no_sync_brings_them_back(prolific, stu
     assert (sync(study), prolific.paid, prolific.study["status"]) == ("", ONCE, "COMPLETED")
     totals, table = ledger.totals_of(study), "".join(pay.pay_table(study))
     assert (totals.approvals, totals.bonuses) == (ledger.Tallied(1, 0, 3), ledger.Summed(1, 0, 31.25))
-    assert (study.submissions.count(), "ann" in table, overview_of(study).mismatches) == (0, False, [])
+    assert ("ann" in f"{table}{list(study.submissions.values())}", overview_of(study).mismatches) == (False, [])
+    assert (twin_of(study).due_at, prolific.of("ann")["id"] in str(list(study.submissions.values()))) == (None, False)
     assert study.log.filter(text__contains="shows 1 rater as unpaid").exists()
     assert [row["bonus_confirmed"] for row in csv.DictReader(io.StringIO(table))] == ["1.25", "30.00", "0.00", "0.00"]
 

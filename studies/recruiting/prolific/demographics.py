@@ -2,7 +2,6 @@
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.utils import timezone
 
 from oracle.core.errors import InputError
 from oracle.core.readers.tables import column_key, read_table
@@ -48,7 +47,6 @@ def fetch_demographics(study: Study, user: User | None = None) -> int:
             rater.demographics = found.get(rater.panel_id.lower()) or None
             rater.save(update_fields=["demographics"])
         known = sum(bool(each.demographics) for each in raters)
-        twin.store(demographics_at=timezone.now())
         study.note(f"Fetched the demographics of {counted(known, 'rater{s}')} from Prolific.", user)
     return known
 

@@ -78,7 +78,7 @@ def overview_of(study: Study) -> Overview:
         problem=twin.problem,
         warnings=[*_warnings(twin), *pay_warnings(study)],
         submissions=dict(sorted(Counter(study.submissions.values_list("status", flat=True)).items())),
-        mismatches=[_shown(each) for each in mismatches_of(study)],
+        mismatches=[_shown(each) for each in (() if twin.is_erased else mismatches_of(study))],
     )
 
 

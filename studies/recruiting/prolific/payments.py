@@ -59,7 +59,7 @@ class Bill:
 def bill_for(twin: ProlificStudy) -> Bill:
     sendable: dict[str, list[Payment]] = {kind: [] for kind in MOST_LINES}
     waiting = set()
-    for balance in ledger.balances_of(twin.study):
+    for balance in () if twin.is_erased else ledger.balances_of(twin.study):
         # While one bonus may or may not have arrived, a second could not be told from it.
         is_in_doubt = any(each.batch.state in (State.SENDING, State.UNKNOWN) for each in balance.bonuses)
         for kind, found in sendable.items():
@@ -129,6 +129,8 @@ def published_twin(study: Study) -> ProlificStudy:
     twin = ProlificStudy.of(study)
     if not twin or not twin.is_published:
         raise InputError("This study has not been published on Prolific, as far as the last sync showed.")
+    if twin.is_erased:
+        raise InputError("This study's ids have been erased, so nobody can be paid from here any more.")
     require_currency(study, twin.currency)
     return twin
 

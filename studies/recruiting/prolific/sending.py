@@ -44,6 +44,8 @@ def confirm_batches(study: Study, client: Client, *, is_thorough: bool = False) 
     With `is_thorough`, also look whether a bonus that is still owed was paid in some other way.
     """
     began, unsettled = timezone.now(), list(study.batches.filter(state__in=(State.SENT, State.UNKNOWN)))
+    if not (is_thorough or unsettled):
+        return
     numbers = {batch.number for batch in unsettled}
     doubted = [
         each

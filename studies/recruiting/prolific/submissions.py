@@ -20,9 +20,7 @@ FIELDS = ("rater_id", "remote_study", "participant", "status", "code", "is_asked
 
 def read_submissions(twin: ProlificStudy, client: Client) -> None:
     """Store every submission. Raise InputError if Prolific counts more than it lists."""
-    study, began = twin.study, timezone.now()
-    if study.design.recruiting.ids_are_due(timezone.localdate()):
-        return
+    began = timezone.now()
     counts = client.get_if_there(Counts, f"studies/{twin.remote_id}/submissions/counts/")
     _find_children(twin, client)
     listed = {
@@ -30,7 +28,7 @@ def read_submissions(twin: ProlificStudy, client: Client) -> None:
         for remote_study in dict.fromkeys([twin.remote_id, *twin.children])
         for row in client.listed(ListedSubmission, "submissions/", study=remote_study, ordering="started_at")
     }
-    _store(study, list(listed.values()))
+    _store(twin, list(listed.values()))
     if counts and counts.total > len(listed):
         raise InputError(
             f"Prolific counts {counts.total:,} submissions but lists {len(listed):,}, so no place is added."
@@ -96,21 +94,26 @@ def _add_child(twin: ProlificStudy, child: str) -> None:
     twin.store(children=list(dict.fromkeys([*known, child])))
 
 
-@transaction.atomic
-def _store(study: Study, listed: list[tuple[str, ListedSubmission]]) -> None:
-    if study.lock().design.recruiting.ids_are_due(timezone.localdate()):
-        return
+def _store(twin: ProlificStudy, listed: list[tuple[str, ListedSubmission]]) -> None:
+    """Store what has changed. That is worked out before the study is locked, since its raters wait meanwhile."""
+    study, changed = twin.study, []
     raters = {panel_id.lower(): pk for panel_id, pk in study.raters.exclude(panel_id="").values_list("panel_id", "pk")}
-    stored, new = {each.remote_id: each for each in study.submissions.all()}, []
+    stored = {remote_id: tuple(rest) for remote_id, *rest in study.submissions.values_list("remote_id", *FIELDS)}
     for remote_study, row in listed:
-        given = raters.get(row.participant_id.lower()), remote_study, row.participant_id, row.status, row.study_code
-        values = dict(zip(FIELDS, (*given, bool(row.return_requested)), strict=True))
-        if not (known := stored.get(row.id)):
-            new.append(Submission(study=study, remote_id=row.id, **values))
-        elif any(getattr(known, name) != value for name, value in values.items()):
-            Submission.objects.filter(pk=known.pk).update(**values)
-    Submission.objects.bulk_create(new)
-    # Prolific gives a returned place away at once, so the newcomer should not wait for its slots.
-    still_there = study.submissions.exclude(status=Submission.RETURNED).exclude(rater=None).values("rater")
-    gone = study.raters.filter(pk__in=study.submissions.values("rater")).exclude(pk__in=still_there)
-    gone.exclude(leased_until=None).update(leased_until=timezone.now() - timedelta(seconds=1))
+        rater, is_asked = raters.get(row.participant_id.lower()), bool(row.return_requested)
+        values = rater, remote_study, row.participant_id, row.status, row.study_code, is_asked
+        if stored.get(row.id) != values:
+            changed.append(Submission(study=study, remote_id=row.id, **dict(zip(FIELDS, values, strict=True))))
+    if not changed:
+        return
+    with transaction.atomic():
+        study.lock()
+        if ProlificStudy.objects.get(pk=twin.pk).is_erased:
+            return
+        unique = ("study", "remote_id")
+        Submission.objects.bulk_create(changed, update_conflicts=True, update_fields=FIELDS, unique_fields=unique)
+        # Prolific gives a returned place away at once, so the newcomer should not wait for its slots.
+        returned = [each.rater_id for each in changed if each.rater_id and each.status == Submission.RETURNED]
+        still_there = study.submissions.exclude(status=Submission.RETURNED).exclude(rater=None).values("rater")
+        gone = study.raters.filter(pk__in=returned).exclude(pk__in=still_there).exclude(leased_until=None)
+        gone.update(leased_until=timezone.now() - timedelta(seconds=1))

@@ -68,7 +68,7 @@ def sync(lease: Lease) -> None:
     problem = submissions.without_ids(twin.study, " ".join(dict.fromkeys(problems)))
     with lease.writing():
         twin.refresh_from_db()
-        seconds = _polls_to_wait(twin, has_failed=bool(problem)) * settings.PROLIFIC_POLL_SECONDS
+        seconds = _polls_to_wait(twin) * settings.PROLIFIC_POLL_SECONDS
         twin.store(problem=problem, due_at=timezone.now() + timedelta(seconds=seconds) if seconds else None)
     if problem:
         raise InputError(problem)
@@ -93,7 +93,7 @@ def _take_steps(twin: ProlificStudy, client: Client, lease: Lease) -> list[str]:
         adapting.advance(study)
 
     step("Reading the study", lambda: steering.follow(twin, client))
-    if twin.is_published:
+    if twin.is_published and not twin.is_erased:
         step("Reading the submissions", read_submissions)
         if study.batches.filter(state=PayBatch.State.READY).exists():
             step("Sending payments", lambda: sending.send_batches(study, client))
@@ -106,8 +106,10 @@ def _take_steps(twin: ProlificStudy, client: Client, lease: Lease) -> list[str]:
     return problems
 
 
-def _polls_to_wait(twin: ProlificStudy, *, has_failed: bool) -> int:
+def _polls_to_wait(twin: ProlificStudy) -> int:
     """Return how many polling intervals pass before the next sync, or 0 if nothing is left that could change."""
+    if twin.is_erased:
+        return int(twin.may_recruit)
     study = twin.study
     unsettled = study.batches.filter(state__in=PayBatch.UNSETTLED)
     statuses = set(study.submissions.values_list("status", flat=True))
@@ -116,4 +118,4 @@ def _polls_to_wait(twin: ProlificStudy, *, has_failed: bool) -> int:
         return 1
     is_running = study.state in (Study.State.OPEN, Study.State.PAUSED)
     is_waiting = Submission.AWAITING in statuses or unsettled.filter(route=PayBatch.Route.API).exists()
-    return IDLE_POLLS if is_running or is_waiting or (has_failed and twin.may_recruit) else 0
+    return IDLE_POLLS if is_running or is_waiting else 0
