@@ -50,16 +50,19 @@ def command(
 
 
 def _take(study: "Study", kind: str, out: Path) -> None:
-    from django.db import transaction
-
-    from studies.recruiting import pay
+    from studies.recruiting import ledger, pay
 
     require_writable(out)
     if out.exists():
         raise InputError(f"{out} exists, and may be a list that is still to be paid. Name a new file.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with transaction.atomic():  # so that nothing is recorded if the file cannot be written
-        out.write_bytes("".join(pay.list_of(pay.take_list(study, kind))).encode())
+    batch = pay.take_list(study, kind)
+    try:
+        out.write_bytes("".join(pay.list_of(batch)).encode())
+    except OSError:
+        out.unlink(missing_ok=True)
+        ledger.settle(batch, went_through=False)
+        raise
 
 
 def _in_words(batch: "PayBatch") -> str:

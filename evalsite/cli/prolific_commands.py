@@ -74,7 +74,7 @@ def publish(study: "Study", budget: str | None, yes: bool, as_json: bool) -> Non
     if twin.is_published:
         warn("The study is published already." + (" To change its budget, use `budget`." if budget else ""))
     else:
-        publishing.require_enough(twin, most)
+        publishing.require_enough(twin, most := twin.budget if most is None else most)
         more = f"Places may be added up to {most:,.2f} in all." if most else "With no --budget, no place is added."
         _ask(f"{publishing.offer_in_words(twin)} {more}", "Publish?", yes)
         publishing.publish(study, twin.cost, most)
@@ -82,9 +82,9 @@ def publish(study: "Study", budget: str | None, yes: bool, as_json: bool) -> Non
 
 
 @command.command("budget")
-@click.argument("amount")
 @json_option
 @on_a_study
+@click.argument("amount")
 def set_budget(study: "Study", amount: str, as_json: bool) -> None:
     """Set the most that all the places may cost, with fees and VAT. AMOUNT may be none."""
     from studies.recruiting.prolific import publishing
@@ -126,17 +126,17 @@ def pay(study: "Study", yes: bool, as_json: bool) -> None:
             warn(f"{each.rater.pseudonym if each.rater else ''} will be told: {each.message}")
         _ask(bill.in_words(), "Pay?", yes)
         with _and_its_job(study):
-            batches = payments.pay(study, bill.amount)
+            batches = payments.pay(study, bill.amount, digest=bill.digest)
     _require_sent(study, batches)
     totals = ledger.totals_of(study)
     print_json(totals.as_json()) if as_json else print_rows({**totals.in_words()})
 
 
 @command.command("decide")
-@click.argument("submission", type=click.IntRange(1, 2**62))
-@click.argument("action", type=click.Choice(["approve", "return", "reject"]))
 @yes_option
 @on_a_study
+@click.argument("submission", type=click.IntRange(1, 2**62))
+@click.argument("action", type=click.Choice(["approve", "return", "reject"]))
 def decide(study: "Study", submission: int, action: str, yes: bool) -> None:
     """Approve or reject a submission that does not match, or ask for its return. `sync` gives its number."""
     from studies.recruiting.prolific import payments

@@ -199,7 +199,11 @@ class Recruiting(Section):
         max_length=5_000,
     )
     prolific_workspace: str = setting(
-        "", "Prolific's workspace id", "Optional. Links signed for another are refused.", later=True, pattern=CODE
+        "",
+        "Prolific's workspace id",
+        "Optional. Its balance is shown, and links signed for another are refused.",
+        later=True,
+        pattern=CODE,
     )
     prolific_project: str = setting(
         "", "Prolific's project id", "Where to draft the study. Blank is your oldest.", later=True, pattern=CODE

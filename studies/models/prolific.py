@@ -62,7 +62,7 @@ class ProlificStudy(models.Model):
 
     @property
     def is_published(self) -> bool:
-        return self.status != self.DRAFT
+        return self.status not in ("", self.DRAFT)
 
     @property
     def may_recruit(self) -> bool:

@@ -90,7 +90,7 @@ class Study(Named):
         return list(filter(None, [self.job_id, self.twin.job_id if hasattr(self, "twin") else None]))
 
     def delete(self, *args: Any, **options: Any) -> tuple[int, dict[str, int]]:
-        if hasattr(self, "twin") and self.twin.remote_id and self.twin.may_recruit:
+        if hasattr(self, "twin") and self.twin.may_recruit:
             raise InputError(f"{self.name} has not been stopped on Prolific. Close it first.")
         return super().delete(*args, **options)
 

@@ -98,7 +98,13 @@ class Balance:
 
     @property
     def bonus_owed(self) -> Decimal:
-        return NOTHING if self.is_stranger else max(NOTHING, bonus_of(self.rater) - total(self.bonuses))
+        """Return the unpaid bonus. A returned submission keeps only the extra one, and a rejected one has none."""
+        due = bonus_of(self.rater)
+        if self.is_stranger or self.status == Submission.REJECTED:
+            due = NOTHING
+        elif self.status == Submission.RETURNED:
+            due = min(due, self.rater.bonus)
+        return max(NOTHING, due - total(self.bonuses))
 
     def owed(self, kind: str) -> Payment | None:
         """Return the unsaved payment of this kind that the rater is owed, if any."""
@@ -223,7 +229,9 @@ def settle(batch: PayBatch, *, went_through: bool, user: User | None = None) -> 
         return
     if cause := obstacle_to_settling(batch, went_through=went_through):
         raise InputError(cause)
-    if not batch.move((batch.state,), state):
+    # The time that Prolific gets to show a list runs from the admin's word, since nobody knows when it was uploaded.
+    sent_at = timezone.now() if went_through and batch.route == Route.LIST else batch.sent_at
+    if not batch.move((batch.state,), state, sent_at=sent_at):
         raise InputError("A worker has just started to send this batch.")
     verdict = "went through" if went_through else "did not go through, so it is owed again"
     batch.study.note(f"Batch {batch.number} {verdict}.", user)
@@ -235,6 +243,8 @@ def obstacle_to_settling(batch: PayBatch, *, went_through: bool) -> str:
         return "This batch is being sent."
     if went_through:
         return "" if batch.sent_at else "This batch has not been sent."
+    if batch.kind == Kind.RETURNS and batch.sent_at:
+        return "Prolific has taken this request."
     if all(each.is_seen for each in batch.payments.all()):
         return "Prolific shows all of this batch."
     if batch.kind == Kind.BONUSES and batch.route == Route.API and batch.sent_at:
@@ -242,6 +252,6 @@ def obstacle_to_settling(batch: PayBatch, *, went_through: bool) -> str:
         if not batch.checked_at or batch.checked_at < safe_from:
             return (
                 "Prolific takes some minutes to show a bonus. These can be owed again only if it still does not "
-                f"show them when it is checked after {timezone.localtime(safe_from):%H:%M %Z on %d %B}."
+                f"show them in a sync after {timezone.localtime(safe_from):%H:%M %Z on %d %B}."
             )
     return ""

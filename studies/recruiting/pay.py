@@ -19,6 +19,8 @@ from studies.models import PayBatch, Payment, ProlificStudy, Rater, Study
 from studies.recruiting import grounds, ledger
 from studies.recruiting.entry import exit_for
 from studies.recruiting.ledger import CONFIRMED, SENT, Kind
+from studies.recruiting.prolific.confirming import check_bonuses
+from studies.recruiting.prolific.tokens import client_for, connection_of
 
 Lines = Callable[[list[tuple[Rater, Payment]]], Iterator[str]]
 LISTS: dict[str, Lines] = {
@@ -87,14 +89,15 @@ def bonus_list(study: Study) -> Iterator[str]:
     return unpaid_list(study, Kind.BONUSES)
 
 
-@transaction.atomic
 def take_list(study: Study, kind: str, user: User | None = None) -> PayBatch:
     """Record what is still owed as sent, in a batch that is then paid by hand. No later list has it again."""
     scope.require(scope.Role.ADMIN)
-    study = study.lock()
-    if not (owed := _owed(study, require_choice("list", kind, map(str, LISTS)))):
-        raise InputError(f"There are no {kind} left to list.")
-    return ledger.record(study, kind, ledger.Route.LIST, owed, user)
+    if require_choice("list", kind, map(str, LISTS)) == Kind.BONUSES:
+        _look_again(study)
+    with transaction.atomic():
+        if not (owed := _owed(study.lock(), kind)):
+            raise InputError(f"There are no {kind} left to list.")
+        return ledger.record(study, kind, ledger.Route.LIST, owed, user)
 
 
 def list_of(batch: PayBatch) -> Iterator[str]:
@@ -128,6 +131,15 @@ def pay_table(study: Study) -> Iterator[str]:
 
     balances = ledger.balances_of(study, ledger.people_in(study).select_related("invitation"))
     return csv_lines([header.split(), *map(row, balances)])
+
+
+def _look_again(study: Study) -> None:
+    """With a token, check whether bonuses that an admin called unpaid have shown on Prolific since."""
+    given_up = study.batches.filter(kind=Kind.BONUSES, state=ledger.State.FAILED).exclude(sent_at=None)
+    twin = ProlificStudy.of(study)
+    if twin and not twin.is_erased and given_up.exists() and connection_of(study.project_id).source:
+        with client_for(study.project_id) as client:
+            check_bonuses(study, study.raters.filter(pk__in=given_up.values("payments__rater")), client)
 
 
 def _owed(study: Study, kind: str) -> list[Payment]:

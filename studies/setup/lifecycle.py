@@ -82,6 +82,8 @@ def amend(study: Study, design: Design, user: User | None = None) -> None:
         require_time_left(design)
     require_a_way_back(design)
     steering.require_same_terms(current, design)
+    if design.recruiting.prolific_study != current.design.recruiting.prolific_study:
+        transaction.on_commit(lambda: steering.follow_at_once(study))
     resized = design.task.raters_per_pair != current.design.task.raters_per_pair
     for each in (current, study):
         each.set_design(design)

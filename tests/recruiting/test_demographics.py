@@ -20,7 +20,7 @@ from tests.support.prolific_studies import published, take_part
 EXPORT = (
     "Submission id,Participant id,Status,Age,Sex,Ethnicity simplified,Language,Country of residence,Student status\n"
     's1,AA,APPROVED,24,Female,Mixed,English,"Korea, South",DATA_EXPIRED\n'
-    "s2,bb,RETURNED,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED\n"
+    "s2,bb,RETURNED,Withheld,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED,CONSENT_REVOKED\n"
     "s3,cc,APPROVED,65,Prefer not to say,,Zulu,Côte d'Ivoire,No\n"
 )
 
@@ -45,7 +45,6 @@ def test_an_export_gives_age_bands_and_leaves_out_what_prolific_withholds(encodi
     [
         ("Participant id,Status\naa,APPROVED\n", "no column called 'Age'"),
         ("Who,Age,Sex\naa,20,Male\n", "no column called 'Participant id'"),
-        ("Participant id,Age\naa,old\n", "row 2: Age is 'old'"),
         ("", "empty"),
     ],
 )

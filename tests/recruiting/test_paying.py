@@ -172,6 +172,79 @@ def test_bonuses_that_were_paid_by_hand_or_before_a_restored_backup_are_not_paid
     assert (prolific.paid, ledger.totals_of(study).bonuses.owed) == ({"ann": 125, "bob": 2000}, 0)
 
 
+def test_a_list_is_checked_against_prolific_too_after_an_admins_wrong_word(prolific, study):
+    prolific.is_slow = True
+    prolific.fail(PAY, 500, after=True)
+    pay_all(study)
+    let_time_pass()
+    sync(study)
+    ledger.settle(study.batches.get(kind="bonuses"), went_through=False)
+    prolific.catch_up()
+    with pytest.raises(InputError, match="no bonuses left"):
+        pay.take_list(study, "bonuses")
+
+
+def test_a_wrong_word_that_bonuses_went_through_is_pointed_out_and_can_be_taken_back(prolific, study):
+    prolific.fail(PAY, 500)
+    pay_all(study)
+    ledger.settle(batch := study.batches.get(kind="bonuses"), went_through=True)
+    let_time_pass()
+    sync(study)
+    assert overview_of(study).warnings == ["Prolific still does not show all the bonuses of batch 2."]
+    ledger.settle(batch, went_through=False)
+    pay_all(study)
+    assert (prolific.paid, overview_of(study).warnings) == (ONCE, [])
+
+
+@pytest.mark.parametrize("route", ["list", "api"])
+def test_an_approval_that_prolific_never_shows_is_owed_again(prolific, study, route):
+    prolific.is_slow = True
+    ledger.settle(pay.take_list(study, "approvals"), went_through=True) if route == "list" else pay_all(study)
+    prolific.of("ann")["status"] = "APPROVED"
+    assert (sync(study), list(pay.approval_list(study))) == ("", [])
+    let_time_pass()
+    assert (sync(study), list(pay.approval_list(study))) == ("", ["bob\n"])
+
+
+def test_a_bonus_through_the_api_does_not_confirm_a_list_that_was_never_used(prolific, study):
+    batch = pay.take_list(study, "bonuses")
+    pay.set_pay(study.raters.get(panel_id="ann"), refusal="", bonus=Decimal("2.50"))
+    pay_all(study)
+    assert (bonuses(study), list(pay.list_of(batch))) == (["sent", "confirmed"], ["ann,1.25\n", "bob,30.00\n"])
+
+
+def test_another_bill_with_the_same_sum_is_not_paid(study):
+    bill = payments.bill_for(twin_of(study))
+    for name, bonus in (("ann", 30), ("bob", "1.25")):
+        pay.set_pay(study.raters.get(panel_id=name), refusal="", bonus=Decimal(bonus))
+    with pytest.raises(InputError, match="has changed since you looked"):
+        payments.pay(study, bill.amount, digest=bill.digest)
+
+
+def test_payments_that_wait_while_prolific_is_down_say_so_and_can_be_cancelled(prolific, study):
+    prolific.fail("GET studies/.*", 500)
+    pay_all(study)
+    assert "Payments are still queued" in twin_of(study).problem
+    ledger.settle(study.batches.get(kind="bonuses"), went_through=False)
+    assert (sync(study), prolific.paid, ledger.totals_of(study).approvals.confirmed) == ("", {}, 2)
+
+
+def test_one_refused_line_holds_up_nobody_else(prolific, study):
+    prolific.fail(PREPARE, 400, text=f"{prolific.of('ann')['id']} did not take part")
+    pay_all(study)
+    assert (prolific.paid, bonuses(study)) == ({"bob": 3000}, ["confirmed", "failed"])
+    assert list(pay.bonus_list(study)) == ["ann,1.25\n"]
+
+
+@pytest.mark.parametrize(("status", "owed"), [("TIMED-OUT", "3.25"), ("RETURNED", "1.25"), ("REJECTED", "0.00")])
+def test_a_returned_submission_keeps_only_its_extra_bonus_and_a_rejected_one_none(prolific, study, status, owed):
+    lifecycle.amend(study, study.design.changed(pay={"block_bonus": 2}))
+    study.raters.update(blocks_done=2)
+    prolific.finish("ann", status=status)
+    sync(study)
+    assert ledger.balances_of(study)[0].bonus_owed == Decimal(owed)
+
+
 def test_a_refused_batch_is_owed_again_and_names_nobody(prolific, study):
     prolific.fail(PREPARE, 400, "fields", f"{prolific.of('ann')['id']} and bob are not in this study, {TOKEN}")
     pay_all(study)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import zipfile
 
@@ -84,6 +85,7 @@ def test_the_commands_run_a_study_on_a_site_whose_worker_has_no_token(stand_in, 
         assert stand_in.study["status"] == "UNPUBLISHED"
         assert command("prolific", "publish", "1", "--budget", "9", "--yes", "--json")["budget"] == 9
 
+        assert command("prolific", "budget", "1", "5", "--json")["budget"] == 5
         rate(stand_in, "ann", "typo")
         bonus(site, 2)
         assert "Wrong code (R001, submission 1)" in command("prolific", "sync", "1")
@@ -102,6 +104,10 @@ def test_the_commands_run_a_study_on_a_site_whose_worker_has_no_token(stand_in, 
         assert command("ledger", "1", "--paid", "3", "--json")["bonuses"]["confirmed"] == 3
         assert ((tmp_path / "list.txt").read_text(), stand_in.paid) == ("ann,1.00\n", {"ann": 200})
         assert command("prolific", "demographics", "1", "--json")["groups"]["age"] == {"Withheld or unknown": 1}
+        stand_in.start("ghost")
+        stand_in.finish("ghost")
+        number = re.search(r"No answers \(ghost, submission (\d+)\)", command("prolific", "sync", "1"))[1]
+        assert "We have no answers from you" in command("prolific", "decide", "1", number, "reject", "--yes")
         statuses = [command("prolific", verb, "1", "--json")["status"] for verb in ("pause", "resume", "stop")]
         assert statuses == ["PAUSED", "ACTIVE", "COMPLETED"]
 
@@ -115,6 +121,10 @@ pathlib.Path("worker.pid").write_text(str(os.getpid()))
 study = Study.objects.get()
 payments.pay(study, payments.bill_for(ProlificStudy.of(study)).amount)
 work()
+"""
+A_DAY_LATER = """
+from studies.models import PayBatch
+PayBatch.objects.update(sent_at=timezone.now() - timedelta(1))
 """
 RECOVER = """
 from oracle.models import Chunk
@@ -133,7 +143,7 @@ print(*study.batches.exclude(state__in=("confirmed", "failed")).values_list("sta
 @pytest.mark.on_services
 def test_a_worker_killed_before_or_after_any_call_to_prolific_pays_nobody_twice(stand_in, tmp_path):
     """Each round owes one more rater an approval and everyone a further bonus, and kills the worker one step later."""
-    variables = stand_in.variables | {"SIGHTJURY_PROLIFIC_SETTLE_SECONDS": "0"}
+    variables = stand_in.variables
     with Server(tmp_path, "--workers", "0", **variables) as site:
         site.python("a_draft(2, via='prolific', rule='off', raters_per_pair=40)")
         for arguments in (["draft", "1", "--public-url", site.url], ["publish", "1", "--yes"]):
@@ -166,6 +176,7 @@ def test_a_worker_killed_before_or_after_any_call_to_prolific_pays_nobody_twice(
             if state := site.python(RECOVER):
                 left[step, after] = state
                 [(batch,)] = site.rows("SELECT number FROM studies_paybatch WHERE state = 'unknown'")
+                site.python(A_DAY_LATER + RECOVER)
                 assert site.sightjury("study", "ledger", "1", "--unpaid", batch).returncode == 0
                 stand_in.is_slow = False
                 site.python(WORKER)

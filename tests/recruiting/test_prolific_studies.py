@@ -326,6 +326,51 @@ def test_a_study_made_by_hand_is_taken_over_but_not_by_a_copy(prolific):
         drafts.draft(drafting.copy_as_draft(study, None), SITE)
 
 
+def test_closing_stops_a_study_made_by_hand_even_if_prolific_is_down_at_first(prolific):
+    study = published()
+    ProlificStudy.objects.all().delete()
+    prolific.fail("GET studies/.*", 500, times=3)
+    lifecycle.amend(study, study.design.changed(recruiting={"prolific_study": prolific.study["id"]}))
+    lifecycle.move(study, Study.State.CLOSED)
+    assert "has not been told that the study is closed" in overview_of(study).problem
+    for _ in range(2):
+        ProlificStudy.objects.exclude(due_at=None).update(due_at=timezone.now())
+        syncing.poll()
+    assert (overview_of(study).problem, prolific.study["status"]) == ("", "COMPLETED")
+
+
+def test_a_draft_that_is_published_on_prolific_itself_waits_until_the_study_opens(prolific):
+    drafts.draft(study := a_draft(via="prolific"), SITE)
+    prolific.study["status"] = "ACTIVE"
+    ProlificStudy.objects.exclude(due_at=None).update(due_at=timezone.now())
+    syncing.poll()
+    assert (prolific.study["status"], "until you open" in overview_of(study).warnings[0]) == ("PAUSED", True)
+    lifecycle.move(study, Study.State.OPEN)
+    assert prolific.study["status"] == "ACTIVE"
+
+
+@pytest.mark.parametrize(("status", "after"), [("SCHEDULED", "UNPUBLISHED"), ("PUBLISHING", "PUBLISHING")])
+def test_closing_cancels_a_scheduled_start_or_says_that_it_has_to_wait(prolific, status, after):
+    study = published()
+    prolific.study["status"] = status
+    lifecycle.move(study, Study.State.CLOSED)
+    assert (prolific.study["status"], bool(twin_of(study).problem)) == (after, status == after)
+
+
+def test_a_full_study_is_only_paused_while_someone_is_at_the_closing_questions(prolific):
+    study = published(most_raters=1, closing_questions=["Why?"])
+    prolific.study["total_available_places"] = 2
+    answer_all(rater := arrive(prolific, study, "p1"))
+    assert (sync(study), prolific.study["status"]) == ("", "PAUSED")
+    actions.answer_closing_questions(rater, ["Because"])
+    assert (sync(study), prolific.study["status"]) == ("", "COMPLETED")
+
+
+def test_the_designs_workspace_gives_the_balance_where_prolific_names_none(prolific):
+    prolific.fail("GET (workspaces/|projects/.*)", 404, times=9)
+    assert drafts.draft(a_draft(via="prolific", prolific_workspace="w1"), SITE).balance == 1000
+
+
 @given(st.lists(st.integers(1, 5), max_size=30), st.integers(1, 12))
 def test_the_count_of_blocks_is_that_of_handing_them_out_one_by_one(free, size):
     left, blocks = list(free), 0

@@ -90,7 +90,21 @@ def add_people(api, made):
     answer(unfinished, most=3)
     api.post(f"{study}raters/1/terms/", {"bonus": 1.25})
     api.post(f"{study}raters/1/overrule/", {"verdict": "count", "reason": "A test"})
+    add_a_ledger(api, made)
     return unfinished.removeprefix(api.url)
+
+
+def add_a_ledger(api, made):
+    """Add a study for Prolific, with one bonus that is confirmed and one that is sent as a list."""
+    design = DESIGN | {"recruiting": {"via": "prolific", "completed_code": "DONE", "return_code": "BACK"}}
+    study = f"studies/{api.post('studies/', {'name': 'Paid by a script', 'runs': [made['run']], 'design': design})}/"
+    api.post(f"{study}open/")
+    link = api.get(study).json()["link"].partition("?")[0]
+    answer(requests.post(f"{link}?PROLIFIC_PID=script&STUDY_ID=s&SESSION_ID=x", {"agree": "yes"}).url)
+    for bonus in (1, 3):
+        api.post(f"{study}raters/1/terms/", {"bonus": bonus})
+        api.post(f"{study}batches/", {"kind": "bonuses"})
+    api.post(f"{study}batches/1/settle/", {"outcome": "paid"})
 
 
 def answer(rater, most=100):

@@ -251,6 +251,7 @@ class Prolific:
         study = self._study(key)
         before, after = {
             "PUBLISH": (["UNPUBLISHED"], "ACTIVE"),
+            "CANCEL_PUBLISH": (["SCHEDULED"], "UNPUBLISHED"),
             "PAUSE": (["ACTIVE"], "PAUSED"),
             "START": (["PAUSED"], "ACTIVE"),
             "STOP": (["ACTIVE", "PAUSED"], "COMPLETED"),

@@ -20,7 +20,7 @@ from studies.models import ProlificStudy, ProlificToken
 from studies.recruiting.api import ADMINS, BatchSerializer
 from studies.recruiting.prolific import drafts, payments, publishing, syncing, tokens
 from studies.recruiting.prolific.demographics import fetch_demographics
-from studies.recruiting.prolific.forms import AmountForm, BudgetForm, DecisionForm, ProlificTokenForm, PublishForm
+from studies.recruiting.prolific.forms import BudgetForm, DecisionForm, PayForm, ProlificTokenForm, PublishForm
 from studies.recruiting.prolific.overview import Overview, overview_of
 
 OVERVIEW, CONNECTION = schema_of(Overview), schema_of(tokens.Connection)
@@ -103,12 +103,12 @@ class ProlificActions(Resource):
         """Read the submissions, confirm payments and keep the study filled now, ahead of the next poll."""
         return self.shown(syncing.start_sync(self.get_object()), JobSerializer, 202)
 
-    @takes(AmountForm, QueuedPaymentsSerializer, 202)
+    @takes(PayForm, QueuedPaymentsSerializer, 202)
     @action(["post"], detail=True, url_path="prolific/pay", **ADMINS)
     def prolific_pay(self, request: Request, pk: int) -> Response:
         """Send the approvals, bonuses and rejections that are owed. `amount` has to be `payable`. For admins."""
-        study, amount = self.get_object(), filled(AmountForm, request.data).cleaned_data["amount"]
-        batches, twin = payments.pay(study, amount, account(request)), ProlificStudy.of(study)
+        study, given = self.get_object(), filled(PayForm, request.data).cleaned_data
+        batches, twin = payments.pay(study, **given, user=account(request)), ProlificStudy.of(study)
         return self.shown({"batches": batches, "job": twin and twin.job}, QueuedPaymentsSerializer, 202)
 
     @takes(DecisionForm, BatchSerializer, 202)

@@ -1,9 +1,12 @@
 """This module fetches the participants' demographics from Prolific, and keeps a few traits under their pseudonyms."""
 
+import re
+
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from oracle.core.errors import InputError
+from oracle.core.readers.numbers import parse_number
 from oracle.core.readers.tables import column_key, read_table
 from oracle.core.reporting.words import counted
 from oracle.platform import scope
@@ -24,7 +27,7 @@ HEADINGS = {  # for each trait. Prolific does not document them, so both the exp
     "student": ("Student status",),
     "employment": ("Employment status",),
 }
-UNKNOWN = {"", "consentrevoked", "dataexpired", "prefernottosay", "rathernotsay", "notapplicable", "na", "null", "nan"}
+UNKNOWN = re.compile("|consentrevoked|dataexpired|(prefer|rather)not.*|notapplicable|na|null|nan")
 AGE_BANDS = {25: "18 to 24", 35: "25 to 34", 45: "35 to 44", 55: "45 to 54", 65: "55 to 64", 130: "65 or over"}
 
 
@@ -59,10 +62,10 @@ def read_demographics(data: bytes) -> dict[str, dict[str, str]]:
     if not columns:
         table.require(*HEADINGS["age"])
     found: dict[str, dict[str, str]] = {}
-    for row, cells in table.rows:
+    for _, cells in table.rows:
         traits = {name: " ".join(cells[at].split())[:100] for name, at in columns.items()}
-        traits = {name: text for name, text in traits.items() if column_key(text) not in UNKNOWN}
-        if (age := table.number(row, columns["age"], traits.pop("age")) if "age" in traits else None) is not None:
+        traits = {name: text for name, text in traits.items() if not UNKNOWN.fullmatch(column_key(text))}
+        if age := parse_number(traits.pop("age", "")):  # any word there is a mark for a withheld age
             traits |= next(({"age": band} for end, band in AGE_BANDS.items() if 18 <= age < end), {})
         if cells[participant]:
             found.setdefault(cells[participant].lower(), {}).update(traits)

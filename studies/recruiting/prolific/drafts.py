@@ -47,13 +47,12 @@ def draft(study: Study, site: str, user: User | None = None) -> ProlificStudy:
     with client_for(study.project_id) as client:
         if study.design.recruiting.prolific_studies:
             remote.twin_of(study, client)
-        twin = ProlificStudy.objects.get_or_create(study=study)[0]
-        twin.study = study
+        twin = remote.stored_for(study)
         found = _existing(twin, client)
         if found and found.status != ProlificStudy.DRAFT:
             return remote.take_over(twin, found, client)
         require_fair_pay(study)
-        if workspace := twin.workspace or remote.workspace_of(study.design.recruiting.prolific_project, client):
+        if workspace := twin.workspace or remote.workspace_of(study, client):
             require_currency(study, remote.funds_in(workspace, client)[0])
         _fill_in_codes(study, user)
         terms = _terms(study, site)
@@ -110,7 +109,7 @@ def _existing(twin: ProlificStudy, client: Client) -> RemoteStudy | None:
         except ProlificError as error:
             if error.status != 404 or twin.is_published:
                 raise
-            twin.store(remote_id="", was_sent=False, workspace="")
+            twin.store(remote_id="", was_sent=False, workspace="", due_at=None)
     return _sent_before(twin, client)
 
 

@@ -40,5 +40,11 @@ class PublishForm(AmountForm, BudgetForm):
     pass
 
 
+class PayForm(AmountForm):
+    digest = forms.CharField(
+        max_length=64, required=False, help_text="The `payable_digest` that you saw, so that no other bill is paid."
+    )
+
+
 class DecisionForm(forms.Form):
     action = forms.CharField(max_length=10, help_text=f"One of: {', '.join(ACTIONS)}.")

@@ -14,7 +14,7 @@ KINDS = {
     "unfinished": ("Did not finish", "Prolific approves it in the end, unless it is returned or rejected."),
     "not_returned": ("Not returned", "They could not take part, and have yet to return the study."),
     "wrong_code": ("Wrong code", "They did complete, so they are paid with the others."),
-    "timed_out": ("Timed out, but finished", "They did complete, so they are paid with the others."),
+    "timed_out": ("Timed out, but finished", "They are paid with the others. If Prolific refuses that, give a bonus."),
     "returned": ("Returned, but finished", "They gave up their pay, and may have meant to withdraw their answers."),
     "rejected": ("Rejected there, but not here", "Their answers still count, unless you exclude them."),
     "approved": ("Approved there, but not here", "They were paid, though they were refused or did not complete."),
@@ -51,7 +51,7 @@ def mismatches_of(study: Study) -> list[Mismatch]:
     for rater, submission in [*pairs, *((None, each) for each in study.submissions.filter(rater=None))]:
         done = {action for action, kind in ACTIONS.items() if (submission.pk, kind) in decided}
         kind, actions = _compare(study, rater, submission)
-        if kind and not done & {"approve", "reject"}:
+        if kind and "approve" not in done and ("reject" not in done or kind == "rejected"):
             done |= {"return"} if submission.is_asked_to_return else set()
             found.append(Mismatch(kind, rater, submission, [each for each in actions if each not in done]))
     return found

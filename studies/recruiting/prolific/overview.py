@@ -2,7 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
+
+from django.conf import settings
+from django.db.models import F, Q
 
 from oracle.core.json_form import JsonResult
 from oracle.core.reporting.words import counted
@@ -49,6 +53,7 @@ class Overview(JsonResult):
     balance: float | None = None
     budget: float | None = None
     payable: float = 0
+    payable_digest: str = ""
     synced_at: str | None = None
     problem: str = ""
     warnings: list[str] = field(default_factory=list)
@@ -59,7 +64,9 @@ class Overview(JsonResult):
 def overview_of(study: Study) -> Overview:
     has_token, twin = bool(connection_of(study.project_id).source), ProlificStudy.of(study)
     if not twin:
-        return Overview(has_token)
+        stored = ProlificStudy.objects.filter(study=study).first()
+        return Overview(has_token, problem=stored.problem if stored else "")
+    bill = bill_for(twin)
     return Overview(
         has_token=has_token,
         prolific_study=twin.remote_id,
@@ -73,7 +80,8 @@ def overview_of(study: Study) -> Overview:
         spent=_number(twin.spent),
         balance=_number(twin.balance),
         budget=_number(twin.budget),
-        payable=float(bill_for(twin).amount),
+        payable=float(bill.amount),
+        payable_digest=bill.digest,
         synced_at=twin.listed_at.isoformat(timespec="seconds") if twin.listed_at else None,
         problem=twin.problem,
         warnings=[*_warnings(twin), *pay_warnings(study)],
@@ -96,6 +104,12 @@ def _warnings(twin: ProlificStudy) -> list[str]:
         found.append(
             f"The ledger has {counted(unknown, 'payment{s}')} with an unknown outcome, for an admin to settle."
         )
+    waited = F("sent_at") + timedelta(seconds=settings.PROLIFIC_SETTLE_SECONDS)
+    unseen = study.batches.filter(kind=ledger.Kind.BONUSES, payments__is_seen=False, checked_at__gt=waited).distinct()
+    unseen = unseen.filter(Q(state=ledger.State.CONFIRMED) | Q(state=ledger.State.SENT, route=ledger.Route.API))
+    found += [f"Prolific still does not show all the bonuses of batch {each.number}." for each in unseen]
+    if study.state == Study.State.DRAFT and twin.is_published:
+        found.append("It was published on Prolific itself, and is paused there until you open the study here.")
     return found
 
 

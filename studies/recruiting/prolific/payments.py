@@ -1,5 +1,7 @@
 """This module lets an admin decide what is paid through Prolific's API. It only writes the ledger; a worker sends."""
 
+import hashlib
+import json
 from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
@@ -46,6 +48,13 @@ class Bill:
     def is_empty(self) -> bool:
         return not (self.approvals or self.bonuses or self.rejections)
 
+    @property
+    def digest(self) -> str:
+        """Return a text that changes whenever anyone would get another payment or message."""
+        kinds = (self.approvals, self.bonuses, self.rejections)
+        lines = [[(each.submission_id, str(each.amount), each.message) for each in kind] for kind in kinds]
+        return hashlib.sha256(json.dumps(lines).encode()).hexdigest()[:16]
+
     def in_words(self) -> str:
         return (
             f"This pays {self.amount:,} {self.currency}, or about {self.with_fees:,} with fees and VAT: "
@@ -72,14 +81,19 @@ def bill_for(twin: ProlificStudy) -> Bill:
     return Bill(twin.currency, approvals, bonuses, rejections, len(waiting), fee_share)
 
 
-def pay(study: Study, amount: Decimal | None, user: User | None = None) -> list[PayBatch]:
-    """Queue all that can be sent, if `amount` is what it comes to. Called again, it finds nothing left to queue."""
+def pay(study: Study, amount: Decimal | None, user: User | None = None, *, digest: str = "") -> list[PayBatch]:
+    """Queue all that can be sent, if `amount` is what it comes to, and any `digest` is the bill's.
+
+    Called again, it finds nothing left to queue.
+    """
     _require_means(study)
     with transaction.atomic():
         twin = published_twin(study.lock())
         bill = bill_for(twin)
         if bill.is_empty:
             return []
+        if digest not in ("", bill.digest):
+            raise InputError(f"What is owed has changed since you looked, so nothing was sent. {bill.in_words()}")
         if amount != bill.amount:
             raise InputError(f"{bill.in_words()} Confirm that amount to go on.")
         owed = {Kind.APPROVALS: bill.approvals, Kind.BONUSES: bill.bonuses, Kind.REJECTIONS: bill.rejections}

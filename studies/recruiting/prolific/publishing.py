@@ -50,13 +50,17 @@ def offer_in_words(twin: ProlificStudy) -> str:
 
 
 def publish(study: Study, amount: Decimal | None, budget: Decimal | None, user: User | None = None) -> ProlificStudy:
-    """Open the study, and publish its twin, if `amount` is what that costs. Publishing again does nothing."""
+    """Open the study, and publish its twin, if `amount` is what that costs. Publishing again does nothing.
+
+    Without a `budget`, an earlier one stays.
+    """
     scope.require(scope.Role.ADMIN, ONLY_ADMINS)
     twin = quote(study)
     if twin.is_published:
         return twin
     if amount != twin.cost:
         raise InputError(f"{offer_in_words(twin)} Confirm that amount to go on.")
+    budget = twin.budget if budget is None else budget
     require_enough(twin, budget)
     lifecycle.move(study, Study.State.OPEN, user)  # first, since people arrive within seconds
     set_budget(study, budget, user)

@@ -1,6 +1,10 @@
 """This module reads a study's status, cost and funds from Prolific, and stores them."""
 
+from datetime import timedelta
 from decimal import Decimal
+
+from django.conf import settings
+from django.utils import timezone
 
 from oracle.core.errors import InputError
 from studies.models import ProlificStudy, Study
@@ -15,23 +19,31 @@ def require_prolific(study: Study) -> None:
 
 def twin_of(study: Study, client: Client) -> ProlificStudy:
     """Return the study's twin on Prolific. One that was made by hand, and that the design names, is taken over."""
-    require_prolific(study)
     if twin := ProlificStudy.of(study):
         return twin
+    require_prolific(study)
     if not (named := study.design.recruiting.prolific_studies):
         raise InputError("This study is not on Prolific yet. Draft it, or give Prolific's study id in its design.")
     found = client.get_if_there(RemoteStudy, f"studies/{named[0]}/")
     if not found or not leads_to(found, study):
         cause = "sends its participants to another link" if found else "is not in this account"
         raise InputError(f"The design names Prolific's study {named[0]}, which {cause}. Correct or clear that id.")
-    return take_over(ProlificStudy.objects.get_or_create(study=study)[0], found, client)
+    return take_over(stored_for(study), found, client)
+
+
+def stored_for(study: Study) -> ProlificStudy:
+    """Return the study's row, which may not be tied to anything on Prolific yet."""
+    twin = ProlificStudy.objects.get_or_create(study=study)[0]
+    twin.study = study
+    return twin
 
 
 def take_over(twin: ProlificStudy, found: RemoteStudy, client: Client) -> ProlificStudy:
     _store(twin, found)
-    workspace = found.workspace or workspace_of(found.project or twin.study.design.recruiting.prolific_project, client)
+    workspace = found.workspace or workspace_of(twin.study, client, found.project)
     twin.store(workspace=workspace, cost=cost_of(twin.reward, twin.places, client))
     read_funds(twin, client)
+    twin.store(due_at=twin.due_at or timezone.now() + timedelta(seconds=settings.PROLIFIC_POLL_SECONDS))
     return twin
 
 
@@ -54,10 +66,14 @@ def cost_of(reward: Decimal, places: int, client: Client) -> Decimal:
     return read(Cost, client.send("POST", "study-cost-calculator/", body)).total_cost
 
 
-def workspace_of(project: str, client: Client) -> str:
-    """Return the id of a Prolific project's workspace, or else of the account's only one, or else a blank."""
+def workspace_of(study: Study, client: Client, project: str | None = None) -> str:
+    """Return the workspace of the project on Prolific, or else the design's, or else the account's only one, if any."""
+    recruiting = study.design.recruiting
+    project = project or recruiting.prolific_project
     if project and (found := client.get_if_there(Project, f"projects/{project}/")) and found.workspace:
         return found.workspace
+    if recruiting.prolific_workspace:
+        return recruiting.prolific_workspace
     try:
         workspaces = client.listed(Named, "workspaces/")
     except ProlificError as error:

@@ -1,5 +1,9 @@
 """This module pauses, restarts and stops a study on Prolific, so that it follows the study here."""
 
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from oracle.core.errors import InputError
@@ -10,30 +14,40 @@ from studies.design.spec import Design
 from studies.models import ProlificStudy, Rater, Study
 from studies.recruiting.prolific import remote
 from studies.recruiting.prolific.client import Client, ProlificError
-from studies.recruiting.prolific.tokens import client_for
+from studies.recruiting.prolific.tokens import client_for, connection_of
 from studies.results.tallies import tally_of
 
 NOT_TOLD = "Prolific has not been told that the study is"
-LOG_TEXTS = {"PAUSE": "Paused on Prolific.", "START": "Started again on Prolific.", "STOP": "Stopped on Prolific."}
+LOG_TEXTS = {
+    "PAUSE": "Paused on Prolific.",
+    "START": "Started again on Prolific.",
+    "STOP": "Stopped on Prolific.",
+    "CANCEL_PUBLISH": "Cancelled its scheduled publication on Prolific.",
+}
 
 
 def follow_at_once(study: Study) -> None:
     """Tell Prolific that a study was opened, paused or closed. If that fails, store why; the next sync tries again."""
-    if twin := ProlificStudy.of(study):
-        twin.store(due_at=timezone.now())
-        try:
-            with client_for(study.project_id) as client:
-                follow(twin, client)
-        except InputError as error:
-            if twin.may_recruit:
-                twin.store(problem=f"{NOT_TOLD} {study.state}. {error}")
-        else:
-            ProlificStudy.objects.filter(pk=twin.pk, problem__startswith=NOT_TOLD).update(problem="")
+    is_named = study.design.recruiting.prolific_studies and connection_of(study.project_id).source
+    if not (is_named or ProlificStudy.of(study)):
+        ProlificStudy.objects.filter(study=study).update(problem="", due_at=None)
+        return
+    stored = remote.stored_for(study)
+    stored.store(due_at=timezone.now())
+    try:
+        with client_for(study.project_id) as client:
+            follow(remote.twin_of(study, client), client)
+    except InputError as error:
+        stored.refresh_from_db(fields=["status"])
+        if stored.may_recruit or not stored.status:
+            stored.store(problem=f"{NOT_TOLD} {study.state}. {error}")
+    else:
+        ProlificStudy.objects.filter(pk=stored.pk, problem__startswith=NOT_TOLD).update(problem="")
 
 
 def problem_in_following(study: Study) -> str:
-    twin = ProlificStudy.of(study)
-    return twin.problem if twin and twin.problem.startswith(NOT_TOLD) else ""
+    found = ProlificStudy.objects.filter(study=study, problem__startswith=NOT_TOLD).first()
+    return found.problem if found else ""
 
 
 def follow(twin: ProlificStudy, client: Client) -> None:
@@ -43,7 +57,7 @@ def follow(twin: ProlificStudy, client: Client) -> None:
     if not twin.may_recruit:
         return
     if action := _action_for(twin):
-        if action != "START":
+        if action in ("PAUSE", "STOP"):
             twin.store(held_by=action)  # first, since the reply may be lost
         transition(twin, action, client)
         study.note(LOG_TEXTS[action])
@@ -88,11 +102,17 @@ def require_same_terms(study: Study, design: Design) -> None:
 def _action_for(twin: ProlificStudy) -> str:
     study, most = twin.study, twin.study.design.task.most_raters
     if twin.status not in (twin.ACTIVE, twin.PAUSED):
-        return ""
+        if study.state not in (Study.State.CLOSED, Study.State.PAUSED):
+            return ""
+        if twin.status != "SCHEDULED":
+            raise InputError(f"It is {twin.status.lower()} there, and can be halted only after that.")
+        return "CANCEL_PUBLISH"
     is_capped = most is not None and study.raters.filter(origin=Rater.Origin.PERSON).count() >= most
     is_full = is_capped or tally_of(study).is_complete
     # Only a pause is known to let those at work finish, and they may yet be excluded.
-    if study.state == Study.State.CLOSED or (is_full and not study.raters.filter(leased_until__gt=timezone.now())):
+    lately = timezone.now() - timedelta(seconds=settings.RATER_LEASE_SECONDS)
+    at_work = Q(leased_until__gt=timezone.now()) | Q(stage=Rater.Stage.CLOSING, completed_at__gt=lately)
+    if study.state == Study.State.CLOSED or (is_full and not study.raters.filter(at_work).exists()):
         return "STOP"
     if study.state != Study.State.OPEN or is_full:
         return "PAUSE" if twin.status == twin.ACTIVE else ""

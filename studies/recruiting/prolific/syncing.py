@@ -18,12 +18,16 @@ from oracle.platform.jobs import leases, queue
 from oracle.platform.jobs.leases import Lease
 from studies.models import PayBatch, ProlificStudy, Study, Submission
 from studies.rating import adapting, exclusion
-from studies.recruiting.prolific import places, remote, sending, steering, submissions
+from studies.recruiting.prolific import confirming, places, remote, sending, steering, submissions
 from studies.recruiting.prolific.client import Client, ProlificError
 from studies.recruiting.prolific.tokens import client_for, connection_of
 
 KIND = "prolific"
 IDLE_POLLS = 10  # a study that only waits is polled this many times less often
+STILL_QUEUED = (
+    "Payments are still queued, and the next sync sends them. To pay them by hand, first cancel them in the ledger."
+)
+DRAFTS_WATCHED = timedelta(days=30)  # in case someone publishes one on Prolific itself
 FRESH = timedelta(hours=1)  # a batch is watched closely for this long
 
 
@@ -57,18 +61,20 @@ def poll() -> None:
 
 
 def sync(lease: Lease) -> None:
-    twin = ProlificStudy.objects.get(job=lease.job)
+    twin, is_down = ProlificStudy.objects.get(job=lease.job), False
     with lease.writing():
         sending.mark_interrupted(twin.study)
     try:
         with client_for(twin.study.project_id) as client:
-            problems = _take_steps(twin, client, lease)
+            problems = _take_steps(remote.twin_of(twin.study, client), client, lease)
     except InputError as error:
-        problems = [str(error)]
+        problems, is_down = [str(error)], isinstance(error, ProlificError)
+    if problems and twin.study.batches.filter(state=PayBatch.State.READY).exists():
+        problems.append(STILL_QUEUED)
     problem = submissions.without_ids(twin.study, " ".join(dict.fromkeys(problems)))
     with lease.writing():
         twin.refresh_from_db()
-        seconds = _polls_to_wait(twin) * settings.PROLIFIC_POLL_SECONDS
+        seconds = _polls_to_wait(twin, is_down=is_down) * settings.PROLIFIC_POLL_SECONDS
         twin.store(problem=problem, due_at=timezone.now() + timedelta(seconds=seconds) if seconds else None)
     if problem:
         raise InputError(problem)
@@ -99,23 +105,32 @@ def _take_steps(twin: ProlificStudy, client: Client, lease: Lease) -> list[str]:
             step("Sending payments", lambda: sending.send_batches(study, client))
             step("Reading the submissions", read_submissions)
         is_thorough = lease.chunk.payload["thorough"]
-        step("Confirming payments", lambda: sending.confirm_batches(study, client, is_thorough=is_thorough))
+        step("Confirming payments", lambda: confirming.confirm_batches(twin, client, is_thorough=is_thorough))
         if twin.listed_at and twin.listed_at >= began:
+            before = twin.places
             step("Checking the places", lambda: places.keep_filled(twin, client))
+            if twin.places > before:  # that restarts the study, which may have been closed meanwhile
+                step("Reading the study", lambda: steering.follow(twin, client))
     step("Reading the balance", lambda: remote.read_funds(twin, client))
     return problems
 
 
-def _polls_to_wait(twin: ProlificStudy) -> int:
+def _polls_to_wait(twin: ProlificStudy, *, is_down: bool) -> int:
     """Return how many polling intervals pass before the next sync, or 0 if nothing is left that could change."""
+    if not twin.remote_id:  # a study that was made by hand could not be taken over
+        return int(is_down)
     if twin.is_erased:
         return int(twin.may_recruit)
     study = twin.study
     unsettled = study.batches.filter(state__in=PayBatch.UNSETTLED)
     statuses = set(study.submissions.values_list("status", flat=True))
-    is_recruiting = twin.may_recruit and (twin.status != twin.PAUSED or study.state != Study.State.PAUSED)
+    is_recruiting = twin.may_recruit and (
+        twin.status != twin.PAUSED or study.state in (Study.State.OPEN, Study.State.CLOSED)
+    )
     if is_recruiting or statuses & {*Submission.AT_WORK} or unsettled.filter(created_at__gt=timezone.now() - FRESH):
         return 1
     is_running = study.state in (Study.State.OPEN, Study.State.PAUSED)
+    if study.state == Study.State.DRAFT:
+        is_running = study.created_at > timezone.now() - DRAFTS_WATCHED
     is_waiting = Submission.AWAITING in statuses or unsettled.filter(route=PayBatch.Route.API).exists()
     return IDLE_POLLS if is_running or is_waiting else 0

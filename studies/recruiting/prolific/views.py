@@ -15,7 +15,7 @@ from oracle.platform.responses import account, form_for, refusals_as_messages
 from studies.models import ProlificStudy, Study
 from studies.recruiting.prolific import drafts, payments, publishing, syncing, tokens
 from studies.recruiting.prolific.demographics import fetch_demographics
-from studies.recruiting.prolific.forms import AmountForm, BudgetForm, ProlificTokenForm, PublishForm
+from studies.recruiting.prolific.forms import BudgetForm, PayForm, ProlificTokenForm, PublishForm
 from studies.recruiting.prolific.overview import overview_of
 from studies.results import rater_groups
 from studies.setup.checklist import checklist_of
@@ -70,6 +70,7 @@ def publish(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("study-prolific", pk)
     with refusals_as_messages(request):
         if not (twin := publishing.quote(study)).is_published:
+            form.initial["budget"] = twin.budget
             concerns = [(each, "") for each in checklist_of(study, site_address(request)).concerns]
             context = {"twin": twin, "form": form, "offer": publishing.offer_in_words(twin), "concerns": concerns}
             return render(request, "prolific/confirm_publishing.html", context | {"study": study})
@@ -96,10 +97,10 @@ def sync(request: HttpRequest, pk: int) -> HttpResponse:
 
 def pay(request: HttpRequest, pk: int) -> HttpResponse:
     """State what is owed. A POST with that amount queues it."""
-    study, form = _study(pk), form_for(AmountForm, request)
+    study, form = _study(pk), form_for(PayForm, request)
     if form.is_valid():
         with errors_beside(form, None):
-            if not payments.pay(study, form.cleaned_data["amount"], account(request)):
+            if not payments.pay(study, **form.cleaned_data, user=account(request)):
                 messages.info(request, "Nothing is left to send.")
             return redirect("study-ledger", pk)
     if not (twin := ProlificStudy.of(study)):
