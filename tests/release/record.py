@@ -60,7 +60,8 @@ PARTS = {
     "experiments": "files/result.json files/attacks.csv",
     "pair-sets": "pairs/",
     "rating-sets": "report/ files/answers.csv",
-    "studies": "progress/ raters/ log/ invitations/ design.yaml report/ files/answers.csv pay/table/ pay/bonuses/",
+    "studies": """progress/ raters/ log/ invitations/ design.yaml report/ files/answers.csv pay/table/ pay/bonuses/
+        ledger/ batches/ batches/2/list/""",
 }
 
 
