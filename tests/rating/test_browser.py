@@ -229,6 +229,17 @@ def test_from_a_secured_link_back_to_the_panel_and_the_code_again_if_that_fails(
     expect(page.get_by_text("Back at the panel")).to_be_visible()
 
 
+def test_without_a_return_code_the_last_page_says_to_return_the_study_and_leads_back(site, panel, new_page):
+    link = site.python("print(an_open_study(via='prolific', completed_code='DONE1').link)")
+    (page := new_page()).goto(f"{site.url}/join/{link}/?PROLIFIC_PID=p1")
+    enter(page)
+    phase(page, "answer")
+    site.python(f"joining.withdraw(Rater.objects.get(study__link='{link}'))")
+    page.reload()
+    expect(page.get_by_text("return your submission there")).to_be_visible()
+    expect(page.get_by_role("link", name="Return to the panel")).to_have_attribute("href", f"{panel.url}/")
+
+
 def test_the_predicted_class_is_shown_only_where_the_design_asks(start):
     shown, plain = start(show_class=True), start()
     expect(shown.locator(".stimuli figcaption").first).to_have_text("Named: a", use_inner_text=True)

@@ -65,6 +65,16 @@ def let_time_pass():
     PayBatch.objects.update(sent_at=F("sent_at") - timedelta(hours=1))
 
 
+def wrongly_call_unpaid(prolific, study):
+    prolific.is_slow = True
+    prolific.fail(PAY, 500, after=True)
+    pay_all(study)
+    let_time_pass()
+    sync(study)
+    ledger.settle(study.batches.get(kind="bonuses"), went_through=False)
+    prolific.catch_up()
+
+
 def in_a_thread(action):
     def run():
         with scope.everywhere():
@@ -152,13 +162,7 @@ def test_a_reply_that_comes_too_late_is_an_unknown_outcome(prolific, study, monk
 
 
 def test_a_person_who_wrongly_says_unpaid_still_pays_nobody_twice(prolific, study):
-    prolific.is_slow = True
-    prolific.fail(PAY, 500, after=True)
-    pay_all(study)
-    let_time_pass()
-    sync(study)
-    ledger.settle(study.batches.get(kind="bonuses"), went_through=False)
-    prolific.catch_up()
+    wrongly_call_unpaid(prolific, study)
     pay_all(study)
     assert (prolific.paid, ledger.totals_of(study).bonuses) == (ONCE, ledger.Summed(0, 0, 31.25))
 
@@ -173,13 +177,7 @@ def test_bonuses_that_were_paid_by_hand_or_before_a_restored_backup_are_not_paid
 
 
 def test_a_list_is_checked_against_prolific_too_after_an_admins_wrong_word(prolific, study):
-    prolific.is_slow = True
-    prolific.fail(PAY, 500, after=True)
-    pay_all(study)
-    let_time_pass()
-    sync(study)
-    ledger.settle(study.batches.get(kind="bonuses"), went_through=False)
-    prolific.catch_up()
+    wrongly_call_unpaid(prolific, study)
     with pytest.raises(InputError, match="no bonuses left"):
         pay.take_list(study, "bonuses")
 
@@ -224,7 +222,7 @@ def test_another_bill_with_the_same_sum_is_not_paid(study):
 def test_payments_that_wait_while_prolific_is_down_say_so_and_can_be_cancelled(prolific, study):
     prolific.fail("GET studies/.*", 500)
     pay_all(study)
-    assert "Payments are still queued" in twin_of(study).problem
+    assert "still queued: batch 1 and batch 2" in twin_of(study).problem
     ledger.settle(study.batches.get(kind="bonuses"), went_through=False)
     assert (sync(study), prolific.paid, ledger.totals_of(study).approvals.confirmed) == ("", {}, 2)
 

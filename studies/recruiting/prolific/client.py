@@ -3,14 +3,16 @@
 import time
 from collections.abc import Callable
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import httpx
 from django.conf import settings
 from pydantic import BaseModel, ValidationError
 
 from oracle.core.errors import InputError
 from studies.recruiting.prolific.replies import Named, error_in
+
+if TYPE_CHECKING:
+    import httpx
 
 TIMEOUT_SECONDS = 20
 WAITS, LONGEST_WAIT = (0.5, 1, 2, 4), 10  # in seconds, before each further try
@@ -48,6 +50,8 @@ def with_retries(attempt: Callable[[], Result]) -> Result:
 
 class Client:
     def __init__(self, token: str) -> None:
+        import httpx  # imported late, to spare the memory of web processes that never call Prolific
+
         if not settings.PROLIFIC_API_URL:
             raise InputError("This site does not call Prolific, since SIGHTJURY_PROLIFIC_API_URL is blank.")
         self._token = token
@@ -63,8 +67,10 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self._http.close()
 
-    def once(self, method: str, path: str, body: Any = None, **query: Any) -> httpx.Response:
+    def once(self, method: str, path: str, body: Any = None, **query: Any) -> "httpx.Response":
         """Send one request, and never repeat it. Raise ProlificError unless it succeeds."""
+        import httpx
+
         try:
             response = self._http.request(method, path, json=body, params=query, follow_redirects=method == "GET")
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol) as error:
@@ -73,7 +79,7 @@ class Client:
             raise ProlificError(f"Prolific sent no reply ({type(error).__name__}).") from None
         if response.is_success:
             return response
-        status, said = response.status_code, error_in(response).replace(self._token, "[hidden]")[:LONGEST_ERROR]
+        status, said = response.status_code, error_in(response.content).replace(self._token, "[hidden]")[:LONGEST_ERROR]
         is_refusal = response.is_client_error and status not in (408, 429)
         lead = "Prolific refused" if is_refusal else "Prolific is busy" if status == 429 else "Prolific failed"
         lead = "Prolific does not accept the token" if status == 401 else lead
@@ -81,7 +87,7 @@ class Client:
         wait = float(asked) if asked.isdecimal() else None
         raise ProlificError(f"{lead} ({status}). {said}".strip(), status, had_no_effect=is_refusal, wait=wait)
 
-    def send(self, method: str, path: str, body: Any = None, **query: Any) -> httpx.Response:
+    def send(self, method: str, path: str, body: Any = None, **query: Any) -> "httpx.Response":
         """Send a request that is safe to repeat."""
         return with_retries(lambda: self.once(method, path, body, **query))
 
@@ -115,7 +121,7 @@ class Client:
         return list(found.values())
 
 
-def read(kind: type[Reply], response: httpx.Response) -> Reply:
+def read(kind: type[Reply], response: "httpx.Response") -> Reply:
     try:
         return kind.model_validate_json(response.content)
     except ValidationError as error:

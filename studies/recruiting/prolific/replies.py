@@ -1,11 +1,11 @@
 """This module describes the parts of Prolific's replies that Sightjury reads, and the errors that Prolific sends."""
 
+import json
 import re
 from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any
 
-import httpx
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from studies.design.prolific_rules import CENT
@@ -92,10 +92,10 @@ class PreparedBonuses(BaseModel):
     total_amount: Money | None = None
 
 
-def error_in(response: httpx.Response) -> str:
+def error_in(content: bytes) -> str:
     """Return what an error reply says, whichever of Prolific's shapes it has. A body that is no JSON says nothing."""
     with suppress(ValueError):
-        body = response.json()
+        body = json.loads(content)
         error = body.get("error", body) if isinstance(body, dict) else body
         if isinstance(error, dict) and (known := error.keys() & {"title", "message", "detail"}):
             error = [error[name] for name in ("title", "message", "detail") if name in known]

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from oracle.core.errors import InputError
+from oracle.core.reporting.words import joined
 from oracle.models import Job
 from oracle.platform import scope
 from oracle.platform.jobs import leases, queue
@@ -24,9 +25,6 @@ from studies.recruiting.prolific.tokens import client_for, connection_of
 
 KIND = "prolific"
 IDLE_POLLS = 10  # a study that only waits is polled this many times less often
-STILL_QUEUED = (
-    "Payments are still queued, and the next sync sends them. To pay them by hand, first cancel them in the ledger."
-)
 DRAFTS_WATCHED = timedelta(days=30)  # in case someone publishes one on Prolific itself
 FRESH = timedelta(hours=1)  # a batch is watched closely for this long
 
@@ -69,8 +67,10 @@ def sync(lease: Lease) -> None:
             problems = _take_steps(remote.twin_of(twin.study, client), client, lease)
     except InputError as error:
         problems, is_down = [str(error)], isinstance(error, ProlificError)
-    if problems and twin.study.batches.filter(state=PayBatch.State.READY).exists():
-        problems.append(STILL_QUEUED)
+    if problems and (
+        queued := [f"batch {each.number}" for each in twin.study.batches.filter(state=PayBatch.State.READY)]
+    ):
+        problems.append(f"The next sync sends what is still queued: {joined(queued)}. To pay by hand, cancel it first.")
     problem = submissions.without_ids(twin.study, " ".join(dict.fromkeys(problems)))
     with lease.writing():
         twin.refresh_from_db()
