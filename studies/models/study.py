@@ -91,7 +91,9 @@ class Study(Named):
 
     def delete(self, *args: Any, **options: Any) -> tuple[int, dict[str, int]]:
         if hasattr(self, "twin") and self.twin.may_recruit:
-            raise InputError(f"{self.name} has not been stopped on Prolific. Close it first.")
+            raise InputError(
+                f"{self.name} has not been stopped on Prolific. Close it first, or stop it there and sync."
+            )
         return super().delete(*args, **options)
 
     def note(self, text: str, user: User | None = None) -> None:

@@ -349,6 +349,15 @@ def test_a_draft_that_is_published_on_prolific_itself_waits_until_the_study_open
     assert prolific.study["status"] == "ACTIVE"
 
 
+def test_a_draft_that_was_just_published_on_prolific_itself_keeps_its_study_from_being_deleted(prolific, researcher):
+    drafts.draft(study := a_draft(via="prolific"), SITE)
+    prolific.study["status"] = "ACTIVE"
+    assert "has not been stopped on Prolific" in researcher.post(f"/studies/{study.pk}/delete/").text
+    prolific.study["status"] = "COMPLETED"
+    sync(study)
+    assert researcher.delete(f"/api/v1/studies/{study.pk}/").status_code == 204
+
+
 @pytest.mark.parametrize(("status", "after"), [("SCHEDULED", "UNPUBLISHED"), ("PUBLISHING", "PUBLISHING")])
 def test_closing_cancels_a_scheduled_start_or_says_that_it_has_to_wait(prolific, status, after):
     study = published()

@@ -45,6 +45,12 @@ def follow_at_once(study: Study) -> None:
         ProlificStudy.objects.filter(pk=stored.pk, problem__startswith=NOT_TOLD).update(problem="")
 
 
+def check_draft(study: Study) -> None:
+    """Look whether the draft has been published on Prolific itself since the last poll, before the study is deleted."""
+    if (twin := ProlificStudy.of(study)) and not twin.is_published:
+        follow_at_once(study)
+
+
 def problem_in_following(study: Study) -> str:
     found = ProlificStudy.objects.filter(study=study, problem__startswith=NOT_TOLD).first()
     return found.problem if found else ""

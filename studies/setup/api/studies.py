@@ -23,6 +23,7 @@ from studies.design.yaml_files import MOST_BYTES
 from studies.models import Rater, Study
 from studies.rating import joining
 from studies.recruiting.api import LedgerActions, RaterActions
+from studies.recruiting.prolific import steering
 from studies.recruiting.prolific.api import ProlificActions
 from studies.results.api import Monitored, Reported
 from studies.results.consensus import use_as_objects
@@ -76,6 +77,7 @@ class Studies(RaterActions, LedgerActions, ProlificActions, Monitored, Reported)
             raise InputError(
                 f"This would erase the answers of {people_lost:,} of its raters. To do so, add ?erase_answers=true."
             )
+        steering.check_draft(self.get_object())
         return super().destroy(request, *args, **options)
 
     @takes(None, StudySerializer, 200)

@@ -14,6 +14,7 @@ from oracle.platform.responses import account, confirm_deletion, page_of, refusa
 from studies.models import PairSet, RatingSet, Study, Trial
 from studies.recruiting.entry import entry_link
 from studies.recruiting.ledger import totals_of
+from studies.recruiting.prolific import steering
 from studies.results.monitor import progress_of
 from studies.setup import lifecycle
 from studies.setup.checklist import checklist_of, link_concerns
@@ -88,6 +89,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     also_deleted = f"the answers and pay records of {counted(people, 'rater{s}')}" if people else own
     if study.design.recruiting.is_panel and totals_of(study).is_owing:
         also_deleted += ", though the ledger shows payments that are still owed"
+    if request.method == "POST":
+        steering.check_draft(study)
     return confirm_deletion(request, study, also_deleted=also_deleted, then="studies")
 
 
