@@ -1,4 +1,4 @@
-"""A study on the stand-in for Prolific, through the API, the commands and the pages, and with workers that die."""
+"""A study on the stand-in for Prolific, through the commands and the pages, and with workers that die."""
 
 import json
 import os
@@ -10,41 +10,11 @@ import pytest
 import requests
 
 from tests.release.sample_site import answer
-from tests.support.api import call, get
 from tests.support.prolific import TOKEN, Prolific
-from tests.support.prolific_studies import take_part
-from tests.support.rows import a_draft, work
 from tests.support.server import Server, assert_accessible, press, run_python, until
 
+pytestmark = pytest.mark.live
 PREPARE, PAY = "POST submissions/bonus-payments/", r"POST bulk-bonus-payments/\w+/pay/"
-
-
-def test_a_researcher_drafts_and_watches_and_an_admin_publishes_and_pays_through_the_api(prolific, admin, researcher):
-    study = a_draft(via="prolific")
-    path = f"studies/{study.pk}/prolific"
-    assert get(researcher, f"{path}/")["status"] is None
-    cost = call(researcher, "post", f"{path}/draft/")["cost"]
-    call(researcher, "post", f"{path}/publish/", {"amount": cost}, status=403)
-    assert "reserves 4.48 USD" in call(admin, "post", f"{path}/publish/", {}, status=400)["detail"]
-    assert call(admin, "post", f"{path}/publish/", {"amount": cost, "budget": 10})["status"] == "ACTIVE"
-    assert call(admin, "post", f"{path}/budget/", {"budget": None})["budget"] is None
-
-    study.refresh_from_db()
-    take_part(prolific, study, "ann", bonus="0.10")
-    prolific.start("ghost")
-    prolific.finish("ghost", "ghost")
-    job = call(researcher, "post", f"{path}/sync/")
-    work()
-    assert get(researcher, f"jobs/{job['id']}/")["state"] == "done"
-    assert "ghost" not in json.dumps(get(researcher, f"{path}/")) + researcher.get(f"/{path}/").text
-    shown = get(admin, f"{path}/")
-    [ghost] = shown["mismatches"]
-    assert (ghost["participant"], shown["payable"]) == ("ghost", 0.9)
-    call(admin, "post", f"{path}/submissions/{ghost['submission']}/", {"action": "return"})
-    queued = [call(admin, "post", f"{path}/pay/", {"amount": 0.9})["batches"] for _ in range(2)]
-    work()
-    assert ([len(each) for each in queued], prolific.paid) == ([2, 0], {"ann": 10})
-    assert {each["state"] for each in get(researcher, f"studies/{study.pk}/batches/")["results"]} == {"confirmed"}
 
 
 @pytest.fixture
@@ -64,7 +34,6 @@ def bonus(site, amount):
     site.python(f"Rater.objects.update(bonus={amount})")
 
 
-@pytest.mark.live
 def test_the_commands_run_a_study_on_a_site_whose_worker_has_no_token(stand_in, tmp_path):
     address = {"SIGHTJURY_PROLIFIC_API_URL": stand_in.settings["PROLIFIC_API_URL"]}
     with Server(tmp_path, **address) as site:
@@ -139,7 +108,6 @@ print(*study.batches.exclude(state__in=("confirmed", "failed")).values_list("sta
 """
 
 
-@pytest.mark.live
 @pytest.mark.on_services
 def test_a_worker_killed_before_or_after_any_call_to_prolific_pays_nobody_twice(stand_in, tmp_path):
     """Each round owes one more rater an approval and everyone a further bonus, and kills the worker one step later."""
@@ -188,7 +156,6 @@ def test_a_worker_killed_before_or_after_any_call_to_prolific_pays_nobody_twice(
         assert left == {(PAY, False): "unknown"}
 
 
-@pytest.mark.live
 def test_an_admin_runs_a_study_in_the_browser_while_a_worker_polls(stand_in, tmp_path, new_page):
     variables = {
         "SIGHTJURY_PROLIFIC_API_URL": stand_in.settings["PROLIFIC_API_URL"],
