@@ -19,7 +19,7 @@ from studies.rating import actions, joining
 from studies.setup import drafting, lifecycle
 from studies.setup.checklist import checklist_of, link_concerns, untranslated
 from tests.support.api import call, get
-from tests.support.commands import run
+from tests.support.commands import run, use_the_open_site
 from tests.support.contenders import a_draft_of
 from tests.support.rows import a_draft, answer_all, form_values
 
@@ -236,7 +236,7 @@ def test_the_preregistration_stays_as_frozen_holds_no_code_and_its_fingerprint_i
 
 @pytest.mark.slow
 def test_the_commands_check_reword_preregister_and_give_the_consensus(tmp_path, monkeypatch, settings):
-    monkeypatch.setattr("evalsite.cli.commands.study.open_site", lambda folder, project: folder)  # it is open already
+    use_the_open_site(monkeypatch)
     settings.PUBLIC_URL, study, file = PUBLIC, a_draft_of("region", 2, repeat=0), tmp_path / "w.yaml"
     lacking = run("study", "check", study.pk)
     assert (lacking.exit_code, "names no institution" in lacking.stdout) == (1, True)

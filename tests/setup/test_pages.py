@@ -13,6 +13,7 @@ from studies.rating import actions
 from studies.results.methods_text import collection_methods
 from studies.results.monitor import progress_of
 from studies.setup import lifecycle
+from tests.support.commands import use_the_open_site
 from tests.support.contenders import a_run_on_images
 from tests.support.rows import a_draft, a_drawn_run, a_rater, always, an_open_study, answer_all, form_values
 
@@ -128,9 +129,7 @@ def test_changes_made_on_the_pages_are_logged_with_who_made_them(researcher):
 @pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_command_takes_a_file_to_a_simulated_report(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "evalsite.cli.commands.study.open_site", lambda folder, project: folder
-    )  # the tests' site is open already
+    use_the_open_site(monkeypatch)
 
     def run(*arguments, status=0):
         result = CliRunner().invoke(main, ["study", *map(str, arguments)])

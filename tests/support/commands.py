@@ -15,3 +15,9 @@ def run(*arguments):
 
 def python(code, **variables):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | variables)
+
+
+def use_the_open_site(monkeypatch):
+    """Have the study commands work on the tests' site, which is open already."""
+    for module in ("commands.study", "site_options"):
+        monkeypatch.setattr(f"evalsite.cli.{module}.open_site", lambda folder, project: folder)
