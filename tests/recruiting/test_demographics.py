@@ -76,6 +76,7 @@ def test_nobody_whose_trait_is_known_is_in_a_group_of_fewer_than_five(values):
 
 
 @pytest.mark.slow
+@pytest.mark.on_services
 def test_the_report_groups_raters_under_pseudonyms_and_its_archive_recomputes(prolific, admin, reader, tmp_path):
     study = published(5, raters_per_pair=14)
     people = ["23,Female,Kenya"] * 6 + ["41,Male,Peru"] * 6 + ["77,Male,Tuvalu", "30,Other,Nauru"]

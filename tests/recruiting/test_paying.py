@@ -32,6 +32,7 @@ from tests.support.prolific import TOKEN
 from tests.support.prolific_studies import arrive, enter, published, sync, take_part, twin_of
 from tests.support.rows import always, answer_all, work
 
+pytestmark = pytest.mark.on_services
 PREPARE, PAY, APPROVE = "POST submissions/bonus-payments/", r"POST bulk-bonus-payments/\w+/pay/", ".*bulk-approve/"
 
 
@@ -108,7 +109,6 @@ def test_a_raised_bonus_sends_only_the_difference_and_a_lowered_one_nothing(prol
     assert prolific.paid == {"ann": 200, "bob": 3000}
 
 
-@pytest.mark.on_services
 def test_clicks_and_workers_at_the_same_moment_pay_once(prolific, study):
     together = threading.Barrier(4)
 

@@ -25,6 +25,7 @@ from tests.support.prolific import SHAPES
 from tests.support.prolific_studies import SITE, arrive, enter, published, sync, take_part, twin_of
 from tests.support.rows import a_draft, always, answer_all, assert_exactly_full
 
+pytestmark = pytest.mark.on_services
 CREATE, TRANSITION = "POST studies/", r"POST studies/\w+/transition/"
 
 
