@@ -49,9 +49,7 @@ class Plan(JsonResult):
 
 def first_block_seconds(design: Design, pairs: int) -> float:
     """Return the time from consent to the end of one block, which is the least that a rater has to do."""
-    size = min(design.task.block_size, pairs)
-    trials = design.practice_size + size + sum(checks_in_block(design, size).values())
-    return _reading_seconds(design) + trials * design.pay.seconds_per_trial
+    return seconds_for(design, pairs, 1)
 
 
 def first_block_minutes(design: Design, pairs: int) -> int:
@@ -66,8 +64,8 @@ def most_blocks(design: Design, pairs: int) -> int:
 def seconds_for(design: Design, pairs: int, blocks: int) -> float:
     """Return the time from consent to the end of so many blocks."""
     size = min(design.task.block_size, pairs)
-    further = (blocks - 1) * (size + sum(checks_in_block(design, size).values()))
-    return first_block_seconds(design, pairs) + further * design.pay.seconds_per_trial
+    trials = design.practice_size + blocks * (size + sum(checks_in_block(design, size).values()))
+    return _reading_seconds(design) + trials * design.pay.seconds_per_trial
 
 
 def pay_faults(design: Design, pairs: int) -> dict[str, str]:

@@ -32,11 +32,11 @@ def grounds_for(rater: Rater) -> dict[str, str]:
     return {name: evidence for name, evidence in found.items() if evidence}
 
 
-def require_ground(rater: Rater, ground: str) -> str:
-    """Return `ground` if the record supports it or, for a blank, the first that it does. Otherwise say why not."""
+def require_ground(rater: Rater, ground: str) -> tuple[str, str]:
+    """Return `ground` and its evidence or, for a blank, the first that the record supports. Otherwise say why not."""
     found = grounds_for(rater)
     if ground in found or (found and not ground):
-        return ground or next(iter(found))
+        return (ground, found[ground]) if ground else next(iter(found.items()))
     if found:
         raise InputError(f"This rater's record supports only: {', '.join(GROUNDS[name].lower() for name in found)}.")
     if rater.ending and not rater.completed_at:

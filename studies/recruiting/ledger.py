@@ -1,7 +1,7 @@
 """This module keeps the ledger: what each rater is owed, what has been sent, and what is confirmed.
 
-A payment counts as sent from the moment that it is written down. Only a refusal by Prolific, or an admin's word, makes
-it owed again.
+A payment counts as sent from the moment that it is written down. A bonus is owed again only after a refusal by
+Prolific, or on an admin's word. An approval or a rejection also lapses if Prolific never shows it.
 """
 
 from collections import defaultdict

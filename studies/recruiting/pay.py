@@ -15,7 +15,7 @@ from oracle.core.readers.tables import csv_lines
 from oracle.platform import scope
 from studies.design import prolific_rules
 from studies.design.planning import first_block_minutes
-from studies.models import PayBatch, Payment, ProlificStudy, Rater, Study
+from studies.models import PayBatch, Payment, ProlificStudy, Rater, Study, Submission
 from studies.recruiting import grounds, ledger
 from studies.recruiting.entry import exit_for
 from studies.recruiting.ledger import CONFIRMED, SENT, Kind
@@ -47,8 +47,7 @@ def set_pay(rater: Rater, *, refusal: str, bonus: Decimal, ground: str = "", use
         _require_undecided(rater, is_refused=bool(refusal))
         rater.refusal_ground = rater.refusal_evidence = ""
         if refusal and study.design.recruiting.via == "prolific":
-            rater.refusal_ground = grounds.require_ground(rater, ground)
-            rater.refusal_evidence = grounds.grounds_for(rater)[rater.refusal_ground]
+            rater.refusal_ground, rater.refusal_evidence = grounds.require_ground(rater, ground)
         study.note(f"{rater.pseudonym} " + (f"is not to be paid: {refusal}" if refusal else "is to be paid."), user)
     if bonus != rater.bonus:
         study.note(f"Bonus for {rater.pseudonym}: {rater.bonus:.2f} → {bonus:.2f}.", user)
@@ -81,14 +80,6 @@ def unpaid_list(study: Study, kind: str) -> Iterator[str]:
     return _lines(kind, _owed(study, kind))
 
 
-def approval_list(study: Study) -> Iterator[str]:
-    return unpaid_list(study, Kind.APPROVALS)
-
-
-def bonus_list(study: Study) -> Iterator[str]:
-    return unpaid_list(study, Kind.BONUSES)
-
-
 def take_list(study: Study, kind: str, user: User | None = None) -> PayBatch:
     """Record what is still owed as sent, in a batch that is then paid by hand. No later list has it again."""
     scope.require(scope.Role.ADMIN)
@@ -112,7 +103,7 @@ def has_list(batch: PayBatch) -> bool:
 
 
 def pay_table(study: Study) -> Iterator[str]:
-    """Return every rater's pay as CSV lines. This is the only file that ties a pseudonym to a person."""
+    """Return every rater's pay as CSV lines. The table ties each pseudonym to a person."""
     header = "rater panel_id submission_id invitation code ending answers blocks minutes pay refusal bonus currency"
     header += " study_id status approval rejection bonus_owed bonus_sent bonus_confirmed"
 
@@ -154,6 +145,6 @@ def _require_undecided(rater: Rater, *, is_refused: bool) -> None:
     balance = ledger.balance_of(rater)
     if is_refused and balance.approval in (SENT, CONFIRMED):
         raise InputError(f"{rater.pseudonym} has been approved, which is final. You can still exclude their answers.")
-    is_undone = balance.rejection == CONFIRMED and balance.status not in ("", "REJECTED")
+    is_undone = balance.rejection == CONFIRMED and balance.status not in ("", Submission.REJECTED)
     if rater.pay_refusal and balance.rejection in (SENT, CONFIRMED) and not is_undone:
         raise InputError(f"The rejection of {rater.pseudonym} has been sent. Undo it on Prolific first.")

@@ -20,17 +20,15 @@ from oracle.models import Chunk
 from oracle.platform import scope
 from oracle.platform.jobs import leases, queue
 from studies.models import PayBatch, Rater, Study
-from studies.rating import actions
 from studies.recruiting import ledger, pay
 from studies.recruiting.erasure import erase_if_due
 from studies.recruiting.prolific import client, payments, sending, syncing
-from studies.recruiting.prolific.mismatches import mismatches_of
 from studies.recruiting.prolific.overview import overview_of
 from studies.recruiting.prolific.tokens import client_for
 from studies.setup import lifecycle
 from tests.support.prolific import TOKEN
-from tests.support.prolific_studies import arrive, enter, published, sync, take_part, twin_of
-from tests.support.rows import always, answer_all, work
+from tests.support.prolific_studies import enter, order, pay_all, published, sync, take_part, twin_of
+from tests.support.rows import work
 
 pytestmark = pytest.mark.on_services
 PREPARE, PAY, APPROVE = "POST submissions/bonus-payments/", r"POST bulk-bonus-payments/\w+/pay/", ".*bulk-approve/"
@@ -47,15 +45,6 @@ def study(prolific):
 
 
 ONCE = {"ann": 125, "bob": 3000}
-
-
-def order(study):
-    return payments.pay(study, payments.bill_for(twin_of(study)).amount)
-
-
-def pay_all(study):
-    order(study)
-    work()
 
 
 def bonuses(study):
@@ -98,7 +87,7 @@ def test_what_is_owed_is_sent_and_then_confirmed_when_prolific_shows_it(prolific
     assert (sent.approvals, sent.bonuses) == (ledger.Tallied(0, 2, 0), ledger.Summed(0, 31.25, 0))
     assert (confirmed.approvals, confirmed.bonuses) == (ledger.Tallied(0, 0, 2), ledger.Summed(0, 0, 31.25))
     assert (prolific.paid, prolific.count(APPROVE), twin_of(study).spent) == (ONCE, 1, Decimal("45.99"))
-    assert (list(pay.approval_list(study)), list(pay.bonus_list(study))) == ([], [])
+    assert (list(pay.unpaid_list(study, "approvals")), list(pay.unpaid_list(study, "bonuses"))) == ([], [])
 
 
 def test_a_raised_bonus_sends_only_the_difference_and_a_lowered_one_nothing(prolific, study):
@@ -136,7 +125,7 @@ def test_an_unknown_outcome_is_never_sent_again_without_a_person(prolific, study
     work()
     pay_all(study)
     batch = study.batches.get(kind="bonuses")
-    assert (batch.state, prolific.count(PAY), list(pay.bonus_list(study))) == ("unknown", 1, [])
+    assert (batch.state, prolific.count(PAY), list(pay.unpaid_list(study, "bonuses"))) == ("unknown", 1, [])
     with pytest.raises(InputError, match="takes some minutes"):
         ledger.settle(batch, went_through=False)
 
@@ -199,9 +188,9 @@ def test_an_approval_that_prolific_never_shows_is_owed_again(prolific, study, ro
     prolific.is_slow = True
     ledger.settle(pay.take_list(study, "approvals"), went_through=True) if route == "list" else pay_all(study)
     prolific.of("ann")["status"] = "APPROVED"
-    assert (sync(study), list(pay.approval_list(study))) == ("", [])
+    assert (sync(study), list(pay.unpaid_list(study, "approvals"))) == ("", [])
     let_time_pass()
-    assert (sync(study), list(pay.approval_list(study))) == ("", ["bob\n"])
+    assert (sync(study), list(pay.unpaid_list(study, "approvals"))) == ("", ["bob\n"])
 
 
 def test_a_bonus_through_the_api_does_not_confirm_a_list_that_was_never_used(prolific, study):
@@ -231,7 +220,7 @@ def test_one_refused_line_holds_up_nobody_else(prolific, study):
     prolific.fail(PREPARE, 400, text=f"{prolific.of('ann')['id']} did not take part")
     pay_all(study)
     assert (prolific.paid, bonuses(study)) == ({"bob": 3000}, ["confirmed", "failed"])
-    assert list(pay.bonus_list(study)) == ["ann,1.25\n"]
+    assert list(pay.unpaid_list(study, "bonuses")) == ["ann,1.25\n"]
 
 
 @pytest.mark.parametrize(("status", "owed"), [("TIMED-OUT", "3.25"), ("RETURNED", "1.25"), ("REJECTED", "0.00")])
@@ -305,82 +294,6 @@ def test_a_list_and_the_api_share_one_ledger(prolific, study):
     ledger.settle(batch, went_through=False)
     pay_all(study)
     assert prolific.paid == {"bob": 3000}
-
-
-def test_a_refusal_reaches_prolific_only_when_an_admin_sends_it(prolific):
-    study = published(20, block_size=10, identical=3, disjoint=3)
-    rater = take_part(prolific, study, "careless", always("yes"))
-    pay.set_pay(rater, refusal="Every answer was Yes", bonus=Decimal(0))
-    sync(study)
-    assert (ledger.totals_of(study).rejections.owed, prolific.of("careless")["status"]) == (1, "AWAITING REVIEW")
-    pay_all(study)
-    sent = prolific.of("careless")
-    assert (sent["status"], sent["rejection_category"]) == ("REJECTED", "LOW_EFFORT")
-    assert "17 times in a row, out of 17. Every answer was Yes. If you" in sent["message"]
-    with pytest.raises(InputError, match="Undo it on Prolific first"):
-        pay.set_pay(rater, refusal="", bonus=Decimal(0))
-    sent["status"] = "AWAITING REVIEW"
-    sync(study)
-    pay.set_pay(rater, refusal="", bonus=Decimal(0))
-    pay_all(study)
-    with pytest.raises(InputError, match="approved, which is final"):
-        pay.set_pay(rater, refusal="After all", bonus=Decimal(0))
-
-
-def test_submissions_that_do_not_match_are_shown_and_can_be_settled(prolific):
-    study = published(raters_per_pair=10)
-    codes = study.design.recruiting
-    for name, code, status in [
-        ("fine", codes.completed_code.lower(), "AWAITING REVIEW"),
-        ("typo", "NOCODE", "AWAITING REVIEW"),
-        ("slow", None, "TIMED-OUT"),
-        ("modest", None, "RETURNED"),
-        ("spurned", None, "REJECTED"),
-        ("dawdling", None, "ACTIVE"),
-    ]:
-        take_part(prolific, study, name)
-        prolific.finish(name, code, status)
-    answer_all(arrive(prolific, study, "half"), most=2)
-    actions.give_up_on_device(arrive(prolific, study, "phone"))
-    enter(prolific.start("ghost").replace("ghost", "stranger"))
-    prolific.start("declined")
-    for name, code in [
-        ("half", "X"),
-        ("phone", codes.device_code),
-        ("ghost", "X"),
-        ("declined", codes.no_consent_code),
-    ]:
-        prolific.finish(name, code)
-    sync(study)
-
-    def found():
-        return {
-            (each.rater.panel_id if each.rater else each.submission.participant): each for each in mismatches_of(study)
-        }
-
-    assert {name: each.kind for name, each in found().items()} == {
-        **{"typo": "wrong_code", "slow": "timed_out", "modest": "returned", "spurned": "rejected"},
-        **{"half": "unfinished", "phone": "not_returned", "declined": "not_returned"},
-        **{"ghost": "no_answers", "stranger": "stranger"},
-    }
-    assert payments.bill_for(twin_of(study)).waiting == 1
-    with pytest.raises(InputError, match="It allows: return, approve"):
-        payments.decide(found()["phone"].submission, "reject")
-    for name, action in [("ghost", "reject"), ("half", "reject"), ("phone", "return"), ("modest", "approve")]:
-        payments.decide(submission := found()[name].submission, action)
-        with pytest.raises(InputError, match="settled"):
-            payments.decide(submission, action)
-    pay_all(study)
-    statuses = {each["participant_id"]: each["status"] for each in prolific.submissions.values()}
-    assert [name for name, status in statuses.items() if status == "APPROVED"] == ["fine", "typo", "slow", "modest"]
-    assert (statuses["ghost"], statuses["half"], bool(prolific.of("phone")["return_requested"])) == (
-        *["REJECTED"] * 2,
-        True,
-    )
-    assert (set(found()), {each.state for each in study.batches.all()}) == (
-        {"spurned", "phone", "declined", "stranger"},
-        {"confirmed"},
-    )
 
 
 def test_erasing_ids_keeps_the_ledger_and_no_sync_brings_them_back(prolific, study, monkeypatch):

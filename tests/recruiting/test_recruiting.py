@@ -195,7 +195,7 @@ def after_two_blocks(**settings):
 
 
 def owed(study):
-    return list(pay.approval_list(study)), list(pay.bonus_list(study))
+    return list(pay.unpaid_list(study, "approvals")), list(pay.unpaid_list(study, "bonuses"))
 
 
 def test_closing_pays_someone_who_finished_blocks_and_went_away():

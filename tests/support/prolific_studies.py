@@ -7,7 +7,7 @@ from django.test import Client
 
 from studies.models import ProlificStudy
 from studies.recruiting import pay
-from studies.recruiting.prolific import drafts, publishing, syncing
+from studies.recruiting.prolific import drafts, payments, publishing, syncing
 from tests.support.rows import a_draft, answer_all, attentive, work
 
 SITE = "http://testserver"
@@ -48,3 +48,12 @@ def sync(study):
     syncing.start_sync(study)
     work()
     return twin_of(study).problem
+
+
+def order(study):
+    return payments.pay(study, payments.bill_for(twin_of(study)).amount)
+
+
+def pay_all(study):
+    order(study)
+    work()

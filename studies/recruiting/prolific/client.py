@@ -31,6 +31,11 @@ class ProlificError(InputError):
         super().__init__(text)
         self.status, self.had_no_effect, self.wait = status, had_no_effect, wait
 
+    @property
+    def is_about_the_request(self) -> bool:
+        """Tell whether Prolific refused just this request, so that another may still succeed."""
+        return self.had_no_effect and self.status not in (0, 401)
+
 
 class _Page(BaseModel, Generic[Row]):
     results: list[Row]

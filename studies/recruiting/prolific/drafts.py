@@ -13,6 +13,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from oracle.core.errors import InputError
+from oracle.core.reporting.words import joined
 from studies.design import prolific_rules
 from studies.design.planning import first_block_minutes, most_blocks, pay_faults, seconds_for
 from studies.design.sections import DesignError
@@ -93,9 +94,7 @@ def require_up_to_date(twin: ProlificStudy, found: RemoteStudy) -> None:
         "places": twin.drafted_for not in (0, max(1, raters_needed(study))),
     }
     if differing := [name for name, differs in differences.items() if differs]:
-        raise InputError(
-            f"The draft on Prolific differs from the design in its {' and '.join(differing)}. Draft again."
-        )
+        raise InputError(f"The draft on Prolific differs from the design in its {joined(differing)}. Draft again.")
     if recruiting.secured and not found.is_external_study_url_secure:
         cause = "The design accepts only signed links, but the draft does not sign them. Only some workspaces can."
         raise DesignError(("recruiting", "secured"), f"{cause} Draft again, or else turn that setting off.")

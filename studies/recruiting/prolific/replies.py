@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from studies.design.prolific_rules import CENT
 
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,99}$")]  # safe in an address and in a list of bonuses
+SAFE_ID = re.compile(r"[A-Za-z0-9][\w-]{0,99}")  # safe in an address and in a list of bonuses
+
+Id = Annotated[str, Field(pattern=f"^{SAFE_ID.pattern}$")]
 Text = Annotated[str, BeforeValidator(lambda given: str(given or "").replace("\0", "").strip()[:100])]
 Money = Annotated[Decimal, Field(gt=-1e12, lt=1e12), AfterValidator(lambda cents: (cents / 100).quantize(CENT))]
 Status = Annotated[

@@ -35,7 +35,7 @@ def send_batches(study: Study, client: Client) -> None:
         try:
             _send_bonuses(batch, client) if batch.kind == Kind.BONUSES else _send_repeatable(batch, client)
         except ProlificError as error:
-            if not (error.had_no_effect and error.status) or error.status == 401:
+            if not error.is_about_the_request:
                 raise
             if _set_aside_refused(batch, str(error)):
                 waiting.insert(0, batch)

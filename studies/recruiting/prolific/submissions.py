@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from oracle.core.errors import InputError
 from studies.models import ProlificStudy, Study, Submission
-from studies.recruiting.prolific.client import Client
-from studies.recruiting.prolific.replies import Counts, ListedSubmission, SubmissionDetail
+from studies.recruiting.prolific.client import Client, ProlificError
+from studies.recruiting.prolific.replies import SAFE_ID, Counts, ListedSubmission, SubmissionDetail
 from studies.recruiting.prolific.tokens import client_for, connection_of
 
 LOOKUPS_A_MINUTE = 30  # of unknown studies, since anyone with the link can ask for one
-SAFE_ID = re.compile(r"[A-Za-z0-9][\w-]{0,99}")
+NOT_CHECKED = "The link could not be checked with Prolific. Try again in a minute."
 FIELDS = ("rater_id", "remote_study", "participant", "status", "code", "is_asked_to_return")
 
 
@@ -46,13 +46,13 @@ def is_own_study(study: Study, remote_study: str, submission: str) -> bool:
         return False
     key = f"prolific-lookups-{study.pk}-{timezone.now():%H%M}"
     if (lookups := cache.get(key, 0)) >= LOOKUPS_A_MINUTE:
-        raise InputError("The link could not be checked with Prolific. Try again in a minute.")
+        raise InputError(NOT_CHECKED)
     cache.set(key, lookups + 1, 60)
     try:
         with client_for(study.project_id) as client:
             child = _child_with(submission, twin.remote_id if twin else named[0], client)
     except InputError:
-        raise InputError("The link could not be checked with Prolific. Try again in a minute.") from None
+        raise InputError(NOT_CHECKED) from None
     if child and twin:
         _add_child(twin, child)
     return child == remote_study != ""
@@ -71,7 +71,8 @@ def without_ids(study: Study, text: str) -> str:
 def _find_children(twin: ProlificStudy, client: Client) -> None:
     """Learn a quota sample's child studies from the design, and from the links that raters came by."""
     for named in twin.study.design.recruiting.prolific_studies[1:]:
-        _add_child(twin, named)
+        if named not in twin.children:
+            _add_child(twin, named)
     others = twin.study.raters.exclude(panel_study__in=["", twin.remote_id, *twin.children])
     for submission in list(dict(others.values_list("panel_study", "submission_id")).values())[:LOOKUPS_A_MINUTE]:
         if SAFE_ID.fullmatch(submission) and (child := _child_with(submission, twin.remote_id, client)):
@@ -81,8 +82,8 @@ def _find_children(twin: ProlificStudy, client: Client) -> None:
 def _child_with(submission: str, parent: str, client: Client) -> str:
     try:
         found = client.get_if_there(SubmissionDetail, f"submissions/{submission}/")
-    except InputError as error:
-        if getattr(error, "status", 0) != 400:  # as for an id that is none of Prolific's
+    except ProlificError as error:
+        if error.status != 400:  # as for an id that is none of Prolific's
             raise
         return ""
     return found.study_id if found and found.parent_study_id == parent else ""

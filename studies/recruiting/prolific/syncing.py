@@ -67,17 +67,20 @@ def sync(lease: Lease) -> None:
             problems = _take_steps(remote.twin_of(twin.study, client), client, lease)
     except InputError as error:
         problems, is_down = [str(error)], isinstance(error, ProlificError)
-    if problems and (
-        queued := [f"batch {each.number}" for each in twin.study.batches.filter(state=PayBatch.State.READY)]
-    ):
-        problems.append(f"The next sync sends what is still queued: {joined(queued)}. To pay by hand, cancel it first.")
-    problem = submissions.without_ids(twin.study, " ".join(dict.fromkeys(problems)))
+    problem = _in_words(twin.study, problems) if problems else ""
     with lease.writing():
         twin.refresh_from_db()
         seconds = _polls_to_wait(twin, is_down=is_down) * settings.PROLIFIC_POLL_SECONDS
         twin.store(problem=problem, due_at=timezone.now() + timedelta(seconds=seconds) if seconds else None)
     if problem:
         raise InputError(problem)
+
+
+def _in_words(study: Study, problems: list[str]) -> str:
+    text = " ".join(dict.fromkeys(problems))
+    if queued := [f"batch {each.number}" for each in study.batches.filter(state=PayBatch.State.READY)]:
+        text += f" The next sync sends what is still queued: {joined(queued)}. To pay by hand, cancel it first."
+    return submissions.without_ids(study, text)
 
 
 def _take_steps(twin: ProlificStudy, client: Client, lease: Lease) -> list[str]:
@@ -90,7 +93,7 @@ def _take_steps(twin: ProlificStudy, client: Client, lease: Lease) -> list[str]:
             action()
         except InputError as error:
             problems.append(str(error))
-            if isinstance(error, ProlificError) and not (error.had_no_effect and error.status not in (0, 401)):
+            if isinstance(error, ProlificError) and not error.is_about_the_request:
                 raise InputError(" ".join(problems)) from None  # Prolific is down, or busy
 
     def read_submissions() -> None:
