@@ -30,7 +30,7 @@ from tests.support.prolific import TOKEN
 from tests.support.prolific_studies import enter, order, pay_all, published, sync, take_part, twin_of
 from tests.support.rows import work
 
-pytestmark = pytest.mark.on_services
+pytestmark = [pytest.mark.on_services, pytest.mark.slow]
 PREPARE, PAY, APPROVE = "POST submissions/bonus-payments/", r"POST bulk-bonus-payments/\w+/pay/", ".*bulk-approve/"
 
 
@@ -319,7 +319,6 @@ FAULTS = st.tuples(st.sampled_from([PREPARE, PAY, APPROVE]), st.sampled_from([No
 STEPS = st.sampled_from(["pay", "pay", "sync", "raise", "show", "owe again", "list"]) | FAULTS
 
 
-@pytest.mark.slow
 @hypothesis_settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(STEPS, min_size=4, max_size=10))
 @example([(PAY, 500, True), "pay", "raise", "pay", "owe again", "pay"])

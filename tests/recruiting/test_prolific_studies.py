@@ -25,7 +25,7 @@ from tests.support.prolific import SHAPES
 from tests.support.prolific_studies import SITE, arrive, enter, published, sync, take_part, twin_of
 from tests.support.rows import a_draft, always, answer_all, assert_exactly_full
 
-pytestmark = pytest.mark.on_services
+pytestmark = [pytest.mark.on_services, pytest.mark.slow]
 CREATE, TRANSITION = "POST studies/", r"POST studies/\w+/transition/"
 
 
@@ -213,7 +213,6 @@ def run_to_the_end(prolific, study, careless=(), goes_on=True):
     raise AssertionError("Prolific never ran out of places.")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "careless", "goes_on", "people"),
     [
@@ -231,7 +230,6 @@ def test_it_buys_exactly_the_places_that_fill_the_study(prolific, design, carele
     assert (tally_of(study).is_complete, twin_of(study).may_recruit) == (True, False)
 
 
-@pytest.mark.slow
 def test_an_adaptive_study_gets_places_for_its_rounds_and_then_stops(prolific):
     adaptive = {"enabled": True, "pilot_pairs": 20, "round_answers": 20, "most_answers": 80, "width": 1e-6}
     study = published(40, budget=100, block_size=20, **adaptive)

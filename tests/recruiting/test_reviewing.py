@@ -12,7 +12,7 @@ from studies.recruiting.prolific.mismatches import mismatches_of
 from tests.support.prolific_studies import arrive, enter, pay_all, published, sync, take_part, twin_of
 from tests.support.rows import always, answer_all
 
-pytestmark = pytest.mark.on_services
+pytestmark = [pytest.mark.on_services, pytest.mark.slow]
 
 
 def test_a_refusal_reaches_prolific_only_when_an_admin_sends_it(prolific):
