@@ -22,7 +22,7 @@ const KINDS = {
   missed: (row) => attacksOn(row)[0]?.weak_pixels > 0 && !KINDS.breached(row),
 };
 let page = 0;
-let tilesShown = "";
+let [tiles, tilesShown] = [[], ""];
 
 const sizes = new Map();
 for (const label of rows.truth.toSorted((a, b) => a - b)) sizes.set(label, (sizes.get(label) ?? 0) + 1);
@@ -85,14 +85,15 @@ function drawTiles() {
   const shown = all.slice(page * PAGE, (page + 1) * PAGE);
   if (tilesShown !== `[${shown}]`) {
     tilesShown = `[${shown}]`;
-    refill(byId("browser"), shown.length ? shown.map(tile) : [html("li", { class: "hint" }, "No image is selected.")]);
+    tiles = shown.map(tile);
+    refill(byId("browser"), tiles.length ? tiles : [html("li", { class: "hint" }, "No image is selected.")]);
   }
   pager(byId("browser-pages"), page, pages, `Page ${page + 1} of ${pages}`, (next) => ((page = next), drawTiles()));
   markTiles();
 }
 
 function markTiles() {
-  for (const item of byId("browser").querySelectorAll("[data-row]")) {
+  for (const item of tiles) {
     const [button, box] = item.children;
     button.setAttribute("aria-current", Number(item.dataset.row) === state.focus.row);
     if (box) box.checked = state.targets.has(Number(item.dataset.row));

@@ -16,8 +16,25 @@ export const html = (name, attributes = {}, ...children) => build(document.creat
 export const svg = (name, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
 
-/** Replace the children, and give the focus back to the one with the same `data-key`. */
+const postponed = new Map();
+
+function refillPostponed() {
+  const waiting = [...postponed];
+  postponed.clear();
+  for (const [parent, children] of waiting) refill(parent, children);
+}
+
+/**
+ * Replace the children, and give the focus back to the one with the same `data-key`. While a control among them is held
+ * down this waits, because a browser drops the click on an element that is replaced between press and release.
+ */
 export function refill(parent, children) {
+  if (parent.querySelector(":is(button, input, [data-pressable]):active")) {
+    if (!postponed.size) requestAnimationFrame(refillPostponed);
+    postponed.set(parent, children);
+    return;
+  }
+  postponed.delete(parent);
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
   parent.replaceChildren(...children.flat().filter(Boolean));
   if (key) parent.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
@@ -28,6 +45,7 @@ export const pressable = (key, label, action) => ({
   role: "button",
   tabindex: 0,
   "data-key": key,
+  "data-pressable": "",
   "aria-label": label,
   onclick: action,
   onkeydown: (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), action()),

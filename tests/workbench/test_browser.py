@@ -36,6 +36,7 @@ def page(site, bench, new_page):
     page.add_init_script(SEEDED)
     page.goto(f"{site.url}/workbench/{bench}/")
     page.locator("[data-ready]").wait_for()
+    wait_for_drawing(page)
     page.rows = {
         name: np.array(column)
         for name, column in page.request.get(f"{site.url}/api/v1/workbenches/{bench}/rows/").json().items()
@@ -43,11 +44,22 @@ def page(site, bench, new_page):
     return page
 
 
+def wait_for_drawing(page):
+    """The views replace their elements in the frame after a change. Only `expect` is safe until then."""
+    page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def choose(page, label):
+    page.get_by_label(label, exact=True).check()
+    wait_for_drawing(page)
+
+
 def drag(page, start, end):
     page.mouse.move(*start)
     page.mouse.down()
     page.mouse.move(*end, steps=6)
     page.mouse.up()
+    wait_for_drawing(page)
 
 
 def expect_selected(page, chosen):
@@ -66,6 +78,7 @@ def assert_no_labels_meet(page):
         "all => all.map((text) => ({ ...text.getBoundingClientRect().toJSON(), text: text.textContent }))"
     )
     assert len(boxes) > 50
+    assert all(box["width"] for box in boxes)
     assert not [
         (a["text"], b["text"])
         for a, b in combinations(boxes, 2)
@@ -95,7 +108,7 @@ def attack(page, images, attacks=1):
 
 
 def test_a_brush_selects_in_every_view_and_stays_with_its_axis_when_that_is_moved(page):
-    page.get_by_label("Original", exact=True).check()
+    choose(page, "Original")
     values, plot = page.rows["features"][0], page.locator("#parallel").bounding_box()
     line = page.locator("#parallel .axis-line").first.bounding_box()
     x, top, height = line["x"] + line["width"] / 2, plot["y"] + 46, plot["height"] - 64
@@ -131,7 +144,7 @@ def test_a_brush_selects_in_every_view_and_stays_with_its_axis_when_that_is_move
 
 
 def test_a_cell_and_a_node_select_their_images_and_the_tree_is_drawn_to_scale_and_stays_readable(page):
-    page.get_by_label("Original", exact=True).check()
+    choose(page, "Original")
     tree, is_right = page.rows["tree"].item(), page.rows["truth"] == page.rows["predicted"]
     upper, lower = tree["children"][0]
     goes_up = page.rows["features"][tree["feature"][0]] <= tree["threshold"][0]
@@ -145,12 +158,42 @@ def test_a_cell_and_a_node_select_their_images_and_the_tree_is_drawn_to_scale_an
     page.locator(f'[data-node="{upper}"] circle').click()
     expect_selected(page, goes_up)
     page.locator(f'[data-node="{upper}"] circle').click()
+    expect_selected(page, np.ones(359, bool))
     page.locator('[data-cell="3 3"]').click()
     expect_selected(page, is_right & (page.rows["truth"] == 3))
 
-    page.get_by_label("Unfold every branch").check()
+    choose(page, "Unfold every branch")
     expect(page.locator("[data-node]")).to_have_count(len(tree["children"]))
     assert_no_labels_meet(page)
+
+
+@pytest.mark.parametrize(
+    ("control", "outcome", "text"),
+    [
+        ('[data-node="0"] circle', "#filters", "Through"),
+        ("#browser-pages button:enabled", "#browser-pages", "Page 2 of"),
+    ],
+)
+def test_a_click_counts_although_the_views_are_drawn_between_its_press_and_release(page, control, outcome, text):
+    page.locator(control).hover()
+    page.mouse.down()
+    page.get_by_label("Original", exact=True).dispatch_event("click")
+    wait_for_drawing(page)
+    page.mouse.up()
+    expect(page.locator(outcome)).to_contain_text(text)
+
+
+def test_a_view_that_waited_for_a_press_catches_up_when_no_click_follows(page):
+    last, label = page.locator("#browser li").last, page.rows["truth"][0]
+    page.locator("#browser input").first.hover()
+    page.mouse.down()
+    page.select_option("#only-class", str(label))
+    expect(page.locator("#filters")).to_contain_text("Class")
+    expect(last).to_have_attribute("data-row", "31")
+    page.mouse.move(0, 0)
+    page.mouse.up()
+    expect(last).to_have_attribute("data-row", str(np.flatnonzero(page.rows["truth"] == label)[:32][-1]))
+    expect(page.locator("#browser input").first).to_be_checked()
 
 
 def test_attacks_stream_in_are_drawn_and_measured_and_are_there_again_after_a_reload(page, site):
