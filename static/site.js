@@ -39,6 +39,11 @@ for (const select of document.querySelectorAll("form[data-submits-itself] select
   select.addEventListener("change", () => select.form.submit());
 }
 
+// A browser drops the click on an element that is replaced between press and release, so leave it to the next refresh.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.target.matches('[hx-trigger*="every"]:has(:is(a, button, summary):active)')) detail.shouldSwap = false;
+});
+
 // Replace the history entry, or reloading would send the form again and make a second secret.
 if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
 
