@@ -39,8 +39,12 @@ class Mismatch:
 
 
 def mismatches_of(study: Study) -> list[Mismatch]:
+    return mismatches_among(study, ledger.balances_of(study))
+
+
+def mismatches_among(study: Study, balances: list[ledger.Balance]) -> list[Mismatch]:
     """Compare the submissions, as they were last read, with the raters. Those who are still at work are left out."""
-    balances, decided = ledger.balances_of(study), set()
+    decided = set()
     for payment in Payment.objects.filter(batch__study=study).exclude(submission=None).select_related("batch"):
         if not payment.is_void:
             decided.add((payment.submission_id, payment.batch.kind))

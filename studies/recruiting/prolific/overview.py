@@ -14,8 +14,8 @@ from oracle.platform import scope
 from studies.models import ProlificStudy, Study
 from studies.recruiting import ledger
 from studies.recruiting.pay import pay_warnings
-from studies.recruiting.prolific.mismatches import Mismatch, mismatches_of
-from studies.recruiting.prolific.payments import bill_for
+from studies.recruiting.prolific.mismatches import Mismatch, mismatches_among
+from studies.recruiting.prolific.payments import bill_from
 from studies.recruiting.prolific.places import is_halted_by_hand
 from studies.recruiting.prolific.tokens import connection_of
 
@@ -66,7 +66,8 @@ def overview_of(study: Study) -> Overview:
     if not twin:
         stored = ProlificStudy.objects.filter(study=study).first()
         return Overview(has_token, problem=stored.problem if stored else "")
-    bill = bill_for(twin)
+    balances = ledger.balances_of(study)
+    bill = bill_from(twin, balances)
     return Overview(
         has_token=has_token,
         prolific_study=twin.remote_id,
@@ -86,7 +87,7 @@ def overview_of(study: Study) -> Overview:
         problem=twin.problem,
         warnings=[*_warnings(twin), *pay_warnings(study)],
         submissions=dict(sorted(Counter(study.submissions.values_list("status", flat=True)).items())),
-        mismatches=[_shown(each) for each in (() if twin.is_erased else mismatches_of(study))],
+        mismatches=[_shown(each) for each in (() if twin.is_erased else mismatches_among(study, balances))],
     )
 
 

@@ -66,9 +66,13 @@ class Bill:
 
 
 def bill_for(twin: ProlificStudy) -> Bill:
+    return bill_from(twin, ledger.balances_of(twin.study))
+
+
+def bill_from(twin: ProlificStudy, balances: list[ledger.Balance]) -> Bill:
     sendable: dict[str, list[Payment]] = {kind: [] for kind in MOST_LINES}
     waiting = set()
-    for balance in () if twin.is_erased else ledger.balances_of(twin.study):
+    for balance in () if twin.is_erased else balances:
         # While one bonus may or may not have arrived, a second could not be told from it.
         is_in_doubt = any(each.batch.state in (State.SENDING, State.UNKNOWN) for each in balance.bonuses)
         for kind, found in sendable.items():
