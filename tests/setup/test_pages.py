@@ -70,7 +70,8 @@ def test_a_downloaded_design_makes_the_same_study(researcher):
     researcher.post(reverse("study-upload"), {"file": SimpleUploadedFile("study.yaml", file)})
     copy = Study.objects.first()
     assert (copy.pk != study.pk, copy.design) == (True, study.design)
-    assert list(copy.items.values_list("pair", "number")) == list(study.items.values_list("pair", "number"))
+    copied, original = (list(each.items.order_by("number").values_list("pair", "number")) for each in (copy, study))
+    assert copied == original
 
 
 def test_wording_reaches_raters_as_text_and_is_fixed_at_opening(researcher, client):
