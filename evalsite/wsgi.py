@@ -16,3 +16,7 @@ sys.setswitchinterval(0.0002)
 with loading_for_good():
     application = get_wsgi_application()
     import_module(settings.ROOT_URLCONF)  # load the views at start-up, so that the first rater does not wait for them
+    from evalsite.serving.spare_workers import SpareWorkers
+    from oracle.platform.jobs import waiting
+
+waiting.call_spare_worker = SpareWorkers().call

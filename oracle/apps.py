@@ -5,7 +5,7 @@ class OracleConfig(AppConfig):
     name = "oracle"
 
     def ready(self) -> None:
-        from oracle.platform.jobs.queue import register
+        from oracle.platform.jobs.queue import CHORES, register, register_awaited
 
         register(
             "cpu",
@@ -39,3 +39,11 @@ class OracleConfig(AppConfig):
                 "experiment": "oracle.workbench.jobs.experiments.run_experiment",
             },
         )
+        register_awaited(
+            {
+                "result": "oracle.platform.results.compute",
+                "deletion": "oracle.platform.deletion.delete_hidden",
+                "verdicts": "oracle.runs.calibrations.update_verdicts",
+            }
+        )
+        CHORES.extend(["oracle.platform.results.drop_old_results", "oracle.platform.deletion.retry_deletions"])

@@ -5,7 +5,7 @@ class StudiesConfig(AppConfig):
     name = "studies"
 
     def ready(self) -> None:
-        from oracle.platform.jobs.queue import CHORES, ERRANDS, register
+        from oracle.platform.jobs.queue import CHORES, ERRANDS, register, register_awaited
 
         register(
             "cpu",
@@ -18,5 +18,8 @@ class StudiesConfig(AppConfig):
             },
         )
         register("workbench", {"launch-pairs": "studies.setup.pair_sets.take_attacks"})
+        register_awaited(
+            {"draft": "studies.setup.drafting.fill_draft", "slots": "studies.setup.lifecycle.resize_slots"}
+        )
         CHORES.append("studies.recruiting.erasure.erase_due_ids")
         ERRANDS.append("studies.recruiting.prolific.syncing.poll")

@@ -7,7 +7,7 @@ from django.db import connection
 
 from oracle.core.errors import InputError
 from oracle.models import Job
-from oracle.platform.jobs import leases, queue
+from oracle.platform.jobs import queue, waiting
 
 
 def work_until_done(job: Job | None, report: Callable[[int, int], None]) -> None:
@@ -23,12 +23,7 @@ def work_until_done(job: Job | None, report: Callable[[int, int], None]) -> None
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        while job.is_active:
-            if chunk := leases.claim(job):
-                leases.work_on(chunk)
-            else:
-                over.wait(0.5)
-            job.refresh_from_db()
+        waiting.wait_for(job)
     except KeyboardInterrupt:
         queue.cancel(job)
         raise

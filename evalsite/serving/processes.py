@@ -1,6 +1,7 @@
 """This module is the entry point of the web server and worker processes.
 
-The supervisor runs it as `python -m evalsite.serving.processes web HOST PORT COUNT` or `... worker QUEUES`.
+The supervisor runs it as `python -m evalsite.serving.processes web HOST PORT COUNT` or `... worker QUEUES`, and a web
+process runs it as `... spare`.
 """
 
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from evalsite.serving.startup import loading_for_good
 
-WEB_THREADS = 8
+WEB_THREADS = 16  # more than may wait for jobs; see `oracle.platform.jobs.waiting`
 ALL_QUEUES = ("cpu", "gpu", "workbench")
 
 
@@ -56,6 +57,21 @@ def work(queues: str) -> None:
     app.start(["--quiet", "worker", *options.split()])
 
 
+def work_as_a_spare() -> None:
+    import django
+    from django.conf import settings
+
+    if sys.platform != "win32":
+        _lower_priority(settings.WORKER_NICENESS)
+    with loading_for_good():
+        django.setup()
+        from evalsite.serving.spare_workers import work_until_idle
+        from oracle.platform import scope
+
+    with scope.everywhere():
+        work_until_idle()
+
+
 def _lower_priority(niceness: int) -> None:
     """Lower this worker's CPU priority, so that raters and workbench testers are served first.
 
@@ -88,5 +104,7 @@ if __name__ == "__main__":
     stop_with_parent()
     if sys.argv[1] == "web":
         serve(sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    elif sys.argv[1] == "spare":
+        work_as_a_spare()
     else:
         work(sys.argv[2])

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.files import File
 
-from oracle.core.imaging.images import thumbnail
+from oracle.core.imaging.images import pixel_count, thumbnail
 from oracle.core.readers.collection import Entry, collect
 from oracle.core.readers.image_reading import ImageReading
 from oracle.core.readers.image_set import ImageSet
@@ -17,8 +17,10 @@ from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
 from oracle.platform.rereading import errors_in_form_words, in_form_words, storable
+from oracle.platform.results import computation
+from oracle.platform.transactions import Steps
 
-PREVIEW_FROM_BYTES = 200_000  # smaller files are quick enough to shrink on request
+PREVIEW_FROM_BYTES, PREVIEW_FROM_PIXELS = 200_000, 2_000_000  # smaller images are quick enough to shrink on request
 
 
 def create_dataset(
@@ -49,7 +51,17 @@ def preview_of(image: SourceImage) -> bytes:
     try:
         return storage.read(f"{image.file}.jpg")
     except FileNotFoundError:
-        return thumbnail(storage.read(image.file))
+        data = storage.read(image.file)
+    return b"".join(_preview(image.dataset, key=image.file).value()) if _is_large(data) else thumbnail(data)
+
+
+@computation("Making a preview")
+def _preview(dataset: Dataset, *, key: str) -> Iterable[bytes]:
+    return [thumbnail(storage.read(key))]
+
+
+def _is_large(data: bytes) -> bool:
+    return len(data) > PREVIEW_FROM_BYTES or pixel_count(data) > PREVIEW_FROM_PIXELS
 
 
 def _store_images(dataset: Dataset, uploads: list[storage.Upload], lease: Lease) -> None:
@@ -67,7 +79,7 @@ def _store_images(dataset: Dataset, uploads: list[storage.Upload], lease: Lease)
         sizes[key] = len(data)
         if key in stored:
             return key
-        if is_image and len(data) > PREVIEW_FROM_BYTES:
+        if is_image and _is_large(data):
             storage.save(f"{key}.jpg", thumbnail(data))
         return storage.save(key, data)
 
@@ -102,9 +114,11 @@ def _store_images(dataset: Dataset, uploads: list[storage.Upload], lease: Lease)
         for position, entry in enumerate(found.entries)
     ]
     outdated = set(dataset.images.values_list("file", flat=True)) - sizes.keys() - stored
+    steps = Steps(lease)
+    steps.begin("Storing the images", len(images))
+    steps.delete(dataset.images.all())
+    steps.create(images)
     with lease.writing():
-        dataset.images.all().delete()
-        SourceImage.objects.bulk_create(images, batch_size=2_000)
         dataset.size, dataset.classes = len(images), len({image.label for image in images} - {""})
         dataset.skipped, dataset.reading = skipped, storable(found.as_read) if images else None
         dataset.save()

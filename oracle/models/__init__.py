@@ -2,6 +2,7 @@ from oracle.models.calibrations import SavedCalibration
 from oracle.models.datasets import Dataset, FeatureTable, SourceImage
 from oracle.models.jobs import Chunk, Job
 from oracle.models.projects import AuditEntry, Membership, Project
+from oracle.models.results import StoredResult
 from oracle.models.robustness import Evaluation
 from oracle.models.runs import Original, Pair, Run
 from oracle.models.stored_models import StoredModel
@@ -26,4 +27,5 @@ __all__ = [
     "SavedCalibration",
     "SourceImage",
     "StoredModel",
+    "StoredResult",
 ]

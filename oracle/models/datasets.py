@@ -1,7 +1,7 @@
 """These models hold uploaded data: image sets, their images, and feature tables."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
 from django.urls import reverse
@@ -39,6 +39,9 @@ class Dataset(Uploaded):
 
     def stored_files(self) -> Iterable[str]:
         return [*self.images.values_list("file", flat=True), *([self.manifest] if self.reading else [])]
+
+    def bulk(self) -> list[models.QuerySet[Any]]:
+        return [self.images.all()]
 
     def sources(self) -> tuple[tuple[str, ...], ...]:
         """Return the images' names, labels and storage keys, as three tuples in order of position."""

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from functools import cached_property, partial
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
@@ -14,7 +15,7 @@ from oracle.core.runs.records import Verdict
 from oracle.core.runs.reliance import HIDDEN_VIEWS, Cutoff, Reliance
 from oracle.core.runs.settings import RunSettings
 from oracle.core.sars import SarsComponents
-from oracle.models.base import Named
+from oracle.models.base import Counted
 from oracle.models.datasets import Dataset
 from oracle.models.fields import JSONText
 from oracle.models.jobs import Job
@@ -22,7 +23,7 @@ from oracle.models.stored_models import StoredModel
 from oracle.platform import storage
 
 
-class Run(Named):
+class Run(Counted):
     """A run tests one model with the oracle, and holds the pairs that the test produced."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="run")
@@ -49,7 +50,33 @@ class Run(Named):
         return [*self.originals.values_list("image", flat=True), *self.pairs.values_list("image", flat=True)]
 
     def job_ids(self) -> list[int]:
-        return list(filter(None, [self.job_id, self.annotation_job_id]))
+        return [*super().job_ids(), *filter(None, [self.annotation_job_id])]
+
+    def bulk(self) -> list[models.QuerySet[Any]]:
+        return [self.pairs.all(), self.originals.all()]
+
+    @property
+    def is_changing(self) -> bool:
+        return self.job.is_active
+
+    def revision(self) -> list[object]:
+        return [*super().revision(), self._count() if self.is_changing else None]
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """Count the pairs that are `made`, the hidden `defects`, and those of them that are `asked` and `confirmed`."""
+        return self._count() if self.is_changing else self.counts_by(self._count)
+
+    def _count(self) -> dict[str, int]:
+        # The index on these columns answers this without reading a row.
+        groups = self.pairs.values_list("verdict", "confirmed").annotate(count=models.Count("*"))
+        defects = {answer: count for verdict, answer, count in groups if verdict == Verdict.HIDDEN_DEFECT}
+        return {
+            "made": sum(count for *_, count in groups),
+            "defects": sum(defects.values()),
+            "asked": defects.get(True, 0) + defects.get(False, 0),
+            "confirmed": defects.get(True, 0),
+        }
 
     @cached_property
     def settings(self) -> RunSettings:
@@ -131,7 +158,7 @@ class Pair(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_pair_with_a_number")]
-        indexes = [models.Index(fields=["run", "verdict", "iou"])]
+        indexes = [models.Index(fields=["run", "verdict", "iou"]), models.Index(fields=["run", "verdict", "confirmed"])]
 
     def get_absolute_url(self) -> str:
         return reverse("pair", args=[self.pk])

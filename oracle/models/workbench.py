@@ -63,6 +63,9 @@ class Bench(Named):
     def job_ids(self) -> list[int]:
         return [self.job_id, *self.launches.values_list("job", flat=True)]
 
+    def bulk(self) -> list[models.QuerySet[Any]]:
+        return [PixelAttack.objects.filter(launch__bench=self)]
+
     def stored_files(self) -> Iterable[str]:
         if not self.facts:
             return ()
@@ -83,6 +86,9 @@ class Launch(Named):
 
     def get_absolute_url(self) -> str:
         return f"{reverse('bench', args=[self.bench_id])}?attack={self.pk}"
+
+    def bulk(self) -> list[models.QuerySet[Any]]:
+        return [self.attacks.all()]
 
     @cached_property
     def settings(self) -> SearchSettings:

@@ -1,48 +1,84 @@
-"""This module renders the report of a stored result for a page, and serves the report or its figures as files."""
+"""This module serves computed results: as part of a page, as a fragment that loads later, or as a file."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.core.cache import cache
-from django.http import Http404, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from oracle.core.errors import InputError
 from oracle.core.publishing.exports import MEDIA_TYPES, Exporter, document_files, figure_file
 from oracle.core.reporting.document import Document
-from oracle.platform.responses import download
+from oracle.platform.jobs import waiting
+from oracle.platform.responses import asked_id, download, file_name
+from oracle.platform.results import Result, announce
 
-
-def cached_for_page(content: str, document: Callable[[], Document]) -> Any:
-    """Return the document rendered for a page, cached for an hour because drawing its charts takes a second.
-
-    `content` is the cache key, so it must change whenever the document does.
-    """
-    return cached(content, lambda: document().for_a_page())
-
-
-def cached(content: str, compute: Callable[[], dict[str, Any]]) -> Any:
-    return cache.get_or_set(f"document-{hashlib.sha256(content.encode()).hexdigest()}", compute, 3600)
+WAITED_FOR = "result"  # the query parameter by which a progress page asks for the very file that it waited for
 
 
 def as_html(document: Document) -> str:
     return render_to_string("platform/document_file.html", {"document": document.for_a_page()})
 
 
-def document_file(document: Document, name: str, ending: str) -> StreamingHttpResponse:
-    """Serve one of the files that a document gives, or one of its figures."""
-    make = document_files(lambda: document, as_html).get(f"{name}.{ending}")
-    with missing_as_404():
-        content = make() if make else figure_file(document, name, ending)
-    return download([content], document.title, f"-{name}.{ending}", MEDIA_TYPES[ending])
+def drawn(document: Document) -> dict[str, Any]:
+    announce("Drawing the figures")
+    return document.for_a_page()
 
 
-def exported_file(exporter: Callable[[], Exporter[Any]], title: str, name: str, ending: str) -> StreamingHttpResponse:
+def exported(exporter: Exporter[Any], file: str) -> Iterable[bytes]:
+    announce("Writing the file")
+    return exporter.export(file, as_html)
+
+
+def file_of_document(document: Document, file: str) -> Iterable[bytes]:
+    """Make one of the files that a document gives, or one of its figures."""
+    make, (name, _, ending) = document_files(lambda: document, as_html).get(file), file.rpartition(".")
+    return [make() if make else figure_file(document, name, ending)]
+
+
+def page_context(request: HttpRequest, result: Result[dict[str, Any]]) -> dict[str, Any]:
+    """Return a result's context if it is ready, with `shown` for platform/result.html, or else the `problem`."""
+    try:
+        shown = result.shown(waiting.patience_of(request))
+    except (InputError, waiting.JobError) as error:
+        return {"problem": str(error)}
+    return (shown.value or {}) | {"shown": shown}
+
+
+def fragment(request: HttpRequest, result: Result[Any], template: str, name: str, **context: Any) -> HttpResponse:
+    """Render a template with the result as `name`, or a progress bar that asks again."""
+    try:
+        shown = result.shown(waiting.patience_of(request))
+    except (InputError, waiting.JobError) as error:
+        return render(request, "platform/problem.html", {"problem": str(error)})
+    if shown.job:
+        return render(request, "platform/fragment_working.html", {"job": shown.job})
+    return render(request, template, context | {name: shown.value, "shown": shown})
+
+
+def result_download(request: HttpRequest, result: Result[Iterable[bytes]], title: str, file: str) -> HttpResponseBase:
+    """Serve a computed file. A browser that would have to wait for it gets a progress page, which then fetches it."""
+    if not (media_type := MEDIA_TYPES.get(file.rpartition(".")[2])):
+        raise Http404
     with missing_as_404():
-        parts = exporter().export(f"{name}.{ending}", as_html)
-    return download(parts, title, f"-{name}.{ending}", MEDIA_TYPES[ending])
+        if (patience := waiting.patience_of(request)) is None:
+            return download(result.file(), title, f"-{file}", media_type)
+        stored = result.stored().filter(pk=asked_id(request, WAITED_FOR) or 0).first() or result.started(patience)
+        is_polling = "HX-Request" in request.headers
+        if not is_polling and not stored.job.is_active:
+            return download(result.opened(stored) or result.file(), title, f"-{file}", media_type)
+    waiting.find_a_worker(stored.job)
+    query = request.GET.copy()
+    query[WAITED_FOR] = str(stored.pk)
+    context = {
+        "job": stored.job,
+        "name": file_name(title, f"-{file}"),
+        "address": f"{request.path}?{query.urlencode()}",
+        "back": result.subjects[0].get_absolute_url(),
+    }
+    return render(request, "platform/download_progress.html" if is_polling else "platform/download.html", context)
 
 
 @contextmanager
@@ -51,3 +87,20 @@ def missing_as_404() -> Iterator[None]:
         yield
     except InputError as error:
         raise Http404(str(error)) from error
+
+
+# SHIM
+def cached_for_page(content, document):
+    return document().for_a_page()
+
+
+def exported_file(exporter, title, name, ending):
+    with missing_as_404():
+        return download(exported(exporter(), f"{name}.{ending}"), title, f"-{name}.{ending}", MEDIA_TYPES[ending])
+
+
+def document_file(document, name, ending):
+    with missing_as_404():
+        return download(
+            file_of_document(document, f"{name}.{ending}"), document.title, f"-{name}.{ending}", MEDIA_TYPES[ending]
+        )

@@ -3,21 +3,25 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
+from django.core.files import File
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
+from django.shortcuts import redirect, render, resolve_url
+from django.urls import reverse
+from django.utils.http import urlencode
 from django.utils.text import slugify
 
 from oracle.core.errors import InputError
 from oracle.models.base import Named
 from oracle.platform.deletion import delete, users_of
 from oracle.platform.fields import errors_beside
+from oracle.platform.jobs.waiting import patience_of
 
 Form = TypeVar("Form", bound=forms.BaseForm)
 
@@ -65,9 +69,27 @@ def picture(data: bytes, media_type: str = "image/jpeg") -> HttpResponse:
     return HttpResponse(data, content_type=media_type, headers={"Cache-Control": "private, max-age=3600"})
 
 
+def file_name(title: str, ending: str) -> str:
+    """Return a download's name. It is in ASCII, unless that would drop some of the title's letters."""
+    plain, whole = slugify(title), slugify(title, allow_unicode=True)
+    return f"{plain or 'sightjury' if len(plain) >= len(whole) else whole}{ending}"
+
+
 def download(parts: Iterable[Any], title: str, ending: str, media_type: str) -> StreamingHttpResponse:
-    disposition = content_disposition_header(True, f"{slugify(title) or 'sightjury'}{ending}")
-    return StreamingHttpResponse(parts, content_type=media_type, headers={"Content-Disposition": str(disposition)})
+    """Serve a stream of parts, or an open file."""
+    name = file_name(title, ending)
+    disposition = f'attachment; filename="{name if name.isascii() else "sightjury" + ending}"'
+    if not name.isascii():  # the plain name stays for clients that know no other, as curl does not
+        disposition += f"; filename*=utf-8''{quote(name)}"
+    headers = {"Content-Disposition": disposition}
+    if isinstance(parts, File):
+        headers["Content-Length"], parts = str(parts.size), _chunks_of(parts)
+    return StreamingHttpResponse(parts, content_type=media_type, headers=headers)
+
+
+def _chunks_of(file: "File[bytes]") -> Iterator[bytes]:
+    with file:
+        yield from file.chunks()
 
 
 def csv_download(lines: Iterable[str], title: str, ending: str) -> StreamingHttpResponse:
@@ -82,10 +104,12 @@ def confirm_deletion(request: HttpRequest, thing: Named, *, also_deleted: str, t
     error = ""
     if request.method == "POST":
         try:
-            delete(thing)
+            job = delete(thing, patience_of(request))
         except InputError as refusal:
             error = str(refusal)
         else:
+            if job:
+                return redirect(f"{reverse('job', args=[job.pk])}?{urlencode({'next': resolve_url(then)})}")
             messages.success(request, f"Deleted {thing.name}.")
             return redirect(then)
     context = {"thing": thing, "also_deleted": also_deleted, "error": error, "users": users_of(thing)}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.http import HttpResponseBase
+from django.http import Http404, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -12,22 +12,19 @@ from rest_framework.response import Response
 
 from oracle.core.audits.comparison import Comparison
 from oracle.core.audits.diagnosis import Diagnosis
-from oracle.core.publishing.exports import Exporter
 from oracle.core.runs.run_report import RunReport
 from oracle.inputs.api import ModelSerializer
 from oracle.models import Pair, Run, SavedCalibration
 from oracle.platform.api.base import FILE, JobSerializer, NamedResource, NamedSerializer, WorkedSerializer, with_jobs
 from oracle.platform.api.forms import serializer_for
 from oracle.platform.api.schema import a_file, gives, takes
-from oracle.platform.documents import exported_file
-from oracle.runs import downloads
+from oracle.runs import computed, downloads
 from oracle.runs.confirmation import confirm_run
-from oracle.runs.findings import run_report
 from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
 from oracle.runs.forms.gallery import GalleryForm
 from oracle.runs.forms.reports import AnnotationForm, RepairForm
 from oracle.runs.forms.runs import RunForm, RunImportForm
-from oracle.runs.reports import MOST_COMPARED, comparison_of, diagnosis_of
+from oracle.runs.reports import MOST_COMPARED, require_comparable
 
 
 class RunSerializer(WorkedSerializer):
@@ -160,21 +157,20 @@ class Runs(NamedResource):
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
         """Return the run's findings, as `sightjury oracle --json` prints them."""
-        return Response(run_report(self.get_object()).as_json())
+        return Response(computed.findings_of(self.get_object()).ready.as_json())
 
     @gives(Diagnosis, SlicingQuery)
     @action(detail=True)
     def diagnosis(self, request: Request, pk: int) -> Response:
         """Return where the run fails, as `sightjury diagnose --json` prints it."""
-        return Response(diagnosis_of(self.get_object(), **self.asked(SlicingQuery)).publication.numbers())
+        return Response(computed.diagnosis_numbers(self.get_object(), **self.asked(SlicingQuery)).value())
 
     @a_file
     @extend_schema(parameters=[SlicingQuery])
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
         """Download report.zip, .pdf, .html or .json, tables.tex, methods.tex, references.bib, the data, or a figure."""
-        run, options = self.get_object(), self.asked(SlicingQuery)
-        return exported_file(lambda: diagnosis_of(run, **options), run.name, name, ending)
+        return downloads.diagnosis(request, self.get_object(), f"{name}.{ending}", **self.asked(SlicingQuery))
 
     @takes(AnnotationForm, RunSerializer, 200)
     @action(["post"], detail=True)
@@ -192,20 +188,26 @@ class Runs(NamedResource):
     @action(detail=False)
     def compare(self, request: Request) -> Response:
         """Compare runs with the first, on the pairs that they share. Their masks must be made in the same way."""
-        return Response(self._comparison().publication.numbers())
+        runs, options = self._compared()
+        return Response(computed.comparison_numbers(*runs, **options).value())
 
     @a_file
     @extend_schema(parameters=[ComparisonQuery], operation_id="runs_compare_file")
     @action(detail=False, url_path=f"compare/{FILE}", url_name="compare-file")
     def comparison_file(self, request: Request, name: str, ending: str) -> HttpResponseBase:
         """Download a comparison's file. It has those of a run, and changed-pairs.csv."""
-        exporter = self._comparison()
-        return exported_file(lambda: exporter, "comparison", name, ending)
+        runs, options = self._compared()
+        try:
+            return downloads.comparison(request, runs, f"{name}.{ending}", **options)
+        except Http404:
+            computed.comparison_numbers(*runs, **options).value()  # runs that cannot be compared are a bad request
+            raise
 
-    def _comparison(self) -> Exporter[Comparison]:
+    def _compared(self) -> tuple[list[Run], dict[str, Any]]:
         options = self.asked(ComparisonQuery)
         runs = [get_object_or_404(Run, pk=pk) for pk in dict.fromkeys(options.pop("run", ()))]
-        return comparison_of(runs, options.pop("threshold", runs[0].settings.threshold if runs else None), **options)
+        require_comparable(runs)
+        return runs, {"threshold": runs[0].settings.threshold} | options
 
     @takes(ThresholdForm, RunSerializer, 200)
     @action(["post"], detail=True)
@@ -237,7 +239,7 @@ class Runs(NamedResource):
     @a_file
     @action(detail=True, url_path="pairs.csv")
     def table(self, request: Request, pk: int) -> HttpResponseBase:
-        return downloads.pairs_table(self.get_object())
+        return downloads.pairs_table(request, self.get_object())
 
     @a_file
     @action(detail=True, url_path="pairs/<int:number>/<slug:view>.jpg")

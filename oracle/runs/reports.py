@@ -27,19 +27,15 @@ def diagnosis_of(run: Run, by: Sequence[str] = ()) -> Exporter[Diagnosis]:
     return diagnose(audit, by)
 
 
+def require_comparable(runs: Sequence[Run]) -> None:
+    if not 2 <= len(runs) <= MOST_COMPARED:
+        raise InputError(f"Name between 2 and {MOST_COMPARED} runs, as in ?run=1&run=2.")
+
+
 def comparison_of(
     runs: Sequence[Run], threshold: float | None = None, *, margin: float = 0, by: Sequence[str] = ()
 ) -> Exporter[Comparison]:
-    if not 2 <= len(runs) <= MOST_COMPARED:
-        raise InputError(f"Name between 2 and {MOST_COMPARED} runs, as in ?run=1&run=2.")
     return compare_audits([audit_of(run) for run in runs], threshold, margin=margin, by=by)
-
-
-def state_of(run: Run) -> str:
-    """Return a text that changes whenever the run's reports do."""
-    jobs = [(job.pk, job.state, job.finished_at) for job in (run.job, run.annotation_job) if job]
-    answers = run.pairs.filter(confirmed__isnull=False).count()
-    return repr((run.pk, run.created_at, run.name, run.stored_settings, jobs, run.pairs.count(), answers))
 
 
 def audit_of(run: Run) -> Audit:

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
 from django.urls import reverse
@@ -25,6 +25,9 @@ class PairSet(Uploaded):
     @property
     def has_its_files(self) -> bool:
         return self.job.kind == "pair-set" and (bool(self.reading) or not self.size)
+
+    def bulk(self) -> list[models.QuerySet[Any]]:
+        return [self.pairs.all()]
 
     def stored_files(self) -> Iterable[str]:
         uploads = {each["key"] for each in self.job.chunks.get().payload["uploads"]} if self.reading else set()

@@ -3,13 +3,14 @@ import secrets
 from functools import lru_cache
 from typing import Any
 
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
 
 from oracle.core.errors import InputError
 from oracle.models import Job, Pair, Run
-from oracle.models.base import Named
+from oracle.models.base import Counted
 from oracle.models.fields import JSONText
 from oracle.platform import audit, scope
 from studies.design.spec import Design
@@ -27,7 +28,7 @@ def _design_in(text: str) -> Design:
     return Design.of(json.loads(text))
 
 
-class Study(Named):
+class Study(Counted):
     """A Study collects raters' answers on a sample of pairs, following a design."""
 
     class State(models.TextChoices):
@@ -53,7 +54,7 @@ class Study(Named):
 
     _parsed_design: tuple[object, Design] | None = None
 
-    class Meta(Named.Meta):
+    class Meta(Counted.Meta):
         verbose_name_plural = "studies"
 
     def get_absolute_url(self) -> str:
@@ -86,15 +87,45 @@ class Study(Named):
     def pair_sets(self) -> list[PairSet]:
         return [source.pair_set for source in self.sources.select_related("pair_set") if source.pair_set]
 
-    def job_ids(self) -> list[int]:
-        return list(filter(None, [self.job_id, self.twin.job_id if hasattr(self, "twin") else None]))
+    @property
+    def is_sampled(self) -> bool:
+        """Tell whether the study has its items. A draft lacks them until the job that samples them is done."""
+        return self.pairs > 0 and not (
+            self.state == Study.State.DRAFT and self.change_job and self.change_job.is_active
+        )
 
-    def delete(self, *args: Any, **options: Any) -> tuple[int, dict[str, int]]:
+    def require_sampled(self) -> None:
+        if not self.is_sampled:
+            raise InputError(f"{self.name} does not have its pairs yet. Its page shows why.")
+
+    def job_ids(self) -> list[int]:
+        return [*super().job_ids(), *filter(None, [self.twin.job_id if hasattr(self, "twin") else None])]
+
+    def bulk(self) -> list[models.QuerySet[Any]]:
+        trials = apps.get_model("studies.Trial").objects.filter(rater__study=self)
+        return [self.places.all(), trials, self.items.all(), self.raters.all()]
+
+    def hide(self) -> None:
         if hasattr(self, "twin") and self.twin.may_recruit:
             raise InputError(
                 f"{self.name} has not been stopped on Prolific. Close it first, or stop it there and sync."
             )
-        return super().delete(*args, **options)
+        lock_study(self.pk)
+        super().hide()
+
+    @property
+    def is_changing(self) -> bool:
+        return self.state == Study.State.OPEN
+
+    def revision(self) -> list[object]:
+        """Return values that change with the answers, without reading those: each one moves its rater's `seen_at`.
+
+        Whatever a researcher changes goes into the log.
+        """
+        columns = "pk", "seen_at", "leased_until", "stage", "ending", "failed_checks", "excluded", "demographics"
+        raters = self.raters.exclude(origin="preview").order_by("pk").values_list(*columns)
+        sources = self.sources.values_list("run__name", "run__stored_provenance", "pair_set__name")
+        return [*super().revision(), self.log.values_list("pk").first(), *raters, *sources]
 
     def note(self, text: str, user: User | None = None) -> None:
         LogEntry.objects.create(study=self, text=text, by=user.username if user else "")
@@ -112,7 +143,7 @@ class Study(Named):
         columns = "id, project_id, name, state, link, simulated, stored_design, pairs, rounds, stop"
         # Queries that run for every answer are raw SQL: the ORM takes longer to build one than the database to run it.
         # `objects` would build a scope filter, which raw SQL ignores.
-        for study in Study._base_manager.raw(f"SELECT {columns} FROM studies_study WHERE id = %s", [pk]):
+        for study in Study._base_manager.raw(f"SELECT {columns} FROM studies_study WHERE id = %s AND NOT hidden", [pk]):
             return study
         raise Study.DoesNotExist
 

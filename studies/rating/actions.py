@@ -11,10 +11,11 @@ from typing import Any
 from django.utils import timezone
 
 from oracle.core.errors import InputError
+from oracle.platform.transactions import queued_transaction
 from studies.design.around import read_answers
 from studies.design.checks import ANSWERED_NO, CheckScore, Kind
 from studies.models import Rater, Trial
-from studies.models.locks import lock_study, queued_transaction
+from studies.models.locks import lock_study
 from studies.rating import adapting, assignment, exclusion, steps
 from studies.rating.steps import Feedback, Status, Step, obstacle, step_of
 
@@ -189,6 +190,7 @@ def _record(rater: Rater, trial: Trial, response: str, reported: dict[str, Any])
         # A rater decides during a timed display, so a quick answer after one is no sign of carelessness.
         fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
         rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
+    rater.seen_at = trial.answered_at  # also while the study is paused, since its revision goes by this
     rater.save(update_fields=["stored_conduct", "leased_until", "seen_at"])
     if trial.practice and (outcome := _practice_outcome(rater, trial)) in ("again", "failed"):
         if outcome == "again":

@@ -1,5 +1,6 @@
 """This module creates answer slots and assigns them to trials. A caller that changes slots holds the study's lock."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from django.db import connection, transaction
@@ -25,26 +26,29 @@ def is_swapped(item_number: int, seat: int) -> bool:
     return bool((item_number + seat) % 2)
 
 
-def resize(study: Study) -> None:
-    """Give each planned pair `raters_per_pair` slots in each condition.
+def resize(study: Study, numbers: Sequence[int]) -> None:
+    """Give each planned pair with one of these consecutive numbers `raters_per_pair` slots in each condition.
 
     An answer whose slot is removed is kept, but no longer counts.
     """
-    arms = study.design.arms
+    arms, ends = study.design.arms, [numbers[0], numbers[-1]]
     seats = study.design.task.raters_per_pair * arms
-    study.places.filter(seat__gte=seats).delete()
-    # Insert with SQL, since a million rows through the ORM would keep every other study's raters waiting.
+    Place.objects.filter(item__in=study.items.filter(number__range=ends), seat__gte=seats).delete()
+    # Insert with SQL, since a million rows through the ORM would take a minute.
     with connection.cursor() as cursor:
         for seat in range(seats):
             cursor.execute(
                 f"INSERT INTO {_SLOTS} (study_id, item_id, seat, swapped) "
                 f"SELECT study_id, id, %s, (number + %s) %% 2 = 1 FROM {_ITEMS} WHERE study_id = %s AND planned "
-                "AND NOT unshowable "
+                "AND NOT unshowable AND number BETWEEN %s AND %s "
                 "ON CONFLICT DO NOTHING",
-                [seat, seat // arms, study.pk],
+                [seat, seat // arms, study.pk, *ends],
             )
+
+
+def refresh_statistics() -> None:
+    """Have PostgreSQL count the slots again. If it expects few, it sorts them all whenever a block is assigned."""
     if connection.vendor == "postgresql":
-        # With stale statistics, the planner expects few rows, and sorts them all each time that a block is assigned.
         transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {_SLOTS}, {_ITEMS}"), robust=True)
 
 
@@ -91,14 +95,23 @@ def take_slot(trial: Trial, design: Design, condition: int) -> bool:
     return bool(Place.objects.filter(pk__in=free.values("pk")[:1]).update(trial=trial))
 
 
-def count_spare_answers(study: Study) -> None:
-    """Give free slots to valid answers that have none, so that they count before anyone is paid for another."""
+def free_up(trials: QuerySet[Trial]) -> list[int]:
+    """Free the slots that these trials hold, and return the ids of their items."""
+    held = Place.objects.filter(trial__in=trials.values("pk"))
+    if items := list(held.values_list("item", flat=True)):
+        held.update(trial=None)
+    return items
+
+
+def count_spare_answers(study: Study, items: Iterable[int]) -> None:
+    """Give these items' free slots to valid answers that have none, so that they count before anyone is paid again."""
     free = Place.objects.filter(item=OuterRef("item"), swapped=OuterRef("swapped"), trial=None)
-    spare = trials_without_slot(study, Trial.State.ANSWERED).filter(Exists(free)).select_related("rater")
-    for trial in spare.order_by("answered_at"):
-        take_slot(trial, study.design, trial.rater.condition)
+    spare = Trial.objects.filter(Exists(free), item__in=items, kind=Kind.PAIR, state=Trial.State.ANSWERED, place=None)
+    for trial in spare.select_related("rater").order_by("answered_at"):
+        if trial.rater.takes_slots:
+            take_slot(trial, study.design, trial.rater.condition)
 
 
-def trials_without_slot(study: Study, state: Trial.State) -> QuerySet[Trial]:
+def pending_without_slot(study: Study) -> QuerySet[Trial]:
     eligible = study.raters.filter(excluded=False).exclude(origin="preview")
-    return Trial.objects.filter(rater__in=eligible, kind=Kind.PAIR, state=state, place=None)
+    return Trial.objects.filter(rater__in=eligible, kind=Kind.PAIR, state=Trial.State.PENDING, place=None)

@@ -10,7 +10,7 @@ from studies.models import Rater
 _WITH_TOKEN = (
     "SELECT rater.id, study_id, origin, rater.condition, token, panel_id, code, completed_at, project_id "
     "FROM studies_rater rater JOIN studies_study study ON study.id = rater.study_id "
-    "WHERE token = %s AND origin <> 'simulated'"
+    "WHERE token = %s AND origin <> 'simulated' AND NOT hidden"
 )
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from oracle.core.errors import InputError
 from studies.design.blocks import checks_in_block
 from studies.design.checks import ExclusionRule, Kind
-from studies.models import Place, Rater, Study, Trial
+from studies.models import Rater, Study, Trial
 from studies.models.locks import lock_slots
 from studies.rating import answer_slots, assignment
 
@@ -34,13 +34,13 @@ def apply_rule(rater: Rater, *, leaving: bool) -> None:
     _apply(rater)
 
 
-def release_lease(rater: Rater) -> int:
-    """Free the rater's unanswered slots, judge them as leaving, and return the number freed.
+def release_lease(rater: Rater) -> list[int]:
+    """Free the rater's unanswered slots, judge them as leaving, and return the ids of those slots' items.
 
     If they come back, they are judged afresh.
     """
     lock_slots(rater.study_id)
-    freed = Place.objects.filter(trial__in=rater.pending.values("pk")).update(trial=None)
+    freed = answer_slots.free_up(rater.pending)
     rater.leased_until = None
     apply_rule(rater, leaving=True)
     return freed
@@ -52,11 +52,8 @@ def release_expired_leases(study: Study, *, but: Rater | None = None) -> None:
     A rater whose row is locked is skipped: they have just come back, or another request is releasing their lease.
     """
     overdue = study.raters.filter(leased_until__lt=timezone.now()).exclude(pk=but.pk if but else 0)
-    expired = list(overdue.select_for_update(skip_locked=True))
-    for rater in expired:
-        release_lease(rater)
-    if expired:
-        answer_slots.count_spare_answers(study)
+    if freed := [item for rater in overdue.select_for_update(skip_locked=True) for item in release_lease(rater)]:
+        answer_slots.count_spare_answers(study, freed)
 
 
 def settle_absent_raters(study: Study) -> None:
@@ -91,6 +88,6 @@ def _apply(rater: Rater) -> None:
     rater.save()
     if rater.excluded != before:
         lock_slots(rater.study_id)
-        if rater.excluded:
-            Place.objects.filter(trial__in=Trial.objects.filter(rater=rater).values("pk")).update(trial=None)
-        answer_slots.count_spare_answers(rater.study)
+        own = Trial.objects.filter(rater=rater)
+        items = answer_slots.free_up(own) if rater.excluded else own.values_list("item", flat=True)
+        answer_slots.count_spare_answers(rater.study, items)

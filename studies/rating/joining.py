@@ -2,14 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from studies.models import Invitation, Place, Rater, Study, Trial
-from studies.models.locks import lock_slots, lock_study, queued_transaction
+from oracle.platform import results
+from oracle.platform.transactions import queued_transaction
+from studies.models import Invitation, Rater, Study, Trial
+from studies.models.locks import lock_slots, lock_study
 from studies.models.study import new_token
 from studies.rating import adapting, answer_slots, assignment, exclusion, steps
 from studies.rating.steps import Status
@@ -45,6 +48,8 @@ def join(
     with queued_transaction():
         lock_study(study.pk, shared=True)
         study = Study.for_raters(study.pk)
+        if origin == Rater.Origin.PREVIEW:
+            study.require_sampled()
         lock_slots(study.pk)
         if known := study.raters.filter(identity=visitor.identity).first():
             return known
@@ -87,14 +92,15 @@ def withdraw(rater: Rater) -> steps.Step:
     rater = study.raters.get(pk=rater.pk)
     if rater.ending != Rater.Ending.WITHDRAWN:
         trials = Trial.objects.filter(rater=rater)
-        Place.objects.filter(trial__in=trials.values("pk")).update(trial=None)
+        freed = answer_slots.free_up(trials)
         trials.delete()
         rater.stored_conduct, rater.overruled, rater.overrule_reason = {}, "", ""
         rater.screening_answers = rater.closing_answers = rater.demographics = None
         steps.end(rater, Rater.Ending.WITHDRAWN)
         if not rater.is_preview:
-            answer_slots.count_spare_answers(study)
+            answer_slots.count_spare_answers(study, freed)
             study.note(f"{rater.pseudonym} withdrew. Their answers were erased.")
+            transaction.on_commit(partial(results.forget, study.folder))
     return steps.step_of(rater)
 
 

@@ -107,8 +107,8 @@ def end(rater: Rater, ending: Rater.Ending) -> None:
     if ending == Rater.Ending.COMPLETED:
         rater.completed_at = rater.completed_at or timezone.now()
     rater.stage, rater.ending = Rater.Stage.ENDED, ending
-    if exclusion.release_lease(rater) and rater.study.state != Study.State.CLOSED:
-        count_spare_answers(rater.study)
+    if (freed := exclusion.release_lease(rater)) and rater.study.state != Study.State.CLOSED:
+        count_spare_answers(rater.study, freed)
     rater.pending.update(state=Trial.State.DROPPED)
 
 

@@ -17,7 +17,8 @@ from oracle.platform.scope import Role
 from oracle.runs.api import CalibrationSerializer
 from studies.models import RatingSet
 from studies.publishing.publication import Publication
-from studies.results.downloads import publication_of, report_file, saved_calibration
+from studies.results.computed import report_numbers
+from studies.results.downloads import report_file, requested, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
 from studies.results.monitor import StudyProgress, progress_of
 from studies.results.rater_groups import TRAITS
@@ -48,7 +49,7 @@ class Reported(NamedResource):
     def report(self, request: Request, pk: int) -> Response:
         """Return every number of the report, without any single answer."""
         self.asked(ReportQuery)
-        return Response(publication_of(request, self.get_object()).numbers())
+        return Response(requested(request, report_numbers, self.get_object()).value())
 
     @a_file
     @extend_schema(parameters=[ReportQuery])

@@ -1,16 +1,17 @@
 """This module turns the regions that raters marked into object masks, as files or for a run's diagnosis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
-from django.core.files.base import ContentFile
+from django.core.files import File
 
 from oracle.core.errors import InputError
 from oracle.core.imaging.images import Mask, decode_pixels, encode_png
 from oracle.core.publishing.archive import zipped
 from oracle.core.runs.details import ImageDetails
 from oracle.models import Run
+from oracle.platform.results import computation
 from oracle.runs.annotations import annotate_run
 from studies.analysis.marks import consensus_of, decode_marks
 from studies.design.frames import WHOLE, box_within, reframed
@@ -52,9 +53,16 @@ def consensus_zip(study: Study) -> bytes:
     return b"".join(zipped([("README.txt", [README.encode()]), *masks]))
 
 
+@computation("Drawing the consensus")
+def consensus_file(study: Study) -> Iterable[bytes]:
+    return [consensus_zip(study)]
+
+
 def use_as_objects(study: Study, run: Run) -> None:
     """Queue the reading of the consensus as a run's objects, which replace any that it has."""
-    annotate_run(run, objects=[ContentFile(consensus_zip(study), "consensus.zip")], table=None)
+    exclusion.settle_absent_raters(study)
+    with consensus_file(study).file() as file:
+        annotate_run(run, objects=[File(file, "consensus.zip")], table=None)
 
 
 def _as_file(item: Item, region: Mask) -> bytes:

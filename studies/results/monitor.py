@@ -7,7 +7,7 @@ from statistics import median
 from typing import Annotated, Any
 
 import numpy as np
-from django.db.models import Count, Max, Min, Sum
+from django.db.models import Count, Min
 from django.utils import timezone
 
 from oracle.core.imaging.overlays import data_url
@@ -16,7 +16,7 @@ from oracle.core.reporting.drawing import MEDIA_TYPES, render
 from studies.analysis.calibration import bin_edges, calibrate
 from studies.analysis.figures import score_curve
 from studies.design.checks import CHECKS, CheckScore
-from studies.models import Rater, Study, Trial
+from studies.models import Rater, Study
 from studies.publishing.document import canvas_for
 from studies.rating import adapting, exclusion
 from studies.results.reports import about_study
@@ -90,14 +90,6 @@ def raters_shown(study: Study, only: str) -> list[Rater]:
         if {"excluded": rater.excluded, "flagged": rater.flags, "unfinished": not rater.ending}.get(only, True)
     ]
     return with_counts(shown)
-
-
-def fingerprint(study: Study) -> str:
-    """Return a text that changes whenever the set of counted answers does."""
-    found = Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED).aggregate(
-        count=Count("pk"), total=Sum("pk"), last=Max("answered_at")
-    )
-    return f"{study.link}-{found['count']}-{found['total']}-{found['last'] and found['last'].timestamp()}"
 
 
 def curve_so_far(study: Study) -> dict[str, Any]:

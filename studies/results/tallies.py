@@ -30,15 +30,23 @@ def raters_of(study: Study) -> QuerySet[Rater]:
     return study.raters.exclude(origin=Rater.Origin.PREVIEW).order_by("number")
 
 
+def slot_counts(study: Study) -> dict[str, int]:
+    """Count the slots that are `needed`, and those that hold a `counted` answer or are `leased` to a rater."""
+
+    def count() -> dict[str, int]:
+        return study.places.aggregate(
+            needed=Count("pk"),
+            counted=Count("pk", Q(trial__state=Trial.State.ANSWERED)),
+            leased=Count("pk", Q(trial__state=Trial.State.PENDING)),
+        )
+
+    return study.counts_by(count)
+
+
 def tally_of(study: Study) -> Tally:
-    slots = study.places.aggregate(
-        needed=Count("pk"),
-        counted=Count("pk", Q(trial__state=Trial.State.ANSWERED)),
-        leased=Count("pk", Q(trial__state=Trial.State.PENDING)),
-    )
     raters = raters_of(study).aggregate(everyone=Count("pk"), out=Count("pk", Q(excluded=True)))
     may_grow = study.design.adaptive.enabled and not study.stop
-    return Tally(**slots, raters=raters["everyone"], excluded=raters["out"], may_grow=may_grow)
+    return Tally(**slot_counts(study), raters=raters["everyone"], excluded=raters["out"], may_grow=may_grow)
 
 
 def counted_trials(study: Study) -> QuerySet[Trial]:

@@ -3,35 +3,30 @@
 Any member of the project may read a report, but only admins may download its files.
 """
 
-import hashlib
 from typing import Any
 
 import numpy as np
 from django.contrib import messages
-from django.core.cache import cache
 from django.db.models import Exists, OuterRef
-from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from oracle.core.errors import InputError
 from oracle.models import Run
+from oracle.platform.documents import fragment, page_context
 from oracle.platform.fields import errors_beside
 from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of, refusals_as_messages
 from studies.analysis.marks import decode_marks
-from studies.analysis.report import Report
 from studies.analysis.scale import metric_title
 from studies.models import Item, Place, RatingSet, Study, Trial
-from studies.publishing.publication import Publication
-from studies.results import rater_groups, reports
+from studies.results import computed, rater_groups, reports
+from studies.results.computed import MOST_PICTURED, Reportable
 from studies.results.consensus import consensus_regions, use_as_objects
-from studies.results.downloads import Reportable, preregistration_file, report_file, requested_data, saved_calibration
+from studies.results.downloads import preregistration_file, report_file, requested, saved_calibration
 from studies.results.forms import RatingSetForm, ReadingForm
-from studies.results.monitor import curve_so_far, fingerprint
 from studies.results.tallies import counted_trials, raters_of
 from studies.stimuli.pictures import still_pictures, with_region
-
-MOST_PICTURED = 6
 
 
 def study_report(request: HttpRequest, pk: int) -> HttpResponse:
@@ -61,7 +56,7 @@ def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with errors_beside(form, None):
             form.apply(rating_set)
-            return redirect(rating_set)
+            return redirect(request.get_full_path())  # with the metric that the report was set against
     shown = _report_context(request, rating_set, rating_set.metrics) if rating_set.about else {}
     return render(
         request,
@@ -81,7 +76,7 @@ def delete_ratings(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def file(request: HttpRequest, kind: type[Reportable], pk: int, name: str, ending: str) -> StreamingHttpResponse:
+def file(request: HttpRequest, kind: type[Reportable], pk: int, name: str, ending: str) -> HttpResponseBase:
     return report_file(request, _subject(kind, pk), name, ending)
 
 
@@ -95,8 +90,8 @@ def keep_calibration(request: HttpRequest, kind: type[Reportable], pk: int) -> H
         return redirect(subject)
 
 
-def preregistration(request: HttpRequest, pk: int, ending: str) -> StreamingHttpResponse:
-    return preregistration_file(get_object_or_404(Study, pk=pk), ending)
+def preregistration(request: HttpRequest, pk: int, ending: str) -> HttpResponseBase:
+    return preregistration_file(request, get_object_or_404(Study, pk=pk), ending)
 
 
 @require_POST
@@ -131,42 +126,12 @@ def _subject(kind: type[Reportable], pk: int) -> Reportable:
 
 
 def _report_context(request: HttpRequest, subject: Reportable, metrics: list[str]) -> dict[str, Any]:
-    """Return the context of a report's page. The report is cached for an hour, under a hash of its data."""
-
-    def compute() -> dict[str, Any]:
-        publication = Publication.of(report_data.about, tables)
-        report = publication.report
-        disputes = report.detection.disputes if isinstance(report, Report) and report.detection else []
-        try:
-            can_calibrate = bool(publication.calibration())
-        except InputError:
-            can_calibrate = False
-        about = report_data.about
-        lacks_recipe = about.analysis == "ratings" and about.metric.lower() == "iou" and not about.explanation
-        disputed = [each.item for each in disputes[:MOST_PICTURED]]
-        return {
-            "document": publication.document.for_a_page(),
-            "disputed": disputed,
-            "can_calibrate": can_calibrate,
-            "lacks_recipe": lacks_recipe,
-        }
-
-    choices = {"metrics": {name: metric_title(name) for name in metrics}}
-    try:
-        report_data = requested_data(request, subject)
-        tables = report_data.written(Publication.TABLES)
-        digest = hashlib.sha256(repr(report_data.about).encode())
-        for table in tables.values():
-            digest.update(table)
-        found = cache.get_or_set(f"report-{digest.hexdigest()}", compute, 3600) or {}
-    except InputError as error:
-        return choices | {"problem": str(error)}
-    return found | choices | {"metric": request.GET.get("metric") or report_data.about.metric}
+    choices = {"metrics": {name: metric_title(name) for name in metrics}, "metric": request.GET.get("metric")}
+    return choices | page_context(request, requested(request, computed.report_page, subject))
 
 
 def curve(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     if not study.design.question.levels:
         raise Http404
-    context = cache.get_or_set(f"curve-{fingerprint(study)}", lambda: curve_so_far(study), 3600) or {}
-    return render(request, "results/curve.html", context | {"study": study})
+    return fragment(request, computed.curve(study), "results/curve.html", "curve", study=study)

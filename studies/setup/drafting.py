@@ -1,116 +1,121 @@
-"""This module creates, changes and copies draft studies, from a design or from a YAML file."""
+"""This module creates, changes and copies draft studies, from a design or from a YAML file.
+
+A small draft is saved at once. A job fills a large one, and `patience` is how many seconds the caller waits for that.
+"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any, TypeVar
 
-import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from oracle.core.errors import InputError
-from oracle.models import Project, Run
-from oracle.models.base import Named
-from oracle.platform import audit
+from oracle.models import Job, Original, Pair, Project, Run
+from oracle.models.base import FEW_ROWS, Named, are_many
+from oracle.platform import audit, deletion
+from oracle.platform.jobs import queue, waiting
+from oracle.platform.jobs.leases import Lease
+from oracle.platform.transactions import Steps
 from studies.design.around import Translation
-from studies.design.sampling import Candidate, likeness_of, sample_pairs
 from studies.design.sections import DesignError
 from studies.design.spec import Design
 from studies.design.study_file import StudyFile, read_study_file, write_study_file
 from studies.design.wording_file import read_wording_file
-from studies.models import Item, PairSet, Source, Study
-from studies.rating import answer_slots
-from studies.setup.decisions import Fields
-from studies.setup.sources import candidates, explanation_of
+from studies.models import OutsidePair, PairSet, Source, Study
+from studies.setup.items import copied_items, replace_items, sampled_items
 
 Origin = TypeVar("Origin", bound=Named | Project)
 FROZEN = "This study has been opened, so its name, pairs and design can no longer change."
+FEW_SLOTS = 10 * FEW_ROWS  # a slot is stored many times faster than an item
 
 
-def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_sets: Sequence[PairSet] = ()) -> Study:
+def save_draft(
+    study: Study,
+    design: Design,
+    *,
+    runs: Sequence[Run] = (),
+    pair_sets: Sequence[PairSet] = (),
+    patience: float | None = None,
+) -> Study:
     """Save a new or changed draft, and sample its pairs afresh. Sources with too few pairs give all that they have."""
     runs, pair_sets = sorted(set(runs), key=lambda run: run.pk), sorted(set(pair_sets), key=lambda each: each.pk)
-    found, explanation = candidates(design, runs, pair_sets), explanation_of(design, runs)
-    gold = _gold_among(found, design)
-    sampled = sample_pairs([_candidate(each) for each in found], design, without=set(gold))
-    if not sampled.chosen:
-        raise DesignError(("gold",), "Every item is a gold item, so none is left to rate.")
-    likeness = likeness_of(np.array([found[at]["value"] for at in sampled.chosen]), design).tolist()
-    planned = design.planned_pairs(len(likeness))
-    order = np.random.default_rng(design.sample.seed).permutation(len(likeness)).tolist()
-    order.sort(key=lambda index: index >= planned)
-    items = [
-        Item(
-            number=number,
-            likeness=likeness[index],
-            stratum=sampled.stratum_of[index],
-            planned=index < planned,
-            **found[sampled.chosen[index]],
-        )
-        for number, index in enumerate(order)
-    ]
-    first, *others = (each.name for sources in (runs, pair_sets) for each in sources)
-    more = f" and {len(others)} more" if others else ""
-    study.name = study.name or f"Study of {first[:95]}{more}"
-    study.pairs, study.explanation = len(items), None if pair_sets else explanation
-    items += [
-        Item(number=number, likeness=0, stratum=0, planned=False, **found[at])
-        for number, at in enumerate(gold, len(items))
-    ]
-    study.sample = {"strata": [asdict(stratum) for stratum in sampled.strata], "edges": sampled.edges}
-    study.set_design(design)
+    if not study.name and (names := [each.name for sources in (runs, pair_sets) for each in sources]):
+        study.name = f"Study of {names[0][:95]}" + (f" and {len(names) - 1} more" if names[1:] else "")
+    sources = Pair.objects.filter(run__in=runs), OutsidePair.objects.filter(pair_set__in=pair_sets)
+    slots = min(design.sample.pairs, FEW_ROWS) * design.task.raters_per_pair * design.arms
+    if any(map(are_many, sources)) or (slots > FEW_SLOTS and (runs or pair_sets)) or (study.pk and study.is_large()):
+        ids = {"runs": [run.pk for run in runs], "pair_sets": [each.pk for each in pair_sets]}
+        return _filled_by_a_job(study, design, runs, pair_sets, ids, patience)
+    chosen = sampled_items(design, runs, pair_sets)
     with transaction.atomic():
         if study.pk:
             _require_draft(study)
-            audit.record(audit.Action.CHANGE, f"Changed the design of {study.in_words}.", study.project_id)
-            study.raters.all().delete()  # a draft's only raters are previews
-            study.sources.all().delete()
-            study.items.all().delete()
-        study.save()
-        Source.objects.bulk_create(
-            [*(Source(study=study, run=run) for run in runs), *(Source(study=study, pair_set=s) for s in pair_sets)]
-        )
-        _store(study, items)
+            _record_change(study)
+            study.start_change(None)
+        _set_out(study, design, runs, pair_sets)
+        replace_items(study, chosen, Steps())
     return study
 
 
-def redesign(study: Study, **sections: Any) -> Study:
+def redesign(study: Study, *, patience: float | None = None, **sections: Any) -> Study:
     """Change parts of a draft's design, and keep its sources."""
-    return save_draft(study, study.design.changed(**sections), runs=study.runs, pair_sets=study.pair_sets)
+    design = study.design.changed(**sections)
+    return save_draft(study, design, runs=study.runs, pair_sets=study.pair_sets, patience=patience)
 
 
-def copy_of(study: Study, **fields: object) -> Study:
+def copy_of(study: Study, *, patience: float | None = None, **fields: object) -> Study:
     """Return a new draft with the same design and the same pairs, even if its runs have gained pairs since."""
-    items = list(study.items.order_by("number"))
-    copy = Study(
-        project_id=study.project_id,
-        stored_design=study.stored_design,
-        explanation=study.explanation,
-        pairs=study.pairs,
-        sample=study.sample,
-    )
-    for name, value in fields.items():
-        setattr(copy, name, value)
+    study.require_sampled()
+    copy = Study(project_id=study.project_id, **fields)
+    if study.pairs > FEW_ROWS or study.places.all()[FEW_SLOTS:].exists():
+        return _filled_by_a_job(copy, study.design, study.runs, study.pair_sets, {"copy_of": study.pk}, patience)
+    chosen = copied_items(study.pk, study.design)
     with transaction.atomic():
-        copy.save()
-        Source.objects.bulk_create(
-            Source(study=copy, run_id=source.run_id, pair_set_id=source.pair_set_id) for source in study.sources.all()
-        )
-        for item in items:
-            item.pk, item.unshowable = None, False
-        _store(copy, items)
+        _set_out(copy, study.design, study.runs, study.pair_sets)
+        replace_items(copy, chosen, Steps())
     return copy
 
 
-def copy_as_draft(study: Study, user: User | None) -> Study:
-    return copy_of(study, name=f"Copy of {study.name}"[:120], created_by=user)
+def copy_as_draft(study: Study, user: User | None, patience: float | None = None) -> Study:
+    return copy_of(study, patience=patience, name=f"Copy of {study.name}"[:120], created_by=user)
+
+
+def fill_draft(lease: Lease) -> None:
+    with waiting.refusals_recorded(lease):
+        _fill_draft(lease)
+
+
+def _fill_draft(lease: Lease) -> None:
+    """Sample or copy a draft's items, and store them. The draft stays as it was until they have been chosen."""
+    asked, steps = lease.chunk.payload, Steps(lease)
+    study, design = Study.objects.get(change_job=lease.job), Design.of(asked["design"])
+    if "copy_of" in asked:
+        chosen = copied_items(asked["copy_of"], design)
+    else:
+        steps.begin("Sampling the pairs")
+        runs = [named(usable_runs(), "run", f"#{pk}") for pk in asked["runs"]]
+        pair_sets = [named(usable_pair_sets(), "pair set", f"#{pk}") for pk in asked["pair_sets"]]
+        chosen = sampled_items(design, runs, pair_sets)
+        with steps.step():
+            if study.lock().state != Study.State.DRAFT:  # the job was resumed after the earlier sample was opened
+                raise InputError(FROZEN)
+            study.name = asked["name"]
+            _set_out(study, design, runs, pair_sets)
+    replace_items(study, chosen, steps)
+
+
+def design_to_edit(study: Study) -> Design:
+    """Return a draft's design, or the changed one that a job has refused, so that the researcher can correct it."""
+    job = study.change_job
+    return Design.of(job.chunks.get().payload["design"]) if job and job.refusal is not None else study.design
 
 
 @transaction.atomic
 def reword(study: Study, texts: dict[str, str], translations: Sequence[Translation] | None = None) -> None:
     audit.record(audit.Action.CHANGE, f"Changed the wording of {study.in_words}.", study.project_id)
-    design = _require_draft(study).design
+    (current := _require_draft(study)).require_sampled()
+    design = current.design
     own = design.translations if translations is None else translations
     study.set_design(Design.of(design.as_json() | {"wording": texts, "translations": own}))
     study.save(update_fields=["stored_design"])
@@ -123,13 +128,15 @@ def reword_from_file(study: Study, name: str, data: bytes) -> list[str]:
     return found.notes
 
 
-def draft_from_file(study: Study, name: str, data: bytes, user: User | None = None) -> Study:
+def draft_from_file(
+    study: Study, name: str, data: bytes, user: User | None = None, patience: float | None = None
+) -> Study:
     given = read_study_file(name, data)
     study.name, study.created_by = given.name or study.name, study.created_by or user
     try:
         runs = [named(usable_runs(), "run", key) for key in given.runs]
         pair_sets = [named(usable_pair_sets(), "pair set", key) for key in given.pair_sets]
-        return save_draft(study, given.design, runs=runs, pair_sets=pair_sets)
+        return save_draft(study, given.design, runs=runs, pair_sets=pair_sets, patience=patience)
     except InputError as error:
         where = f"{'.'.join(error.path)}: " if isinstance(error, DesignError) else ""
         raise InputError(f"{name}: {where}{error}") from error
@@ -142,7 +149,7 @@ def as_file(study: Study) -> str:
 
 
 def usable_runs() -> QuerySet[Run]:
-    return Run.objects.filter(originals__isnull=False).distinct()
+    return Run.objects.filter(Exists(Original.objects.filter(run=OuterRef("pk"))))
 
 
 def usable_pair_sets() -> QuerySet[PairSet]:
@@ -164,23 +171,6 @@ def named(among: QuerySet[Origin], kind: str, key: str) -> Origin:
     raise InputError(f"{cause}. Give one of these numbers: {listed}." if listed else f"{cause}, nor any other.")
 
 
-def _gold_among(found: list[Fields], design: Design) -> list[int]:
-    """Return each gold item's position among the candidates."""
-    positions, chosen = {each["name"]: at for at, each in enumerate(found)}, []
-    for number, gold in enumerate(design.gold, 1):
-        if gold.item not in positions:
-            cause = f"The gold item {gold.item!r} is not among this design's items, such as {found[0]['name']!r}."
-            raise DesignError(("gold", str(number), "item"), f"{cause} Correct it, or remove it first.")
-        if positions[gold.item] in chosen:
-            raise DesignError(("gold", str(number), "item"), f"{gold.item} is a gold item twice.")
-        chosen.append(positions[gold.item])
-    return chosen
-
-
-def _candidate(pair: Fields) -> Candidate:
-    return Candidate(pair["model"], pair["family"], pair["value"], pair["numbers"].get("confirmed") == 1)
-
-
 def _reference(among: QuerySet[Origin], source: Origin) -> str:
     """Return how a study file refers to a source: by name if that is unambiguous, and otherwise as `#id`."""
     is_clear = among.filter(name__iexact=source.name).count() == 1 and not source.name.startswith("#")
@@ -194,8 +184,64 @@ def _require_draft(study: Study) -> Study:
     return current
 
 
-def _store(study: Study, items: list[Item]) -> None:
-    for item in items:
-        item.study = study
-    Item.objects.bulk_create(items)
-    answer_slots.resize(study)
+def _record_change(study: Study) -> None:
+    audit.record(audit.Action.CHANGE, f"Changed the design of {study.in_words}.", study.project_id)
+
+
+def _set_out(study: Study, design: Design, runs: Sequence[Run], pair_sets: Sequence[PairSet]) -> None:
+    """Save a draft with its design and its sources, as one that has yet to get its items."""
+    study.set_design(design)
+    study.pairs, study.sample = 0, {}
+    study.save()
+    for model, sources in ((Run, runs), (PairSet, pair_sets)):
+        # The lock makes a deletion wait for the rows below, and so be refused.
+        if len(model.objects.filter(pk__in=[each.pk for each in sources]).select_for_update()) < len(sources):
+            raise InputError("One of the runs or pair sets has just been deleted.")
+    study.sources.all().delete()
+    Source.objects.bulk_create(
+        [*(Source(study=study, run=run) for run in runs), *(Source(study=study, pair_set=s) for s in pair_sets)]
+    )
+
+
+def _filled_by_a_job(
+    study: Study,
+    design: Design,
+    runs: Sequence[Run],
+    pair_sets: Sequence[PairSet],
+    source: dict[str, Any],
+    patience: float | None,
+) -> Study:
+    """Queue the filling of a draft, and wait for it. If it is refused meanwhile, raise that and leave no trace."""
+    is_new = study.pk is None
+
+    def start() -> Job:
+        if is_new:
+            _set_out(study, design, runs, pair_sets)
+        else:
+            _require_draft(study)
+            _record_change(study)
+        study.start_change(
+            job := queue.enqueue("draft", source | {"name": study.name, "design": design.as_json()}, urgent=True)
+        )
+        return job
+
+    job = waiting.run(start, patience)
+    if job.refusal is not None:
+        _undo(study, is_new=is_new)
+        raise _refusal_of(job)
+    waiting.require_success(job)
+    study.refresh_from_db()
+    return study
+
+
+def _undo(study: Study, *, is_new: bool) -> None:
+    if is_new:
+        deletion.delete(study)
+        study.pk, study.change_job, study._state.adding = None, None, True
+    elif study.pairs:
+        with transaction.atomic():
+            study.start_change(None)
+
+
+def _refusal_of(job: Job) -> InputError:
+    return DesignError(tuple(job.refusal), job.error) if job.refusal else InputError(job.error)

@@ -5,12 +5,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from oracle.core.errors import InputError
+from oracle.models import Job
 from oracle.platform import scope
+from oracle.platform.jobs import queue, waiting
+from oracle.platform.jobs.leases import Lease
+from oracle.platform.transactions import Steps
 from studies.design.checks import Kind
 from studies.design.sections import DesignError, extra_of
 from studies.design.spec import LISTS, Design
 from studies.models import Item, Rater, Study, Trial
-from studies.rating import answer_slots, assignment, exclusion, steps
+from studies.rating import actions, answer_slots, assignment, exclusion, steps
 from studies.recruiting.prolific import steering
 from studies.setup.registration import record_of
 from studies.stimuli.cache import queue_picture_cache
@@ -25,7 +29,6 @@ ALLOWED_FROM = {
 LOG_TEXTS = {Study.State.OPEN: "Opened.", Study.State.PAUSED: "Paused.", Study.State.CLOSED: "Closed."}
 
 
-@transaction.atomic
 def move(study: Study, state: Study.State, user: User | None = None) -> None:
     """Open, pause or close a study. Opening a draft freezes its wording and deletes its previews.
 
@@ -33,6 +36,13 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
     """
     if study.simulated:
         raise InputError("A simulated study cannot be opened to people.")
+    _set_state(study, state, user)
+    if state == Study.State.CLOSED:
+        _complete_raters(study)
+
+
+@transaction.atomic
+def _set_state(study: Study, state: Study.State, user: User | None) -> None:
     current = study.lock()
     if current.state != state:
         if current.state not in ALLOWED_FROM.get(state, ()):
@@ -40,6 +50,8 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
         if state == Study.State.OPEN:
             require_time_left(current.design)
         if current.state == Study.State.DRAFT:
+            current.require_sampled()
+            current.start_change(None)
             require_a_way_back(current.design)
             current.raters.all().delete()  # a draft's only raters are previews
             queue_picture_cache(current)
@@ -48,21 +60,70 @@ def move(study: Study, state: Study.State, user: User | None = None) -> None:
         current.state = state
         current.save()
         current.note(LOG_TEXTS[state], user)
-        if state == Study.State.OPEN and current.items.filter(unshowable=True).update(unshowable=False):
-            answer_slots.resize(current)
+        if state == Study.State.OPEN:
+            _put_back_items(current)
     study.state = state
     if current.design.recruiting.via == "prolific":
         transaction.on_commit(lambda: steering.follow_at_once(study))
-    if state == Study.State.CLOSED:
-        # Closing completes every rater but those who left in their first block and have yet to return for a code.
-        unfinished = current.raters.filter(stage__in=steps.UNFINISHED)
-        for rater in unfinished.filter(origin=Rater.Origin.PERSON).exclude(leased_until=None, blocks_done=0):
-            steps.end(rater, Rater.Ending.COMPLETED)
 
 
-@transaction.atomic
+def _put_back_items(study: Study) -> None:
+    for number in study.items.filter(unshowable=True).values_list("number", flat=True):
+        study.items.filter(number=number).update(unshowable=False)
+        answer_slots.resize(study, [number])
+
+
+def _complete_raters(study: Study) -> None:
+    """Complete a closed study's raters, except those who left in their first block and have yet to return for a code.
+
+    Each has a transaction of their own, so that other studies' raters do not wait for them all.
+    """
+    unfinished = Rater.objects.filter(study=study, stage__in=steps.UNFINISHED, origin=Rater.Origin.PERSON)
+    for rater in unfinished.exclude(leased_until=None, blocks_done=0):
+        actions.current_step(rater)
+
+
 def amend(study: Study, design: Design, user: User | None = None) -> None:
     """Change the settings that may change after opening. Each change takes effect at once, and is logged."""
+    is_resized = design.task.raters_per_pair != study.design.task.raters_per_pair
+    if not (is_resized and study.is_large()):
+        with transaction.atomic():
+            if _set_design(study, design, user):
+                _resize(study, Steps())
+        return
+
+    def start() -> Job:
+        _set_design(study, design, user)
+        study.start_change(job := queue.enqueue("slots", {"study": study.pk}, urgent=True))
+        return job
+
+    waiting.require_success(waiting.run(start))
+
+
+def resize_slots(lease: Lease) -> None:
+    _resize(Study.objects.get(pk=lease.chunk.payload["study"]), Steps(lease))
+
+
+def _resize(study: Study, writing: Steps) -> None:
+    """Give every pair the slots that the design now asks for, and fit the answers and the raters at work to them."""
+    writing.begin("Changing the number of raters for each pair", study.pairs)
+    for numbers in writing.through(range(study.pairs)):
+        with writing.step(len(numbers)):
+            current = study.lock()
+            answer_slots.resize(current, numbers)
+            items = current.items.filter(number__range=(numbers[0], numbers[-1])).values_list("pk", flat=True)
+            answer_slots.count_spare_answers(current, items)
+    answer_slots.refresh_statistics()
+    without_slot = answer_slots.pending_without_slot(study).values("rater")
+    for pk in study.raters.filter(pk__in=without_slot).values_list("pk", flat=True):
+        with writing.step():
+            for rater in study.lock().raters.filter(pk=pk).exclude(leased_until=None):
+                # The trial on their screen stays, so that the answer they are about to give is not refused.
+                assignment.reclaim_slots(rater, answering=rater.pending.first())
+
+
+def _set_design(study: Study, design: Design, user: User | None) -> bool:
+    """Store an amended design, and return whether the number of raters for each pair has changed."""
     current = study.lock()
     changes = [
         (path, field, before, after)
@@ -89,13 +150,7 @@ def amend(study: Study, design: Design, user: User | None = None) -> None:
         each.set_design(design)
         each.stop = {}
     current.save(update_fields=["stored_design", "stop"])
-    if resized:
-        answer_slots.resize(current)
-        answer_slots.count_spare_answers(current)
-        without_slot = answer_slots.trials_without_slot(current, Trial.State.PENDING).values("rater")
-        for rater in current.raters.filter(pk__in=without_slot).exclude(leased_until=None):
-            # The trial on their screen stays, so that the answer they are about to give is not refused.
-            assignment.reclaim_slots(rater, answering=rater.pending.first())
+    return resized
 
 
 @transaction.atomic

@@ -16,6 +16,7 @@ from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
 from oracle.platform.rereading import errors_in_form_words, storable
+from oracle.platform.transactions import Steps
 from oracle.workbench.attack_batches import pictures_of, require_settled
 from oracle.workbench.benches import rows_of
 from oracle.workbench.scoring import batch_for
@@ -95,11 +96,10 @@ def _store(pair_set: PairSet, found: OutsidePairs, lease: Lease) -> None:
     pairs = [OutsidePair(pair_set=pair_set, files=row.files, numbers=row.numbers, **row.texts) for row in found.rows]
     if pair_set.size:  # an earlier attempt finished, and a study may already use its pairs
         return
-    with lease.writing():
-        pair_set.pairs.all().delete()  # remove any that an earlier attempt stored
-    for start in range(0, len(pairs), 2_000):  # short transactions, so that raters are not kept waiting
-        with lease.writing():
-            OutsidePair.objects.bulk_create(pairs[start : start + 2_000])
+    steps = Steps(lease)
+    steps.begin("Storing the pairs", len(pairs))
+    steps.delete(pair_set.pairs.all())  # any that an earlier attempt stored
+    steps.create(pairs)
     with lease.writing():
         pair_set.size, pair_set.warnings = len(pairs), found.warnings
         pair_set.columns = list(dict.fromkeys(name for pair in pairs for name in pair.numbers))

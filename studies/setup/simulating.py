@@ -5,8 +5,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from oracle.core.errors import InputError
-from oracle.platform.jobs import queue
+from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.transactions import Steps, queued_transaction
 from studies.design.checks import Kind
 from studies.design.simulation import CARELESS, Crowd, SimulatedRater, look_of
 from studies.models import Rater, Study, Trial
@@ -19,20 +20,26 @@ MOST_LOST_IN_A_ROW = 50
 ANSWERS_AT_A_TIME = 10  # answers in one transaction; few, so that another study's raters do not wait long
 
 
-def start_simulation(study: Study, *, user: User | None, name: str = "", seed: int = 0) -> Study:
+def start_simulation(
+    study: Study, *, user: User | None, name: str = "", seed: int = 0, patience: float | None = None
+) -> Study:
     name = name or f"{study.name[:100]} (simulated)"
-    copy = copy_of(study, name=name, simulated=True, created_by=user)
+    copy = copy_of(study, patience=patience, name=name, simulated=True, created_by=user)
     with transaction.atomic():
         copy.job, copy.state = queue.enqueue("simulation", {"seed": seed}), Study.State.OPEN
-        copy.save()
+        copy.save(update_fields=["job", "state"])
     return copy
 
 
 def simulate_raters(lease: Lease) -> None:
     """Add simulated raters one at a time until the study is full. One in eight turns careless after practice."""
-    study, crowd = lease.job.study, Crowd()
+    if copying := lease.job.study.change_job:
+        waiting.wait_for(copying)
+        waiting.require_success(copying)
+    study, crowd = Study.objects.get(job=lease.job), Crowd()
     lease.announce("Simulated raters are answering")
-    with lease.writing():  # clear whatever an earlier attempt left
+    Steps(lease).delete(Trial.objects.filter(rater__study=study))  # clear whatever an earlier attempt left
+    with lease.writing():
         study.raters.all().delete()
         study.log.all().delete()
         study.places.filter(item__planned=False).delete()
@@ -44,6 +51,7 @@ def simulate_raters(lease: Lease) -> None:
     rng = np.random.default_rng([int(rng.integers(2**31)), study.design.task.exposure_ms])
     lost = 0
     while True:
+        lease.run_urgent_chunks()
         with lease.writing(done=study.places.exclude(trial=None).count(), size=study.places.count()):
             pass
         try:
@@ -88,7 +96,7 @@ def _work_through(
         if step.status != Status.TRIAL:
             step = actions.end_break(rater, go_on=step.status == Status.BREAK)
         else:
-            with lease.writing():
+            with queued_transaction(), lease.writing():
                 for _ in range(min(ANSWERS_AT_A_TIME, step.total - step.done - 1)):
                     step = respond(step.trials[0])
             # This answer stays outside the transaction, since a block's last answer may start a curve fit.

@@ -9,6 +9,7 @@ import numpy as np
 from oracle.core.explanation import Explanation
 from oracle.core.json_form import Inline, JsonResult
 from oracle.core.reporting.words import counted
+from oracle.platform.results import computation
 from studies.analysis.scale import metric_title
 from studies.design.blocks import checks_in_block
 from studies.design.checks import ExclusionRule
@@ -59,6 +60,7 @@ class StudyPlan(JsonResult):
 
 
 def sample_of(study: Study) -> StoredSample:
+    study.require_sampled()
     return StoredSample([Stratum(**stored) for stored in study.sample["strata"]], study.sample["edges"])
 
 
@@ -79,12 +81,18 @@ def sample_table(study: Study) -> SampleTable:
 
 
 def plan_for(study: Study) -> Plan:
+    study.require_sampled()
     values = np.array(study.sampled.order_by("number").values_list("value", flat=True))
     return make_plan(study.design, values, groups=study.sampled.values("model").distinct().count())
 
 
+@computation("Working out time, cost and precision")
+def stored_plan(study: Study) -> Plan:
+    return plan_for(study)
+
+
 def plan_with_sample(study: Study) -> StudyPlan:
-    return StudyPlan(plan_for(study), sample_of(study), sample_table(study).shortfall())
+    return StudyPlan(stored_plan(study).value(), sample_of(study), sample_table(study).shortfall())
 
 
 def settings_in_words(study: Study) -> dict[str, str]:

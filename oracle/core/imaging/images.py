@@ -1,6 +1,7 @@
 """This module decodes image files as an image viewer would show them, and encodes results."""
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -99,6 +100,12 @@ def decode_image(data: bytes, *, needed_side: int | None = None) -> Image.Image:
     """
     with explained(data):
         return open_image(data, needed_side=needed_side).shown()
+
+
+def pixel_count(data: bytes) -> int:
+    """Return the number of pixels in an image file, from its header alone."""
+    with explained(data):
+        return math.prod(Image.open(io.BytesIO(data), formats=FORMATS).size)
 
 
 def upright_size(data: bytes) -> tuple[int, int]:

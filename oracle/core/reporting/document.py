@@ -83,6 +83,9 @@ class ReportTable:
         reasons = (f"[{number}] {reason[0].upper()}{reason[1:]}." for reason, number in self._reasons.items())
         return " ".join(filter(None, (self.note, *reasons)))
 
+    def for_a_page(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("title", "columns", "rows", "notes", "folded")}
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -168,7 +171,7 @@ class Document:
             if isinstance(part, Chart):
                 url = f"data:{MEDIA_TYPES['svg']};base64,{base64.b64encode(part.file('svg')).decode()}"
                 return {"chart": part.name, "caption": part.caption, "shows": part.shows, "url": url}
-            return {"table": part} if isinstance(part, ReportTable) else {"text": part}
+            return {"table": part.for_a_page()} if isinstance(part, ReportTable) else {"text": part}
 
         sections = [vars(each) | {"parts": [shown(part) for part in each.parts]} for each in self.sections]
         return vars(self) | {"sections": sections, "references": self.references}

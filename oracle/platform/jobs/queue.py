@@ -13,12 +13,15 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from oracle.core.errors import InputError
 from oracle.models import Chunk, Job
 from oracle.platform import audit, scope, storage
 
 logger = logging.getLogger(__name__)
 
 WAKE_UP_TASK = "oracle.work"
+LONGEST_ACTIVITY = 80
+IRREVOCABLE = ("deletion", "verdicts", "slots")
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,18 @@ class Handler:
 
 
 HANDLERS: dict[str, Handler] = {}  # by the kind of job
+AWAITED: set[str] = set()  # the kinds that requests wait for, which a spare worker takes if no other does
 CHORES: list[str] = []  # the dotted paths of functions that every worker calls at its start, and then hourly
 ERRANDS: list[str] = []  # the same for functions that a worker on the cpu queue calls every few seconds, even when busy
 
 
 def register(queue: str, paths: dict[str, str]) -> None:
     HANDLERS.update({kind: Handler(path, queue) for kind, path in paths.items()})
+
+
+def register_awaited(paths: dict[str, str]) -> None:
+    register("cpu", paths)
+    AWAITED.update(paths)
 
 
 def do_chores(paths: Sequence[str] = CHORES) -> None:
@@ -46,9 +55,9 @@ def kinds_in(queues: Sequence[str]) -> list[str]:
     return [kind for kind, handler in HANDLERS.items() if handler.queue in queues]
 
 
-def enqueue(kind: str, payload: dict[str, Any] | None = None, *, urgent: bool = False) -> Job:
+def enqueue(kind: str, payload: dict[str, Any] | None = None, *, urgent: bool = False, activity: str = "") -> Job:
     """Queue a job with one chunk. Call this inside the transaction that creates whatever the job works on."""
-    job = Job.objects.create(kind=kind, urgent=urgent)
+    job = Job.objects.create(kind=kind, urgent=urgent, activity=activity[:LONGEST_ACTIVITY])
     add_chunks(job, [Chunk(payload=payload or {})])
     return job
 
@@ -96,15 +105,18 @@ def wake_a_worker(queue: str) -> None:
 @transaction.atomic
 def cancel(job: Job) -> None:
     """Cancel a job if it is active. The results that it has already stored are kept."""
+    if job.kind in IRREVOCABLE and job.is_active:
+        raise InputError("This job cannot be cancelled, as it would leave its work half done.")
     if end(job, Job.State.CANCELLED):
         audit.record(audit.Action.CHANGE, f"Cancelled the {job.kind} job {job.pk}.", job.project_id)
 
 
 @transaction.atomic
-def end(job: Job, state: Job.State, error: str = "") -> bool:
+def end(job: Job, state: Job.State, error: str = "", refusal: list[str] | None = None) -> bool:
     """Move an active job to a final state and revoke its leases. Return whether the job was active."""
     active = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE)
-    if ended := bool(active.update(state=state, error=error, activity="", finished_at=timezone.now())):
+    outcome = {"state": state, "error": error, "refusal": refusal}
+    if ended := bool(active.update(**outcome, activity="", finished_at=timezone.now())):
         job.chunks.update(leased_until=None)
     return ended
 

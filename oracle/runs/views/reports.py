@@ -2,20 +2,19 @@
 
 from typing import Any
 
-from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
-from oracle.core.audits.facets import MUTATION, facets_of
-from oracle.core.errors import InputError
 from oracle.core.readers.as_read import AsRead
 from oracle.core.runs.records import verdict_for
 from oracle.models import Pair, Run
-from oracle.platform.documents import cached, cached_for_page, exported_file
+from oracle.platform.documents import page_context
 from oracle.platform.fields import errors_beside
 from oracle.platform.responses import account, asked_id, form_for, form_page, page_of
+from oracle.runs import computed, downloads
 from oracle.runs.forms.reports import AnnotationForm, ComparisonForm, RepairForm
 from oracle.runs.repairs import why_not_repairable
-from oracle.runs.reports import MOST_COMPARED, comparison_of, diagnosis_of, state_of
+from oracle.runs.reports import MOST_COMPARED
 
 SHOWN = {"failing": "Newly failing", "passing": "Newly passing", "all": "All shared pairs"}
 READINGS = {"objects": "The objects", "table": "The table"}
@@ -36,15 +35,15 @@ def diagnosis(request: HttpRequest, pk: int) -> HttpResponse:
         "may_download": True,
         "can_repair": not why_not_repairable(run),
     }
-    is_busy = any(job.is_active for job in (run.job, run.annotation_job) if job)
+    is_busy = any(job.is_active for job in (run.job, run.annotation_job, run.change_job) if job)
     if not is_busy and run.pairs.exists():
-        context["document"] = cached_for_page(state_of(run), lambda: diagnosis_of(run).publication.document)
+        context |= page_context(request, computed.diagnosis_page(run))
     return render(request, "runs/diagnosis.html", context)
 
 
-def diagnosis_file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
+def diagnosis_file(request: HttpRequest, pk: int, name: str, ending: str) -> HttpResponseBase:
     run = get_object_or_404(Run, pk=pk)
-    return exported_file(lambda: diagnosis_of(run), run.name, name, ending)
+    return downloads.diagnosis(request, run, f"{name}.{ending}")
 
 
 def repair(request: HttpRequest, pk: int) -> HttpResponse:
@@ -57,26 +56,24 @@ def compare(request: HttpRequest) -> HttpResponse:
     runs, form = _asked_runs(request), ComparisonForm(request.GET)
     if not 2 <= len(runs) <= MOST_COMPARED:
         return render(request, "runs/compare.html", {"most": MOST_COMPARED})
-    options = _options(form)
-    context = {"runs": runs, "form": form, "may_download": True}
-    try:
-        found = cached(repr((list(map(state_of, runs)), options)), lambda: _compared(runs, options))
-    except InputError as error:
-        return render(request, "runs/compare.html", context | {"refusal": str(error)})
-    numbers = found["numbers"]
-    shown = request.GET.get("show") or next(name for name in SHOWN if numbers[name] or name == "all")
-    page = page_of(numbers.get(shown, []), request, 12)
-    columns = [_judged(run, [row[at] for row in page], found["threshold"]) for at, run in enumerate(runs)]
-    tabs = [(name, title, len(numbers[name])) for name, title in SHOWN.items()]
-    more = {"page": page, "rows": list(zip(*columns, strict=True)), "tabs": tabs, "shown": shown}
-    return render(request, "runs/compare.html", context | found | more)
+    context: dict[str, Any] = {"runs": runs, "form": form, "may_download": True}
+    context |= page_context(request, computed.comparison_page(*runs, **_options(form)))
+    if not (counts := context.get("counts")):
+        return render(request, "runs/compare.html", context)
+    listed = request.GET.get("show") or next(name for name in SHOWN if counts[name] or name == "all")
+    numbers = computed.unpacked(context["numbers"][listed], len(runs)) if listed in SHOWN else []
+    page = page_of(numbers, request, 12)
+    columns = [_judged(run, [int(row[at]) for row in page], context["threshold"]) for at, run in enumerate(runs)]
+    tabs = [(name, title, counts[name]) for name, title in SHOWN.items()]
+    more = {"page": page, "rows": list(zip(*columns, strict=True)), "tabs": tabs, "listed": listed}
+    return render(request, "runs/compare.html", context | more)
 
 
-def comparison_file(request: HttpRequest, name: str, ending: str) -> StreamingHttpResponse:
+def comparison_file(request: HttpRequest, name: str, ending: str) -> HttpResponseBase:
     runs, form = _asked_runs(request), ComparisonForm(request.GET)
     if not form.is_valid():
         raise Http404
-    return exported_file(lambda: comparison_of(runs, **_options(form)), "comparison", name, ending)
+    return downloads.comparison(request, runs, f"{name}.{ending}", **_options(form))
 
 
 def _asked_runs(request: HttpRequest) -> list[Run]:
@@ -90,26 +87,6 @@ def _options(form: ComparisonForm) -> dict[str, Any]:
     """Return the valid options. The form shows the errors of the others."""
     form.is_valid()
     return {"threshold": form.cleaned_data.get("threshold"), "by": list(filter(None, [form.cleaned_data.get("by")]))}
-
-
-def _compared(runs: list[Run], options: dict[str, Any]) -> dict[str, Any]:
-    found = comparison_of(runs, **options).publication
-    shared = list(zip(*([row.number for row in run.audit.rows] for run in found.runs), strict=True))
-    by_first = {row[0]: row for row in shared}
-    changed = {"failing": found.second.failing, "passing": found.second.passing}
-    return {
-        "document": found.document.for_a_page(),
-        "threshold": found.threshold,
-        "facets": [
-            name
-            for name, facet in facets_of(found.runs[0].audit.rows).items()
-            if name != MUTATION and facet.is_testable
-        ]
-        if shared
-        else [],
-        "numbers": {name: [by_first[old.number] for old, _ in pairs] for name, pairs in changed.items()}
-        | {"all": shared},
-    }
 
 
 def _judged(run: Run, numbers: list[int], threshold: float) -> list[Pair]:

@@ -65,7 +65,7 @@ def entry(request: HttpRequest, link: str) -> HttpResponse:
 @csrf_exempt
 @never_cache
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
-    found = get_object_or_404(Invitation.objects.select_related("study"), token=token)
+    found = get_object_or_404(Invitation.objects.select_related("study"), token=token, study__hidden=False)
     scope.enter(scope.Scope(found.study.project_id))
     return _consent(request, found.study, Visitor(f"invitation:{found.pk}", invitation=found))
 

@@ -152,7 +152,7 @@ class Studies(RaterActions, LedgerActions, ProlificActions, Monitored, Reported)
     @action(detail=True, url_path="preregistration.<slug:ending>", to_read=Role.RESEARCHER)
     def preregistration(self, request: Request, pk: int, ending: str) -> HttpResponseBase:
         """Download the frozen design and the planned analysis. `ending` is pdf, html, json or zip."""
-        return preregistration_file(self.get_object(), ending)
+        return preregistration_file(request, self.get_object(), ending)
 
     @extend_schema(request=ObjectsSerializer, responses={202: JobSerializer})
     @action(["post"], detail=True, url_path="objects")

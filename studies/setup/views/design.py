@@ -1,17 +1,16 @@
 """These pages edit, upload, amend, show and copy a study's design."""
 
-import hashlib
-import json
 from typing import Any
 
 from django.contrib import messages
-from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from oracle.core.errors import InputError
+from oracle.platform.documents import fragment
 from oracle.platform.fields import errors_beside
+from oracle.platform.jobs.waiting import patience_of
 from oracle.platform.responses import account, form_for, refusals_as_messages
 from studies.design.presets import PRESETS, preset
 from studies.design.sections import DesignError
@@ -20,7 +19,7 @@ from studies.models import Study
 from studies.setup import drafting, lifecycle
 from studies.setup.downloads import study_file, wording_file
 from studies.setup.forms.design import AmendForm, DesignForm, StudyFileForm, WordingFileForm, WordingForm
-from studies.setup.summaries import plan_for, sample_table, settings_in_words
+from studies.setup.summaries import sample_table, settings_in_words, stored_plan
 
 
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -38,12 +37,15 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         initial = {"name": study.name, "runs": study.runs, "pair_sets": study.pair_sets}
     elif not any(initial.values()):
         initial = {"runs": runs[:1]} if runs.exists() else {"pair_sets": pair_sets[:1]}
-    form = form_for(DesignForm, request, design=study.design if pk else preset(chosen), initial=initial)
+    form = form_for(
+        DesignForm, request, design=drafting.design_to_edit(study) if pk else preset(chosen), initial=initial
+    )
     if form.is_valid():
         with form.catching():
             given = form.cleaned_data
             study.name = given["name"]
-            return redirect(drafting.save_draft(study, form.design, runs=given["runs"], pair_sets=given["pair_sets"]))
+            sources = {"runs": given["runs"], "pair_sets": given["pair_sets"]}
+            return redirect(drafting.save_draft(study, form.design, **sources, patience=patience_of(request)))
     context = {"has_runs": runs.exists(), "has_pair_sets": pair_sets.exists(), "presets": PRESETS, "chosen": chosen}
     return render(request, "setup/study_form.html", context | {"form": form, "study": study})
 
@@ -54,7 +56,8 @@ def upload(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if form.is_valid():
         with errors_beside(form, "file"):
             file = form.cleaned_data["file"]
-            return redirect(drafting.draft_from_file(study, file.name, file.read(MOST_BYTES + 1), account(request)))
+            data = file.read(MOST_BYTES + 1)
+            return redirect(drafting.draft_from_file(study, file.name, data, account(request), patience_of(request)))
     return render(request, "setup/file_form.html", {"form": form, "study": study})
 
 
@@ -114,9 +117,7 @@ def design(request: HttpRequest, pk: int) -> HttpResponse:
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
     """Render the plan as a page fragment that loads separately, since computing it takes a second or two."""
     study = get_object_or_404(Study, pk=pk)
-    key = hashlib.sha256(json.dumps([study.link, study.stored_design, study.sample]).encode()).hexdigest()
-    found = cache.get_or_set(f"plan-{key}", lambda: plan_for(study), 3600)
-    return render(request, "setup/plan.html", {"study": study, "plan": found})
+    return fragment(request, stored_plan(study), "setup/plan.html", "plan", study=study)
 
 
 def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:
@@ -126,7 +127,7 @@ def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 @require_POST
 def copy(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
-    return redirect(drafting.copy_as_draft(study, account(request)))
+    return redirect(drafting.copy_as_draft(study, account(request), patience_of(request)))
 
 
 def refuse_as_frozen(request: HttpRequest, study: Study) -> HttpResponse:

@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from oracle.core.errors import InputError
+from oracle.platform.jobs.waiting import patience_of
 from oracle.platform.responses import page_of, refusals_as_messages
 from studies.design.sections import DesignError
 from studies.design.spec import Design
@@ -29,7 +30,7 @@ def edit_list(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     if entries.is_valid():
         kept = [form for form in entries if form.cleaned_data and not form.cleaned_data.get("DELETE")]
         try:
-            drafting.redesign(study, **{name: [form.entry() for form in kept]})
+            drafting.redesign(study, patience=patience_of(request), **{name: [form.entry() for form in kept]})
         except InputError as error:
             path = error.path if isinstance(error, DesignError) else ()
             if len(path) > 1 and path[0] == name:
@@ -37,6 +38,8 @@ def edit_list(request: HttpRequest, pk: int, name: str) -> HttpResponse:
             else:
                 problem = str(error)
         else:
+            if not study.is_sampled:
+                return redirect(study)
             messages.success(request, "That is saved. Preview the study to see it.")
             return redirect(request.path if "another" in request.POST else study)
     about = {"title": Design.model_fields[name].title, "lead": LEADS[name], "problem": problem}
@@ -48,6 +51,8 @@ def gold(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     if study.state != Study.State.DRAFT:
         return refuse_as_frozen(request, study)
+    if not study.is_sampled:
+        return redirect(study)
     design, texts = study.design, study.wording
     if request.method == "POST":
         with refusals_as_messages(request):
@@ -67,12 +72,15 @@ def gold(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _change_gold(request: HttpRequest, study: Study) -> None:
+    patience = patience_of(request)
     if "remove" in request.POST:
-        drafting.redesign(study, gold=[each for each in study.design.gold if each.item != request.POST["remove"]])
+        kept = [each for each in study.design.gold if each.item != request.POST["remove"]]
+        drafting.redesign(study, patience=patience, gold=kept)
         return
     form = GoldForm(request.POST, design=study.design, texts=study.wording, prefix=request.POST.get("form"))
     if not form.is_valid():
         raise InputError(str(next(iter(form.errors.values()))[0]))
     others = [each for each in study.design.gold if each.item != form.cleaned_data["item"]]
-    drafting.redesign(study, gold=[*others, form.entry()])
-    messages.success(request, f"{form.cleaned_data['item']} is a gold item, and has left the sample.")
+    drafting.redesign(study, patience=patience, gold=[*others, form.entry()])
+    if study.is_sampled:
+        messages.success(request, f"{form.cleaned_data['item']} is a gold item, and has left the sample.")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -10,12 +9,14 @@ from django.views.decorators.http import require_POST
 
 from oracle.core.reporting.words import counted
 from oracle.platform.addresses import site_address
+from oracle.platform.jobs.waiting import patience_of
 from oracle.platform.responses import account, confirm_deletion, page_of, refusals_as_messages
-from studies.models import PairSet, RatingSet, Study, Trial
+from studies.models import PairSet, RatingSet, Study
 from studies.recruiting.entry import entry_link
 from studies.recruiting.ledger import totals_of
 from studies.recruiting.prolific import steering
 from studies.results.monitor import progress_of
+from studies.results.tallies import slot_counts
 from studies.setup import lifecycle
 from studies.setup.checklist import checklist_of, link_concerns
 from studies.setup.simulating import start_simulation
@@ -23,10 +24,10 @@ from studies.setup.summaries import sample_table, settings_in_words
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    answered = Count("places", Q(places__trial__state=Trial.State.ANSWERED))
-    studies = Study.objects.annotate(needed=Count("places"), counted=answered).order_by("-pk")
+    page = page_of(Study.objects.select_related("change_job"), request)
     context = {
-        "page": page_of(studies, request),
+        "page": page,
+        "rows": [(study, slot_counts(study)) for study in page],
         "pair_sets": PairSet.objects.select_related("job"),
         "rating_sets": RatingSet.objects.select_related("job"),
     }
@@ -35,6 +36,8 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     study = get_object_or_404(Study.objects.select_related("job"), pk=pk)
+    if not study.is_sampled:
+        return render(request, "setup/sampling.html", {"study": study})
     if study.state == Study.State.DRAFT:
         context = {"study": study, "sample": sample_table(study), "facts": settings_in_words(study)}
         return render(request, "setup/draft.html", context | _checklist(request, study))
@@ -79,7 +82,8 @@ def close(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def simulate(request: HttpRequest, pk: int) -> HttpResponse:
-    return redirect(start_simulation(get_object_or_404(Study, pk=pk), user=account(request)))
+    study = get_object_or_404(Study, pk=pk)
+    return redirect(start_simulation(study, user=account(request), patience=patience_of(request)))
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:

@@ -1,0 +1,94 @@
+"""This module keeps writers from holding each other up: they queue for SQLite, and bulk work goes in short steps."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from oracle.platform.jobs.leases import Lease
+from oracle.platform.jobs.queue import LONGEST_ACTIVITY
+
+LONGEST_WAIT_SECONDS = 30
+ROWS_IN_A_STEP = 250
+_process_lock = threading.Lock()
+
+Row = TypeVar("Row")
+
+
+@contextmanager
+def queued_transaction() -> Iterator[None]:
+    """Open a transaction. On SQLite, except on Windows, first queue for a file lock.
+
+    SQLite's own writers poll at ever longer intervals, so under load some of them would wait for seconds.
+    """
+    if connection.vendor != "sqlite" or connection.in_atomic_block or sys.platform == "win32":
+        with transaction.atomic():
+            yield
+        return
+    import fcntl
+
+    if not _process_lock.acquire(timeout=LONGEST_WAIT_SECONDS):
+        raise TimeoutError("The database is busy.")
+    try:
+        with (settings.DATA_DIR / "turns.lock").open("ab", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # released when the file is closed or the process dies
+            with transaction.atomic():
+                yield
+    finally:
+        _process_lock.release()
+
+
+class Steps:
+    """Steps write many rows in short transactions, and report their progress to a job.
+
+    Without a lease they are part of the caller's transaction, which suits work that is small enough for a request.
+    """
+
+    def __init__(self, lease: Lease | None = None) -> None:
+        self._lease, self._done, self._size = lease, 0, 0
+
+    def begin(self, activity: str, rows: int = 0) -> None:
+        self._done, self._size = 0, rows
+        if self._lease:
+            self._lease.announce(activity[:LONGEST_ACTIVITY])
+
+    @contextmanager
+    def step(self, rows: int = 0) -> Iterator[None]:
+        if not self._lease:
+            yield
+            return
+        self._done = min(self._done + rows, self._size)
+        with queued_transaction(), self._lease.writing(done=self._done, size=self._size):
+            began = time.monotonic()
+            yield
+        if connection.vendor == "sqlite":
+            time.sleep(time.monotonic() - began)  # leave its one write lock to the raters for half of the time
+
+    def through(self, rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+        """Yield the rows in portions that each suit one step."""
+        return (rows[start : start + ROWS_IN_A_STEP] for start in range(0, len(rows), ROWS_IN_A_STEP))
+
+    def create(self, rows: Sequence[Any]) -> None:
+        for portion in self.through(rows):
+            with self.step(len(portion)):
+                type(portion[0]).objects.bulk_create(portion)
+
+    def delete(self, rows: QuerySet[Any]) -> None:
+        for portion in self._portions_of(rows):
+            with self.step(len(portion)):
+                rows.model._base_manager.filter(pk__in=portion).only("pk").delete()
+
+    def update(self, rows: QuerySet[Any], **values: object) -> None:
+        for portion in self._portions_of(rows):
+            with self.step(len(portion)):
+                rows.model._base_manager.filter(pk__in=portion).update(**values)
+
+    def _portions_of(self, rows: QuerySet[Any]) -> Iterator[Sequence[int]]:
+        # The ids are read once, since finding the next few would pass over all the earlier rows again.
+        return self.through(sorted(rows.order_by().values_list("pk", flat=True)))
