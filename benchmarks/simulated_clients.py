@@ -1,6 +1,7 @@
 """This module simulates raters who make the same requests as the rating page, each on their own connection."""
 
 import asyncio
+import json
 import random
 import time
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import aiohttp
 
 THINK_SECONDS, ARRIVALS_A_SECOND, WARM_UP_CYCLES = 3, 15, 30
 TIMEOUT = aiohttp.ClientTimeout(total=30)
+WITH_PICTURES = {"Accept": "multipart/form-data, application/json"}
 
 
 @dataclass
@@ -28,7 +30,7 @@ class _Rater:
     rng: random.Random
     url: str = ""
     step: dict[str, Any] = field(default_factory=dict)
-    fetched: int = 0
+    sent: set[int] = field(default_factory=set)  # the trials whose pictures have arrived
 
     async def join(self, site: str, link: str) -> None:
         async with self.session.post(f"{site}/join/{link}/", data={"agree": "yes"}) as page:
@@ -41,7 +43,13 @@ class _Rater:
         """Answer a trial and fetch the next pictures. Return the seconds that the answer alone took."""
         began, number, response = time.perf_counter(), self.step["trials"][0]["number"], self.rng.choice(["yes", "no"])
         reported = {"response_ms": 2000, "viewport_width": 1280, "viewport_height": 800, "pixel_ratio": 1}
-        await self._post(f"{number}/answer/", {"response": response, **reported})
+        async with self.session.post(
+            f"{self.url}{number}/answer/", json={"response": response, **reported}, headers=WITH_PICTURES
+        ) as reply:
+            body = await reply.read()
+        self.step = json.loads(reply.headers.get("Sightjury-Step") or body)
+        if "Sightjury-Step" in reply.headers:
+            self.sent.add(self.step["trials"][1]["number"])
         took = time.perf_counter() - began
         self.found.acknowledged.add((self.url.split("/")[-2], number, response))
         if self.step["status"] == "break":
@@ -55,10 +63,10 @@ class _Rater:
 
     async def _fetch_pictures(self) -> None:
         for trial in self.step["trials"]:
-            if trial["number"] > self.fetched:
+            if trial["number"] not in self.sent:
                 async with self.session.get(f"{self.url}{trial['number']}/pictures/") as reply:
                     await reply.read()
-                self.fetched = trial["number"]
+                self.sent.add(trial["number"])
 
 
 def _session(**options: Any) -> aiohttp.ClientSession:

@@ -2,7 +2,7 @@
 // They survive a dropped connection and, where local storage works, a closed page.
 
 import { base, fill } from "./page.js";
-import { Refusal, call } from "./server.js";
+import { Refusal, callWithPictures } from "./server.js";
 import { recall, remember } from "./storage.js";
 
 const unsent = [];
@@ -29,7 +29,7 @@ export function send(number, answer) {
   unsent.push([number, answer]);
   store();
   const reply = latest
-    .then(() => call(`${base}${number}/answer/`, answer))
+    .then(() => callWithPictures(`${base}${number}/answer/`, answer))
     .then((step) => {
       if (step.unsaved) noteUnsaved(number);
       return step;

@@ -35,17 +35,34 @@ async function persistently(url, options, read) {
   }
 }
 
-export function call(url, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return persistently(url, body ? post : {}, (response) => response.json());
+const posting = (body, headers) => ({
+  method: "POST",
+  headers: { "Content-Type": "application/json", ...headers },
+  body: JSON.stringify(body),
+});
+
+export const call = (url, body) => persistently(url, body ? posting(body) : {}, (response) => response.json());
+
+/** Send an answer, and resolve to the next step. Its second trial may have `files`, a promise of its pictures. */
+export function callWithPictures(url, body) {
+  return persistently(url, posting(body, { Accept: "multipart/form-data, application/json" }), (response) => {
+    const step = JSON.parse(response.headers.get("Sightjury-Step"));
+    if (step) step.trials[1].files = response.formData().catch(() => null);
+    return step ?? response.json();
+  });
 }
 
-/** Load a trial's pictures in the order of `slots`. Resolve when all are decoded and can be painted at once. */
-export function loadPictures(url, slots) {
-  return persistently(url, {}, async (response) => {
-    const files = await response.formData();
-    const images = slots.map((slot) => Object.assign(new Image(), { src: URL.createObjectURL(files.get(slot)) }));
-    await Promise.all(images.map((image) => image.decode()));
-    return images;
-  });
+async function decoded(files, slots) {
+  const images = slots.map((slot) => Object.assign(new Image(), { src: URL.createObjectURL(files.get(slot)) }));
+  await Promise.all(images.map((image) => image.decode()));
+  return images;
+}
+
+/**
+ * Load a trial's pictures in the order of `slots`: from the `files` that came with a step, or else from `url`.
+ * Resolve when all are decoded and can be painted at once.
+ */
+export async function loadPictures(url, slots, files) {
+  const sent = await files?.then((found) => decoded(found, slots)).catch(() => null);
+  return sent ?? persistently(url, {}, async (response) => decoded(await response.formData(), slots));
 }

@@ -21,7 +21,8 @@ const setPhase = (phase) => (stage.dataset.phase = phase);
 function picturesOf(trial) {
   if (!pictures.has(trial.number)) {
     const slots = frames.map((frame) => frame.dataset.slot);
-    const loading = trial.instruction ? Promise.resolve([]) : loadPictures(`${base}${trial.number}/pictures/`, slots);
+    const url = `${base}${trial.number}/pictures/`;
+    const loading = trial.instruction ? Promise.resolve([]) : loadPictures(url, slots, trial.files);
     loading.catch(() => pictures.delete(trial.number));
     pictures.set(trial.number, loading);
   }

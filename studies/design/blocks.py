@@ -11,6 +11,7 @@ from studies.design.checks import Kind
 from studies.design.spec import Design
 
 REPEAT_GAP = 5  # trials between a pair and its repeat, where the block is long enough
+MOST_LENT = 500
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ def checks_in_block(design: Design, pairs: int) -> dict[Kind, int]:
     gold = min(checks.gold, len(design.gold_for("check")))
     full = known | {Kind.GOLD: gold, Kind.REPEAT: checks.repeat, Kind.INSTRUCTED: checks.instructed}
     return {kind: -(-count * pairs // design.task.block_size) for kind, count in full.items() if count}
+
+
+def lent_numbers(pairs: int) -> range:
+    """Return the numbers of the items whose images checks and practice use. They are few enough to draw ahead."""
+    return range(pairs)[:: max(1, pairs // MOST_LENT)][:MOST_LENT]
 
 
 def pairs_to_repeat(design: Design, likeness: Sequence[float], rng: np.random.Generator) -> list[int]:

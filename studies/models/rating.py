@@ -2,13 +2,14 @@ import secrets
 from enum import StrEnum
 from functools import cached_property
 
-from django.db import connection, models
+from django.db import models
 from django.urls import reverse
 
 from oracle.models.fields import JSONText
+from oracle.platform.compiled import Compiled
 from studies.design.checks import Conduct, Kind
 from studies.design.spec import Design
-from studies.models.study import Item, Study, new_token
+from studies.models.study import FOR_RATERS, Item, Study, new_token
 
 CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
@@ -142,24 +143,25 @@ class Rater(models.Model):
 
         Practice sorts first, because a second attempt at it is assigned after the first block but shown before it.
         """
-        return Trial.objects.filter(rater=self, state=Trial.State.PENDING).order_by("-practice", "number")
+        return _pending(self.pk)
 
     def coming(self, count: int) -> "list[Trial]":
-        """Return the first `count` trials of `pending`. The SQL is raw for speed, since it runs for every answer."""
-        clause = "WHERE rater_id = %s AND state = 'pending' ORDER BY practice DESC, number LIMIT %s"
-        return list(Trial.objects.raw(f"SELECT * FROM studies_trial {clause}", [self.pk, count]))
+        """Return the first `count` trials of `pending`."""
+        return _coming(self.pk, count=count)
 
     def trial_numbered(self, number: int) -> "Trial | None":
-        found = Trial.objects.raw("SELECT * FROM studies_trial WHERE rater_id = %s AND number = %s", [self.pk, number])
-        return next(iter(found), None) if number < 2**31 else None
+        return next(iter(_numbered(self.pk, number)), None) if number < 2**31 else None
 
     def lock(self) -> "Rater":
         """Lock this rater's row until the transaction ends, and return a fresh copy with a fresh study."""
-        lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
-        for rater in Rater.objects.raw(f"SELECT * FROM studies_rater WHERE id = %s{lock}", [self.pk]):
-            rater.study = Study.for_raters(rater.study_id)
+        rater: Rater
+        for rater in _locked(self.pk):
             return rater
         raise Rater.DoesNotExist
+
+    def store(self, *fields: str) -> None:
+        """Save these fields, as `save` does, but faster."""
+        _rater.update(self.pk, **{name: getattr(self, name) for name in fields})
 
 
 class Trial(models.Model):
@@ -201,8 +203,44 @@ class Trial(models.Model):
         return self.kind != Kind.INSTRUCTED
 
     def states_in_block(self) -> dict[str, int]:
-        block = Trial.objects.filter(rater=self.rater_id, block=self.block, practice=self.practice)
-        return dict(block.values_list("state").annotate(models.Count("pk")))
+        return dict(_states(self.rater_id, self.block, practice=self.practice))
+
+
+def with_study() -> models.QuerySet[Rater]:
+    """Return the raters of the studies that are not being deleted, each with what rating needs of their study."""
+    own = [field.name for field in Rater._meta.concrete_fields]
+    raters = Rater.objects.filter(study__hidden=False).select_related("study")
+    return raters.only(*own, *(f"study__{name}" for name in FOR_RATERS))
+
+
+def _pending(rater: int) -> models.QuerySet[Trial]:
+    return Trial.objects.filter(rater=rater, state=Trial.State.PENDING).order_by("-practice", "number")
+
+
+@Compiled
+def _coming(rater: int, *, count: int) -> models.QuerySet[Trial]:
+    return _pending(rater)[:count]
+
+
+@Compiled
+def _numbered(rater: int, number: int) -> models.QuerySet[Trial]:
+    return Trial.objects.filter(rater=rater, number=number)
+
+
+@Compiled
+def _states(rater: int, block: int, *, practice: bool) -> models.QuerySet[Trial, tuple[str, int]]:
+    trials = Trial.objects.filter(rater=rater, block=block, practice=practice)
+    return trials.values_list("state").annotate(models.Count("pk"))
+
+
+@Compiled
+def _rater(pk: int) -> models.QuerySet[Rater]:
+    return Rater.objects.filter(pk=pk)
+
+
+@Compiled
+def _locked(pk: int) -> models.QuerySet[Rater]:
+    return with_study().filter(pk=pk).select_for_update(of=["self"])
 
 
 class Place(models.Model):

@@ -13,10 +13,14 @@ from oracle.models import Job, Pair, Run
 from oracle.models.base import Counted
 from oracle.models.fields import JSONText
 from oracle.platform import audit, scope
+from oracle.platform.compiled import Compiled
 from studies.design.spec import Design
 from studies.design.wording import wording_for
 from studies.models.locks import lock_study
 from studies.models.pair_sets import OutsidePair, PairSet
+
+# The columns that rating needs. Some of the others are large.
+FOR_RATERS = ("project", "name", "state", "link", "simulated", "stored_design", "pairs", "rounds", "stop")
 
 
 def new_token() -> str:
@@ -140,12 +144,15 @@ class Study(Counted):
     @staticmethod
     def for_raters(pk: int) -> "Study":
         """Fetch a study without the large columns that rating does not need. The caller has checked access to it."""
-        columns = "id, project_id, name, state, link, simulated, stored_design, pairs, rounds, stop"
-        # Queries that run for every answer are raw SQL: the ORM takes longer to build one than the database to run it.
-        # `objects` would build a scope filter, which raw SQL ignores.
-        for study in Study._base_manager.raw(f"SELECT {columns} FROM studies_study WHERE id = %s AND NOT hidden", [pk]):
+        study: Study
+        for study in _for_raters(pk):
             return study
         raise Study.DoesNotExist
+
+
+@Compiled
+def _for_raters(pk: int) -> models.QuerySet[Study]:
+    return Study._base_manager.filter(pk=pk, hidden=False).only(*FOR_RATERS).order_by()
 
 
 class Source(models.Model):

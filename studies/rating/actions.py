@@ -5,12 +5,17 @@ People, previews and simulated raters all use them. Every action is safe to repe
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from oracle.core.errors import InputError
+from oracle.platform.compiled import Compiled
 from oracle.platform.transactions import queued_transaction
 from studies.design.around import read_answers
 from studies.design.checks import ANSWERED_NO, CheckScore, Kind
@@ -21,6 +26,9 @@ from studies.rating.steps import Feedback, Status, Step, obstacle, step_of
 
 PRACTICE_TRIES = 2
 MOST_VOIDS_IN_A_ROW = 10
+# These are the fields that an answer changes.
+TRIAL_FIELDS = ("response", "choice", "state", "reported", "answered_at", "passed")
+RATER_FIELDS = ("stored_conduct", "leased_until", "seen_at")
 
 
 def current_step(rater: Rater) -> Step:
@@ -48,22 +56,17 @@ def begin(rater: Rater) -> Step:
     with _locked(rater) as rater:
         if rater.stage == Rater.Stage.INSTRUCTIONS:
             rater.stage = Rater.Stage.RATING
-            rater.save(update_fields=["stage"])
+            rater.store("stage")
         _renew_lease(rater)
         return step_of(rater)
 
 
 def answer(rater: Rater, number: int, response: str, reported: dict[str, Any] | None = None) -> Step:
     """Store an answer and return the next step. An answer that was in flight when the study paused is still stored."""
+    if step := _answer_in_passing(rater, number, response, reported or {}):
+        return step
     with _locked(rater) as rater:
-        coming = rater.coming(3)
-        if coming[1:] and coming[0].number == number and not coming[0].practice and _is_active(rater):
-            _record(rater, coming[0], response, reported or {})  # the usual case, with the fewest queries
-            step = None
-        else:
-            step = _answer_any_trial(rater, number, response, reported or {})
-    if step is None:
-        return steps.trial_step(rater, coming[1:])  # it only reads, so other raters need not wait for it
+        step = _answer_any_trial(rater, number, response, reported or {})
     if step.status != Status.TRIAL and rater.study.design.adaptive.enabled:
         return replace(current_step(rater), feedback=step.feedback, unsaved=step.unsaved)
     return step
@@ -135,6 +138,45 @@ def _locked(rater: Rater) -> Iterator[Rater]:
         yield rater.lock()
 
 
+def _answer_in_passing(rater: Rater, number: int, response: str, reported: dict[str, Any]) -> Step | None:
+    """Store the usual answer, which is in the middle of a block, with two writes under the lock and no read.
+
+    `rater` was read without a lock. Whatever would change the outcome also changes their lease or the trial's state,
+    so the writes are conditional on those. Return None, having stored nothing, for any other case.
+    """
+    if not _is_active(rater):
+        return None
+    coming = rater.coming(3)
+    if not coming[1:] or coming[0].number != number or coming[0].practice:
+        return None
+    trial, lease, rater = coming.pop(0), rater.leased_until, copy(rater)
+    _grade(rater, trial, response, reported)
+    rater.leased_until = assignment.lease_end()
+    with queued_transaction():
+        lock_study(rater.study_id, shared=True)
+        if not (
+            _rater_with_lease.update(rater.pk, lease, **_values(rater, RATER_FIELDS))
+            and _pending_trial.update(trial.pk, **_values(trial, TRIAL_FIELDS))
+        ):
+            transaction.set_rollback(True)
+            return None
+    return steps.trial_step(rater, coming)
+
+
+@Compiled
+def _rater_with_lease(pk: int, lease: datetime) -> QuerySet[Rater]:
+    return Rater.objects.filter(pk=pk, leased_until=lease, stage=Rater.Stage.RATING)
+
+
+@Compiled
+def _pending_trial(pk: int) -> QuerySet[Trial]:
+    return Trial.objects.filter(pk=pk, state=Trial.State.PENDING)
+
+
+def _values(row: Rater | Trial, fields: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in fields}
+
+
 def _answer_any_trial(rater: Rater, number: int, response: str, reported: dict[str, Any]) -> Step:
     """Handle an answer that may be for practice, end a block, arrive late or arrive twice."""
     trial = rater.trial_numbered(number)
@@ -170,13 +212,25 @@ def _is_current(rater: Rater, trial: Trial) -> bool:
 
 
 def _record(rater: Rater, trial: Trial, response: str, reported: dict[str, Any]) -> None:
+    _renew_lease(rater, answering=trial, save=False)
+    _grade(rater, trial, response, reported)
+    _pending_trial.update(trial.pk, **_values(trial, TRIAL_FIELDS))
+    rater.store(*RATER_FIELDS)
+    if trial.practice and (outcome := _practice_outcome(rater, trial)) in ("again", "failed"):
+        if outcome == "again":
+            assignment.assign_practice(rater, trial.block + 1)
+        else:
+            steps.end(rater, Rater.Ending.PRACTICE)
+
+
+def _grade(rater: Rater, trial: Trial, response: str, reported: dict[str, Any]) -> None:
+    """Put an answer into the trial and into the rater's conduct, and save neither."""
     design = rater.design
     question, is_timed = design.question, design.task.exposure_ms > 0 and trial.has_pictures
     if not question.accepts(response):
         raise InputError(f"{response:.40} is no answer to this question.")
     if is_timed and not trial.exposed_at:
         raise InputError("This trial has not been shown yet.")
-    _renew_lease(rater, answering=trial, save=False)
     choice = question.choice_of(response, swapped=trial.swapped)
     trial.response, trial.choice = response, choice if question.categories else ""
     trial.state, trial.reported, trial.answered_at = Trial.State.ANSWERED, reported, timezone.now()
@@ -185,18 +239,11 @@ def _record(rater: Rater, trial: Trial, response: str, reported: dict[str, Any])
     elif trial.kind == Kind.REPEAT:
         first = rater.trials.filter(item=trial.item_id, kind=Kind.PAIR, state=Trial.State.ANSWERED).first()
         trial.passed = question.repeats(first.choice or first.response, choice) if first else None
-    trial.save(update_fields=["response", "choice", "state", "reported", "answered_at", "passed"])
     if not trial.practice:
         # A rater decides during a timed display, so a quick answer after one is no sign of carelessness.
         fast = not is_timed and reported.get("response_ms", design.checks.fast_ms) < design.checks.fast_ms
         rater.stored_conduct = rater.conduct.after(Kind(trial.kind), response, passed=trial.passed, fast=fast).as_json()
     rater.seen_at = trial.answered_at  # also while the study is paused, since its revision goes by this
-    rater.save(update_fields=["stored_conduct", "leased_until", "seen_at"])
-    if trial.practice and (outcome := _practice_outcome(rater, trial)) in ("again", "failed"):
-        if outcome == "again":
-            assignment.assign_practice(rater, trial.block + 1)
-        else:
-            steps.end(rater, Rater.Ending.PRACTICE)
 
 
 def _practice_outcome(rater: Rater, trial: Trial) -> str:
@@ -224,4 +271,4 @@ def _renew_lease(rater: Rater, *, answering: Trial | None = None, save: bool = T
         assignment.reclaim_slots(rater, answering=answering)
     rater.leased_until, rater.seen_at = assignment.lease_end(), timezone.now()
     if save:
-        rater.save(update_fields=["leased_until", "seen_at"])
+        rater.store("leased_until", "seen_at")

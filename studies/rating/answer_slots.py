@@ -1,11 +1,12 @@
 """This module creates answer slots and assigns them to trials. A caller that changes slots holds the study's lock."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
+from oracle.platform.compiled import Compiled
 from studies.design.checks import Kind
 from studies.design.spec import Design
 from studies.models import Item, Place, Rater, Study, Trial
@@ -52,9 +53,13 @@ def refresh_statistics() -> None:
         transaction.on_commit(lambda: connection.cursor().execute(f"ANALYZE {_SLOTS}, {_ITEMS}"), robust=True)
 
 
+def seats_of(design: Design, condition: int) -> range | None:
+    """Return the seats of one condition, or None if the design has no conditions."""
+    return range(condition, design.task.raters_per_pair * design.arms, design.arms) if design.conditions else None
+
+
 def in_condition(slots: QuerySet[Place], design: Design, condition: int) -> QuerySet[Place]:
-    seats = range(condition, design.task.raters_per_pair * design.arms, design.arms)
-    return slots.filter(seat__in=seats) if design.conditions else slots
+    return slots.filter(seat__in=seats) if (seats := seats_of(design, condition)) else slots
 
 
 def is_any(slots: QuerySet[Place]) -> bool:
@@ -70,13 +75,19 @@ def free_slots(rater: Rater, most: int) -> list[FreeSlot]:
 
     They come in item order, so that pairs are completed one after another. For a preview, every slot counts as free.
     """
+    shape = {"seats": seats_of(rater.study.design, rater.condition), "most": most, "is_preview": rater.is_preview}
+    return [FreeSlot(*row) for row in _free_slots(rater.study_id, rater.pk, **shape)]
+
+
+@Compiled
+def _free_slots(study: int, rater: int, *, seats: range | None, most: int, is_preview: bool) -> QuerySet[Place, Any]:
     # With a join, PostgreSQL would read all the earlier items.
     item = Item.objects.filter(pk=OuterRef("item"))
     columns = "pk", "item", "swapped", Subquery(item.values("number")), Subquery(item.values("likeness"))
     assigned = Trial.objects.filter(rater=rater, kind=Kind.PAIR).values("item")
-    slots = Place.objects.filter(study=rater.study_id).exclude(item__in=assigned).order_by("item", "seat")
-    slots = in_condition(slots if rater.is_preview else slots.filter(trial=None), rater.study.design, rater.condition)
-    return [FreeSlot(*row) for row in slots.values_list(*columns)[:most]]
+    slots = Place.objects.filter(study=study).exclude(item__in=assigned).order_by("item", "seat")
+    slots = slots if is_preview else slots.filter(trial=None)
+    return (slots.filter(seat__in=seats) if seats else slots).values_list(*columns)[:most]
 
 
 def give_slots(rater: Rater, slots: list[FreeSlot]) -> None:

@@ -1,5 +1,7 @@
 """This module is the rating page's JSON API. A reply gives the rater's own progress, and nothing about the pair."""
 
+import json
+import logging
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import wraps
@@ -16,12 +18,16 @@ from studies.design.around import LONGEST_ANSWER, MOST_QUESTIONS, MOST_TEXT_QUES
 from studies.design.questions import Response
 from studies.design.wording import as_html
 from studies.models import Rater, Trial
-from studies.rating import actions, joining
+from studies.rating import actions, form_data, joining
 from studies.rating.credentials import rater_for
 from studies.rating.steps import Status, Step
 from studies.recruiting.entry import exit_for
+from studies.stimuli.pictures import pictures_for
+
+logger = logging.getLogger(__name__)
 
 A_YEAR_MS = 366 * 24 * 3600 * 1000
+STEP_HEADER, LONGEST_HEADER = "Sightjury-Step", 2_000  # a proxy may refuse a reply whose headers pass 4 kB
 
 
 class Answer(BaseModel):
@@ -73,10 +79,9 @@ def _endpoint(method: str) -> Callable[[Callable[..., Step | dict[str, Any]]], C
                 )
             except InputError as error:
                 return JsonResponse({"detail": str(error)}, status=409)
-            return JsonResponse(
-                _step_as_json(rater, outcome) if isinstance(outcome, Step) else outcome,
-                headers={"Cache-Control": "no-store"},
-            )
+            reply = _step_reply(request, rater, outcome) if isinstance(outcome, Step) else JsonResponse(outcome)
+            reply["Cache-Control"] = "no-store"
+            return reply
 
         return view
 
@@ -132,6 +137,24 @@ def unfit_device(rater: Rater, body: bytes) -> Step:
 @_endpoint("POST")
 def withdraw(rater: Rater, body: bytes) -> Step:
     return joining.withdraw(rater)
+
+
+def _step_reply(request: HttpRequest, rater: Rater, step: Step) -> HttpResponse:
+    """Return a step as JSON or, to a page that accepts them, in a header before the pictures of the trial after next.
+
+    That saves a request for each trial, and the page has the header without waiting for the pictures.
+    """
+    text, ahead = json.dumps(_step_as_json(rater, step)), step.trials[1] if step.trials[1:] else None
+    is_wanted = form_data.MEDIA_TYPE in request.META.get("HTTP_ACCEPT", "") and len(text) <= LONGEST_HEADER
+    if is_wanted and ahead and ahead.has_pictures:
+        try:
+            reply = form_data.as_form_data(pictures_for(rater.design, ahead))
+        except Exception:  # the answer is stored; the page asks for the pictures again, and that deals with the fault
+            logger.info("The pictures of trial %s were left out of a reply.", ahead.pk, exc_info=True)
+        else:
+            reply[STEP_HEADER] = text
+            return reply
+    return HttpResponse(text, "application/json")
 
 
 def _step_as_json(rater: Rater, step: Step) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 
 import numpy as np
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from studies.design.blocks import PlannedTrial, lay_out, plan_practice
+from oracle.platform.compiled import Compiled
+from studies.design.blocks import PlannedTrial, lay_out, lent_numbers, plan_practice
 from studies.design.checks import Kind
 from studies.models import Item, Place, Rater, Study, Trial
 from studies.models.locks import lock_slots
@@ -37,7 +38,7 @@ def assign_block(rater: Rater) -> bool:
     if rater.takes_slots:
         give_slots(rater, slots)
     rater.leased_until = None if rater.is_preview else lease_end()
-    rater.save(update_fields=["blocks", "leased_until", "stage", "ending"])
+    rater.store("blocks", "leased_until", "stage", "ending")
     return True
 
 
@@ -140,7 +141,8 @@ def _items_to_borrow_from(rater: Rater, count: int, slots: list[FreeSlot], rng: 
     if not count:
         return []
     study, in_block = rater.study, {slot.number for slot in slots}
-    sampled = rng.choice(study.pairs, min(study.pairs, count + len(slots)), replace=False).tolist()
+    lent = lent_numbers(study.pairs)
+    sampled = [lent[at] for at in rng.choice(len(lent), min(len(lent), count + len(slots)), replace=False)]
     numbers = sorted(sampled, key=in_block.__contains__)[:count]
     showable = Item.objects.filter(study=study, unshowable=False)
     known = dict(showable.filter(number__in=numbers).values_list("number", "pk"))
@@ -154,4 +156,9 @@ def _rng_for(rater: Rater, *keys: int) -> np.random.Generator:
 
 
 def _last_number(rater: Rater) -> int:
-    return int(Trial.objects.filter(rater=rater).aggregate(last=Max("number", default=0))["last"])
+    return next(iter(_last_numbers(rater.pk)), 0)
+
+
+@Compiled
+def _last_numbers(rater: int) -> QuerySet[Trial, int]:
+    return Trial.objects.filter(rater=rater).order_by("-number").values_list("number", flat=True)[:1]

@@ -1,12 +1,16 @@
 """This module decides whose answers count, and releases raters' leases. Exclusion does not decide pay."""
 
 from collections import Counter
+from datetime import datetime
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from oracle.core.errors import InputError
+from oracle.platform.compiled import Compiled
+from oracle.platform.transactions import queued_transaction
 from studies.design.blocks import checks_in_block
 from studies.design.checks import ExclusionRule, Kind
 from studies.models import Rater, Study, Trial
@@ -51,16 +55,23 @@ def release_expired_leases(study: Study, *, but: Rater | None = None) -> None:
 
     A rater whose row is locked is skipped: they have just come back, or another request is releasing their lease.
     """
-    overdue = study.raters.filter(leased_until__lt=timezone.now()).exclude(pk=but.pk if but else 0)
+    if not _any_overdue(study.pk, now := timezone.now()):
+        return
+    overdue = study.raters.filter(leased_until__lt=now).exclude(pk=but.pk if but else 0)
     if freed := [item for rater in overdue.select_for_update(skip_locked=True) for item in release_lease(rater)]:
         answer_slots.count_spare_answers(study, freed)
 
 
 def settle_absent_raters(study: Study) -> None:
     """Release expired leases in a transaction, so that a rater who left half-way is judged before results are read."""
-    if study.raters.filter(leased_until__lt=timezone.now()).exists():
-        with transaction.atomic():
+    if _any_overdue(study.pk, timezone.now()):
+        with queued_transaction():
             release_expired_leases(study.lock())
+
+
+@Compiled
+def _any_overdue(study: int, now: datetime) -> QuerySet[Rater, tuple[int]]:
+    return Rater.objects.filter(study=study, leased_until__lt=now).values_list("pk")[:1]
 
 
 @transaction.atomic

@@ -2,33 +2,28 @@
 
 from functools import cache
 
+from django.db.models import QuerySet
+
 from oracle.core.imaging.images import decode_mask, encode_png
-from oracle.models import Original, Pair
 from oracle.platform import storage
+from oracle.platform.compiled import Compiled
 from studies.design.frames import reframed
 from studies.design.stimuli import Material
-from studies.models import Item, OutsidePair
+from studies.models import Item
 
-_PAIR = (
-    "SELECT pair.id, pair.run_id, original_id, pair.image, mask, mutated_mask, drawn_mask, "
-    "original.image AS original_image FROM oracle_pair pair JOIN oracle_original original ON original.id = original_id "
-    "WHERE pair.id = %s"
-)
+
+@Compiled
+def _with_pair(pk: int) -> QuerySet[Item]:
+    of_pair = "run", "image", "mask", "mutated_mask", "drawn_mask", "original__image"
+    own = "study", "number", "label", "source", "decisions", "outside__pair_set", "outside__files"
+    items = Item.objects.filter(pk=pk).select_related("pair__original", "outside")
+    return items.only(*own, *(f"pair__{name}" for name in of_pair))
 
 
 def item_to_show(pk: int) -> Item:
-    """Fetch an item together with its pair. The SQL is raw for speed, since it runs for every trial."""
-    [item] = Item.objects.raw(
-        "SELECT id, study_id, number, pair_id, outside_id, decisions FROM studies_item WHERE id = %s", [pk]
-    )
-    if item.pair_id:
-        [pair] = Pair.objects.raw(_PAIR, [item.pair_id])
-        pair.original = Original.from_db(
-            pair._state.db, ["id", "image"], [pair.original_id, vars(pair)["original_image"]]
-        )
-        item.pair = pair
-    elif item.outside_id:
-        [item.outside] = OutsidePair.objects.raw("SELECT * FROM studies_outsidepair WHERE id = %s", [item.outside_id])
+    """Fetch an item together with its pair, and only the columns that drawing needs."""
+    item: Item
+    [item] = _with_pair(pk)
     return item
 
 

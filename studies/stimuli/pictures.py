@@ -9,7 +9,7 @@ from oracle.core.imaging.images import Mask
 from oracle.core.imaging.overlays import MISSING_COLOUR, SMALLEST_SIDE, enlarged, highlighted
 from oracle.core.imaging.png import is_bare_png, quick_png
 from studies.analysis.marks import decode_marks
-from studies.design.checks import REAL, Kind
+from studies.design.checks import Kind
 from studies.design.spec import Design
 from studies.design.stimuli import Material, Stimulus
 from studies.models import Item, Trial
@@ -40,8 +40,8 @@ def _pictures(design: Design, item: Item, kind: Kind, swapped: bool, expected: s
     """Draw a trial. A stored file is sent as it is only if it has no metadata, which could tell the rater something."""
     question, material = design.question, material_of(item)
     stimulus = Stimulus(kind, material, item.number, partial(_unrelated_pair, item), expected)
-    if kind in REAL and question.compares_masks:
-        drawn = decisions_of(design, item, material)
+    if question.compares_masks:
+        drawn = decisions_of(design, item, material, kind)
     else:
         drawn = [
             quick_png(question.draw(design.task, stimulus, second))
