@@ -41,7 +41,8 @@ for (const select of document.querySelectorAll("form[data-submits-itself] select
 
 // A browser drops the click on an element that is replaced between press and release, so leave it to the next refresh.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (detail.target.matches('[hx-trigger*="every"]:has(:is(a, button, summary):active)')) detail.shouldSwap = false;
+  const isPressed = detail.requestConfig.elt.matches('[hx-trigger*="every"]:has(:is(a, button, summary):active)');
+  if (isPressed) detail.shouldSwap = false;
 });
 
 // Replace the history entry, or reloading would send the form again and make a second secret.

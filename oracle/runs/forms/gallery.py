@@ -1,5 +1,6 @@
 """This form filters and orders the pairs in a run's gallery."""
 
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -26,7 +27,9 @@ class GalleryForm(forms.Form):
         required=False, choices=[("", "Any"), *((key, title) for key, (title, _) in VERDICT_FILTERS.items())]
     )
     mutation = ProjectChoiceField(required=False)
-    label = forms.CharField(label="Class", required=False, widget=forms.TextInput({"list": "labels"}))
+    label = forms.CharField(
+        label="Class", required=False, widget=forms.TextInput({"list": "labels", "placeholder": "Any part of a name"})
+    )
     low = forms.FloatField(label="IoU from", required=False, min_value=0, max_value=1)
     high = forms.FloatField(label="IoU under", required=False, min_value=0, max_value=1)
     order = forms.ChoiceField(required=False, choices=[(key, title) for key, (title, _) in ORDERS.items()])
@@ -39,6 +42,11 @@ class GalleryForm(forms.Form):
         choices = [("", "Any"), *families.items(), *((each.name, each.title) for each in used)]
         self.fields["mutation"] = forms.ChoiceField(required=False, choices=choices)
 
+    @cached_property
+    def classes(self) -> list[str]:
+        """These are the classes that the model gave the originals."""
+        return list(self._run.originals.order_by("label_name").values_list("label_name", flat=True).distinct())
+
     def pairs(self) -> QuerySet[Pair]:
         """Return the run's pairs, filtered and ordered. An invalid filter is ignored, and the form shows its error."""
         self.is_valid()
@@ -49,10 +57,19 @@ class GalleryForm(forms.Form):
             names = [each.name for each in self._used if mutation in (each.name, f"all-{each.family}")]
             pairs = pairs.filter(mutation__in=names)
         if label := chosen.get("label"):
-            pairs = pairs.filter(original__label_name__iexact=label)
+            pairs = pairs.filter(original__label_name__in=self._classes_called(label))
         if chosen.get("low") is not None:
             pairs = pairs.filter(iou__gte=chosen["low"])
         if chosen.get("high") is not None:
             pairs = pairs.filter(iou__lte=1) if chosen["high"] == 1 else pairs.filter(iou__lt=chosen["high"])
         pairs = pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask")
         return pairs.order_by(*ORDERS[chosen.get("order", "")][1], "number")
+
+    def _classes_called(self, typed: str) -> list[str]:
+        """Return the classes with this whole name or, if there is none, those whose name contains it.
+
+        The database cannot do this, because SQLite ignores the case of ASCII letters only.
+        """
+        wanted = typed.casefold()
+        partly = [name for name in self.classes if wanted in name.casefold()]
+        return [name for name in partly if name.casefold() == wanted] or partly

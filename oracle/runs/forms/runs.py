@@ -27,6 +27,7 @@ from oracle.runs.run_import import import_run
 from oracle.runs.start import start_run
 
 OTHER, STORED = "other", "stored:"
+SET_BY_A_CALIBRATION = ("threshold", "method", "recipe", "reference")
 MUTATION_CHOICES = [
     (title, [(name, each.title) for name, each in MUTATIONS.items() if each.family == family])
     for family, title in BUILT_IN_FAMILIES.items()
@@ -93,9 +94,7 @@ class RunForm(forms.Form):
         max_value=1,
         help_text="A pair that keeps its label with a lower IoU is a hidden defect. Left blank, the recipe's own.",
     )
-    calibration = CalibrationField(
-        help_text="It sets the threshold. Leave the recipe on Automatic to take its masks too."
-    )
+    calibration = CalibrationField(help_text="It sets the threshold, and the masks that the threshold belongs to.")
     controls = forms.IntegerField(
         label="Images to check masks on",
         required=False,
@@ -135,11 +134,14 @@ class RunForm(forms.Form):
         settings, quota = run.settings, run.settings.quota
         model = f"{STORED}{run.stored_model_id}" if run.stored_model_id else run.model
         is_other = not run.stored_model_id and model not in PRETRAINED
+        calibration = saved_as(settings.calibration)
+        is_implied = calibration or settings.threshold == settings.explanation.recipe_definition.threshold
         return {
             **settings.as_json(),
             **vars(settings.explanation),
             "layers": "",  # another model has other layers
-            "calibration": saved_as(settings.calibration),
+            "calibration": calibration and calibration.pk,
+            "threshold": None if is_implied else settings.threshold,  # a blank follows the calibration or the recipe
             "dataset": run.dataset_id,
             "styles": run.styles_id,
             "model": OTHER if is_other else model,
@@ -153,16 +155,18 @@ class RunForm(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
+        replaced = self._give_way_to_calibration(data) if data.get("calibration") else ""
         if not self.errors:
             self._check_together(data)
         if not self.errors:
             calibration = data["calibration"].threshold if data["calibration"] else None
             with errors_beside(self, "layers"):
-                explanation, self.notice = choose_explanation(
+                explanation, notice = choose_explanation(
                     **{name: data[name] for name in ("method", "recipe", "reference", "layers")},
                     has_threshold=data["threshold"] is not None,
                     calibrated=calibration and calibration.explanation,
                 )
+                self.notice = notice or replaced
         if not self.errors:
             self.settings = RunSettings(
                 mutations=tuple(name for name in MUTATIONS if name in data["mutations"]),
@@ -188,6 +192,15 @@ class RunForm(forms.Form):
         run.notice = self.notice
         return run
 
+    def _give_way_to_calibration(self, data: dict[str, Any]) -> str:
+        """Blank what the form filled in and the user left alone. Return a notice if that changes the masks."""
+        untouched = [name for name in SET_BY_A_CALIBRATION if name in self.initial and name not in self.changed_data]
+        data |= dict.fromkeys(untouched)
+        masks = data["calibration"].threshold.explanation
+        if any(self.initial[name] != getattr(masks, name) for name in untouched if name != "threshold"):
+            return f"The masks are those of the calibration: {masks}."
+        return ""
+
     def _check_together(self, data: dict[str, Any]) -> None:
         choice = data["model"]
         self.chosen_model: str | StoredModel = data["other_model"] if choice == OTHER else choice
@@ -208,6 +221,8 @@ class RunForm(forms.Form):
             data["calibration"].threshold.value,
         ):
             self.add_error("threshold", ONE_THRESHOLD)
+        if data["calibration"] and data["calibration"].threshold.explanation.is_own:
+            self.add_error("calibration", "Its masks come from a custom attribution, which the site cannot run.")
         if data["weakest"] > data["strongest"]:
             self.add_error("strongest", "This may not lie under the weakest strength.")
         if data["quota"] and not data["pairs"]:

@@ -28,8 +28,10 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    form = form_for(RunForm, request, initial=_initial(request))
-    page = form_page(request, form, "runs/run_form.html", has_images=Dataset.objects.filter(size__gt=0).exists())
+    like = Run.objects.filter(pk=asked_id(request, "like") or 0).first()
+    form = form_for(RunForm, request, initial=_initial(request, like))
+    has_images = Dataset.objects.filter(size__gt=0).exists()
+    page = form_page(request, form, "runs/run_form.html", has_images=has_images, like=like)
     if form.is_valid() and form.notice:
         messages.warning(request, form.notice)
     return page
@@ -45,9 +47,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {"run": run, "gallery": gallery, "page": page_of(gallery.pairs(), request, 18), "linked": True}
     if request.headers.get("HX-Target") == "gallery":
         return render(request, "runs/gallery.html", context)
-    labels = run.originals.order_by("label_name").values_list("label_name", flat=True).distinct()
-    more = {"report": run_report(run), "labels": labels[:1000]}
-    return render(request, "runs/run.html", context | more)
+    return render(request, "runs/run.html", context | {"report": run_report(run)})
 
 
 @require_POST
@@ -66,8 +66,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_deletion(request, get_object_or_404(Run, pk=pk), also_deleted="all its pairs", then="runs")
 
 
-def _initial(request: HttpRequest) -> dict[str, Any]:
-    if like := Run.objects.filter(pk=asked_id(request, "like") or 0).first():
+def _initial(request: HttpRequest, like: Run | None) -> dict[str, Any]:
+    if like:
         other = asked_id(request, "model")
         return RunForm.initial_like(like) | ({"model": f"{STORED}{other}", "other_model": ""} if other else {})
     # The page names its recipe, so that typing a threshold does not switch to the paper's masks.
