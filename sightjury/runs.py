@@ -66,12 +66,15 @@ class Run:
 
     @property
     def confirmed_defect_rate(self) -> Estimate:
-        """Of the pairs that kept their label, this is the share on which the model's reliance was shown to move."""
+        """This is the share on which the model's reliance was shown to move, of the same pairs as `defect_rate`."""
         return self.report.summary.overall.confirmed_defect_rate
 
     @property
     def defect_rate(self) -> Estimate:
-        """Of the pairs that kept their label, this is the share with an IoU under the threshold, confirmed or not."""
+        """This is the share under the threshold, confirmed or not, of the pairs that kept their label and have an IoU.
+
+        Steered and hunted pairs are left out.
+        """
         return self.report.defect_rate
 
     @property

@@ -138,6 +138,7 @@ def _print_findings(report: RunReport, out: Path) -> None:
             "Pairs": f"{overall.pairs:,}",
             **{f"  {verdict.label}": f"{overall.verdicts[verdict]:,}" for verdict in Verdict},
             "Confirmed defects": f"{overall.confirmed_defects:,}",
+            "Pairs in the rates": f"{overall.counts.rated:,}  (drawn at random, with the same label and an IoU)",
             "Confirmed defect rate": overall.confirmed_defect_rate.in_words(".1%"),
             "Hidden-defect rate": report.defect_rate.in_words(".1%"),
             "Threshold": f"{report.settings.threshold:.3g} ({calibration.standing if calibration else 'uncalibrated'})",

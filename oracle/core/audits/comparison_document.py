@@ -9,7 +9,7 @@ from oracle.core.audits.audit import Audit, PairRow
 from oracle.core.audits.facets import MUTATION
 from oracle.core.audits.figures import Example, Plot
 from oracle.core.audits.measures import MEASURES, Measure
-from oracle.core.audits.prose import DIFFERENCES, changed, how_tested
+from oracle.core.audits.prose import DENOMINATOR, DIFFERENCES, changed, how_tested
 from oracle.core.mutations import described
 from oracle.core.paired import Change
 from oracle.core.reporting.document import (
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MOST_PICTURED, MOST_LISTED = 6, 25
 HEADLINES = (measures.CONFIRMED, measures.LABEL_CHANGES, measures.IOU)
 POINTS = "A difference is after less before, in percentage points for a share."
+P_VALUE = "p is how often so large a difference would come up by chance if the models did not differ."
 FAILING = "A pair fails if its label changes or its defect is confirmed."
 
 
@@ -79,7 +80,10 @@ def change_headline(measure: Measure, change: Change, title: str = "") -> Headli
 
 
 def changes_table(name: str, title: str, changes: "Changes") -> ReportTable:
-    note = f"{POINTS} {FAILING} The IoU is compared where both models kept their label. {INTERVALS}"
+    note = (
+        f"{POINTS} {DENOMINATOR} {FAILING} The IoU is compared where both models kept their label and have one. "
+        f"{INTERVALS} {P_VALUE}"
+    )
     table = ReportTable(name, title, ["Figure", "Before", "After", "Difference", "p"], note)
     for key, change in changes.changes.items():
         measure = MEASURES[key]

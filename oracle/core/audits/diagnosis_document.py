@@ -10,7 +10,7 @@ from oracle.core.audits.facets import FEWEST_IMAGES, MUTATION
 from oracle.core.audits.figures import Example, Plot
 from oracle.core.audits.measures import MEASURES
 from oracle.core.audits.moves import Move, regions_of
-from oracle.core.audits.prose import how_tested
+from oracle.core.audits.prose import DENOMINATOR, how_tested
 from oracle.core.mutations import described
 from oracle.core.reporting.document import (
     INTERVALS,
@@ -78,9 +78,8 @@ def _finding(found: "Diagnosis") -> str:
     if (rate := overall.confirmed_defect_rate).value is None:
         sentences.append(f"The confirmed defect rate is undefined: {rate.reason}.")
     else:
-        sentences.append(
-            f"The model's reliance moved in {stated(rate, percent)} of the pairs that kept their label and have an IoU."
-        )
+        rated = counted(overall.counts.rated, "pair{s}")
+        sentences.append(f"The model's reliance moved in {stated(rate, percent)} of {rated}.")
     origins: Counter[str] = Counter()
     for move in found.moves:
         origins[move.origin] += move.defects
@@ -106,7 +105,7 @@ def _finding(found: "Diagnosis") -> str:
         sentences.append(
             f"In {counted(found.objects.unseen, 'consistent pair{s}')}, both decisions lie off the object."
         )
-    return " ".join(sentences)
+    return " ".join([*sentences, *([overall.denominator] if overall.counts.rated else [])])
 
 
 def _lower(title: str) -> str:
@@ -152,7 +151,7 @@ def _standouts(found: "Diagnosis") -> Section:
         "worse than the rest."
     )
     if not found.standouts:
-        text = f"{tried} None is, once their number is allowed for. A small slice may still be worse."
+        text = f"{tried} None is clearly so, once their number is allowed for. A small slice may still be worse."
         return Section(
             "standouts",
             "Slices that stand out",
@@ -218,9 +217,8 @@ def _slices(found: "Diagnosis") -> Section:
     for at, (name, slices) in enumerate(found.slices.items(), 1):
         shown = [each for each in LISTED if any(each.name in own.figures for own in slices.values())]
         shown = [each for each in shown if not (each.of_images and name == MUTATION)]
-        table = ReportTable(
-            f"by-{at}", f"By {name}", [name.capitalize(), "Images", "Pairs", *(each.title for each in shown)], INTERVALS
-        )
+        columns = [name.capitalize(), "Images", "Pairs", *(each.title for each in shown)]
+        table = ReportTable(f"by-{at}", f"By {name}", columns, f"{DENOMINATOR} {INTERVALS}")
         table.folded = name not in (MUTATION, *found.asked_for)
         for value, own in slices.items():
             table.add(value, own.images, own.pairs, *(table.cell(own.figures[each.name], each.form) for each in shown))

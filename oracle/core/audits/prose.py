@@ -10,10 +10,8 @@ from oracle.core.reporting.document import p_value
 from oracle.core.reporting.sources import cite, credited
 from oracle.core.reporting.words import counted, joined
 
-RATES = (
-    f"Rates have 95% intervals that treat the pairs of one image as a cluster {cite('korn1998')}. A defect rate is a "
-    "share of the pairs that kept their label and have an IoU."
-)
+DENOMINATOR = "A defect rate is a share of the pairs that kept their label and have an IoU."
+RATES = f"Rates have 95% intervals that treat the pairs of one image as a cluster {cite('korn1998')}. {DENOMINATOR}"
 DIFFERENCES = (
     f"Differences are paired, with Student's t and a sandwich variance clustered by image {cite('liang1986')}. For a "
     "share, one small image that newly fails and one that newly passes are added, so that rare events keep their "

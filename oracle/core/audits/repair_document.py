@@ -6,7 +6,7 @@ from functools import partial
 from oracle.core.audits import figures, measures
 from oracle.core.audits.comparison_document import POINTS, change_headline, changed_sections
 from oracle.core.audits.measures import ACCURACY, CONFIRMED, Measure
-from oracle.core.audits.prose import DIFFERENCES, changed, how_tested, mutations_in_words
+from oracle.core.audits.prose import DENOMINATOR, DIFFERENCES, changed, how_tested, mutations_in_words
 from oracle.core.audits.repair import CLEAN, HELD_OUT, SECOND, TRAINED, UNSEEN, Outcomes, Repair
 from oracle.core.mutations import described
 from oracle.core.paired import Change
@@ -78,7 +78,7 @@ def _results(found: Repair) -> Section:
 
     columns = ["Figure", *TITLES.values(), "Repaired less before", "Repaired less augmented"]
     notes = {
-        TRAINED: f"{_titles(found.training.mutations)}. Augmented is the baseline. {POINTS} {INTERVALS}",
+        TRAINED: f"{_titles(found.training.mutations)}. Augmented is the baseline. {POINTS} {DENOMINATOR} {INTERVALS}",
         UNSEEN: f"{_titles(found.training.unseen_mutations)}. Neither new model was trained on these.",
         SECOND: f"The mutations of training again, with masks from {found.audits[3].explanation}, which no loss used.",
     }

@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 from oracle.core.estimate import Estimate, clustered_share, share
 from oracle.core.json_form import Computed, Hidden, Inline, JsonResult, Key, Reason
 from oracle.core.mutations import FAMILIES, MUTATIONS, OWN_FAMILY, described
-from oracle.core.reporting.words import counted
+from oracle.core.reporting.words import counted, joined
 from oracle.core.runs.calibration import CalibratedThreshold
 from oracle.core.runs.histogram import Histogram
 from oracle.core.runs.records import ControlRecord, PairRecord, Verdict, verdict_for
@@ -61,6 +61,24 @@ class Cases:
     no_iou: int
 
 
+@dataclass(frozen=True)
+class RateCounts:
+    """These count the pairs that were drawn at random. Both defect rates are shares of the `rated` ones."""
+
+    rated: int = 0
+    defects: int = 0
+    confirmed: int = 0
+    label_changed: int = 0
+    undecided: int = 0
+
+    @classmethod
+    def of(cls, outcomes: Iterable[Outcome], threshold: float) -> "RateCounts":
+        drawn = [pair for pair in outcomes if not pair.hunted]
+        answers = [pair.confirmed for pair in drawn if pair.is_defect(threshold)]
+        kept, rated = sum(pair.same_label for pair in drawn), sum(pair.is_judged() for pair in drawn)
+        return cls(rated, len(answers), answers.count(True), len(drawn) - kept, kept - rated)
+
+
 def _bin_counts(histogram: Histogram) -> list[int]:
     return list(histogram.counts)
 
@@ -77,6 +95,7 @@ class PairFindings(JsonResult):
     confirmed_defects: int = field(default=0, kw_only=True)
     unasked_defects: int = field(default=0, kw_only=True)  # hidden defects that have not been put to the model
     searched_pairs: int = field(default=0, kw_only=True)  # hunted or steered; they are counted, but enter no rate
+    counts: Hidden[RateCounts] = field(default=RateCounts(), kw_only=True)
     verdicts: Annotated[dict[str, int], Key(like=dict[Verdict, int])]
     defect_rate: Annotated[Estimate, Key("hidden_defect_rate")]
     median_iou: float | None
@@ -85,6 +104,20 @@ class PairFindings(JsonResult):
     @property
     def reason(self) -> Reason:
         return NO_IOU if self.median_iou is None else ""
+
+    @property
+    def denominator(self) -> str:
+        """Say which pairs the defect rates are shares of, and which they leave out."""
+        rated = self.counts.rated
+        kinds = {
+            "with a changed label": self.counts.label_changed,
+            "undecided (a mask is empty)": self.counts.undecided,
+            "steered or hunted": self.searched_pairs,
+        }
+        which = "pair that kept its label and has" if rated == 1 else "pairs that kept their label and have"
+        said = f"A defect rate is a share of the {rated:,} {which} an IoU."
+        left_out = [f"{count:,} {kind}" for kind, count in kinds.items() if count]
+        return f"{said} That leaves out {joined(left_out)}." if left_out else said
 
 
 def _by_key(groups: list[PairFindings]) -> dict[str, PairFindings]:
@@ -166,6 +199,7 @@ def findings(outcomes: Sequence[Outcome], threshold: float, key: str = "all", ti
         confirmed_defects=answers[True],
         unasked_defects=answers[None],
         searched_pairs=sum(pair.hunted for pair in outcomes),
+        counts=RateCounts.of(outcomes, threshold),
         verdicts={verdict.value: verdicts[verdict] for verdict in Verdict},
         defect_rate=defect_rate(outcomes, threshold),
         median_iou=_median(ious),
