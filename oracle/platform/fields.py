@@ -15,6 +15,7 @@ from oracle.core.precision import FULL, PRECISION_HELP, PRECISIONS
 from oracle.core.readers.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from oracle.core.reporting.words import counted
 from oracle.models import Dataset
+from oracle.platform.rereading import in_site_words
 
 # site.js reads these attributes, to reject an oversized upload before any of it is sent.
 UPLOAD_LIMITS = {"data-most-bytes": MAX_UPLOAD_BYTES, "data-most-files": MAX_UPLOAD_FILES}
@@ -91,7 +92,7 @@ def errors_beside(form: forms.BaseForm, field: str | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        form.add_error(field, str(error))
+        form.add_error(field, in_site_words(str(error)))
 
 
 def name_or_stem(given: dict[str, Any], file: "UploadedFile[bytes]") -> str:

@@ -18,6 +18,12 @@ from oracle.platform.deletion import users_of
 from oracle.platform.jobs import queue
 
 FIELD_TITLES = {"size": "Input size in pixels", "std": "Standard deviation", "classes": "Class names"}
+# A run, an evaluation or a calibration can fail over a setting of what it was made from. These say where that is set.
+FIELDS_ELSEWHERE = {
+    "weights|weights-key|classes|size|channels|mean|std|output|explain": "the form for a model's weights, under Models",
+    "columns|ignore|decimal": "the table's page",
+    "recipe": "the page of the uploaded ratings",
+}
 
 
 class ListField(forms.CharField):
@@ -119,10 +125,22 @@ def in_form_words(message: str) -> str:
 
     def field(found: re.Match[str]) -> str:
         title = FIELD_TITLES.get(found[1]) or found[1].replace("-", " ").capitalize()
-        return f"“{title}:{found[2]}”" if found[2] else f"the field “{title}”"
+        is_first = not found.start() or message.endswith(". ", 0, found.start())
+        return f"“{title}:{found[2]}”" if found[2] else f"{'The' if is_first else 'the'} field “{title}”"
 
-    values = "long|wide|counts|first|last|keep|point|comma|all|[0-9]+"
+    values = "long|wide|counts|first|last|keep|point|comma|all|none|tables|[0-9]+"
     return re.sub(rf"(?<!\S)--([a-z]+(?:-[a-z]+)*)( (?:{values})\b)?", field, message)
+
+
+def in_site_words(message: str) -> str:
+    """Word a message for a page that lacks the fields which its flags stand for, and say where those are.
+
+    Any other message stays as it is, since its dashes may be a file's name or another program's flag.
+    """
+    for flags, place in FIELDS_ELSEWHERE.items():
+        if re.search(rf"(?<!\S)--({flags})(?![\w-])", message):
+            return f"{in_form_words(message)} See {place}."
+    return message
 
 
 @contextmanager

@@ -22,7 +22,8 @@ NO_PAIRS = "no item has two ratings"
 ONE_CATEGORY = "every rating is in one category, so agreement by chance is already complete"
 TOO_FEW = "an interval needs at least two items"
 NO_SPREAD, NO_WIDTH = "it does not vary from item to item, so no interval can be estimated", 1e-7
-NO_ORDER = "the categories have no known order; list them from lowest to highest with --categories"
+# Reports carry this reason to pages and papers, so it names no flag.
+NO_ORDER = "the categories have no known order; list them from lowest to highest when the ratings are read"
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def test_the_ordinal_interval_agrees_with_the_jackknife():
         measure_agreement(np.delete(counts, at, 0), ordered=True).ordinal_alpha.value for at in range(len(counts))
     ]
     assert found.value - found.ci[0] == pytest.approx(1.967 * np.std(without) * (len(counts) - 1) ** 0.5, rel=0.02)
-    assert "--categories" in measure_agreement(counts).ordinal_alpha.reason
+    assert "no known order" in measure_agreement(counts).ordinal_alpha.reason
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=2, max_size=15))

@@ -166,7 +166,7 @@ def test_a_model_that_cannot_be_downloaded_gives_the_way_out(tmp_path):
     result = python(f"from evalsite.cli import main; main({arguments})", HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
     assert "timm/resnet18.a1_in1k" in result.stderr
-    assert "--weights FILE" in result.stderr
+    assert "give it in --weights" in result.stderr
 
 
 def test_a_calibration_file_gives_a_run_its_verdicts_unless_its_masks_differ(oracle, tmp_path):

@@ -18,6 +18,7 @@ def command(as_json: bool, **options: Any) -> None:
     for each category.
     """
     from sightjury.ratings import agreement
+    from studies.analysis.agreement import NO_ORDER
 
     result = agreement(options["file"], **reading_options(options))
     if as_json:
@@ -35,7 +36,7 @@ def command(as_json: bool, **options: Any) -> None:
             **({"Cohen's kappa": result.cohen_kappa.in_words()} if result.has_two_raters else {}),
             **{f"  with {name} weights": each.in_words() for name, each in result.weighted_cohen_kappas.items()},
             "Krippendorff's alpha": result.krippendorff_alpha.in_words(),
-            "  ordinal": result.ordinal_alpha.in_words(),
+            "  ordinal": result.ordinal_alpha.in_words().replace(NO_ORDER, f"{NO_ORDER}, with --categories"),
             "Gwet's AC1": result.gwet_ac1.in_words(),
             **{
                 title: each.in_words()

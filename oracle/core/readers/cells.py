@@ -34,7 +34,9 @@ def read_rows(name: str, data: bytes, known: KnownCount, encoding: str, as_read:
         return _filled(_sheet_rows(name, data, known, as_read)), ""
     text, as_read.encoding = decode(name, data, encoding)
     if "\0" in text:
-        raise InputError(f"{name} is not a text table. Save it as CSV (UTF-8) or .xlsx, or name its --encoding.")
+        raise InputError(
+            f"{name} is not a text table. Save it as CSV (UTF-8) or .xlsx, or name its encoding in --encoding."
+        )
     declared = re.match(r'"?sep=([^"\r\n])"? *(?:[\r\n]|$)', text)
     delimiter = declared[1] if declared else _delimiter(text[:100_000], known)
     if delimiter == " ":

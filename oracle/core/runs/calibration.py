@@ -75,7 +75,9 @@ class CalibratedThreshold(JsonResult):
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-            raise InputError("This is no calibration file. `sightjury calibrate --save` writes one.") from error
+            raise InputError(
+                "This is no calibration file. A report on ratings offers one, as calibration.json."
+            ) from error
 
     def json_form(self) -> _CalibrationFile:
         thresholds = {"different": Estimate(self.value, self.ci)}

@@ -163,7 +163,7 @@ def _download(name: str, source: str, fetch: Callable[[], nn.Module]) -> Callabl
             raise InputError(
                 f"The weights of {name} could not be downloaded from {source} ({type(error).__name__}). "
                 "Check the connection and try again. Or fetch the weights file from there on another machine, and "
-                f"add it on the Models page or pass --model {name} --weights FILE."
+                "give it in --weights."
             ) from error
 
     return download

@@ -27,6 +27,7 @@ from oracle.models import Job
 from oracle.platform.api.errors import error_body
 from oracle.platform.api.forms import checked, filled
 from oracle.platform.deletion import delete
+from oracle.platform.rereading import in_site_words
 from oracle.platform.responses import account
 from oracle.platform.routes import AccessRule
 from oracle.platform.scope import Role
@@ -142,7 +143,7 @@ class Resource(GenericViewSet[Any]):
             status = 403
         else:
             raise exc
-        return Response(error_body(status, detail, fields), status)
+        return Response(error_body(status, in_site_words(detail), fields), status)
 
     def saved(self, form: type[forms.Form], shown_as: Any = None, status: int = 201, **options: Any) -> Response:
         made = filled(form, self.request.data, **options).save(account(self.request))  # type: ignore[attr-defined]
@@ -172,6 +173,9 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
         fields: tuple[str, ...] = ("id", "kind", "state", "activity", "error", "started_at", "finished_at")
+
+    def to_representation(self, instance: Job) -> dict[str, Any]:
+        return super().to_representation(instance) | {"error": in_site_words(instance.error)}
 
 
 class NamedSerializer(serializers.ModelSerializer[Any]):
