@@ -39,7 +39,7 @@ def test_a_runs_page_gives_the_denominator(researcher, run):
     words = words_of(researcher.get(run.get_absolute_url()))
     assert "16.7% In 1 of 6 pairs, the model's reliance moved." in words
     assert "16.7% In 1 of 6 pairs, the IoU is under the threshold." in words
-    assert "17% confirmed defects, of 6 pairs" in words
+    assert "Confirmed defects: 17% of 6" in words
     assert BASE in words
 
 

@@ -127,7 +127,7 @@ class TrainingForm(forms.Form):
         label="Network",
         choices=list(TRAINABLE.items()),
         initial="lenet5",
-        help_text="The LeNets suit a CPU. The other three are slow without a GPU.",
+        help_text="ResNet, VGG and MobileNet are slow without a GPU. The others suit a CPU.",
     )
     epochs = forms.IntegerField(initial=10, min_value=1, max_value=1_000)
     seed = seed_field()

@@ -28,7 +28,7 @@ class GalleryForm(forms.Form):
     )
     mutation = ProjectChoiceField(required=False)
     label = forms.CharField(
-        label="Class", required=False, widget=forms.TextInput({"list": "labels", "placeholder": "Any part of a name"})
+        label="Class", required=False, widget=forms.TextInput({"list": "labels", "placeholder": "Part of a name"})
     )
     low = forms.FloatField(label="IoU from", required=False, min_value=0, max_value=1)
     high = forms.FloatField(label="IoU under", required=False, min_value=0, max_value=1)

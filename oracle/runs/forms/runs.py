@@ -92,7 +92,8 @@ class RunForm(forms.Form):
         required=False,
         min_value=0,
         max_value=1,
-        help_text="A pair that keeps its label with a lower IoU is a hidden defect. Left blank, the recipe's own.",
+        help_text="A pair that keeps its label with a lower IoU is a hidden defect. "
+        "Left blank, the calibration's or else the recipe's.",
     )
     calibration = CalibrationField(help_text="It sets the threshold, and the masks that the threshold belongs to.")
     controls = forms.IntegerField(
