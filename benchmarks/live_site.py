@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,16 @@ class LiveSite:
                 else process.memory_info().rss / 2**20
             )
 
+        return round(max(map(peak, self._web_processes())))
+
+    def forget_peaks(self) -> None:
+        for process in self._web_processes():
+            with suppress(OSError):
+                Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+
+    def _web_processes(self) -> list[psutil.Process]:
         [server] = [each for each in self.process.children() if "web" in each.cmdline()]
-        return round(max(map(peak, server.children())))
+        return server.children()
 
     def wait_for(self, thing: Any) -> Any:
         while thing.job.is_active:

@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.raters --json
 
-A cycle is what the page does for one trial: it sends the answer, and fetches the pictures of the trial to come.
+A cycle is what the page does for one trial: it sends the answer, and receives the pictures of the trial to come.
 The pairs are a real ResNet-18 run's, repeated to the size of the study. The first crowd arrives as soon as its study
 opens, while the worker is still filling the picture cache. All other figures are measured with the cache full.
 """
@@ -12,14 +12,17 @@ import sqlite3
 import time
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
+from benchmarks.large_data import repeat_pairs
 from benchmarks.live_site import LiveSite, live_site, start_run_on_photographs
 from benchmarks.machine import machine_conditions
+from benchmarks.researcher import beside_a_researcher
 from benchmarks.simulated_clients import Measured, crowd, one_client
 from evalsite.cli.output import json_option, print_json, print_rows, seed_option, warn
 
@@ -33,19 +36,13 @@ DESIGN = {
 
 
 def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
-    from oracle.models import Job, Pair
+    from oracle.models import Job
     from studies.design.spec import Design
     from studies.models import Study
     from studies.setup import lifecycle
     from studies.setup.drafting import save_draft
 
-    kept, last = list(run.pairs.filter(verdict__in=("consistent", "hidden_defect"))), run.pairs.latest("number").number
-    columns = [field.attname for field in Pair._meta.concrete_fields if field.name not in ("id", "number")]
-    copies = (
-        Pair(number=last + 1 + at, **{name: getattr(kept[at % len(kept)], name) for name in columns})
-        for at in range(pairs - len(kept))
-    )
-    Pair.objects.bulk_create(copies, batch_size=500)
+    repeat_pairs(run, pairs)
     study = save_draft(Study(), Design.of(DESIGN, {"sample": {"pairs": pairs}}), runs=[run])
     lifecycle.move(study, Study.State.OPEN)
     while not at_once and Job.objects.filter(state__in=Job.ACTIVE).exists():
@@ -142,12 +139,17 @@ def _percentile(seconds: list[float], share: int) -> float:
 @click.option(
     "--images", type=click.Path(exists=True, path_type=Path), help="Photographs in place of the built-in ones."
 )
-@click.option("--raters", default=300, help="Each answers every three seconds.")
+@click.option("--raters", default=600, help="Each answers every three seconds.")
 @click.option("--seconds", default=60.0)
 @click.option("--web-processes", default=2)
 @click.option("--database-url", default="", help="An empty PostgreSQL database, in place of SQLite.")
 @click.option(
     "--find-limit", is_flag=True, help="Change the number of raters until the 95th percentile crosses 200 ms."
+)
+@click.option(
+    "--beside",
+    type=click.FloatRange(0.001, 1),
+    help="In place of a crowd, time a few raters beside a researcher's operations, at this share of the limits.",
 )
 @seed_option
 @json_option
@@ -158,18 +160,18 @@ def main(
     web_processes: int,
     database_url: str,
     find_limit: bool,
+    beside: float | None,
     seed: int,
     as_json: bool,
 ) -> None:
     with live_site(web_processes, database_url) as site:
-        result = measure(
-            site,
-            site.wait_for(start_run_on_photographs(site, images, pairs=112)),
-            raters,
-            seconds,
-            seed,
-            find_limit=find_limit,
-        )
+        run = site.wait_for(start_run_on_photographs(site, images, pairs=112))
+        if beside:
+            large, small = (site.wait_for(start_run_on_photographs(site, images, pairs=112)) for _ in range(2))
+            study = open_study(run, round(SIZES[-1] * max(beside, 0.1)))
+            result = beside_a_researcher(site, large, small, study.link, beside, seed, partial(audited, study))
+        else:
+            result = measure(site, run, raters, seconds, seed, find_limit=find_limit)
     print_json(result) if as_json else print_rows(result)
 
 

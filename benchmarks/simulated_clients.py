@@ -4,12 +4,14 @@ import asyncio
 import json
 import random
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
 
-THINK_SECONDS, ARRIVALS_A_SECOND, WARM_UP_CYCLES = 3, 15, 30
+THINK_SECONDS, ARRIVALS_A_SECOND, WARM_UP_CYCLES, FEW_RATERS = 3, 15, 30, 5
 TIMEOUT = aiohttp.ClientTimeout(total=30)
 WITH_PICTURES = {"Accept": "multipart/form-data, application/json"}
 
@@ -89,6 +91,30 @@ async def one_client(site: str, link: str, cycles: int, seed: int) -> Measured:
                 found.answers.append(answered)
                 found.empty.append(time.perf_counter() - ended)
     return found
+
+
+@asynccontextmanager
+async def answering(site: str, link: str, seed: int) -> AsyncIterator[Measured]:
+    """Keep a few new raters answering, several times a second each, for as long as the block lasts."""
+    found, is_over = Measured(), asyncio.Event()
+
+    async def keep_answering(rater: _Rater) -> None:
+        while not (is_over.is_set() and found.cycles):
+            began = time.perf_counter()
+            await rater.answer()
+            found.cycles.append(time.perf_counter() - began)
+            await asyncio.sleep(rater.rng.uniform(0.2, 0.6))
+
+    async with _session() as session:
+        raters = [_Rater(session, found, random.Random(f"{seed} {number}")) for number in range(FEW_RATERS)]
+        for rater in raters:
+            await rater.join(site, link)
+        running = asyncio.gather(*map(keep_answering, raters), return_exceptions=True)
+        try:
+            yield found
+        finally:
+            is_over.set()
+            found.errors = sum(outcome is not None for outcome in await running)
 
 
 async def crowd(

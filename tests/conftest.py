@@ -14,7 +14,7 @@ from oracle.core.model_spec import ModelSpec
 from oracle.models.projects import Membership, Project, current_project
 from oracle.platform import scope
 
-pytest_plugins = ["tests.support.live_fixtures"]
+pytest_plugins = ["tests.support.background", "tests.support.live_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

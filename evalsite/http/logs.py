@@ -10,7 +10,6 @@ from urllib.parse import unquote, urlsplit
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 
-from evalsite.http.fragments import keep_fragments_apart
 from oracle.platform.log_tags import current_tag, tagged
 
 logger = logging.getLogger("sightjury.requests")
@@ -38,8 +37,6 @@ class Formatter(logging.Formatter):
 
 
 def tag_requests(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
-    get_response = keep_fragments_apart(get_response)
-
     def middleware(request: HttpRequest) -> HttpResponseBase:
         given, began = request.META.get("HTTP_X_REQUEST_ID", ""), time.perf_counter()
         name = given if ID_FROM_A_PROXY.fullmatch(given) else secrets.token_hex(6)

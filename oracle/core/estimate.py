@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from oracle.core.json_form import JsonResult, Reason
 
@@ -79,7 +79,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def _clopper_pearson(hits: float, total: float) -> tuple[float, float]:
     """Return the 95% interval for counts that need not be whole. It reaches 0 for no hits, and 1 for all."""
-    from statsmodels.stats.proportion import proportion_confint  # it brings pandas, which takes a second
-
-    low, high = proportion_confint(hits, total, method="beta")
+    # statsmodels gives the same, but would bring pandas into every web process that shows a run.
+    low = betaincinv(hits, total - hits + 1, 0.025) if hits > 0 else 0
+    high = betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1
     return float(low), float(high)

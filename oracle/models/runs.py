@@ -68,7 +68,6 @@ class Run(Counted):
         return self._count() if self.is_changing else self.counts_by(self._count)
 
     def _count(self) -> dict[str, int]:
-        # The index on these columns answers this without reading a row.
         groups = self.pairs.values_list("verdict", "confirmed").annotate(count=models.Count("*"))
         defects = {answer: count for verdict, answer, count in groups if verdict == Verdict.HIDDEN_DEFECT}
         return {
@@ -158,7 +157,11 @@ class Pair(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_pair_with_a_number")]
-        indexes = [models.Index(fields=["run", "verdict", "iou"]), models.Index(fields=["run", "verdict", "confirmed"])]
+        indexes = [
+            models.Index(fields=["run", "verdict", "iou"]),
+            # This one holds all that counting the pairs and the gallery's first order need, so no wide row is read.
+            models.Index(fields=["run", "verdict", "confirmed", "iou", "number", "id"], name="pairs_at_a_glance"),
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("pair", args=[self.pk])

@@ -12,6 +12,7 @@ from oracle.core.errors import InputError
 from oracle.core.publishing.exports import MEDIA_TYPES, Exporter, document_files, figure_file
 from oracle.core.reporting.document import Document
 from oracle.platform.jobs import waiting
+from oracle.platform.rereading import in_site_words
 from oracle.platform.responses import asked_id, download, file_name
 from oracle.platform.results import Result, announce
 
@@ -38,24 +39,19 @@ def file_of_document(document: Document, file: str) -> Iterable[bytes]:
     return [make() if make else figure_file(document, name, ending)]
 
 
-def page_context(request: HttpRequest, result: Result[dict[str, Any]]) -> dict[str, Any]:
-    """Return a result's context if it is ready, with `shown` for platform/result.html, or else the `problem`."""
+def shown_context(request: HttpRequest, result: Result[Any], name: str = "") -> dict[str, Any]:
+    """Return the context for platform/result.html, and the result if it is ready: as `name`, or else spread out."""
     try:
         shown = result.shown(waiting.patience_of(request))
     except (InputError, waiting.JobError) as error:
-        return {"problem": str(error)}
-    return (shown.value or {}) | {"shown": shown}
+        return {"problem": in_site_words(str(error))}
+    return {"shown": shown} | ({name: shown.value} if name else shown.value or {})
 
 
 def fragment(request: HttpRequest, result: Result[Any], template: str, name: str, **context: Any) -> HttpResponse:
-    """Render a template with the result as `name`, or a progress bar that asks again."""
-    try:
-        shown = result.shown(waiting.patience_of(request))
-    except (InputError, waiting.JobError) as error:
-        return render(request, "platform/problem.html", {"problem": str(error)})
-    if shown.job:
-        return render(request, "platform/fragment_working.html", {"job": shown.job})
-    return render(request, template, context | {name: shown.value, "shown": shown})
+    """Render a template with the result as `name`, or else its problem, or a progress bar that asks again."""
+    found = shown_context(request, result, name)
+    return render(request, template if found.get(name) else "platform/fragment_pending.html", context | found)
 
 
 def result_download(request: HttpRequest, result: Result[Iterable[bytes]], title: str, file: str) -> HttpResponseBase:

@@ -22,6 +22,7 @@ from oracle.models.base import Named
 from oracle.platform.deletion import delete, users_of
 from oracle.platform.fields import errors_beside
 from oracle.platform.jobs.waiting import patience_of
+from oracle.platform.rereading import in_site_words
 
 Form = TypeVar("Form", bound=forms.BaseForm)
 
@@ -57,7 +58,7 @@ def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        messages.error(request, str(error))
+        messages.error(request, in_site_words(str(error)))
 
 
 def asked_id(request: HttpRequest, name: str) -> int | None:

@@ -77,11 +77,6 @@ class Shown(Generic[Value]):
     as_of: datetime | None = None
     job: Job | None = None
 
-    @property
-    def ready(self) -> Value:
-        """Return the value of a result that was waited for without end."""
-        return cast(Value, self.value)
-
 
 @dataclass(frozen=True)
 class Result(Generic[Value]):

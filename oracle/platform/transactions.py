@@ -15,7 +15,7 @@ from oracle.platform.jobs.leases import Lease
 from oracle.platform.jobs.queue import LONGEST_ACTIVITY
 
 LONGEST_WAIT_SECONDS = 30
-ROWS_IN_A_STEP = 250
+STEP_SECONDS, FEWEST_ROWS, MOST_ROWS = 0.04, 50, 5_000
 _process_lock = threading.Lock()
 
 Row = TypeVar("Row")
@@ -52,6 +52,7 @@ class Steps:
 
     def __init__(self, lease: Lease | None = None) -> None:
         self._lease, self._done, self._size = lease, 0, 0
+        self._took = 0.0  # the seconds that the latest step lasted
 
     def begin(self, activity: str, rows: int = 0) -> None:
         self._done, self._size = 0, rows
@@ -67,12 +68,17 @@ class Steps:
         with queued_transaction(), self._lease.writing(done=self._done, size=self._size):
             began = time.monotonic()
             yield
+        self._took = time.monotonic() - began
         if connection.vendor == "sqlite":
-            time.sleep(time.monotonic() - began)  # leave its one write lock to the raters for half of the time
+            time.sleep(self._took)  # leave its one write lock to the raters for half of the time
 
     def through(self, rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-        """Yield the rows in portions that each suit one step."""
-        return (rows[start : start + ROWS_IN_A_STEP] for start in range(0, len(rows), ROWS_IN_A_STEP))
+        """Yield the rows in portions, each for one step. Their size follows how long the steps take."""
+        start, size = 0, FEWEST_ROWS if self._lease else MOST_ROWS
+        while portion := rows[start : start + size]:
+            yield portion
+            start += size
+            size = max(FEWEST_ROWS, min(MOST_ROWS, round(size * (1.5 if self._took < STEP_SECONDS else 0.6))))
 
     def create(self, rows: Sequence[Any]) -> None:
         for portion in self.through(rows):

@@ -20,6 +20,7 @@ from oracle.models import Dataset, Evaluation, FeatureTable, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.rereading import in_site_words
 
 
 @transaction.atomic
@@ -77,12 +78,18 @@ def read_attacks_upload(lease: Lease) -> None:
     storage.delete_uploads([upload])
 
 
+def with_site_warnings(result: Result) -> Result:
+    """Return the result with fields in place of the flags that a model's or a table's warnings name."""
+    return result | {"warnings": list(map(in_site_words, result["warnings"]))}
+
+
 def store_result(
     evaluation: Evaluation, result: Result, attack_results: AttackResults, pairs: bytes | None, lease: Lease
 ) -> None:
     storage.save(f"{evaluation.folder}/attacks.csv", "".join(attack_results.csv()).encode())
     if pairs:
         storage.save(f"{evaluation.folder}/pairs.zip", pairs)
+    result = with_site_warnings(result)
     evaluation.result, evaluation.has_pairs = json.dumps(result, allow_nan=False), bool(pairs)
     with lease.writing():
         evaluation.save()

@@ -17,7 +17,7 @@ from oracle.inputs.jobs import load_stored, store_trained
 from oracle.models import Dataset, Evaluation, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs.leases import Lease
-from oracle.robustness.evaluations import store_result
+from oracle.robustness.evaluations import store_result, with_site_warnings
 
 
 def evaluate_model(lease: Lease) -> None:
@@ -41,7 +41,8 @@ def harden_model(lease: Lease) -> None:
             fresh=asked["fresh"],
             **_about(evaluation),
         )
-        model.hardening, model.training = json.dumps(found.result), {"epochs": found.result["epochs"]}
+        model.hardening = json.dumps(with_site_warnings(found.result))
+        model.training = {"epochs": found.result["epochs"]}
         store_trained(model, found.trained, lease)
 
 

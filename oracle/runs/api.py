@@ -20,6 +20,7 @@ from oracle.platform.api.forms import serializer_for
 from oracle.platform.api.schema import a_file, gives, takes
 from oracle.runs import computed, downloads
 from oracle.runs.confirmation import confirm_run
+from oracle.runs.findings import run_report
 from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
 from oracle.runs.forms.gallery import GalleryForm
 from oracle.runs.forms.reports import AnnotationForm, RepairForm
@@ -157,7 +158,8 @@ class Runs(NamedResource):
     @action(detail=True)
     def report(self, request: Request, pk: int) -> Response:
         """Return the run's findings, as `sightjury oracle --json` prints them."""
-        return Response(computed.findings_of(self.get_object()).ready.as_json())
+        run = self.get_object()
+        return Response((computed.findings(run).value() if run.is_large() else run_report(run)).as_json())
 
     @gives(Diagnosis, SlicingQuery)
     @action(detail=True)

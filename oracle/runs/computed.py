@@ -13,20 +13,15 @@ from oracle.core.publishing.report_data import batched
 from oracle.core.runs.run_report import RunReport
 from oracle.models import Run
 from oracle.platform.documents import drawn, exported
-from oracle.platform.results import Shown, computation
+from oracle.platform.results import computation
 from oracle.runs.findings import pairs_csv, run_report
 from oracle.runs.reports import comparison_of, diagnosis_of
 
 READING = "Reading the pairs"
 
 
-def findings_of(run: Run, patience: float | None = None) -> Shown[RunReport]:
-    """Return a run's findings. A small run's take milliseconds, so only a large one's are computed by a job."""
-    return _findings(run).shown(patience) if run.is_large() else Shown(run_report(run))
-
-
 @computation(READING)
-def _findings(run: Run) -> RunReport:
+def findings(run: Run) -> RunReport:
     return run_report(run)
 
 

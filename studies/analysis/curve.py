@@ -8,9 +8,8 @@ samples.
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # it loads a subpackage at its first use, which spares web processes the memory
 from scipy import sparse
-from scipy.interpolate import BSpline
-from scipy.optimize import lsq_linear
 from scipy.special import expit, stdtrit
 from threadpoolctl import ThreadpoolController
 
@@ -123,7 +122,7 @@ def _design(positions: Values, knots: Values) -> Values:
 
     Each ramp is scaled so that its coefficient is the curve's slope near its knot.
     """
-    basis = BSpline.design_matrix(positions, knots, DEGREE).toarray()
+    basis = scipy.interpolate.BSpline.design_matrix(positions, knots, DEGREE).toarray()
     ramps = np.cumsum(basis[:, ::-1], axis=1)[:, ::-1]
     widths = (knots[DEGREE + 1 : -1] - knots[1 : -DEGREE - 1]) / DEGREE
     design: Values = ramps * np.concatenate([[1], widths])
@@ -151,7 +150,7 @@ def _fit(design: Values, answers: Values, shares: Values, penalty: Values) -> Va
         gradient = design.T @ (answers * (shares - fitted)) - penalty @ slopes
         root = np.linalg.cholesky(curvature).T
         goal = root @ slopes + np.linalg.solve(root.T, gradient)
-        step = lsq_linear(root, goal, bounds=(lowest, np.inf), method="bvls").x - slopes
+        step = scipy.optimize.lsq_linear(root, goal, bounds=(lowest, np.inf), method="bvls").x - slopes
         while np.abs(step).max() > 1e-9 and loss(slopes + step) > loss(slopes):
             step /= 2
         slopes = slopes + step

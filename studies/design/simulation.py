@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy  # it loads a subpackage at its first use, which spares web processes the memory
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from oracle.core.numeric import Codes, Values
@@ -87,7 +87,7 @@ class Crowd:
             looked = ndtr((lead - self.doubt) / spread) - ndtr((-lead - self.doubt) / spread)
             return float(looked.mean() * (1 - np.mean(self.slips)))
 
-        return float(brentq(lambda likeness: score(likeness) - level, -1, 2))
+        return float(scipy.optimize.brentq(lambda likeness: score(likeness) - level, -1, 2))
 
 
 RANDOM_RATER = SimulatedRater(slips=1)

@@ -14,8 +14,9 @@ from django.views.decorators.http import require_POST
 
 from oracle.core.errors import InputError
 from oracle.models import Run
-from oracle.platform.documents import fragment, page_context
+from oracle.platform.documents import fragment, shown_context
 from oracle.platform.fields import errors_beside
+from oracle.platform.rereading import in_site_words
 from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of, refusals_as_messages
 from studies.analysis.marks import decode_marks
 from studies.analysis.scale import metric_title
@@ -86,7 +87,7 @@ def keep_calibration(request: HttpRequest, kind: type[Reportable], pk: int) -> H
     try:
         return redirect(saved_calibration(request, subject))
     except InputError as error:
-        messages.error(request, f"No calibration can be saved. {error}")
+        messages.error(request, f"No calibration can be saved. {in_site_words(str(error))}")
         return redirect(subject)
 
 
@@ -127,7 +128,7 @@ def _subject(kind: type[Reportable], pk: int) -> Reportable:
 
 def _report_context(request: HttpRequest, subject: Reportable, metrics: list[str]) -> dict[str, Any]:
     choices = {"metrics": {name: metric_title(name) for name in metrics}, "metric": request.GET.get("metric")}
-    return choices | page_context(request, requested(request, computed.report_page, subject))
+    return choices | shown_context(request, requested(request, computed.report_page, subject))
 
 
 def curve(request: HttpRequest, pk: int) -> HttpResponse:

@@ -1,6 +1,7 @@
 """One rater's way through a study."""
 
 import pytest
+from django.urls import reverse
 
 from oracle.core.errors import InputError
 from oracle.platform import storage
@@ -192,3 +193,27 @@ def test_fast_answers_and_long_runs_are_flagged_and_exclude_nobody():
     hasty, steady = study.raters.order_by("number")
     assert (hasty.flags, hasty.excluded) == (["8 answers under 400 ms", "8 equal answers in a row"], False)
     assert steady.flags == []
+
+
+def test_an_answer_comes_back_with_the_pictures_of_the_trial_after_next(client):
+    rater = a_rater(an_open_study())
+    first, second, third, fourth = rater.coming(4)
+
+    def answer(trial, **headers):
+        address = reverse("rate-answer", args=[rater.token, trial.number])
+        return client.post(address, {"response": "yes"}, "application/json", headers=headers)
+
+    def without_boundary(reply):
+        return reply.content.replace(reply["Content-Type"].partition("=")[2].encode(), b"")
+
+    reply = answer(first, Accept="multipart/form-data")
+    assert without_boundary(reply) == without_boundary(
+        client.get(reverse("rate-pictures", args=[rater.token, third.number]))
+    )
+    assert reply["Sightjury-Step"] == answer(first).text
+    storage.delete(list(storage.walk()))
+    assert [each["number"] for each in answer(second, Accept="multipart/form-data").json()["trials"]] == [
+        third.number,
+        fourth.number,
+    ]
+    assert actions.current_step(rater).done == 2

@@ -13,6 +13,18 @@ def loaded_after(code, **variables):
     return result.stderr.split()
 
 
+@pytest.mark.slow
+def test_the_web_process_shows_a_run_without_the_libraries_that_only_reports_need(tmp_path):
+    code = """
+import sys, evalsite.wsgi
+from oracle.core.estimate import clustered_share
+clustered_share([1, 2], [3, 3])
+print(*{"pandas", "statsmodels", "scipy.stats", "scipy.optimize", "reportlab", "openpyxl"} & set(sys.modules))
+"""
+    result = python(code, SIGHTJURY_DATA_DIR=str(tmp_path), DJANGO_SETTINGS_MODULE="evalsite.settings")
+    assert (result.returncode, result.stdout.split()) == (0, [])
+
+
 def test_help_loads_neither_django_nor_torch():
     assert loaded_after("from evalsite.cli import main; main(['--help'], standalone_mode=False)") == []
 

@@ -45,12 +45,13 @@ def test_only_a_whole_colour_png_with_nothing_else_in_it_is_passed_on_as_it_is()
 @pytest.mark.django_db
 @pytest.mark.parametrize("drawn_on", ["original", "mutated"])
 def test_decisions_that_were_drawn_ahead_are_used_and_equal_those_drawn_on_request(drawn_on, monkeypatch):
-    study = an_open_study(drawn_on=drawn_on)
-    trials = list(a_rater(study).trials.filter(kind=Kind.PAIR))
+    study = an_open_study(drawn_on=drawn_on, practice_trials=2)
+    trials = list(a_rater(study).trials.all())
+    assert {trial.kind for trial in trials} == {Kind.PAIR, Kind.REPEAT, Kind.IDENTICAL, Kind.DISJOINT, Kind.ALIKE}
     on_request = [pictures_for(study.design, trial) for trial in trials]
     work()
     ahead = [key for key in storage.walk() if storage.DISPOSABLE in key]
-    assert len(ahead) == study.pairs
+    assert len(ahead) == 4 * study.pairs  # each pair, and three constructed trials on its image
     with monkeypatch.context() as patch:
         patch.delattr("studies.stimuli.cache.draw")
         assert [pictures_for(study.design, trial) for trial in trials] == on_request

@@ -161,7 +161,8 @@ def test_an_experiment_repeats_by_seed_and_its_files_agree(researcher):
     last = list(csv.DictReader(io.StringIO(first("rates.csv").decode())))[-1]
     assert (last["iteration"], float(last["breach"])) == ("5", deep["breach"]["value"])
     assert first("classes.pdf").startswith(b"%PDF")
-    assert "Most breached" in researcher.get(experiment["page"]).text
+    page = researcher.get(experiment["page"]).text
+    assert ("Most breached" in page, "p-value of the differences" in page, "are alike" in page) == (True, True, False)
     assert "used by the experiment" in call(researcher, "delete", f"workbenches/{bench.pk}/", status=400)["detail"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy  # it loads a subpackage at its first use, which spares web processes the memory
 
 from oracle.core.audits import measures
 from oracle.core.audits.audit import PairRow
@@ -120,12 +120,12 @@ def _exact_test(cells: Clusters, codes: Codes, slices: int) -> Values:
     size = np.rint(pairs / np.maximum(1 + correlation * linked / pairs, own_effect))
     other_size = np.rint(others / (1 + correlation * (couples.sum() - linked) / others))
     found, elsewhere = np.rint(rate * size), np.rint((hits.sum() - failing) / others * other_size)
-    return np.asarray(stats.hypergeom.sf(found - 1, size + other_size, found + elsewhere, size))
+    return np.asarray(scipy.stats.hypergeom.sf(found - 1, size + other_size, found + elsewhere, size))
 
 
 def _rank_test(cells: Clusters, codes: Codes, slices: int) -> Values:
     """Apply Wilcoxon's rank-sum test to the cells' means, for every slice at once."""
-    ranks = stats.rankdata(cells.sums / cells.counts)
+    ranks = scipy.stats.rankdata(cells.sums / cells.counts)
     inside, total = np.bincount(codes, minlength=slices), len(ranks)
     excess = np.bincount(codes, ranks - ranks.mean(), slices) - 0.5
-    return np.asarray(stats.norm.sf(excess / np.sqrt(inside * (total - inside) / (total - 1) * ranks.var())))
+    return np.asarray(scipy.stats.norm.sf(excess / np.sqrt(inside * (total - inside) / (total - 1) * ranks.var())))

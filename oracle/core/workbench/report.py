@@ -32,7 +32,8 @@ def experiment_document(title: str, result: Result) -> Document:
     )
     headlines = [Headline(name, percent(each["breach"]["value"]), each["title"]) for name, each in ends]
     if len(models) > 1:
-        headlines.append(Headline("p, that the models are alike", p_value(result["models_differ_p"]), "Cochran's Q"))
+        meaning = "Cochran's Q: how often equal models would differ this much by chance."
+        headlines.append(Headline("p-value of the differences", p_value(result["models_differ_p"]), meaning))
     if exact := [each["exact"] for each in models if each["exact"]]:
         missed, weak = (sum(each[key] for each in exact) for key in ("missed", "weak"))
         headlines.append(
@@ -146,7 +147,9 @@ def _classes_table(models: Sequence[Result], names: Sequence[str]) -> ReportTabl
             models[0]["classes"][name]["images"],
             *(percent(each["classes"][name]["breach"][-1]) for each in models),
         )
-    table.add("p, that the classes are alike", None, *(p_value(each["classes_differ_p"]) for each in models))
+    table.add(
+        "p-value of the differences between classes", None, *(p_value(each["classes_differ_p"]) for each in models)
+    )
     return table
 
 

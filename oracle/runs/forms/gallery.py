@@ -1,5 +1,6 @@
 """This form filters and orders the pairs in a run's gallery."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -47,7 +48,7 @@ class GalleryForm(forms.Form):
         """These are the classes that the model gave the originals."""
         return list(self._run.originals.order_by("label_name").values_list("label_name", flat=True).distinct())
 
-    def pairs(self) -> QuerySet[Pair]:
+    def pairs(self) -> "OrderedPairs":
         """Return the run's pairs, filtered and ordered. An invalid filter is ignored, and the form shows its error."""
         self.is_valid()
         chosen, pairs = self.cleaned_data, self._run.pairs.all()
@@ -62,8 +63,7 @@ class GalleryForm(forms.Form):
             pairs = pairs.filter(iou__gte=chosen["low"])
         if chosen.get("high") is not None:
             pairs = pairs.filter(iou__lte=1) if chosen["high"] == 1 else pairs.filter(iou__lt=chosen["high"])
-        pairs = pairs.select_related("original").defer("mask", "mutated_mask", "drawn_mask")
-        return pairs.order_by(*ORDERS[chosen.get("order", "")][1], "number")
+        return OrderedPairs(pairs.order_by(*ORDERS[chosen.get("order", "")][1], "number"))
 
     def _classes_called(self, typed: str) -> list[str]:
         """Return the classes with this whole name or, if there is none, those whose name contains it.
@@ -73,3 +73,18 @@ class GalleryForm(forms.Form):
         wanted = typed.casefold()
         partly = [name for name in self.classes if wanted in name.casefold()]
         return [name for name in partly if name.casefold() == wanted] or partly
+
+
+@dataclass(frozen=True)
+class OrderedPairs:
+    """These are pairs for a paginator. It sorts only their ids, and then reads the rows of one page."""
+
+    pairs: QuerySet[Pair]
+
+    def count(self) -> int:
+        return self.pairs.count()
+
+    def __getitem__(self, part: slice) -> list[Pair]:
+        ids = list(self.pairs.values_list("pk", flat=True)[part])
+        rows = self.pairs.order_by().select_related("original").defer("mask", "mutated_mask", "drawn_mask").in_bulk(ids)
+        return [rows[pk] for pk in ids if pk in rows]

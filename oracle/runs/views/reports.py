@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from oracle.core.readers.as_read import AsRead
 from oracle.core.runs.records import verdict_for
 from oracle.models import Pair, Run
-from oracle.platform.documents import page_context
+from oracle.platform.documents import shown_context
 from oracle.platform.fields import errors_beside
 from oracle.platform.responses import account, asked_id, form_for, form_page, page_of
 from oracle.runs import computed, downloads
@@ -37,7 +37,7 @@ def diagnosis(request: HttpRequest, pk: int) -> HttpResponse:
     }
     is_busy = any(job.is_active for job in (run.job, run.annotation_job, run.change_job) if job)
     if not is_busy and run.pairs.exists():
-        context |= page_context(request, computed.diagnosis_page(run))
+        context |= shown_context(request, computed.diagnosis_page(run))
     return render(request, "runs/diagnosis.html", context)
 
 
@@ -57,7 +57,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     if not 2 <= len(runs) <= MOST_COMPARED:
         return render(request, "runs/compare.html", {"most": MOST_COMPARED})
     context: dict[str, Any] = {"runs": runs, "form": form, "may_download": True}
-    context |= page_context(request, computed.comparison_page(*runs, **_options(form)))
+    context |= shown_context(request, computed.comparison_page(*runs, **_options(form)))
     if not (counts := context.get("counts")):
         return render(request, "runs/compare.html", context)
     listed = request.GET.get("show") or next(name for name in SHOWN if counts[name] or name == "all")

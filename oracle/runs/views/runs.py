@@ -1,17 +1,17 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, Q
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.mutations import MUTATIONS
-from oracle.core.runs.records import Verdict
 from oracle.models import Dataset, Run, StoredModel
+from oracle.platform.documents import shown_context
 from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of, refusals_as_messages
 from oracle.runs import downloads
+from oracle.runs.computed import findings
 from oracle.runs.confirmation import confirm_run
 from oracle.runs.findings import run_report
 from oracle.runs.forms.gallery import GalleryForm
@@ -19,11 +19,7 @@ from oracle.runs.forms.runs import STORED, RunForm, RunImportForm
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    defects = Count("pairs", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT))
-    confirmed = Count("pairs", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT, pairs__confirmed=True))
-    asked = Count("pairs__confirmed", filter=Q(pairs__verdict=Verdict.HIDDEN_DEFECT))
-    counts = {"made": Count("pairs"), "defects": defects, "confirmed": confirmed, "asked": asked}
-    runs = Run.objects.select_related("job", "dataset").annotate(**counts).order_by("-pk")
+    runs = Run.objects.select_related("job", "dataset")
     return render(request, "runs/runs.html", {"page": page_of(runs, request)})
 
 
@@ -47,7 +43,9 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {"run": run, "gallery": gallery, "page": page_of(gallery.pairs(), request, 18), "linked": True}
     if request.headers.get("HX-Target") == "gallery":
         return render(request, "runs/gallery.html", context)
-    return render(request, "runs/run.html", context | {"report": run_report(run)})
+    # A small run's findings take milliseconds, which is less than a job would.
+    found = shown_context(request, findings(run), "report") if run.is_large() else {"report": run_report(run)}
+    return render(request, "runs/run.html", context | found)
 
 
 @require_POST
@@ -58,8 +56,8 @@ def confirm(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(run)
 
 
-def table(request: HttpRequest, pk: int) -> StreamingHttpResponse:
-    return downloads.pairs_table(get_object_or_404(Run, pk=pk))
+def table(request: HttpRequest, pk: int) -> HttpResponseBase:
+    return downloads.pairs_table(request, get_object_or_404(Run, pk=pk))
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
