@@ -41,9 +41,10 @@ def create_project(name: str, founder: User | None = None) -> Project:
         raise PermissionDenied("Your account may not make projects. Whoever runs this site can make one for you.")
     _require_unused_name(name, Project.objects.all())
     project = Project.objects.create(name=name)
-    audit.record(audit.Action.CREATE, f"Made the project “{name}”.", project.pk)
     if founder:
-        set_role(project, founder, Role.ADMIN)
+        Membership._base_manager.create(project=project, user=founder, role=Role.ADMIN)
+    admin = f", with {founder.username} as its admin" if founder else ""
+    audit.record(audit.Action.CREATE, f"Made the project “{name}”{admin}.", project.pk)
     return project
 
 
@@ -133,10 +134,13 @@ def accept(invitation: TeamInvitation, user: User) -> None:
     if memberships_of(user).filter(project=invitation.project_id).exists():
         raise InputError(f"You are in {invitation.project.name} already, so the invitation stays unused.")
     with scope.inside(invitation.project_id, user.username):
+        Project.objects.select_for_update().get(pk=invitation.project_id)  # lock, as every change to the team does
         if not TeamInvitation.objects.filter(pk=invitation.pk).delete()[0]:
             raise InputError("This invitation has just been used.")
-        audit.record(audit.Action.TEAM, f"Accepted the invitation for “{invitation.label}”.", invitation.project_id)
-        set_role(invitation.project, user, Role(invitation.role))
+        role, inviter = Role(invitation.role), invitation.invited_by.user.username
+        Membership.objects.create(project=invitation.project, user=user, role=role)
+        text = f"Joined with the role {role.label.lower()}, by {inviter}'s invitation for “{invitation.label}”."
+        audit.record(audit.Action.TEAM, text, invitation.project_id)
 
 
 def _not_empty(project: Project) -> InputError:
