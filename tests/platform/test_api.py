@@ -175,3 +175,9 @@ def test_a_failure_is_logged_under_the_id_that_its_page_shows_and_without_the_ra
 )
 def test_no_credential_reaches_the_log(line):
     assert "s3cret" not in logs.without_secrets(f"It failed at {line} again.")
+
+
+def test_the_reference_page_leads_back_to_the_site(researcher):
+    page = researcher.get("/api/v1/", headers={"Accept": "text/html"}).text
+    assert '<a href="/">← Back to Sightjury</a>' in page
+    assert 'href="/team/tokens/"' in page
