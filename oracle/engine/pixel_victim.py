@@ -9,14 +9,13 @@ from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.imaging.images import Mask, Pixels
 from oracle.core.numeric import Codes, Values
 from oracle.core.provenance import Provenance
-from oracle.core.readers.classes import split
 from oracle.core.workbench.attacking import Look
 from oracle.core.workbench.features import Images, with_changes
 from oracle.core.workbench.trees import Judge
 from oracle.engine.attribution.explainer import Explainer
 from oracle.engine.batching import Batcher
 from oracle.engine.models.classifier import Classifier
-from oracle.engine.models.training import seed_of_split
+from oracle.engine.models.training import own_split
 from oracle.engine.precision import full_precision
 from oracle.engine.provenance import provenance_of
 from oracle.engine.tensors import to_tensor
@@ -37,8 +36,8 @@ class NetworkVictim:
 
     def held_out(self, labels: Sequence[str]) -> list[int] | None:
         """Return the held-out images' positions, or None unless the network was trained or hardened on this set."""
-        seed = seed_of_split(self._classifier, labels)
-        return None if seed is None else split(labels, seed)[0]
+        parts = own_split(self._classifier, labels)
+        return parts[0] if parts else None
 
     def look(self, images: Images) -> Look:
         with full_precision():

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
@@ -55,6 +56,22 @@ def split(labels: Sequence[str], seed: int, share: float = HELD_OUT) -> tuple[li
     order = np.random.default_rng(seed).permutation([at for at, label in enumerate(labels) if label]).tolist()
     held_out = max(1, round(share * len(order)))
     return order[:held_out], order[held_out:]
+
+
+def split_by_class(labels: Sequence[str], seed: int, share: float = HELD_OUT) -> tuple[list[int], list[int]]:
+    """Split as `split` does, and hold out as many inputs, but take about the same share of each class.
+
+    Both parts are in random order. A class's last input is held out only if no other is left to take.
+    """
+    held, rest = split(labels, seed, share)
+    order, sizes, seen = held + rest, Counter(labels), Counter[str]()
+    turns: dict[int, tuple[bool, float]] = {}
+    for at in order:
+        seen[label := labels[at]] += 1
+        # This is the Sainte-Laguë method, which shares out places in proportion and does not favour large classes.
+        turns[at] = seen[label] == sizes[label], (seen[label] - 0.5) / sizes[label]
+    chosen = set(sorted(order, key=turns.__getitem__)[: len(held)])
+    return [at for at in order if at in chosen], [at for at in order if at not in chosen]
 
 
 def match_labels(

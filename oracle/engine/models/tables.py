@@ -13,7 +13,7 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.imaging.images import Framing
 from oracle.core.model_spec import TABLE_NETWORK_DEFINITIONS, TABLE_NETWORKS, ModelSpec
 from oracle.core.precision import FULL
-from oracle.core.readers.classes import FEWEST_IMAGES, class_order, split
+from oracle.core.readers.classes import FEWEST_IMAGES, class_order, split_by_class
 from oracle.core.readers.tables import column_key
 from oracle.core.robustness.features import Features
 from oracle.engine.definitions import function_of
@@ -81,7 +81,7 @@ def train_on_table(
             f"Training needs at least {FEWEST_IMAGES} rows, in two or more classes of several rows each; "
             f"there are {len(table.labels):,} in {len(classes):,}."
         )
-    held, rest = split(table.labels, seed)
+    held, rest = split_by_class(table.labels, seed)
     mean, spread = table.values[rest].mean(0), table.values[rest].std(0)
     spread = np.where(np.ptp(table.values[rest], axis=0) > 0, spread, table.ranges)
     rows, targets = unit_rows(table), torch.tensor([classes.index(each) for each in table.labels])

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from oracle.core.errors import InputError, require_choice
 from oracle.core.estimate import Estimate, share
 from oracle.core.precision import FULL, PRECISIONS
-from oracle.core.readers.classes import classes_to_learn, split
+from oracle.core.readers.classes import classes_to_learn, split, split_by_class
 from oracle.engine.batching import Batcher
 from oracle.engine.models.classifier import Classifier, Preprocessing
 from oracle.engine.models.small import ARCHITECTURES
@@ -62,13 +62,13 @@ def train(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     precision: str = FULL,
 ) -> Trained:
-    """Train a network from scratch, holding out a tenth of the images to measure its accuracy.
+    """Train a network from scratch, holding out a tenth of each class to measure its accuracy.
 
     `read` returns the image file for a position in `labels`. Images with a blank label are left out.
     """
     blueprint = ARCHITECTURES[require_choice("trainable network", architecture, ARCHITECTURES)]
     classes = classes_to_learn(labels)
-    held, rest = split(labels, seed)
+    held, rest = split_by_class(labels, seed)
     order, held_out, steps = [*held, *rest], len(held), epochs * math.ceil(len(rest) / BATCH)
 
     pixels = []
@@ -92,13 +92,24 @@ def train(
 
 def recipe(labels: Sequence[str], epochs: int, seed: int) -> dict[str, Any]:
     """Return enough about a training run to recognise its data, repeat its split and train in the same way."""
-    return {"epochs": epochs, "seed": seed, "labels": hashlib.sha256("\n".join(labels).encode()).hexdigest()}
+    digest = hashlib.sha256("\n".join(labels).encode()).hexdigest()
+    return {"epochs": epochs, "seed": seed, "labels": digest, "split_by_class": True}
 
 
 def seed_of_split(classifier: Classifier, labels: Sequence[str]) -> int | None:
     """Return the seed of the held-out split, or None unless the weights say that they were trained on this data."""
     stored = classifier.about.get("training") or {}
     return int(stored["seed"]) if stored.get("labels") == recipe(labels, 0, 0)["labels"] else None
+
+
+def own_split(classifier: Classifier, labels: Sequence[str]) -> tuple[list[int], list[int]] | None:
+    """Return the model's held-out and training inputs, or None unless it was trained on this data.
+
+    Weights whose recipe does not say `split_by_class` were trained on a split that ignores the classes.
+    """
+    if (seed := seed_of_split(classifier, labels)) is None:
+        return None
+    return (split_by_class if classifier.about["training"].get("split_by_class") else split)(labels, seed)
 
 
 def require_trainable(classifier: Classifier, verb: str) -> None:

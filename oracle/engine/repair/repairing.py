@@ -23,7 +23,7 @@ from oracle.core.audits.repair_settings import FEWEST_IMAGES, RepairSettings
 from oracle.core.errors import InputError
 from oracle.core.explanation import DEFAULT_EXPLANATION, Explanation
 from oracle.core.publishing.exports import Exporter
-from oracle.core.readers.classes import split
+from oracle.core.readers.classes import split_by_class
 from oracle.core.readers.image_set import ImageSet
 from oracle.core.runs.settings import RunSettings
 from oracle.engine.models import training
@@ -114,7 +114,7 @@ def _target(model: Classifier, auditor: Auditor, images: ImageSet) -> Target:
 
 def _split(target: Target, images: ImageSet, seed: int) -> tuple[list[int], list[int]]:
     """Return the held-out and the training images, in random order. A model keeps the split of its own training."""
-    usable = ["known" if label >= 0 else "" for label in target.labels.tolist()]
+    usable = [str(label) if label >= 0 else "" for label in target.labels.tolist()]
     if (count := sum(map(bool, usable))) < FEWEST_IMAGES:
         raise InputError(
             f"A repair needs at least {FEWEST_IMAGES} images of the model's classes, and there are {count}."
@@ -122,7 +122,7 @@ def _split(target: Target, images: ImageSet, seed: int) -> tuple[list[int], list
     if target.was_trained_on_this:
         held, rest = target.split(seed)
     else:
-        held, rest = split(usable, seed, min(HELD_OUT_SHARE, MOST_PREDICTED / count))
+        held, rest = split_by_class(usable, seed, min(HELD_OUT_SHARE, MOST_PREDICTED / count))
         target.warnings.append("The old model's own training data is not known. It may have seen the held-out images.")
     files = {images.entries[at].digest for at in held}
     if len(others := [at for at in rest if images.entries[at].digest not in files]) < 2:

@@ -164,5 +164,7 @@ def _retrained(
         training.fit(
             model, values, labels, epochs, partial(progress, "Training"), gently=not from_scratch, alter=attack
         )
-    model.about["training"] = training.recipe(target.given_labels, epochs, seed) | {"hardened": True}
+    # The old model's own recipe is kept where there is one, since it names the split that both were trained on.
+    recipe = stored if target.was_trained_on_this else training.recipe(target.given_labels, epochs, seed)
+    model.about["training"] = recipe | {"epochs": epochs, "hardened": True}
     return model.requires_grad_(False), {"from_scratch": from_scratch, "epochs": epochs}

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from oracle.core.numeric import Codes, Flags, Values
 from oracle.core.provenance import digest_of
-from oracle.core.readers.classes import split, spread_over_groups
+from oracle.core.readers.classes import split_by_class, spread_over_groups
 from oracle.core.robustness.features import Features
 from oracle.engine.batching import Batcher
 from oracle.engine.models import training
@@ -104,8 +104,7 @@ class Target:
 
     def split(self, seed: int) -> tuple[list[int], list[int]]:
         """Return the held-out and the training inputs. A model that was trained on this data keeps its own split."""
-        own = training.seed_of_split(self.model, self.given_labels)
-        held, rest = split(self.given_labels, seed if own is None else own)
+        held, rest = training.own_split(self.model, self.given_labels) or split_by_class(self.given_labels, seed)
         return [at for at in held if self.labels[at] >= 0], [at for at in rest if self.labels[at] >= 0]
 
     def spread_over_groups(self, pool: Sequence[int], most: int, seed: int) -> list[int]:

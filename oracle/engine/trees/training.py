@@ -14,7 +14,7 @@ from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate, share
 from oracle.core.imaging.images import Framing, decode_image
 from oracle.core.numeric import Codes, Values
-from oracle.core.readers.classes import classes_to_learn, split
+from oracle.core.readers.classes import classes_to_learn, split, split_by_class
 from oracle.core.workbench import hog
 from oracle.core.workbench.features import Features, Gradients, Images, Projection
 from oracle.core.workbench.settings import LARGEST_TREE_SIDE, TREE_RANGES, TreeSettings
@@ -28,12 +28,13 @@ MOST_VALUES = 200_000_000  # CIFAR-10's 60,000 images fit
 IMAGES_AT_A_TIME = 2_000
 
 
-def tree_split(labels: Sequence[str]) -> tuple[list[int], list[int]]:
+def tree_split(labels: Sequence[str], *, by_class: bool = True) -> tuple[list[int], list[int]]:
     """Return the positions of the held-out images and of the training images.
 
     The split is the same for every tree on one set, so that any two can be compared on images that neither has seen.
+    Without `by_class`, it is the split of release 1's trees, which ignores the classes.
     """
-    return split(labels, 0, HELD_OUT)
+    return (split_by_class if by_class else split)(labels, 0, HELD_OUT)
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,10 @@ def read_training_set(
     read: Callable[[int], bytes],
     side: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    by_class: bool = True,
 ) -> TrainingSet:
-    classes, (held, rest) = classes_to_learn(labels), tree_split(labels)
+    classes, (held, rest) = classes_to_learn(labels), tree_split(labels, by_class=by_class)
     framing, order = _framing([decode_image(read(at), needed_side=256) for at in rest[:LOOKED_AT]], side), held + rest
     shape = len(order), framing.height, framing.width, framing.channels
     if np.prod(shape) > MOST_VALUES:

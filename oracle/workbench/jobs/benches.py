@@ -48,8 +48,9 @@ def prepare(lease: Lease) -> None:
             images = {at: storage.read(files[at]) for at in found.rows["image"][:: 1 + len(found.rows["image"]) // 300]}
             found.facts["warnings"] += _scale_warnings(options, imported, labels, images)
         storage.save(bench.rows_file, json.dumps(found.rows, separators=(",", ":"), allow_nan=False).encode())
+        facts = found.facts | {"held_out": held_out is not None} | ({"split_by_class": True} if bench.training else {})
         with lease.writing():
-            Bench.objects.filter(pk=bench.pk).update(facts=found.facts | {"held_out": held_out is not None})
+            Bench.objects.filter(pk=bench.pk).update(facts=facts)
     storage.delete_uploads(uploads)
 
 
@@ -73,7 +74,11 @@ def training_set_for(bench: Bench, lease: Lease) -> "TrainingSet":
 
     _, labels, files = bench.dataset.sources()
     lease.announce("Reading the images")
-    return read_training_set(labels, lambda at: storage.read(files[at]), bench.tree_settings.side, progress_of(lease))
+    # A sweep must train on its workbench's own split, or its trees would have seen images that they are attacked on.
+    by_class = not bench.facts or bench.facts.get("split_by_class", False)
+    return read_training_set(
+        labels, lambda at: storage.read(files[at]), bench.tree_settings.side, progress_of(lease), by_class=by_class
+    )
 
 
 def progress_of(lease: Lease) -> Callable[[int, int], None]:
