@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import product
 from typing import Any
 
 from oracle.core.estimate import Estimate, in_digits
@@ -20,13 +21,15 @@ from oracle.core.reporting.document import (
     with_interval,
 )
 from oracle.core.reporting.sources import cite, credited
+from oracle.core.reporting.words import counted
 from oracle.core.robustness import figures
 from oracle.core.robustness.figures import Scores, series
 from oracle.core.robustness.results import Result
 from oracle.core.robustness.scoring import RATES, RESAMPLES
 from oracle.core.robustness.settings import ATTACKS
 
-MOST_DRAWN, MOST_LISTED = 20, 200
+MOST_DRAWN, MOST_LISTED, MOST_HARMS_NAMED = 20, 200, 3
+ENOUGH_HELD_OUT = 30  # of the hardened groups; fewer leave a rate uncertain by up to 20 points or more
 TITLES = {
     "sars": "SARS",
     "ars": "ARS",
@@ -47,10 +50,11 @@ FORMULA = (
 
 def evaluation_document(title: str, result: Result) -> Document:
     groups, weakest = result["groups"], result["weakest"]
+    whose = "All groups: " if len(groups) > 1 else ""
     headlines = [
         *([Headline("Weakest group", weakest["group"] or "–", _certainty(weakest))] if len(groups) > 1 else []),
         *(
-            _headline(TITLES[name], _estimate(result, name), _form(name))
+            _headline(whose + TITLES[name], _estimate(result, name), _form(name))
             for name in ("sars", "success_rate", "recall_after")
         ),
     ]
@@ -98,23 +102,25 @@ def evaluation_document(title: str, result: Result) -> Document:
 
 def hardening_document(title: str, result: Result) -> Document:
     held, chosen = result["held_out"], ", ".join(f"“{name}”" for name in result["hardened_groups"])
+    direction = _clear_direction(held["hardened"], "success_rate")
+    is_too_few = held["hardened"]["after"]["inputs"] < ENOUGH_HELD_OUT and not direction
     headlines = [
         _change_headline("SARS, hardened groups", held["hardened"], "sars"),
         _change_headline("Attack success, hardened groups", held["hardened"], "success_rate"),
         _change_headline("Attack success, other groups", held["others"], "success_rate"),
-        _change_headline("Clean accuracy", held["all"], "recall_before"),
+        _change_headline("Clean accuracy, all groups", held["all"], "recall_before"),
     ]
     added = (
         f"inputs of {chosen}, attacked anew at every step," if result["fresh"] else f"successful attacks on {chosen}"
     )
-    finding = (
-        f"{result['added']:,} {added} were added to the training data. "
-        f"On {held['all']['after']['inputs']:,} held-out inputs, "
-        f"{_moved('attack success on the hardened groups', held['hardened'], 'success_rate')}, and "
-        f"{_moved('their SARS', held['hardened'], 'sars')}. "
-        f"{_moved('Attack success on the other groups', held['others'], 'success_rate')}. "
-        f"{_moved('Clean accuracy on those inputs', held['all'], 'recall_before')}."
-    )
+    outcome = _changes("held-out inputs", held)
+    if is_too_few:
+        outcome = (
+            f"The {counted(held['all']['after']['inputs'], 'held-out input{s}')}, "
+            f"{held['hardened']['after']['inputs']:,} of them in the hardened groups, are too few to tell whether it "
+            f"helped. {_changes('training inputs, which flatter the new model', result['training'])}"
+        )
+    finding = " ".join([f"{result['added']:,} {added} were added to the training data.", *_harms(result), outcome])
     sides = [result[part]["hardened"] for part in PARTS]
     recall = [
         series(f"{when.capitalize()} hardening", [each[when] for each in sides], "recall_after")
@@ -151,11 +157,42 @@ def hardening_document(title: str, result: Result) -> Document:
         "attacked from new random starts on the same inputs, so the changes are paired. Their intervals allow for the "
         "inputs being a sample, and not for the luck of training: another seed would give another model."
     )
-    gain = held["hardened"]["change"]["success_rate"]["ci"]
     advice = "The new model is not clearly harder to attack. Attacking anew at every step of training may do more."
-    is_clearly_harder = gain and gain[1] < 0
-    cautions = result["warnings"] + ([] if result["fresh"] or is_clearly_harder else [advice])
+    cautions = result["warnings"] + ([] if result["fresh"] or is_too_few or direction < 0 else [advice])
     return Document(title, False, cautions, finding, headlines, sections, methods, _facts(result))
+
+
+def _changes(inputs: str, part: Result) -> str:
+    return (
+        f"On {part['all']['after']['inputs']:,} {inputs}, "
+        f"{_moved('attack success on the hardened groups', part['hardened'], 'success_rate')}, and "
+        f"{_moved('their SARS', part['hardened'], 'sars')}. "
+        f"{_moved('Attack success on the other groups', part['others'], 'success_rate')}. "
+        f"{_moved('Clean accuracy on those inputs', part['all'], 'recall_before')}."
+    )
+
+
+def _harms(result: Result) -> list[str]:
+    """Return a sentence for each group that is clearly worse off, the worst first. Pooled rates can hide such harm.
+
+    Each group is named once, on its held-out inputs if they show the harm.
+    """
+    found: dict[str, tuple[float, str]] = {}
+    for part, (measure, worse) in product(reversed(PARTS), (("success_rate", 1), ("recall_before", -1))):
+        for group, change in result[part]["groups"].items():
+            if _clear_direction(change, measure) == worse:
+                where = f"on its {change['after']['inputs']:,} {PARTS[part].lower()}"
+                text = f"Hardening harmed “{group}”: {where}, {_moved(TITLES[measure].lower(), change, measure)}."
+                found.setdefault(group, (abs(change["change"][measure]["value"]), text))
+    named = [text for _, text in sorted(found.values(), reverse=True)[:MOST_HARMS_NAMED]]
+    more = len(found) - len(named)
+    return [*named, f"The tables show harm to {counted(more, 'more group{s}')}."] if more else named
+
+
+def _clear_direction(change: Scores, measure: str) -> int:
+    """Return 1 if a rate clearly rose, -1 if it clearly fell, and 0 if its interval allows for no change."""
+    low, high = change["change"][measure]["ci"] or (0, 0)
+    return int(low > 0) - int(high < 0)
 
 
 def _estimate(scores: Scores, measure: str) -> Estimate:
@@ -190,7 +227,8 @@ def _headline(title: str, estimate: Estimate, form: Form) -> Headline:
 def _change_headline(title: str, change: Scores, measure: str) -> Headline:
     found = _headline(title, _stored(change["change"][measure]), _change_form(measure))
     unit = " points" if measure in RATES and found.value != "–" else ""
-    return Headline(title, found.value + unit, f"Held out. {found.hint}")
+    inputs = counted(change["after"]["inputs"], "held-out input{s}")
+    return Headline(title, found.value + unit, f"On {inputs}. {found.hint}")
 
 
 def _moved(subject: str, change: Scores, measure: str) -> str:
