@@ -8,6 +8,7 @@ urlpatterns = [
     path("rate/<slug:token>/", include(rating_patterns)),  # first, because most requests come from raters
     for_members("", overview.home, "home"),
     path("api/v1/", include("evalsite.http.api_urls")),
+    path("", include("evalsite.http.renaming")),
     path("", include("evalsite.teams.urls")),
     path("", include("oracle.inputs.urls")),
     path("", include("oracle.platform.jobs.urls")),

@@ -20,6 +20,12 @@ from oracle.models import Dataset, Evaluation, FeatureTable, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
+
+
+def is_tabular(thing: object) -> bool:
+    """Tell whether data is a feature table, or a model is one for feature tables."""
+    return isinstance(thing, FeatureTable) or (isinstance(thing, StoredModel) and bool(thing.table_id))
 
 
 @transaction.atomic
@@ -37,7 +43,7 @@ def start_evaluation(
     `groups` is a table that gives each image a group, and the name of the column that holds the group.
     """
     stored = model if isinstance(model, StoredModel) else None
-    if isinstance(data, FeatureTable) != bool(stored and stored.table_id):
+    if is_tabular(data) != is_tabular(model):
         raise InputError("A feature table needs a model that was trained on a table, and images need one for images.")
     if groups and isinstance(data, FeatureTable):
         raise InputError("A feature table has its groups in it.")
@@ -49,7 +55,7 @@ def start_evaluation(
     job = queue.enqueue("evaluation")
     source = {"table" if isinstance(data, FeatureTable) else "dataset": data}
     return Evaluation.objects.create(
-        name=name or f"{model} on {data}"[:120],
+        name=name or unused_name(Evaluation.objects, f"{model} on {data}"),
         job=job,
         model=str(model),
         stored_model=stored,
@@ -85,7 +91,7 @@ def store_result(
         storage.save(f"{evaluation.folder}/pairs.zip", pairs)
     evaluation.result, evaluation.has_pairs = json.dumps(result, allow_nan=False), bool(pairs)
     with lease.writing():
-        evaluation.save()
+        evaluation.save(update_fields=["result", "has_pairs"])
 
 
 @transaction.atomic
@@ -106,7 +112,7 @@ def start_hardening(
     job, old = queue.enqueue("hardening", {"groups": groups, "epochs": epochs, "fresh": fresh}), evaluation.stored_model
     hardened = "hardened with fresh attacks" if fresh else "hardened"
     return StoredModel.objects.create(
-        name=name or f"{evaluation.model[:60]}, {hardened} on {', '.join(groups)}"[:120],
+        name=name or unused_name(StoredModel.objects, f"{evaluation.model[:60]}, {hardened} on {', '.join(groups)}"),
         job=job,
         architecture=old.architecture if old else evaluation.model,
         file_name="hardened.safetensors",

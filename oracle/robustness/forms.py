@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -19,6 +20,7 @@ from oracle.platform.fields import (
 from oracle.robustness import evaluations
 
 MOST_GROUPS_OFFERED, MOST_GROUP_BYTES = 100, 50_000_000
+GROUPED_WHEN_READ = "A feature table's groups are chosen when it is read, on its own page. Leave this blank."
 
 
 def _count(name: str, label: str, hint: str = "") -> forms.IntegerField:
@@ -43,7 +45,7 @@ class EvaluationForm(forms.Form):
     precision = precision_field()
     name = name_field("named after the model and the data")
     group = forms.CharField(
-        label="Its column", max_length=200, required=False, help_text="Blank is the one called group."
+        label="Column of that table", max_length=200, required=False, help_text="Blank is the one called group."
     )
     groups = file_field("Groups other than the classes", "For images: a table with a file column.", required=False)
 
@@ -56,13 +58,36 @@ class EvaluationForm(forms.Form):
         self.models: dict[str, str | StoredModel] = {
             f"stored:{each.pk}": each for each in StoredModel.objects.filter(job__state=Job.State.DONE)
         }
-        offer(self, "source", {key: each.name for key, each in self.sources.items()})
-        offer(self, "model", {key: str(each) for key, each in self.models.items()} | PRETRAINED)
+        self._offer_by_kind("source", self.sources, "Images", "Feature tables")
+        self._offer_by_kind("model", self.models | PRETRAINED, "For images", "For feature tables")
+
+    def _offer_by_kind(self, field: str, things: Mapping[str, object], for_images: str, for_tables: str) -> None:
+        kinds: dict[str, Any] = {}
+        for key, each in things.items():
+            kinds.setdefault(for_tables if evaluations.is_tabular(each) else for_images, {})[key] = str(each)
+        offer(self, field, kinds)
+
+    def fitting_pair(self, asked: StoredModel | None) -> dict[str, str]:
+        """Return a `model` and a `source` that it takes, or nothing if the project has no such pair.
+
+        The model is `asked`, or else the newest that has data. Its source is what it was trained on, if possible.
+        """
+        models = self.models | PRETRAINED
+        for key, model in sorted(models.items(), key=lambda each: each[1] != asked):
+            own = isinstance(model, StoredModel) and (f"table:{model.table_id}", f"images:{model.trained_on_id}")
+            is_tabular = evaluations.is_tabular(model)
+            fitting = [name for name, data in self.sources.items() if evaluations.is_tabular(data) == is_tabular]
+            if fitting:
+                return {"model": key, "source": next((name for name in own or () if name in fitting), fitting[0])}
+        return {}
 
     def clean(self) -> None:
         given = self.cleaned_data
         if given.get("groups") and given["groups"].size > MOST_GROUP_BYTES:
             self.add_error("groups", "A table of groups may have 50 MB at most.")
+        if given.get("group") and not given.get("groups"):
+            is_table = evaluations.is_tabular(self.sources.get(given.get("source", "")))
+            self.add_error("group", GROUPED_WHEN_READ if is_table else "Add the table of groups that has this column.")
         if not self.errors:
             with errors_beside(self, "epsilon"):
                 counts = {name: given[name] for name in ("attack", "steps", "repeats", "inputs", "seed", "precision")}

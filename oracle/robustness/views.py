@@ -5,7 +5,8 @@ from django.shortcuts import get_object_or_404, render
 
 from oracle.models import Evaluation, FeatureTable, StoredModel
 from oracle.platform.documents import cached_for_page
-from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
+from oracle.platform.prefilling import asked_object
+from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
 from oracle.robustness.downloads import document_of, result_file
 from oracle.robustness.forms import AttacksForm, EvaluationForm, HardeningForm
 
@@ -18,10 +19,8 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    asked = asked_id(request, "model")
-    model = StoredModel.objects.filter(pk=asked or 0).first()
-    source = model and (f"table:{model.table_id}" if model.table_id else f"images:{model.trained_on_id}")
-    form = form_for(EvaluationForm, request, initial={"model": f"stored:{asked}", "source": source})
+    form = form_for(EvaluationForm, request)
+    form.initial = form.fitting_pair(asked_object(request, "model", StoredModel.objects))
     return form_page(request, form, "robustness/evaluation_form.html")
 
 

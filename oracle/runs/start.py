@@ -8,12 +8,14 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from oracle.core.errors import InputError
+from oracle.core.model_spec import PRETRAINED
 from oracle.core.readers.limits import MAX_STYLES
 from oracle.core.runs.plan import ImageTask, PlannedPair, fills_a_batch, plan_rounds
 from oracle.core.runs.settings import RunSettings
 from oracle.models import Chunk, Dataset, Job, Run, StoredModel
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
 
 # Small runs get small chunks so that workers can share them. A worker with a GPU merges several.
 FEWEST_CHUNK_PAIRS, MOST_CHUNK_PAIRS, CHUNKS_WANTED = 48, 4_096, 24
@@ -21,7 +23,7 @@ FEWEST_CHUNK_PAIRS, MOST_CHUNK_PAIRS, CHUNKS_WANTED = 48, 4_096, 24
 
 def start_run(
     *,
-    name: str,
+    name: str = "",
     dataset: Dataset,
     model: str | StoredModel,
     settings: RunSettings,
@@ -36,7 +38,7 @@ def start_run(
         job = Job.objects.create(kind="run")
         queue.add_chunks(job, chunks)
         return Run.objects.create(
-            name=name,
+            name=name or unused_name(Run.objects, f"{PRETRAINED.get(str(model), model)} on {dataset}"),
             job=job,
             dataset=dataset,
             model=str(model),

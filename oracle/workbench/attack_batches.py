@@ -18,6 +18,7 @@ from oracle.core.workbench.rates import AttackMeasures, measure_attacks
 from oracle.core.workbench.settings import SearchSettings, axes_of, require_few_enough
 from oracle.models import Bench, Launch, PixelAttack
 from oracle.platform.jobs import queue
+from oracle.platform.naming import unused_name
 from oracle.workbench.benches import image_of, require_class, rows_of
 
 AMONG = {"all": "Any", "right": "Classified correctly", "wrong": "Classified wrongly"}
@@ -63,7 +64,7 @@ def start_batch(bench: Bench, images: Sequence[int], settings: SearchSettings, u
     require_few_enough(len(chosen), settings)
     with transaction.atomic():
         return Launch.objects.create(
-            name=_name_for(chosen, settings, rows["classes"], shape),
+            name=_name_for(bench, chosen, settings, rows["classes"], shape),
             job=queue.enqueue("launch", urgent=True),
             bench=bench,
             stored_settings=asdict(settings),
@@ -72,7 +73,9 @@ def start_batch(bench: Bench, images: Sequence[int], settings: SearchSettings, u
         )
 
 
-def _name_for(chosen: list[int], settings: SearchSettings, classes: list[str], shape: tuple[int, int, int]) -> str:
+def _name_for(
+    bench: Bench, chosen: list[int], settings: SearchSettings, classes: list[str], shape: tuple[int, int, int]
+) -> str:
     what = f"Image {chosen[0]}" if len(chosen) == 1 else counted(len(chosen), "image{s}")
     aim = "" if settings.target is None else f", towards {classes[settings.target][:30]}"
     aim += "".join(
@@ -80,7 +83,8 @@ def _name_for(chosen: list[int], settings: SearchSettings, classes: list[str], s
         for axis, (low, high) in settings.bounds.items()
         if (low, high) != (0, axes_of(shape)[axis])
     )
-    return f"{what} × {settings.attacks}{aim}: {settings}"[:120]
+    # A repeat's number comes before the settings, because the menu of batches shows only the start of a name.
+    return unused_name(bench.launches, f"{what} × {settings.attacks}", f"{aim}: {settings}")
 
 
 def measures_of(batch: Launch, positive: int | None = None, images: Collection[int] | None = None) -> BatchMeasures:

@@ -21,6 +21,7 @@ from oracle.core.workbench.trees import Tree
 from oracle.models import Bench, Dataset, Job, SourceImage, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs import queue
+from oracle.platform.naming import unused_name
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def create_bench(
 ) -> Bench:
     title = str(model.file.name if isinstance(model, TreeFile) else model)[:200]
     bench = Bench(dataset=dataset, model=title, with_training_images=with_training_images, created_by=user)
-    bench.name = name or f"{PRETRAINED.get(title, title)[:70]} on {dataset}"[:120]
+    bench.name = name or unused_name(Bench.objects, f"{PRETRAINED.get(title, title)[:70]} on {dataset}")
     if isinstance(model, TreeFile):
         bench.importing = {key: value for key, value in vars(model).items() if key != "file"}
     elif isinstance(model, TreeSettings):

@@ -13,6 +13,7 @@ from oracle.core.workbench.settings import SWEEPS, SearchSettings, TreeSettings,
 from oracle.models import Bench, Experiment
 from oracle.platform import storage
 from oracle.platform.jobs import queue
+from oracle.platform.naming import unused_name
 from oracle.workbench.benches import require_ready
 
 MOST_MODELS = 8
@@ -48,7 +49,7 @@ def start_experiment(
     plan = {"sweep": sweep, "values": values, "others": [each.pk for each in others], "images": images}
     with transaction.atomic():
         return Experiment.objects.create(
-            name=name or f"{subject}: {bench.dataset}"[:120],
+            name=name or unused_name(Experiment.objects, f"{subject}: {bench.dataset}"),
             job=queue.enqueue("experiment"),
             bench=bench,
             plan=plan | {"settings": asdict(settings)},

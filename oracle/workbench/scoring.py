@@ -11,6 +11,7 @@ from oracle.core.robustness.results import evaluation_of
 from oracle.models import Evaluation, Launch
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
 from oracle.robustness.evaluations import store_result
 from oracle.workbench.attack_batches import require_settled
 from oracle.workbench.benches import rows_of
@@ -22,7 +23,8 @@ def start_scoring(batch: Launch, user: User | None) -> Evaluation:
     if not batch.attacks.filter(truth=F("before")).exists():
         raise InputError("SARS counts only images that the model gets right, and none of these is one.")
     job = queue.enqueue("launch-score", {"launch": batch.pk}, urgent=True)
-    return Evaluation.objects.create(name=f"Pixel attacks: {batch.bench}"[:120], job=job, created_by=user)
+    name = unused_name(Evaluation.objects, f"Pixel attacks: {batch.bench}")
+    return Evaluation.objects.create(name=name, job=job, created_by=user)
 
 
 def batch_for(lease: Lease) -> Launch:

@@ -7,9 +7,10 @@ from django.shortcuts import get_object_or_404, render
 
 from oracle.core.workbench.rates import RATES, SCORES
 from oracle.core.workbench.settings import axes_of
-from oracle.models import Bench, Experiment
+from oracle.models import Bench, Dataset, Experiment, StoredModel
 from oracle.platform.documents import cached_for_page
-from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of
+from oracle.platform.prefilling import asked_object, warn_on_opening
+from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
 from oracle.workbench.downloads import document_of, experiment_file
 from oracle.workbench.forms import BenchForm, ExperimentForm, SearchForm
 
@@ -23,10 +24,10 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    initial: dict[str, object] = {"dataset": asked_id(request, "dataset"), "kind": "tree"}
-    if model := asked_id(request, "model"):
-        initial |= {"kind": "network", "network": f"stored:{model}"}
-    if (like := Bench.objects.filter(pk=asked_id(request, "like") or 0).first()) and like.training:
+    initial: dict[str, object] = {"dataset": asked_object(request, "dataset", Dataset.objects), "kind": "tree"}
+    if model := asked_object(request, "model", StoredModel.objects):
+        initial |= {"kind": "network", "network": f"stored:{model.pk}"}
+    if (like := asked_object(request, "like", Bench.objects)) and like.training:
         initial |= asdict(like.tree_settings) | {
             "dataset": like.dataset_id,
             "with_training_images": like.with_training_images,
@@ -59,8 +60,14 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 def new_experiment(request: HttpRequest, pk: int) -> HttpResponse:
     bench = get_object_or_404(Bench, pk=pk)
     initial = {"sweep": "depth", "values": [2, 4, 6, 8]} if bench.training else {}
-    if like := bench.experiments.filter(pk=asked_id(request, "like") or 0).first():
+    if like := asked_object(request, "like", bench.experiments):
         initial = like.plan | like.plan["settings"]
+        if gone := len(like.plan["others"]) - Bench.objects.filter(pk__in=like.plan["others"]).count():
+            warn_on_opening(
+                request,
+                f"“{like}” compared {1 + len(like.plan['others'])} workbenches, and {gone} of them "
+                f"{'has' if gone == 1 else 'have'} been deleted since. This will be a different experiment.",
+            )
     form = form_for(ExperimentForm, request, bench=bench, initial=initial)
     return form_page(request, form, "workbench/experiment_form.html", bench=bench)
 
@@ -68,7 +75,7 @@ def new_experiment(request: HttpRequest, pk: int) -> HttpResponse:
 def experiment(request: HttpRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(Experiment.objects.select_related("job", "bench"), pk=pk)
     document = found.is_ready and cached_for_page(
-        f"experiment {found.pk} {found.created_at}", lambda: document_of(found)
+        f"experiment {found.pk} {found.created_at} {found.name}", lambda: document_of(found)
     )
     return render(
         request, "workbench/experiment.html", {"experiment": found, "document": document, "may_download": True}

@@ -47,25 +47,26 @@ ROUTES = {
     ("team invitation", A, A): "team-withdraw api-invitations-detail",
     ("token", R, R): "token-revoke api-tokens-detail",
     ("dataset", R, W): "dataset api-image-sets-detail api-image-sets-images api-image-sets-preview",
-    ("dataset", W, W): "dataset-delete dataset-reading",
+    ("dataset", W, W): "dataset-delete dataset-rename dataset-reading",
     ("image", R, W): "image-preview",
     ("model", R, W): "model model-weights hardening-file api-models-detail api-models-weights api-models-file",
-    ("model", W, W): "model-delete model-reading",
+    ("model", W, W): "model-delete model-rename model-reading",
     ("table", R, W): "table api-tables-detail api-tables-train",
-    ("table", W, W): "table-delete table-reading",
+    ("table", W, W): "table-delete table-rename table-reading",
     (
         "evaluation",
         R,
         W,
     ): "evaluation evaluation-file api-evaluations-detail api-evaluations-file api-evaluations-harden",
-    ("evaluation", W, W): "evaluation-delete pair-set-from-attacks",
+    ("evaluation", W, W): "evaluation-delete evaluation-rename pair-set-from-attacks",
     ("bench", R, W): """bench api-workbenches-detail api-workbenches-rows api-workbenches-image api-workbenches-exact
         api-workbenches-warm-up api-workbenches-attack api-workbenches-experiment""",
-    ("bench", W, W): "bench-delete experiment-new",
+    ("bench", W, W): "bench-delete bench-rename experiment-new",
     ("launch", R, W): """api-attacks-detail api-attacks-results api-attacks-result api-attacks-picture api-attacks-table
         api-attacks-measures api-attacks-score""",
+    ("launch", W, W): "attack-rename",
     ("experiment", R, W): "experiment experiment-file api-experiments-detail api-experiments-file",
-    ("experiment", W, W): "experiment-delete",
+    ("experiment", W, W): "experiment-delete experiment-rename",
     (
         "run",
         R,
@@ -73,17 +74,17 @@ ROUTES = {
     ): """run run-table api-runs-detail api-runs-report api-runs-threshold api-runs-pairs api-runs-pair
         api-runs-table api-runs-picture api-runs-confirm run-report run-report-file api-runs-diagnosis api-runs-file
         api-runs-annotate api-runs-repair""",
-    ("run", W, W): "run-threshold run-confirm run-delete run-repair",
+    ("run", W, W): "run-threshold run-confirm run-delete run-rename run-repair",
     ("pair", R, W): "pair pair-picture",
     ("calibration", R, W): "calibration-file api-calibrations-detail api-calibrations-file",
     ("calibration", W, W): "calibration-delete",
     ("job", R, W): "job api-jobs-detail api-jobs-cancel api-jobs-resume",
     ("job", W, W): "job-cancel job-resume",
     ("pair set", R, W): "pair-set api-pair-sets-detail api-pair-sets-pairs",
-    ("pair set", W, W): "pair-set-delete pair-set-reading",
+    ("pair set", W, W): "pair-set-delete pair-set-rename pair-set-reading",
     ("outside pair", R, W): "pair-set-picture",
     ("rating set", R, W): "rating-set api-rating-sets-detail api-rating-sets-report api-rating-sets-calibrate",
-    ("rating set", W, W): "rating-set-delete rating-set-calibration",
+    ("rating set", W, W): "rating-set-delete rating-set-rename rating-set-calibration",
     ("rating set", A, A): "rating-set-file api-rating-sets-file",
     ("item", R, W): "study-item-picture",
     ("invitation", W, W): "invitation-revoke",
@@ -96,6 +97,7 @@ ROUTES = {
     ("study", W, W): """study-edit study-replace study-wording study-amend study-copy study-open study-pause study-close
         study-simulate study-recruiting study-invitations study-preview report-calibration api-studies-invitations
         study-wording-upload study-screening study-closing study-conditions study-gold study-objects
+        study-rename
         study-preregistration api-studies-preregistration study-ledger study-prolific prolific-draft prolific-sync
         api-studies-ledger api-studies-prolific api-studies-prolific-draft api-studies-prolific-sync""",
     ("study", W, A): "api-studies-batches",

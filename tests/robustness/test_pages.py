@@ -10,6 +10,7 @@ from django.urls import reverse
 from sklearn.datasets import load_wine
 
 from evalsite.cli import main
+from oracle.core.model_spec import PRETRAINED
 from oracle.core.runs.settings import RunSettings
 from oracle.inputs.image_sets import create_dataset
 from oracle.inputs.stored_models import start_training
@@ -18,8 +19,9 @@ from oracle.runs.start import start_run
 from oracle.workbench.benches import create_bench, rows_of
 from studies.models import PairSet, Study
 from tests.robustness.test_scoring import attacks, by_definition
+from tests.support.api import call
 from tests.support.files import digits, folder_of, pictures
-from tests.support.rows import form_values, work
+from tests.support.rows import a_dataset, a_model, form_values, work
 
 pytestmark = pytest.mark.django_db
 
@@ -154,3 +156,30 @@ def test_the_command_names_files_that_an_earlier_run_left_in_its_folder(tmp_path
     np.savez(file := tmp_path / "a.npz", **attacks())
     (tmp_path / "hardening.html").write_text("old")
     assert "earlier run: hardening.html." in sars("--attacks", file, "--out", tmp_path).stderr
+
+
+@pytest.mark.slow
+def test_the_evaluation_form_opens_with_data_that_its_model_takes(researcher):
+    def pair(query=""):
+        form = researcher.get(reverse("evaluation-new") + query).context["form"]
+        return form["source"].value(), form["model"].value()
+
+    submit(researcher, reverse("table-new"), file=Upload("wine.csv", wine_csv()))
+    assert "Train a model on wine" in researcher.get(reverse("evaluation-new")).text
+    table, images = FeatureTable.objects.get(), f"images:{a_dataset().pk}"
+    assert pair() == (images, next(iter(PRETRAINED)))
+    uploaded = a_model()
+    submit(researcher, table.get_absolute_url(), architecture="mlp", epochs=1)
+    assert pair() == (f"table:{table.pk}", f"stored:{table.trained_models.get().pk}")
+    assert pair(f"?model={uploaded.pk}") == (images, f"stored:{uploaded.pk}")
+    body = dict(zip(("source", "model"), pair(), strict=True), group="ash")
+    assert "chosen when it is read" in call(researcher, "post", "evaluations/", body, status=400)["fields"]["group"][0]
+
+
+def test_a_group_column_that_no_table_has_is_refused(researcher):
+    dataset = a_dataset()
+    body = {"source": f"images:{dataset.pk}", "model": next(iter(PRETRAINED)), "group": "colour"}
+    assert list(call(researcher, "post", "evaluations/", body, status=400)["fields"]) == ["group"]
+    body["groups"] = Upload("groups.csv", b"file,light\n0.png,day\n")
+    refusal = call(researcher, "post", "evaluations/", body, status=400, files=True)
+    assert "no column called 'colour'" in refusal["detail"]

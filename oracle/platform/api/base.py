@@ -9,6 +9,7 @@ from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db.models import QuerySet
 from django.http import Http404
 from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.exceptions import APIException, ParseError, ValidationError
@@ -25,8 +26,9 @@ from oracle.core.errors import InputError, require_choice
 from oracle.core.readers.text import UNSTORABLE
 from oracle.models import Job
 from oracle.platform.api.errors import error_body
-from oracle.platform.api.forms import checked, filled
+from oracle.platform.api.forms import checked, filled, serializer_for
 from oracle.platform.deletion import delete
+from oracle.platform.naming import RenameForm
 from oracle.platform.responses import account
 from oracle.platform.routes import AccessRule
 from oracle.platform.scope import Role
@@ -191,6 +193,11 @@ class WorkedSerializer(NamedSerializer):
 class NamedResource(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, Resource):
     search_fields: ClassVar = ("name",)
     filterset_fields: tuple[str, ...] = ("job__state",)
+
+    @extend_schema(request=serializer_for(RenameForm))
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Rename the one with this id."""
+        return self.saved(RenameForm, status=200, thing=self.get_object())
 
     def perform_destroy(self, instance: Any) -> None:
         delete(instance)

@@ -15,10 +15,11 @@ Form = TypeVar("Form", bound=forms.Form)
 
 
 @cache
-def serializer_for(kind: type[forms.Form]) -> type[serializers.Serializer[Any]]:
-    """Return a serializer that describes a form in the schema and checks the types sent. The form checks the rest."""
-    fields = {name: _field_for(field) for name, field in kind.base_fields.items()}
-    return type(f"{kind.__name__.removesuffix('Form')}FieldsSerializer", (serializers.Serializer,), fields)
+def serializer_for(*kinds: type[forms.Form]) -> type[serializers.Serializer[Any]]:
+    """Return a serializer that describes forms in the schema and checks the types sent. The forms check the rest."""
+    fields = {name: _field_for(field) for kind in kinds for name, field in kind.base_fields.items()}
+    title = "".join(kind.__name__.removesuffix("Form") for kind in kinds)
+    return type(f"{title}FieldsSerializer", (serializers.Serializer,), fields)
 
 
 def checked(kind: type[serializers.Serializer[Any]], data: Any, *, partial: bool = False) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from rest_framework import serializers
 
 from oracle.core.json_form import entries_of, return_type
 from oracle.platform.api.forms import serializer_for
+from oracle.platform.naming import RenameForm
+from oracle.platform.rereading import OptionsForm
 
 a_file = extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
 STANDARD = {
@@ -35,7 +37,10 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 
 def takes(form: type[forms.Form] | None, reply: Any, status: int = 201) -> Callable[[Any], Any]:
-    return extend_schema(request=form and serializer_for(form), responses={status: reply})
+    """Declare the form that an action takes, and its reply. The call that corrects a reading also takes a name."""
+    is_reading = form and issubclass(form, OptionsForm) and not form.upload_fields
+    also = [RenameForm] if is_reading else []
+    return extend_schema(request=form and serializer_for(form, *also), responses={status: reply})
 
 
 def gives(result: type, *queries: Any) -> Callable[[Any], Any]:
