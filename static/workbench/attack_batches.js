@@ -1,15 +1,15 @@
 // This module starts attack batches, polls for their results, and reopens earlier batches.
+import { aim } from "./bounds.js";
 import { byId, count, counted, root } from "./dom.js";
 import { attempt, clearProblems, showProblem } from "./problems.js";
-import { Refusal, api, bench, call } from "./server.js";
+import { Gone, Refusal, api, bench, call } from "./server.js";
 import { addAttacks, announce, className, on, rowOf, rows, setTargets, showBatch, state } from "./state.js";
 
 const QUICKEST_MS = 60;
 const SLOWEST_MS = 600;
 const form = byId("attack-form");
 const menu = byId("history");
-const axes = [...new Set([...form.querySelectorAll(".bounds input")].map((input) => input.name))];
-const isActive = (batch) => ["queued", "running"].includes(batch?.job.state);
+export const isActive = (batch) => ["queued", "running"].includes(batch?.job.state);
 let isStarting = false;
 let choices = 0; // Counts the choices of a batch to show, so that a reply to an earlier choice is dropped.
 
@@ -18,15 +18,10 @@ const list = (batch, where) => optionFor(batch) ?? menu[where](new Option(batch.
 
 export const batchUrl = () => `${api}attacks/${state.batch.id}/`;
 
-/** Return the target class and the bounds that the form holds. */
-export function aim() {
-  const bounds = axes.map((axis) => [axis, [...form.elements[axis]].map((input) => input.valueAsNumber)]);
-  const target = form.elements.target.value === "" ? null : Number(form.elements.target.value);
-  return { target, ...Object.fromEntries(bounds) };
-}
-
 form.elements.target.append(...rows.classes.map((_, label) => new Option(className(label), label)));
 form.addEventListener("change", () => (clearProblems("action"), announce("aim")));
+// A small batch can end between the two clicks of a double click, and its button is then enabled again.
+byId("launch").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
 form.addEventListener(
   "submit",
   attempt(async () => {
@@ -77,9 +72,16 @@ async function watch(batch) {
 
 async function reopen(id) {
   const own = ++choices;
-  const batch = await call(`${api}attacks/${id}/`);
+  const batch = await call(`${api}attacks/${id}/`).catch((error) => {
+    if (!(error instanceof Gone)) throw error;
+  });
   if (own !== choices) return;
-  if (batch.bench !== Number(root.dataset.id)) throw new Refusal("Those attacks belong to another workbench.");
+  if (batch?.bench !== Number(root.dataset.id)) {
+    const why = batch ? "Those attacks belong to another workbench." : "Those attacks have been deleted.";
+    optionFor({ id })?.remove();
+    showProblem("action", new Refusal(menu.length ? `${why} The latest ones are shown instead.` : why));
+    return reopenLatest();
+  }
   const { bounds, target, stop_early: stopEarly, ...numbers } = batch.settings;
   form.reset();
   for (const input of form.querySelectorAll(".controls input")) input.value = numbers[input.name];
@@ -91,8 +93,28 @@ async function reopen(id) {
   watch(batch);
 }
 
-const press = (id, action) => byId(id)?.addEventListener("click", attempt(action));
-const leaveFor = ({ page }) => location.assign(page);
+async function reopenLatest() {
+  showBatch(null);
+  history.replaceState(null, "", location.pathname);
+  if (menu.length) await reopen(menu.options[0].value);
+}
+
+/** Give a button its action. The button is disabled until that ends, so that a double click acts once. */
+function press(id, action) {
+  const button = byId(id);
+  const once = async () => {
+    button.disabled = true;
+    await action().finally(() => (button.disabled = false));
+  };
+  button?.addEventListener("click", attempt(once));
+}
+
+/** Open a new object's page. This ends only if the user comes back, since buttons still work while a page loads. */
+function leaveFor({ page }) {
+  location.assign(page);
+  return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
+}
+
 menu.addEventListener(
   "change",
   attempt(() => reopen(menu.value)),
@@ -108,10 +130,7 @@ press("forget", async () => {
   const { batch } = state;
   await call(batchUrl(), "DELETE");
   optionFor(batch).remove();
-  if (state.batch?.id !== batch.id) return;
-  showBatch(null);
-  history.replaceState(null, "", location.pathname);
-  if (menu.value) await reopen(menu.value);
+  if (state.batch?.id === batch.id) await reopenLatest();
 });
 
 on("batch targets", () => {
@@ -125,18 +144,20 @@ on("batch targets", () => {
   if (!batch) return;
   const total = batch.images.length * batch.settings.attacks;
   const stopped = isActive(batch) || attacks.length === total ? "" : ` of ${count(total)}`;
-  const opening = { queued: "Waiting for a worker. ", cancelled: "Stopped. " }[batch.job.state] ?? "";
+  const opening = { queued: "Waiting for a worker. ", cancelled: "Stopped. ", failed: "Failed. " }[batch.job.state] ?? "";
   const successes = attacks.filter((attack) => attack.success).length;
   const finished = `${count(attacks.length)}${stopped} finished`;
   byId("standing").textContent = `${opening}${finished}, ${count(successes)} successful.`;
   Object.assign(byId("progress"), { max: total, value: attacks.length });
   byId("as-csv").href = `${batchUrl()}attacks.csv`;
+  menu.title = batch.name;
+  byId("rename")?.setAttribute("href", root.dataset.rename.replace("/0/", `/${batch.id}/`));
 });
 
 export const openLatest = attempt(async () => {
   if (!rows.tree && "mayEdit" in root.dataset) await call(`${bench}warm-up/`, "POST");
   const { results } = await call(`${api}attacks/?project=${root.dataset.project}&bench=${root.dataset.id}&limit=200`);
   for (const batch of results) list(batch, "append");
-  const id = Number(new URLSearchParams(location.search).get("attack")) || results[0]?.id;
+  const id = new URLSearchParams(location.search).get("attack")?.match(/^[1-9]\d{0,8}$/)?.[0] ?? results[0]?.id;
   if (id && !choices) await reopen(id);
 });

@@ -1,8 +1,8 @@
 // This module shows the confusion matrix of the selected images, or of their attacks. A cell selects its images.
-import { COLOURS, byId, count, html, refill } from "./dom.js";
+import { COLOURS, byId, count, html, refill, root } from "./dom.js";
 import { IMAGES, announce, attacksOn, className, onThrottled, rows, state, toggleFilter } from "./state.js";
 
-const MOST_CLASSES = 12;
+const [MOST_CLASSES, MOST_LETTERS] = [12, 14];
 const [table, menu] = [byId("confusion"), byId("confusion-of")];
 
 // With many classes, the commonest keep a row each and the rest share the last.
@@ -38,6 +38,8 @@ const tableRow = (name, truth) => {
 };
 const hasLongNames = names.some((name) => name.length > 2);
 table.classList.toggle("named", hasLongNames);
+root.style.setProperty("--name-letters", Math.min(MOST_LETTERS, Math.max(...names.map((name) => name.length))));
+root.style.setProperty("--cells", names.length);
 refill(table, [
   html("caption", {}, "True class down, predicted across"),
   html("thead", {}, html("tr", {}, html("td"), names.map(columnHeading))),

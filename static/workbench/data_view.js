@@ -13,7 +13,7 @@ import {
   state,
 } from "./state.js";
 
-const PAGE = 32;
+const [PAGE, MOST_LETTERS] = [32, 12];
 const KINDS = {
   right: (row) => rows.truth[row] === rows.predicted[row],
   wrong: (row) => rows.truth[row] !== rows.predicted[row],
@@ -27,6 +27,9 @@ let [tiles, tilesShown] = [[], ""];
 const sizes = new Map();
 for (const label of rows.truth.toSorted((a, b) => a - b)) sizes.set(label, (sizes.get(label) ?? 0) + 1);
 byId("class-count").textContent = counted(sizes.size, "class", "classes");
+// The tiles make room for the longest word of a class's name.
+const words = [...sizes.keys()].flatMap((label) => className(label).split(" "));
+root.style.setProperty("--letters", Math.min(MOST_LETTERS, Math.max(...words.map((word) => word.length))));
 byId("only-class").append(
   ...[...sizes].map(([label, size]) => new Option(`${className(label)} (${count(size)})`, label)),
 );
@@ -63,6 +66,7 @@ function tile(row) {
     if (target.checked) state.targets.add(row);
     else state.targets.delete(row);
     setTargets(state.targets);
+    if (target.checked) focusOn(row);
   };
   return html(
     "li",

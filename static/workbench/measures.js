@@ -1,6 +1,7 @@
 // This module shows the measures of the attacks on the selected images.
 // The server computes them, as it does for `attack-rates`.
 import { batchUrl } from "./attack_batches.js";
+import { narrowed } from "./bounds.js";
 import { byId, count, counted, html, percent, refill, root } from "./dom.js";
 import { clearProblems, showProblem } from "./problems.js";
 import { call } from "./server.js";
@@ -60,10 +61,11 @@ function show(found) {
       : Object.entries(cases).map((each) => caseButton(...each)),
   );
   if (exact) {
-    const { target } = state.batch.settings;
+    const { target, bounds } = state.batch.settings;
     const aim = target === null ? "" : ` and towards ${classInWords(target)}`;
+    const within = narrowed(bounds) ? `Within these attacks' bounds (${narrowed(bounds)})` : "With no bounds";
     byId("exact-measures").textContent =
-      `Within these bounds${aim}, the exact search proves ${counted(exact.safe, "image")} safe from one pixel ` +
+      `${within}${aim}, the exact search proves ${counted(exact.safe, "image")} safe from one pixel ` +
       `and breaks ${count(exact.weak)}. The evolution missed ${count(exact.missed)} of those.`;
   }
 }

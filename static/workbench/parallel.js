@@ -3,7 +3,9 @@ import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
 import { brief, byId, cut, follow, refill, svg } from "./dom.js";
 import { announce, endBrush, moveBrush, on, rows, setFilter, state } from "./state.js";
 
-const [TOP, BOTTOM, SIDE, GRIP] = [46, 18, 26, 26];
+const [TOP, BOTTOM, GRIP, LETTER, MOST_LETTERS] = [46, 18, 26, 7, 14];
+const longest = Math.min(MOST_LETTERS, Math.max(...rows.titles.map((title) => title.length)));
+const SIDE = Math.max(GRIP, Math.ceil((longest * LETTER) / 2)); // The outer titles are centred on their axes too.
 const area = byId("parallel");
 const [canvas, overlay] = area.children;
 const order = [...rows.titles.keys()];
@@ -50,7 +52,8 @@ function brush(feature, start, now) {
 function axis(feature, position) {
   const [x, floor, { low, high, place }] = [xAt(position), area.clientHeight - BOTTOM, scales[feature]];
   const [bottom, top] = state.filters.get(`axis-${feature}`)?.box[0].slice(1).map(place) ?? [];
-  const isCrowded = rows.titles.some((title) => title.length * 6.6 > gap());
+  const isCrowded = longest * LETTER > gap();
+  const letters = Math.min(MOST_LETTERS, Math.floor((2 * gap()) / LETTER)); // Crowded titles take two lines in turn.
   const titleY = isCrowded && position % 2 ? 26 : isCrowded ? 12 : 24;
   const rank = `${position + 1} of ${order.length}`;
   const dragTitle = (_, now) => move(feature, Math.round((now.x - SIDE) / gap()));
@@ -79,7 +82,7 @@ function axis(feature, position) {
       title,
       svg("title", {}, rows.titles[feature]),
       svg("rect", { class: "grip", x: x - GRIP / 2, y: 0, width: GRIP, height: 30 }),
-      text(cut(rows.titles[feature], 10), titleY),
+      text(cut(rows.titles[feature], letters), titleY),
     ),
     text(brief(high), TOP - 6, { "font-size": 9 }),
     text(brief(low), floor + 13, { "font-size": 9 }),

@@ -4,7 +4,7 @@ import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
 import { brief, byId, follow, refill, svg } from "./dom.js";
 import { IMAGES, announce, endBrush, focusOn, moveBrush, on, rows, setFilter, state } from "./state.js";
 
-const [LEFT, BOTTOM, EDGE, REACH] = [40, 20, 6, 10];
+const [LEFT, BOTTOM, EDGE, REACH] = [52, 20, 6, 10];
 const area = byId("scatter");
 const [canvas, overlay] = area.children;
 const menus = [byId("scatter-x"), byId("scatter-y")];

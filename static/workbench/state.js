@@ -22,7 +22,7 @@ export const state = {
   selected: new Uint8Array(IMAGES).fill(1),
   selectedCount: IMAGES,
   targets: new Set([0]),
-  focus: { row: 0, attack: null },
+  focus: { row: 0, attack: null, isAutomatic: true },
 };
 
 const THROTTLE_MS = 250;
@@ -74,7 +74,10 @@ function drawChanged() {
     state.items = gatherItems();
     changed.add("selection");
   }
-  if (changed.has("selection")) select();
+  if (changed.has("selection")) {
+    select();
+    if (!state.isBrushing) followSelection();
+  }
   const topics = new Set(changed);
   changed.clear();
   for (const [wanted, draw] of listeners) if (wanted.some((topic) => topics.has(topic))) draw(topics);
@@ -128,6 +131,18 @@ function select() {
     for (let row = 0; row < IMAGES; row++) selected[row] &&= passes(row);
   }
   state.selectedCount = selected.reduce((sum, flag) => sum + flag, 0);
+}
+
+/** Move the focus into the selection, to an attacked image if there is one. An image that the user chose stays. */
+function followSelection() {
+  const { row, attack, isAutomatic } = state.focus;
+  if (state.selected[row] && (attack || !isAutomatic)) return;
+  const next = selectedAttacks()[0]?.row ?? (state.selected[row] ? row : state.selected.indexOf(1));
+  if (next < 0 || next === row) return;
+  // A lone target goes along, so that the button attacks the image that is shown.
+  if (state.targets.size === 1 && state.targets.has(row)) setTargets([next]);
+  focusOn(next);
+  state.focus.isAutomatic = true;
 }
 
 export function setFilter(name, filter) {

@@ -3,7 +3,7 @@
 import { root } from "./dom.js";
 import { children } from "./tree_flow.js";
 
-const [LINE, LABEL, MARGIN, NARROWEST, LEFT, RIGHT] = [19, 13, 8, 62, 36, 122];
+const [LINE, LABEL, MARGIN, NARROWEST, LEFT, RIGHT] = [19, 13, 8, 48, 36, 122];
 const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {
   font: `10.5px ${getComputedStyle(root).fontFamily}`,
 });

@@ -1,5 +1,5 @@
 // The viewer shows the attacked images: one at a time with its path, as an animation, or as a grid.
-import { batchUrl } from "./attack_batches.js";
+import { batchUrl, isActive } from "./attack_batches.js";
 import { byId, count, html, pager, percent, refill, root } from "./dom.js";
 import { pixelInWords, weakPixels } from "./exact.js";
 import { cssColour, paint, pictureOf, ringColour } from "./pictures.js";
@@ -48,6 +48,12 @@ async function pathInFocus() {
   return state.batch?.under_way?.image === rows.image[row] ? state.batch.under_way.path : null;
 }
 
+function outcomeInWords(attack, success) {
+  if (!attack && !isActive(state.batch)) return "Stopped. ";
+  if (success) return "Success. ";
+  return attack ? "No success. " : "Searching. ";
+}
+
 async function drawAttacked(iteration = Infinity) {
   const [own, { row, attack }] = [++latest.attacked, state.focus];
   const [image, path] = await Promise.all([pictureOf(row), pathInFocus()]);
@@ -73,7 +79,7 @@ async function drawAttacked(iteration = Infinity) {
   });
   const change = pixels.length > 2 ? `${pixels.length} pixels` : pixels.map(pixelInWords).join(" and ");
   byId("attacked-caption").replaceChildren(
-    html("strong", {}, success ? "Success. " : attack ? "No success. " : "Searching. "),
+    html("strong", {}, outcomeInWords(attack, success)),
     `Iteration ${now}: setting ${change} gives ${classInWords(label)}; the old label has ${percent(probability)}.`,
   );
   Object.assign(slider, { max: state.batch.settings.iterations, value: now });
@@ -136,7 +142,8 @@ function animate() {
 }
 
 function showMode() {
-  byId("single").hidden = byId("turns").hidden = mode() === "grid";
+  byId("single").hidden = byId("turns").hidden = mode() === "grid" || !state.selectedCount;
+  byId("none-selected").hidden = mode() === "grid" || state.selectedCount > 0;
   byId("many").hidden = mode() !== "grid";
   frame = 0;
   if (mode() === "grid") drawGrid();
@@ -167,4 +174,8 @@ on("focus items", () => {
     focusOn(row, siblings[next]),
   );
 });
-on("selection", () => mode() === "grid" && !state.isBrushing && drawGrid());
+on("selection", () => {
+  if (state.isBrushing) return;
+  if (mode() === "grid") drawGrid();
+  else if (byId("single").hidden !== !state.selectedCount) showMode();
+});

@@ -22,6 +22,10 @@ INKED = """(canvas, [x, y, width, height]) => {
     return coloured;
 }"""
 
+OVERFLOWING = """() => [...document.querySelectorAll("#bench :not(svg, svg *, option, .unseen)")]
+    .filter((element) => element.clientWidth && element.scrollWidth > element.clientWidth + 1)
+    .map((element) => element.outerHTML.slice(0, 80))"""
+
 SEEDED = "{ let seed = 1; Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647; }"
 
 
@@ -301,3 +305,133 @@ def test_deleted_attacks_leave_no_complaint_from_what_was_still_being_asked(page
     page.select_option("#positive", "3")
     expect(page.locator("#scores-of")).to_have_text("For class 3")
     expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_the_attack_view_follows_the_selection_to_an_attacked_image(page, site, bench):
+    threes = page.rows["image"][page.rows["truth"] == 3].tolist()
+    number = a_batch(site, bench, [int(page.rows["image"][page.rows["truth"] == 5][0]), threes[4]])
+    page.goto(f"{site.url}/workbench/{bench}/?attack={number}")
+    expect(page.locator("#standing")).to_contain_text("2 finished")
+    page.select_option("#only-class", "3")
+    expect(page.locator("#original-caption")).to_contain_text(f"Image {threes[4]}:")
+    expect(page.locator("#attacked-caption")).to_contain_text("Iteration")
+
+    page.locator("#browser button").first.click()
+    expect(page.locator("#original-caption")).to_contain_text(f"Image {threes[0]}:")
+    page.select_option("#only-class", "7")
+    expect(page.locator("#original-caption")).to_contain_text(": class 7")
+    expect(page.locator("#browser input").first).to_be_checked()  # the button attacks the image that is shown
+
+    page.select_option("#only-kind", "attacked")
+    expect(page.locator("#none-selected")).to_be_visible()
+    expect(page.locator("#original")).to_be_hidden()
+    page.keyboard.press("Escape")
+    expect(page.locator("#original")).to_be_visible()
+
+
+def a_batch(site, bench, images):
+    return site.python(f"""
+from oracle.core.workbench.settings import SearchSettings
+from oracle.models import Bench
+from oracle.workbench.attack_batches import start_batch
+bench = Bench.objects.get(pk={bench})
+print(finished(start_batch(bench, {images}, SearchSettings(40, 10))).pk)
+""")
+
+
+def test_an_attack_that_is_stopped_in_its_search_says_so(page, site, bench):
+    image = int(page.rows["image"][0])
+    number = a_batch(site, bench, [image])
+    # The batch is put back in mid-search, where it stays: a real search could end before the press.
+    site.python(f"""
+from oracle.models import Launch
+batch = Launch.objects.get(pk={number})
+batch.attacks.all().delete()
+batch.under_way = {{"image": {image}, "path": [[[[1, 1, 255]], 0, 1.0, False]]}}
+batch.save()
+batch.job.chunks.all().delete()
+Job.objects.filter(pk=batch.job_id).update(state="running")
+""")
+    page.goto(f"{site.url}/workbench/{bench}/?attack={number}")
+    expect(page.locator("#attacked-caption")).to_contain_text("Searching. Iteration")
+    press(page, "Stop")
+    expect(page.locator("#standing")).to_contain_text("Stopped. 0 of 1 finished")
+    expect(page.locator("#attacked-caption")).to_contain_text("Stopped. Iteration")
+    page.reload()
+    expect(page.locator("#attacked-caption")).to_contain_text("Stopped. Iteration")
+
+
+def test_the_link_of_deleted_attacks_shows_the_latest_ones(page, site, bench):
+    number = attack(page, 2)
+    page.goto(f"{site.url}/workbench/{bench}/?attack=99999")
+    expect(page.locator("#problem")).to_contain_text("Those attacks have been deleted")
+    expect(page.locator("#history")).to_be_visible()
+    expect(page).to_have_url(re.compile(f"attack={number}$"))
+    expect(page.locator("#measured")).to_contain_text("2 images, 2 attacks")
+
+
+def test_a_proof_of_safety_names_its_bounds_and_those_of_the_success_beside_it(page):
+    attack(page, 40)
+    expect(page.locator("#exact-measures")).to_contain_text("With no bounds")
+    page.select_option("#only-kind", "breached")
+    expect(page.locator("#attacked-caption")).to_contain_text("Success")
+    for axis in ("x", "y", "grey"):  # a digit's corner is black already
+        page.get_by_label(f"Highest {axis}").fill("0")
+    page.keyboard.press("Tab")
+    expect(page.locator("#exact")).to_have_text(
+        "Proved safe within the form's bounds (x 0–0, y 0–0, grey 0–0): no change of one pixel gives another label. "
+        "The attack shown had no bounds."
+    )
+    page.keyboard.press("Escape")
+    attack(page, 2)
+    expect(page.locator("#exact-measures")).to_contain_text("these attacks' bounds (x 0–0, y 0–0, grey 0–0)")
+
+
+@pytest.mark.parametrize(
+    ("button", "table", "then"),
+    [("#to-sars", "oracle_evaluation", "robustness"), ("#to-study", "studies_pairset", "pair-sets")],
+)
+def test_a_double_click_makes_one(page, site, button, table, then):
+    attack(page, 10)
+    asked = []
+    page.on("request", lambda request: request.method == "POST" and asked.append(request.url))
+    page.get_by_text("Use all", exact=True).click()
+    with held_back(page, re.compile("/score/|/from-attacks/")) as first:
+        page.locator(button).dblclick()
+        first.wait()
+    expect(page).to_have_url(re.compile(f"/{then}/"))
+    assert (len(asked), site.rows(f"select count(*) from {table}")) == (1, [(1,)])
+
+
+def test_a_batch_is_renamed_from_its_menu(page):
+    number = attack(page, 2)
+    page.get_by_text("Use all", exact=True).click()
+    press(page, "Rename them")
+    assert_accessible(page)
+    page.get_by_label("Name").fill("Two for the talk")
+    press(page, "Rename")
+    expect(page.locator("#history")).to_have_value(number)
+    expect(page.locator("#history option:checked")).to_have_text("Two for the talk")
+
+
+@pytest.fixture(scope="module")
+def bench_with_long_names(site):
+    return site.python("""
+from sklearn.datasets import load_digits
+names = "airplane automobile bird cat deer dog frog horse ship truck".split()
+digits, buffer = load_digits(), io.BytesIO()
+np.savez(buffer, images=(15 * digits.images).astype("uint8"), labels=np.array(names)[digits.target])
+dataset = create_dataset(name="Named", files=[ContentFile(buffer.getvalue(), "named.npz")], user=None)
+print(finished(create_bench(dataset=finished(dataset), model=TreeSettings())).pk)
+""")
+
+
+@pytest.mark.parametrize("font_size", [16, 24, 32])
+def test_no_label_is_cut_or_runs_into_its_neighbour_at_1280_pixels(page, site, bench_with_long_names, font_size):
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.goto(f"{site.url}/workbench/{bench_with_long_names}/")
+    page.locator("[data-ready]").wait_for()
+    attack(page, 20)
+    expect(page.locator("#measured")).to_contain_text("20 images")
+    page.evaluate("(size) => (document.documentElement.style.fontSize = `${size}px`)", font_size)
+    until(lambda: not page.evaluate(OVERFLOWING), 30)
