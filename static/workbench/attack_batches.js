@@ -7,6 +7,7 @@ import { addAttacks, announce, className, on, rowOf, rows, setTargets, showBatch
 
 const QUICKEST_MS = 60;
 const SLOWEST_MS = 600;
+const OPENINGS = { queued: "Waiting for a worker. ", cancelled: "Stopped. ", failed: "Failed. " };
 const form = byId("attack-form");
 const menu = byId("history");
 export const isActive = (batch) => ["queued", "running"].includes(batch?.job.state);
@@ -144,7 +145,7 @@ on("batch targets", () => {
   if (!batch) return;
   const total = batch.images.length * batch.settings.attacks;
   const stopped = isActive(batch) || attacks.length === total ? "" : ` of ${count(total)}`;
-  const opening = { queued: "Waiting for a worker. ", cancelled: "Stopped. ", failed: "Failed. " }[batch.job.state] ?? "";
+  const opening = OPENINGS[batch.job.state] ?? "";
   const successes = attacks.filter((attack) => attack.success).length;
   const finished = `${count(attacks.length)}${stopped} finished`;
   byId("standing").textContent = `${opening}${finished}, ${count(successes)} successful.`;
