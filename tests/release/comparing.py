@@ -39,7 +39,8 @@ def csv_rows(text):
 def differences(released, current, *, values=True, path=""):
     """List where `current` lacks or changes something in `released`. Without `values`, only keys and types count."""
     if isinstance(released, dict) and isinstance(current, dict):
-        kept = [key for key in released if key not in UNSTABLE_KEYS]
+        # `reasons` lists the numbers that are undefined, so its keys depend on the values.
+        kept = [key for key in released if key not in UNSTABLE_KEYS and (values or key != "reasons")]
         missing = [f"{path}/{key} is missing" for key in kept if key not in current]
         shared = [(released[key], current[key], key) for key in kept if key in current]
     elif isinstance(released, list) and isinstance(current, list):
