@@ -35,6 +35,15 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
   addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
 }
 
+// A second click while the next page loads would send a form again, and make a second of whatever it makes.
+const sent = new Set();
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
+  if (sent.has(event.target)) event.preventDefault();
+  sent.add(event.target);
+});
+addEventListener("pageshow", () => sent.clear());
+
 for (const select of document.querySelectorAll("form[data-submits-itself] select")) {
   select.addEventListener("change", () => select.form.submit());
 }

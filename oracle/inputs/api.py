@@ -63,7 +63,7 @@ class ImageSets(NamedResource):
 
     @takes(ImageReadingForm, ImageSetSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Read the upload again with other options. This is refused once something uses it."""
+        """Rename the upload, or read it again with other options, which is refused once something uses it."""
         return read_again_with(self, request, ImageReadingForm)
 
     @extend_schema(responses=ImageSerializer(many=True), filters=False)
@@ -88,7 +88,7 @@ class Tables(NamedResource):
 
     @takes(TableReadingForm, TableSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Read the upload again with other options. This is refused once something uses it."""
+        """Rename the upload, or read it again with other options, which is refused once something uses it."""
         return read_again_with(self, request, TableReadingForm)
 
     @takes(TableTrainingForm, ModelSerializer)
@@ -109,7 +109,7 @@ class Models(NamedResource):
 
     @takes(WeightsReadingForm, ModelSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Read the upload again with other options. This is refused once something uses it."""
+        """Rename the upload, or read it again with other options, which is refused once something uses it."""
         return read_again_with(self, request, WeightsReadingForm)
 
     @takes(TrainingForm, ModelSerializer)

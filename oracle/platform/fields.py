@@ -15,6 +15,8 @@ from oracle.core.precision import FULL, PRECISION_HELP, PRECISIONS
 from oracle.core.readers.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from oracle.core.reporting.words import counted
 from oracle.models import Dataset
+from oracle.models.base import Named
+from oracle.platform.naming import unused_name
 
 # site.js reads these attributes, to reject an oversized upload before any of it is sent.
 UPLOAD_LIMITS = {"data-most-bytes": MAX_UPLOAD_BYTES, "data-most-files": MAX_UPLOAD_FILES}
@@ -94,8 +96,8 @@ def errors_beside(form: forms.BaseForm, field: str | None) -> Iterator[None]:
         form.add_error(field, str(error))
 
 
-def name_or_stem(given: dict[str, Any], file: "UploadedFile[bytes]") -> str:
-    return str(given["name"] or PurePath(file.name or "").stem[:120])
+def name_or_stem(given: dict[str, Any], file: "UploadedFile[bytes]", kind: type[Named]) -> str:
+    return str(given["name"] or unused_name(kind.objects, PurePath(file.name or "").stem))
 
 
 def offer(form: forms.BaseForm, name: str, choices: dict[str, str]) -> None:

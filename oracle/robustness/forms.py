@@ -144,4 +144,4 @@ class AttacksForm(forms.Form):
 
     def save(self, user: User | None) -> Evaluation:
         file = self.cleaned_data["file"]
-        return evaluations.score_attacks(name=name_or_stem(self.cleaned_data, file), file=file, user=user)
+        return evaluations.score_attacks(name=name_or_stem(self.cleaned_data, file, Evaluation), file=file, user=user)

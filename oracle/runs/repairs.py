@@ -14,6 +14,7 @@ from oracle.core.runs.settings import RunSettings
 from oracle.models import Dataset, Run, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs import queue
+from oracle.platform.naming import unused_name
 
 
 def why_not_repairable(run: Run) -> str:
@@ -40,7 +41,7 @@ def start_repair(
         raise InputError(f"A repair needs at least {FEWEST_IMAGES} images, and {dataset.name} has {dataset.size}.")
     stored, old = asdict(settings) | {"run": settings.run.as_json()}, run.stored_model
     return StoredModel.objects.create(
-        name=name or f"{run.model[:110]}, repaired",
+        name=name or unused_name(StoredModel.objects, f"{run.model[:100]}, repaired"),
         job=queue.enqueue("repair", {"settings": stored, "clean": clean and clean.pk}),
         architecture=old.architecture if old else run.model,
         file_name="repaired.safetensors",

@@ -81,7 +81,7 @@ class RatingSets(Reported):
 
     @takes(ReadingForm, RatingSetSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Read the file again with other options."""
+        """Rename the rating set, or read its file again with other options."""
         return read_again_with(self, request, ReadingForm)
 
 

@@ -71,5 +71,5 @@ class RatingSetForm(ReadingForm):
     def save(self, user: User | None) -> RatingSet:
         file = self.cleaned_data["file"]
         return create_rating_set(
-            name=name_or_stem(self.cleaned_data, file), file=file, options=self.options(), user=user
+            name=name_or_stem(self.cleaned_data, file, RatingSet), file=file, options=self.options(), user=user
         )

@@ -13,6 +13,7 @@ from oracle.core.errors import InputError
 from oracle.models import Project, Run
 from oracle.models.base import Named
 from oracle.platform import audit
+from oracle.platform.naming import unused_name
 from studies.design.around import Translation
 from studies.design.sampling import Candidate, likeness_of, sample_pairs
 from studies.design.sections import DesignError
@@ -52,7 +53,7 @@ def save_draft(study: Study, design: Design, *, runs: Sequence[Run] = (), pair_s
     ]
     first, *others = (each.name for sources in (runs, pair_sets) for each in sources)
     more = f" and {len(others)} more" if others else ""
-    study.name = study.name or f"Study of {first[:95]}{more}"
+    study.name = study.name or unused_name(Study.objects, f"Study of {first[:95]}{more}")
     study.pairs, study.explanation = len(items), None if pair_sets else explanation
     items += [
         Item(number=number, likeness=0, stratum=0, planned=False, **found[at])
@@ -104,7 +105,7 @@ def copy_of(study: Study, **fields: object) -> Study:
 
 
 def copy_as_draft(study: Study, user: User | None) -> Study:
-    return copy_of(study, name=f"Copy of {study.name}"[:120], created_by=user)
+    return copy_of(study, name=unused_name(Study.objects, f"Copy of {study.name}"), created_by=user)
 
 
 @transaction.atomic

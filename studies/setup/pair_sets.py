@@ -15,6 +15,7 @@ from oracle.models import Evaluation, Launch
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
 from oracle.platform.rereading import errors_in_form_words, storable
 from oracle.workbench.attack_batches import pictures_of, require_settled
 from oracle.workbench.benches import rows_of
@@ -34,14 +35,16 @@ def from_evaluation(evaluation: Evaluation, user: User | None) -> PairSet:
     if not evaluation.has_pairs:
         raise InputError(f"{evaluation.name} has no attacked images.")
     with storage.open_stored(f"{evaluation.folder}/pairs.zip") as file:
-        return create_pair_set(name=f"Attacks: {evaluation.name}"[:120], files=[File(file, "pairs.zip")], user=user)
+        name = unused_name(PairSet.objects, f"Attacks: {evaluation.name}")
+        return create_pair_set(name=name, files=[File(file, "pairs.zip")], user=user)
 
 
 @transaction.atomic
 def from_attack_batch(batch: Launch, user: User | None) -> PairSet:
     require_settled(batch)
     job = queue.enqueue("launch-pairs", {"launch": batch.pk}, urgent=True)
-    return PairSet.objects.create(name=f"Pixel attacks: {batch.bench}"[:120], job=job, created_by=user)
+    name = unused_name(PairSet.objects, f"Pixel attacks: {batch.bench}")
+    return PairSet.objects.create(name=name, job=job, created_by=user)
 
 
 def read_upload(lease: Lease) -> None:

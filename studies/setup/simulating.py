@@ -7,6 +7,7 @@ from django.db import transaction
 from oracle.core.errors import InputError
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
 from studies.design.checks import Kind
 from studies.design.simulation import CARELESS, Crowd, SimulatedRater, look_of
 from studies.models import Rater, Study, Trial
@@ -20,7 +21,7 @@ ANSWERS_AT_A_TIME = 10  # answers in one transaction; few, so that another study
 
 
 def start_simulation(study: Study, *, user: User | None, name: str = "", seed: int = 0) -> Study:
-    name = name or f"{study.name[:100]} (simulated)"
+    name = name or unused_name(Study.objects, f"{study.name[:100]} (simulated)")
     copy = copy_of(study, name=name, simulated=True, created_by=user)
     with transaction.atomic():
         copy.job, copy.state = queue.enqueue("simulation", {"seed": seed}), Study.State.OPEN

@@ -45,12 +45,14 @@ def test_repeats_differ_in_name_unless_a_script_gives_one(researcher):
     runs = [start_run(dataset=bench.dataset, model=model, settings=RunSettings(("blur",))).name for _ in range(2)]
     assert (scores[1], runs) == (f"{scores[0]} (2)", ["Small on Digits", "Small on Digits (2)"])
     for path, body in [
+        ("runs/", {"dataset": bench.dataset_id, "model": f"stored:{model.pk}", "mutations": ["blur"]}),
+        ("models/train/", {"dataset": bench.dataset_id}),
         ("workbenches/", {"dataset": bench.dataset_id, "depth": 3}),
         (f"workbenches/{bench.pk}/experiment/", {"images": 2}),
         ("evaluations/", {"source": f"images:{bench.dataset_id}", "model": f"stored:{model.pk}"}),
     ]:
         first, second = (call(researcher, "post", path, body)["name"] for _ in range(2))
-        assert (second, call(researcher, "post", path, body | {"name": first})["name"]) == (f"{first} (2)", first)
+        assert second != first == call(researcher, "post", path, body | {"name": first})["name"]
 
 
 @pytest.mark.slow
@@ -71,7 +73,9 @@ def test_every_kind_is_renamed_on_its_page_and_through_the_api(admin):
     for kind in sorted(kinds):
         thing, route = things[kind], {"launch": "attack"}.get(kind, kind).replace(" ", "-")
         [resource] = (name for name, each in RESOURCES.items() if getattr(each.queryset, "model", 0) is type(thing))
-        page = admin.post(reverse(f"{route}-rename", args=[thing.pk]), {"name": " Newer "})
+        url = reverse(f"{route}-rename", args=[thing.pk])
+        assert kind == "launch" or url in admin.get(thing.get_absolute_url()).text
+        page = admin.post(url, {"name": " Newer "})
         assert page.url == thing.get_absolute_url()
         reply = call(admin, "patch", f"{resource}/{thing.pk}/", {"name": "Newest"})
         assert (reply["name"], reply["job"]["state"]) == ("Newest", "done"), kind

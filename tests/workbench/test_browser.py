@@ -435,3 +435,16 @@ def test_no_label_is_cut_or_runs_into_its_neighbour_at_1280_pixels(page, site, b
     expect(page.locator("#measured")).to_contain_text("20 images")
     page.evaluate("(size) => (document.documentElement.style.fontSize = `${size}px`)", font_size)
     until(lambda: not page.evaluate(OVERFLOWING), 30)
+
+
+def test_a_form_is_sent_once_although_it_is_pressed_again_while_its_reply_is_awaited(page, site):
+    page.goto(f"{site.url}/team/")
+    asked = []
+    page.on("request", lambda request: request.method == "POST" and asked.append(request.url))
+    page.locator("form[action*=rename] [name=name]").fill("Pressed twice")
+    box = page.get_by_role("button", name="Rename").bounding_box()
+    with held_back(page, "**/rename/"):
+        page.mouse.click(box["x"] + 5, box["y"] + 5)
+        page.mouse.click(box["x"] + 5, box["y"] + 5, delay=200)
+    expect(page.locator(".account")).to_contain_text("Pressed twice")
+    assert len(asked) == 1

@@ -27,6 +27,7 @@ from oracle.platform.fields import (
     precision_field,
     seed_field,
 )
+from oracle.platform.naming import unused_name
 from oracle.platform.rereading import OptionsForm, choice_field, read_again, text_field
 
 architecture_name = RegexValidator(
@@ -113,7 +114,9 @@ class WeightsForm(WeightsReadingForm):
 
     def save(self, user: User | None) -> StoredModel:
         weights = self.cleaned_data["weights"]
-        return add_weights(name=name_or_stem(self.cleaned_data, weights), spec=self.spec, weights=weights, user=user)
+        return add_weights(
+            name=name_or_stem(self.cleaned_data, weights, StoredModel), spec=self.spec, weights=weights, user=user
+        )
 
 
 class TrainingForm(forms.Form):
@@ -137,7 +140,7 @@ class TrainingForm(forms.Form):
     def save(self, user: User | None) -> StoredModel:
         given = self.cleaned_data
         fallback = f"{TRAINABLE[given['architecture']].split(' (')[0]} ({given['dataset']})"[:120]
-        given["name"] = given["name"] or fallback
+        given["name"] = given["name"] or unused_name(StoredModel.objects, fallback)
         return start_training(**given, user=user)
 
 
@@ -154,5 +157,5 @@ class TableTrainingForm(forms.Form):
     def save(self, user: User | None) -> StoredModel:
         if not self.table.summary:
             raise InputError(f"{self.table.name} has not been read yet.")
-        name = f"{self.cleaned_data['architecture']} ({self.table.name})"[:120]
+        name = unused_name(StoredModel.objects, f"{self.cleaned_data['architecture']} ({self.table.name})")
         return start_training(name=name, dataset=self.table, **self.cleaned_data, user=user)

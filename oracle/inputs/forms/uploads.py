@@ -18,6 +18,7 @@ from oracle.platform.fields import (
     name_field,
     name_or_stem,
 )
+from oracle.platform.naming import unused_name
 from oracle.platform.rereading import (
     ListField,
     OptionsForm,
@@ -66,7 +67,10 @@ class DatasetForm(ImageReadingForm):
         files = self.cleaned_data["uploads"]
         fallback = PurePath(files[0].name).stem[:90] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
         return create_dataset(
-            name=self.cleaned_data["name"] or fallback, files=files, user=user, options=self.options()
+            name=self.cleaned_data["name"] or unused_name(Dataset.objects, fallback),
+            files=files,
+            user=user,
+            options=self.options(),
         )
 
 
@@ -94,7 +98,7 @@ class TableForm(TableReadingForm):
     def save(self, user: User | None) -> FeatureTable:
         given = self.cleaned_data
         return create_table(
-            name=name_or_stem(given, given["file"]),
+            name=name_or_stem(given, given["file"], FeatureTable),
             files=[given["file"], *filter(None, [given["ranges"]])],
             user=user,
             **self.options(),

@@ -181,7 +181,7 @@ class RunForm(forms.Form):
 
     def save(self, user: User | None) -> Run:
         given, model = self.cleaned_data, self.chosen_model
-        name = given["name"] or f"{PRETRAINED.get(str(model), model)} on {given['dataset']}"[:120]
+        name = given["name"]
         run = start_run(
             name=name, dataset=given["dataset"], model=model, settings=self.settings, styles=given["styles"], user=user
         )
@@ -230,4 +230,4 @@ class RunImportForm(forms.Form):
 
     def save(self, user: User | None) -> Run:
         archive = self.cleaned_data["archive"]
-        return import_run(name=name_or_stem(self.cleaned_data, archive), archive=archive, user=user)
+        return import_run(name=name_or_stem(self.cleaned_data, archive, Run), archive=archive, user=user)

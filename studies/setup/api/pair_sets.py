@@ -47,7 +47,7 @@ class PairSets(NamedResource):
 
     @takes(PairReadingForm, PairSetSerializer, 200)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Read the upload again with other options. This is refused once something uses it."""
+        """Rename the upload, or read it again with other options, which is refused once something uses it."""
         return read_again_with(self, request, PairReadingForm)
 
     @extend_schema(request=AttacksSourceSerializer, responses={201: PairSetSerializer})

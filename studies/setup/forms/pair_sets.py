@@ -30,5 +30,5 @@ class PairSetForm(PairReadingForm):
         files = self.cleaned_data["uploads"]
         table = next((file for file in files if file.name.lower().endswith((".csv", ".tsv", ".xlsx"))), files[0])
         return create_pair_set(
-            name=name_or_stem(self.cleaned_data, table), files=files, user=user, options=self.options()
+            name=name_or_stem(self.cleaned_data, table, PairSet), files=files, user=user, options=self.options()
         )
