@@ -16,6 +16,7 @@ from oracle.models.base import FEW_ROWS, Named, are_many
 from oracle.platform import audit, deletion
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
 from oracle.platform.transactions import Steps
 from studies.design.around import Translation
 from studies.design.sections import DesignError
@@ -41,7 +42,8 @@ def save_draft(
     """Save a new or changed draft, and sample its pairs afresh. Sources with too few pairs give all that they have."""
     runs, pair_sets = sorted(set(runs), key=lambda run: run.pk), sorted(set(pair_sets), key=lambda each: each.pk)
     if not study.name and (names := [each.name for sources in (runs, pair_sets) for each in sources]):
-        study.name = f"Study of {names[0][:95]}" + (f" and {len(names) - 1} more" if names[1:] else "")
+        more = f" and {len(names) - 1} more" if names[1:] else ""
+        study.name = unused_name(Study.objects, f"Study of {names[0][:95]}{more}")
     sources = Pair.objects.filter(run__in=runs), OutsidePair.objects.filter(pair_set__in=pair_sets)
     slots = min(design.sample.pairs, FEW_ROWS) * design.task.raters_per_pair * design.arms
     if any(map(are_many, sources)) or (slots > FEW_SLOTS and (runs or pair_sets)) or (study.pk and study.is_large()):
@@ -78,7 +80,7 @@ def copy_of(study: Study, *, patience: float | None = None, **fields: object) ->
 
 
 def copy_as_draft(study: Study, user: User | None, patience: float | None = None) -> Study:
-    return copy_of(study, patience=patience, name=f"Copy of {study.name}"[:120], created_by=user)
+    return copy_of(study, patience=patience, name=unused_name(Study.objects, f"Copy of {study.name}"), created_by=user)
 
 
 def fill_draft(lease: Lease) -> None:

@@ -7,6 +7,7 @@ from django.db import transaction
 from oracle.core.errors import InputError
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
+from oracle.platform.naming import unused_name
 from oracle.platform.transactions import Steps, queued_transaction
 from studies.design.checks import Kind
 from studies.design.simulation import CARELESS, Crowd, SimulatedRater, look_of
@@ -23,7 +24,7 @@ ANSWERS_AT_A_TIME = 10  # answers in one transaction; few, so that another study
 def start_simulation(
     study: Study, *, user: User | None, name: str = "", seed: int = 0, patience: float | None = None
 ) -> Study:
-    name = name or f"{study.name[:100]} (simulated)"
+    name = name or unused_name(Study.objects, f"{study.name[:100]} (simulated)")
     copy = copy_of(study, patience=patience, name=name, simulated=True, created_by=user)
     with transaction.atomic():
         copy.job, copy.state = queue.enqueue("simulation", {"seed": seed}), Study.State.OPEN

@@ -48,11 +48,12 @@ def content(study):
 
 def work_with_interruptions(steps):
     """Stop the worker after so many writes, and after one more each time, until the work is done."""
-    for most in count(steps):
-        if not (chunk := leases.claim()):
-            return most - steps
+    most = steps
+    while chunk := leases.claim():
         writes = count()
         leases.work_on(chunk, lambda: next(writes) >= most)  # noqa: B023
+        most += 1
+    return most - steps
 
 
 def row_counts():
