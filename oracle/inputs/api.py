@@ -126,4 +126,4 @@ class Models(NamedResource):
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
         """Download a file of a hardened or a repaired model's report, such as report.pdf, or one of its figures."""
-        return downloads.report_file(self.get_object(), name, ending)
+        return downloads.report_file(request, self.get_object(), name, ending)

@@ -16,6 +16,7 @@ from oracle.platform.rereading import in_site_words
 from oracle.platform.responses import asked_id, download, file_name
 from oracle.platform.results import Result, announce
 
+LAYING_OUT = "Laying out the report"
 WAITED_FOR = "result"  # the query parameter by which a progress page asks for the very file that it waited for
 
 
@@ -33,7 +34,7 @@ def exported(exporter: Exporter[Any], file: str) -> Iterable[bytes]:
     return exporter.export(file, as_html)
 
 
-def file_of_document(document: Document, file: str) -> Iterable[bytes]:
+def document_file(document: Document, file: str) -> Iterable[bytes]:
     """Make one of the files that a document gives, or one of its figures."""
     make, (name, _, ending) = document_files(lambda: document, as_html).get(file), file.rpartition(".")
     return [make() if make else figure_file(document, name, ending)]
@@ -83,20 +84,3 @@ def missing_as_404() -> Iterator[None]:
         yield
     except InputError as error:
         raise Http404(str(error)) from error
-
-
-# SHIM
-def cached_for_page(content, document):
-    return document().for_a_page()
-
-
-def exported_file(exporter, title, name, ending):
-    with missing_as_404():
-        return download(exported(exporter(), f"{name}.{ending}"), title, f"-{name}.{ending}", MEDIA_TYPES[ending])
-
-
-def document_file(document, name, ending):
-    with missing_as_404():
-        return download(
-            file_of_document(document, f"{name}.{ending}"), document.title, f"-{name}.{ending}", MEDIA_TYPES[ending]
-        )

@@ -93,7 +93,7 @@ def _chunks_of(file: "File[bytes]") -> Iterator[bytes]:
         yield from file.chunks()
 
 
-def csv_download(lines: Iterable[str], title: str, ending: str) -> StreamingHttpResponse:
+def csv_download(lines: Iterable[str] | Iterable[bytes], title: str, ending: str) -> StreamingHttpResponse:
     return download(lines, title, f"{ending}.csv", "text/csv; charset=utf-8")
 
 

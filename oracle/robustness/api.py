@@ -60,4 +60,4 @@ class Evaluations(NamedResource):
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
         """Download report.html, result.json, attacks.csv, pairs.zip, or a figure."""
-        return result_file(self.get_object(), name, ending)
+        return result_file(request, self.get_object(), name, ending)

@@ -1,13 +1,13 @@
 """These pages start, show and delete evaluations, and serve their files."""
 
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from oracle.models import Evaluation, FeatureTable, StoredModel
-from oracle.platform.documents import cached_for_page
+from oracle.platform.documents import shown_context
 from oracle.platform.prefilling import asked_object
 from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
-from oracle.robustness.downloads import document_of, result_file
+from oracle.robustness.downloads import report_page, result_file
 from oracle.robustness.forms import AttacksForm, EvaluationForm, HardeningForm
 
 
@@ -32,13 +32,9 @@ def upload_attacks(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation.objects.select_related("job"), pk=pk)
-    document = evaluation.findings and cached_for_page(
-        evaluation.name + evaluation.result, lambda: document_of(evaluation)
-    )
+    report = shown_context(request, report_page(evaluation), "document") if evaluation.result else {}
     form = form_for(HardeningForm, request, evaluation=evaluation)
-    return form_page(
-        request, form, "robustness/evaluation.html", evaluation=evaluation, document=document, may_download=True
-    )
+    return form_page(request, form, "robustness/evaluation.html", evaluation=evaluation, may_download=True, **report)
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
@@ -47,5 +43,5 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
-    return result_file(get_object_or_404(Evaluation, pk=pk), name, ending)
+def file(request: HttpRequest, pk: int, name: str, ending: str) -> HttpResponseBase:
+    return result_file(request, get_object_or_404(Evaluation, pk=pk), name, ending)

@@ -1,4 +1,4 @@
-"""This module defines what workers compute of stored runs: findings, diagnoses, comparisons, and their files."""
+"""This module defines what workers compute of stored runs: their findings, reports and files."""
 
 import base64
 import zlib
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from oracle.core.audits.facets import MUTATION, facets_of
 from oracle.core.publishing.report_data import batched
 from oracle.core.runs.run_report import RunReport
-from oracle.models import Run
+from oracle.models import Run, StoredModel
 from oracle.platform.documents import drawn, exported
 from oracle.platform.results import computation
 from oracle.runs.findings import pairs_csv, run_report
+from oracle.runs.repairs import repair_of
 from oracle.runs.reports import comparison_of, diagnosis_of
 
 READING = "Reading the pairs"
@@ -71,6 +72,16 @@ def comparison_numbers(*runs: Run, **options: Any) -> dict[str, Any]:
 @computation(READING)
 def comparison_file(*runs: Run, file: str, **options: Any) -> Iterable[bytes]:
     return exported(comparison_of(runs, **options), file)
+
+
+@computation(READING)
+def repair_page(model: StoredModel) -> dict[str, Any]:
+    return drawn(repair_of(model).publication.document)
+
+
+@computation(READING)
+def repair_file(model: StoredModel, *, file: str) -> Iterable[bytes]:
+    return exported(repair_of(model), file)
 
 
 def unpacked(text: str, runs: int) -> NDArray[np.uint32]:

@@ -191,4 +191,4 @@ class Experiments(NamedResource):
     @action(detail=True, url_path=FILE)
     def file(self, request: Request, pk: int, name: str, ending: str) -> HttpResponseBase:
         """Download result.json, report.html, attacks.csv, rates.csv, classes.csv, or a figure."""
-        return experiment_file(self.get_object(), name, ending)
+        return experiment_file(request, self.get_object(), name, ending)

@@ -2,16 +2,16 @@
 
 from dataclasses import asdict
 
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from oracle.core.workbench.rates import RATES, SCORES
 from oracle.core.workbench.settings import axes_of
 from oracle.models import Bench, Dataset, Experiment, StoredModel
-from oracle.platform.documents import cached_for_page
+from oracle.platform.documents import shown_context
 from oracle.platform.prefilling import asked_object, warn_on_opening
 from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
-from oracle.workbench.downloads import document_of, experiment_file
+from oracle.workbench.downloads import experiment_file, report_page
 from oracle.workbench.forms import BenchForm, ExperimentForm, SearchForm
 
 
@@ -74,17 +74,13 @@ def new_experiment(request: HttpRequest, pk: int) -> HttpResponse:
 
 def experiment(request: HttpRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(Experiment.objects.select_related("job", "bench"), pk=pk)
-    document = found.is_ready and cached_for_page(
-        f"experiment {found.pk} {found.created_at} {found.name}", lambda: document_of(found)
-    )
-    return render(
-        request, "workbench/experiment.html", {"experiment": found, "document": document, "may_download": True}
-    )
+    report = shown_context(request, report_page(found), "document") if found.is_ready else {}
+    return render(request, "workbench/experiment.html", {"experiment": found, "may_download": True} | report)
 
 
 def delete_experiment(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_deletion(request, get_object_or_404(Experiment, pk=pk), also_deleted="its results", then="benches")
 
 
-def file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
-    return experiment_file(get_object_or_404(Experiment, pk=pk), name, ending)
+def file(request: HttpRequest, pk: int, name: str, ending: str) -> HttpResponseBase:
+    return experiment_file(request, get_object_or_404(Experiment, pk=pk), name, ending)

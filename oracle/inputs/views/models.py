@@ -1,17 +1,15 @@
-from typing import Any
-
-from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from oracle.core.model_spec import PRETRAINED
 from oracle.inputs import downloads
 from oracle.inputs.forms.models import TrainingForm, WeightsForm, WeightsReadingForm
 from oracle.models import Dataset, StoredModel
-from oracle.platform.documents import cached_for_page
+from oracle.platform.documents import shown_context
 from oracle.platform.reading_views import reading_context
 from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
-from oracle.robustness.downloads import document_of
-from oracle.runs.repairs import repair_of
+from oracle.robustness.downloads import report_page
+from oracle.runs.computed import repair_page
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -32,15 +30,14 @@ def train(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     model = get_object_or_404(StoredModel, pk=pk)
-    return render(
-        request,
-        "inputs/model.html",
-        {"model": model, "document": _report(model), "may_download": True} | reading_context(model, WeightsReadingForm),
-    )
+    page = repair_page if model.repair else report_page
+    report = shown_context(request, page(model), "document") if model.repair or model.hardening else {}
+    context = {"model": model, "may_download": True} | report | reading_context(model, WeightsReadingForm)
+    return render(request, "inputs/model.html", context)
 
 
-def report_file(request: HttpRequest, pk: int, name: str, ending: str) -> StreamingHttpResponse:
-    return downloads.report_file(get_object_or_404(StoredModel, pk=pk), name, ending)
+def report_file(request: HttpRequest, pk: int, name: str, ending: str) -> HttpResponseBase:
+    return downloads.report_file(request, get_object_or_404(StoredModel, pk=pk), name, ending)
 
 
 def weights(request: HttpRequest, pk: int) -> FileResponse:
@@ -49,10 +46,3 @@ def weights(request: HttpRequest, pk: int) -> FileResponse:
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_deletion(request, get_object_or_404(StoredModel, pk=pk), also_deleted="its weights", then="models")
-
-
-def _report(model: StoredModel) -> Any:
-    """Return the report on the model's hardening or repair, if it had one, ready for the page."""
-    if model.repair:
-        return cached_for_page(f"{model.name}{model.repair}", lambda: repair_of(model).publication.document)
-    return model.hardening and cached_for_page(model.name + model.hardening, lambda: document_of(model))

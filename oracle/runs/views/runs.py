@@ -9,7 +9,8 @@ from oracle.core.explanation import DEFAULT_EXPLANATION
 from oracle.core.mutations import MUTATIONS
 from oracle.models import Dataset, Run, StoredModel
 from oracle.platform.documents import shown_context
-from oracle.platform.responses import asked_id, confirm_deletion, form_for, form_page, page_of, refusals_as_messages
+from oracle.platform.prefilling import asked_object
+from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of, refusals_as_messages
 from oracle.runs import downloads
 from oracle.runs.computed import findings
 from oracle.runs.confirmation import confirm_run
@@ -24,7 +25,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def create(request: HttpRequest) -> HttpResponse:
-    like = Run.objects.filter(pk=asked_id(request, "like") or 0).first()
+    like = asked_object(request, "like", Run.objects)
     form = form_for(RunForm, request, initial=_initial(request, like))
     has_images = Dataset.objects.filter(size__gt=0).exists()
     page = form_page(request, form, "runs/run_form.html", has_images=has_images, like=like)
@@ -65,12 +66,13 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _initial(request: HttpRequest, like: Run | None) -> dict[str, Any]:
+    model = asked_object(request, "model", StoredModel.objects)
     if like:
-        other = asked_id(request, "model")
-        return RunForm.initial_like(like) | ({"model": f"{STORED}{other}", "other_model": ""} if other else {})
+        return RunForm.initial_like(like) | ({"model": f"{STORED}{model.pk}", "other_model": ""} if model else {})
     # The page names its recipe, so that typing a threshold does not switch to the paper's masks.
     recipe = {"recipe": DEFAULT_EXPLANATION.recipe}
-    if model := StoredModel.objects.filter(pk=asked_id(request, "model") or 0).first():
+    if model:
         quick = [name for name, each in MUTATIONS.items() if each.is_default and not each.slow and model.takes(each)]
         return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick, **recipe}
-    return {"dataset": asked_id(request, "dataset"), **recipe}
+    dataset = asked_object(request, "dataset", Dataset.objects)
+    return {"dataset": dataset and dataset.pk, **recipe}
