@@ -1,6 +1,9 @@
 """This module migrates the database. It refuses data from a newer version, and takes a backup first."""
 
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 from django.conf import settings
@@ -12,20 +15,29 @@ from evalsite.upkeep import databases
 from evalsite.upkeep.backups import back_up
 
 LOCK = 0x5167_4A55  # an arbitrary id for PostgreSQL's advisory lock, which no other program may use
+POLL_SECONDS = 0.5
 
 
 def bring_up_to_date() -> None:
-    if not databases.pending_migrations():
-        return
-    is_shared = connection.vendor == "postgresql"
-    with connection.cursor() as cursor:
-        if is_shared:  # several machines may start at once
-            cursor.execute("SELECT pg_advisory_lock(%s)", [LOCK])
-        try:
+    if databases.pending_migrations():
+        with _one_machine_at_a_time() if connection.vendor == "postgresql" else nullcontext():
             call_command("migrate", verbosity=0, interactive=False)
-        finally:
-            if is_shared:
-                connection.close()  # releases the lock
+
+
+@contextmanager
+def _one_machine_at_a_time() -> Iterator[None]:
+    """Hold the upgrade lock, in a transaction on a connection of its own.
+
+    A session's lock would stay behind in a pooler. Waiting machines poll, so that they do not use up its connections.
+    """
+    with closing(connection.copy()) as holder, holder.cursor() as cursor:
+        holder.set_autocommit(False)
+        while not cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [LOCK]).fetchone()[0]:
+            holder.rollback()
+            time.sleep(POLL_SECONDS)
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield
+        holder.rollback()
 
 
 def before_migrating(using: str, plan: list[Any], **signal: Any) -> None:
