@@ -1,5 +1,6 @@
 """This module turns SIGHTJURY_ variables into the settings for the database, the broker and file storage."""
 
+import socket
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from evalsite.config.variables import split_url
 from oracle.core.errors import InputError
 
 CONNECT_SECONDS = 5
+# A connection is given up once the other machine has acknowledged nothing for this long. An idle one is probed.
+SILENT_SECONDS = 20
+PROBE_AFTER_SECONDS, PROBE_EVERY_SECONDS, PROBES = 10, 2, 5
 
 
 def sqlite(file: Path) -> dict[str, Any]:
@@ -39,8 +43,19 @@ def database(url: str, folder: Path) -> dict[str, Any]:
         )
     _require("psycopg", "postgresql")
     found: dict[str, Any] = environ.Env.db_url_config(url)
-    options = {"connect_timeout": CONNECT_SECONDS} | found.get("OPTIONS", {})
-    return found | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+    options = {
+        "connect_timeout": CONNECT_SECONDS,
+        "keepalives_idle": PROBE_AFTER_SECONDS,
+        "keepalives_interval": PROBE_EVERY_SECONDS,
+        "keepalives_count": PROBES,
+        "tcp_user_timeout": SILENT_SECONDS * 1000,
+    }
+    return found | {
+        "ENGINE": "evalsite.serving.postgresql",
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": options | found.get("OPTIONS", {}),
+    }
 
 
 def broker(url: str, folder: Path) -> tuple[str, str | None, dict[str, Any]]:
@@ -54,7 +69,8 @@ def broker(url: str, folder: Path) -> tuple[str, str | None, dict[str, Any]]:
         return "filesystem://localhost", "evalsite.serving.broker:Transport", folders | {"polling_interval": 0.05}
     if scheme in ("redis", "rediss"):
         _require("redis", "redis")
-        return url, None, {"max_retries": 0, "socket_connect_timeout": CONNECT_SECONDS, "socket_timeout": 30}
+        options = {"max_retries": 0, "socket_connect_timeout": CONNECT_SECONDS, "socket_timeout": 30}
+        return url, None, options | {"socket_keepalive": True, "socket_keepalive_options": _keepalive_options()}
     if scheme in ("amqp", "amqps"):
         return url, None, {"max_retries": 0, "write_timeout": CONNECT_SECONDS}
     raise InputError("SIGHTJURY_BROKER_URL takes a redis:// or an amqp:// address. Leave it unset on one machine.")
@@ -73,6 +89,17 @@ def files(bucket: str, *, endpoint: str, region: str, access_key: str, secret_ke
         "BACKEND": "evalsite.serving.s3.BucketStorage",
         "OPTIONS": options | {"endpoint_url": endpoint or None, "region_name": region},
     }
+
+
+def _keepalive_options() -> dict[int, int]:
+    """Return the socket options that notice a silent machine, of those that this system has."""
+    wanted = {
+        "TCP_KEEPIDLE": PROBE_AFTER_SECONDS,
+        "TCP_KEEPINTVL": PROBE_EVERY_SECONDS,
+        "TCP_KEEPCNT": PROBES,
+        "TCP_USER_TIMEOUT": SILENT_SECONDS * 1000,
+    }
+    return {getattr(socket, name): value for name, value in wanted.items() if hasattr(socket, name)}
 
 
 def _require(module: str, extra: str) -> None:
