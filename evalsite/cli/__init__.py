@@ -76,10 +76,11 @@ class _Commands(click.Group):
         except Exception as error:
             if is_disk_full(error):
                 raise _UserError("The disk is full. What was stored before is safe.") from error
-            if type(error).__module__.startswith(("botocore.", "boto3.")):
-                from evalsite.http.logs import without_secrets
+            for each in (error, error.__cause__):
+                if type(each).__module__.startswith(("botocore.", "boto3.", "s3transfer.")):
+                    from evalsite.http.logs import without_secrets
 
-                raise _UserError(f"The bucket cannot be used: {without_secrets(str(error))}") from error
+                    raise _UserError(f"The bucket cannot be used: {without_secrets(str(each))}") from error
             raise
 
 

@@ -12,6 +12,7 @@ from oracle.core.readers.limits import MAX_UPLOAD_FILES
 from oracle.platform.api.errors import error_body, is_api
 from oracle.platform.disk import DISK_FULL
 from oracle.platform.log_tags import current_tag
+from oracle.platform.outages import is_outage
 
 
 def refusal(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
@@ -47,6 +48,8 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    from oracle.platform.lost_files import lost_file_message  # this module is imported before the models are ready
+
     if is_api(request) and request.method != "GET" and is_valid_path(f"{request.path}/"):
         # A client would follow Django's redirect with a GET, and take the reply for a success.
         return refusal(request, 400, "", f"The address ends in a slash: {request.path}/")
@@ -58,6 +61,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
             {"title": "This link does not work", "message": message, "is_rater": True},
             status=404,
         )
+    if message := lost_file_message(exception):
+        return refusal(request, 404, "A stored file is missing", message)
     hint = "The address may be incomplete, or what it led to has been deleted or is in a project that you are not in."
     return refusal(request, 404, "There is nothing here", hint)
 
@@ -66,6 +71,11 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if is_disk_full(sys.exception()):
         return refusal(request, 507, "The disk is full", DISK_FULL)
     hint = f"The cause is in the server's log, under “{current_tag()}”. What was saved before is safe."
+    if is_outage(sys.exception()):
+        hint = f"The database or the file storage did not answer. Try again in a moment. {hint}"
+        response = refusal(request, 503, "The site is unavailable for now", hint)
+        response["Retry-After"] = "5"
+        return response
     return refusal(request, 500, "Something went wrong", hint)
 
 

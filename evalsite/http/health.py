@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Callable
 
-from django.core.files.storage import default_storage
-from django.db import connection
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
+
+from oracle.platform.outages import probe_database, probe_storage
 
 logger = logging.getLogger(__name__)
 
@@ -19,15 +19,10 @@ def answer_probes(get_response: Handler) -> Handler:
         if request.path != "/ready/":
             return get_response(request)
         # Raters need neither the broker nor a worker, so those are left to `sightjury doctor`.
-        parts = {"database": _works(_ask_the_database), "storage": _works(default_storage.probe)}  # type: ignore[attr-defined]
+        parts = {"database": _works(probe_database), "storage": _works(probe_storage)}
         return JsonResponse({"ready": all(parts.values()), **parts}, status=200 if all(parts.values()) else 503)
 
     return middleware
-
-
-def _ask_the_database() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
 
 
 def _works(probe: Callable[[], None]) -> bool:

@@ -1,5 +1,6 @@
 """This module reads and writes stored files, through Django's storage API. No file has a public URL."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -13,7 +14,9 @@ from typing import IO, Any
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
+from django.http import Http404
 
+from oracle.core.errors import InputError
 from oracle.core.readers.archives import Member
 from oracle.platform.disk import require_room
 
@@ -21,6 +24,23 @@ DISPOSABLE = "/drawn/"  # marks the keys of cached pictures, which can be redraw
 OWNER = "site-id"  # the file that records which site the stored files belong to
 
 Upload = dict[str, Any]  # an uploaded file's name, size and storage key, as kept in a chunk's payload
+
+
+class LostFileError(FileNotFoundError, InputError, Http404):
+    """This error says that the storage lacks a file, whose key is `filename`.
+
+    Unless it is caught, it fails a job or gives a 404, with the name that `oracle.platform.lost_files` finds.
+    """
+
+    def __init__(self, key: str) -> None:
+        super().__init__(errno.ENOENT, "It is missing from the stored files", key)
+
+    def __str__(self) -> str:
+        return f"The stored file {self.filename} is missing"
+
+
+class StorageDownError(Exception):
+    """This error says that the storage did not answer. It is no OSError, which a reader would take for a bad file."""
 
 
 class AtomicStorage(FileSystemStorage):
@@ -49,9 +69,9 @@ class AtomicStorage(FileSystemStorage):
         if not os.access(Path(self.location).parent, os.W_OK):
             raise PermissionError("The data directory is gone, or cannot be written to.")
 
-    def walk(self) -> Iterator[str]:
-        for folder, _, names in os.walk(self.location):
-            start = Path(folder).relative_to(self.location)
+    def walk(self, folder: str = "") -> Iterator[str]:
+        for parent, _, names in os.walk(self.path(folder)):
+            start = Path(parent).relative_to(self.location)
             yield from ((start / name).as_posix() for name in names if not name.startswith("."))
 
     def delete_folder(self, folder: str) -> None:
@@ -74,7 +94,16 @@ def read(key: str) -> bytes:
 
 
 def open_stored(key: str) -> IO[bytes]:
-    return default_storage.open(key)
+    try:
+        return default_storage.open(key)
+    except FileNotFoundError as error:
+        raise LostFileError(key) from error
+
+
+def require(key: str) -> None:
+    """Raise LostFileError now for a file that a download reads later, when it is too late for an error page."""
+    if not default_storage.exists(key):
+        raise LostFileError(key)
 
 
 @contextmanager
@@ -125,6 +154,6 @@ def delete_folder(folder: str) -> None:
     default_storage.delete_folder(folder)  # type: ignore[attr-defined]
 
 
-def walk() -> Iterator[str]:
-    """Yield the key of every stored file except `OWNER`."""
-    yield from (key for key in default_storage.walk() if key != OWNER)  # type: ignore[attr-defined]
+def walk(folder: str = "") -> Iterator[str]:
+    """Yield the key of every stored file, or of those in a folder, except `OWNER`."""
+    yield from (key for key in default_storage.walk(folder) if key != OWNER)  # type: ignore[attr-defined]

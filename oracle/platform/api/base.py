@@ -27,6 +27,7 @@ from oracle.models import Job
 from oracle.platform.api.errors import error_body
 from oracle.platform.api.forms import checked, filled
 from oracle.platform.deletion import delete
+from oracle.platform.lost_files import lost_file_message
 from oracle.platform.responses import account
 from oracle.platform.routes import AccessRule
 from oracle.platform.scope import Role
@@ -129,6 +130,8 @@ class Resource(GenericViewSet[Any]):
             named = exc.detail if isinstance(exc.detail, dict) else {"request": exc.detail}
             fields = {str(name): _causes(causes) for name, causes in named.items()}
             detail = " ".join(f"{name}: {causes[0]}" for name, causes in list(fields.items())[:3])
+        elif message := lost_file_message(exc):
+            status, detail = 404, message
         elif isinstance(exc, InputError):
             fields = {".".join(exc.path): [detail]} if hasattr(exc, "path") else {}
         elif isinstance(exc, APIException):

@@ -4,27 +4,29 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import Error, connection, transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from oracle.core.errors import InputError, is_device_fault, is_disk_full
 from oracle.models import Chunk, Job
-from oracle.platform import scope
+from oracle.platform import outages, scope
 from oracle.platform.disk import DISK_FULL
 from oracle.platform.jobs import queue
 from oracle.platform.log_tags import tagged
+from oracle.platform.lost_files import lost_file_message
+from oracle.platform.storage import StorageDownError
 
 logger = logging.getLogger(__name__)
 
 MOST_LOSSES = 3  # a job fails once this many leases on one of its chunks have expired
-REPORT_SECONDS, URGENT_POLL_SECONDS = 0.5, 0.1
+REPORT_SECONDS, URGENT_POLL_SECONDS, OUTAGE_POLL_SECONDS = 0.5, 0.1, 2.0
 MOST_NESTED = 4  # how deeply `run_urgent_chunks` may nest
 
 needs_restart = threading.Event()  # set once this process can do no more work, as after a fatal CUDA error
@@ -140,10 +142,10 @@ def _claim(only: Q) -> Chunk | None:
             ):
                 continue
             if losses >= MOST_LOSSES:
-                cause = f"A worker died {losses} times on this job. It may have run out of memory; see its log."
+                cause = f"A worker died {losses} times on this job. It may have run out of memory or been cut off."
                 queue.end(chunk.job, Job.State.FAILED, cause)
                 continue
-        chunk.attempt += 1
+        chunk.attempt, chunk.losses = chunk.attempt + 1, losses
         return chunk
     return None
 
@@ -163,7 +165,27 @@ def work_on(chunk: Chunk, stopping: Callable[[], bool] = lambda: False, nested: 
         except LeaseEndedError:
             lease.held().update(leased_until=None)
         except Exception as error:
-            _fail(lease, error)
+            if not (outages.is_outage(error) and _wait_out(lease, error)):
+                _fail(lease, error)
+
+
+def _wait_out(lease: Lease, error: Exception) -> bool:
+    """Hand the chunk back after an outage, and wait until this worker has its services again.
+
+    If they answer at once, the chunk itself may be the cause, so it counts a loss. Return False at its last one.
+    """
+    is_down = not outages.services_answer()
+    if not is_down and lease.chunk.losses + 1 >= MOST_LOSSES:
+        return False
+    logger.warning("Chunk %s will be tried again, after an outage: %s", lease.chunk.pk, error)
+    is_over = False
+    while True:
+        with suppress(Error):  # as soon as the database answers, since another worker may be able to go on
+            lease.held().update(leased_until=None if is_down else timezone.now())
+        if is_over or lease.stopping():
+            return True
+        time.sleep(OUTAGE_POLL_SECONDS)
+        is_over = outages.services_answer()
 
 
 def _fail(lease: Lease, error: Exception) -> None:
@@ -176,7 +198,8 @@ def _fail(lease: Lease, error: Exception) -> None:
     if is_device_fault(error):
         needs_restart.set()
     if lease.held().exists():
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        is_worded = isinstance(error, InputError | StorageDownError)
+        cause = lost_file_message(error) or (str(error) if is_worded else f"{type(error).__name__}: {error}")
         queue.end(lease.job, Job.State.FAILED, DISK_FULL if is_disk_full(error) else cause.replace("\0", ""))
 
 
@@ -189,7 +212,7 @@ def _heartbeat(lease: Lease) -> Iterator[None]:
         while not over.wait(settings.JOB_LEASE_SECONDS / 3):
             try:
                 lease.held().update(leased_until=_lease_end())
-            except DatabaseError as error:
+            except Error as error:
                 logger.warning("The lease on job %s could not be renewed: %s", lease.job.pk, error)
                 connection.close()
         connection.close()

@@ -13,7 +13,7 @@ from celery import shared_task
 from celery.signals import worker_ready
 from celery.worker import state
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 
 from oracle.core.errors import RESTART_STATUS
 from oracle.platform.jobs import leases
@@ -31,6 +31,9 @@ def work() -> None:
     try:
         while not _stopping() and (chunk := leases.claim()):
             leases.work_on(chunk, _stopping)
+    except Error as error:  # the lookout wakes this worker again
+        logger.warning("The job table could not be used: %s", error)
+        connection.close()
     finally:
         _busy.clear()
         if leases.needs_restart.is_set():
@@ -57,7 +60,10 @@ def _run_errands() -> None:
     while not _stopping():
         try:
             do_chores(ERRANDS)
-        except Exception:  # the thread has to outlive a database that is down, or a study that was just deleted
+        except Error as error:
+            logger.warning("An errand could not use the database: %s", error)
+            connection.close()
+        except Exception:  # the thread has to outlive, for example, a study that was just deleted
             logger.exception("An errand failed.")
             connection.close()
         time.sleep(POLL_SECONDS)
@@ -73,7 +79,10 @@ def _poll_for_work() -> None:
             if time.time() >= chores_due:
                 do_chores()
                 chores_due = time.time() + CHORE_SECONDS
-        except DatabaseError as error:
+        except Error as error:
             logger.warning("The job table could not be read: %s", error)
             connection.close()
+        except Exception:  # without this thread, the worker would never find an expired lease again
+            logger.exception("A chore failed.")
+            chores_due = time.time() + CHORE_SECONDS
         time.sleep(POLL_SECONDS)
