@@ -1,7 +1,7 @@
 """This module runs the chunks of an oracle run in a worker, and the repair of a run's model."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import asdict
 from functools import cache
 
@@ -26,6 +26,7 @@ from oracle.models import Dataset, Run, SourceImage, StoredModel
 from oracle.platform import storage
 from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
+from oracle.runs import lost_images
 from oracle.runs.confirmation import unasked_defects
 from oracle.runs.findings import outcomes_of
 from oracle.runs.pair_store import answer_columns, store_pairs, whole_record
@@ -39,14 +40,27 @@ _loaded: dict[object, Runner] = {}
 
 
 def work_on_run(lease: Lease) -> None:
-    """Run one chunk: make or confirm its pairs or, for a review chunk, add a round or finish with the mask checks."""
+    """Run one chunk: make or confirm its pairs or, for a review chunk, add a round or finish with the mask checks.
+
+    If an image turns out to be lost, the chunk goes on without the set's lost images.
+    """
     run = lease.job.run
+    try:
+        _work(run, lease, lost=())
+    except storage.LostFileError as error:
+        if not (lost := lost_images.lost_sources(run, error)):
+            raise
+        _work(run, lease, lost)
+        lost_images.note_images(run, lost.values(), lease)
+
+
+def _work(run: Run, lease: Lease, lost: Container[int]) -> None:
     if "tasks" in lease.chunk.payload:
-        _make_pairs(run, lease)
+        _make_pairs(run, lease, lost)
     elif "confirm" in lease.chunk.payload:
-        _confirm_pairs(run, lease)
+        _confirm_pairs(run, lease, lost)
     elif not _add_round(run, lease):
-        _check_masks(run, lease)
+        _check_masks(run, lease, lost)
         unload()
 
 
@@ -74,13 +88,13 @@ def unload() -> None:
         _loaded.popitem()[1].close()
 
 
-def _make_pairs(run: Run, lease: Lease) -> None:
-    runner = _runner_for(run, lease)
+def _make_pairs(run: Run, lease: Lease, lost: Container[int]) -> None:
+    runner = _runner_for(run, lease, lost)
     if runner.batch_size > 1:
         take_over_chunks(lease, runner.batch_size)
-    tasks = _remaining_tasks(run, tasks_of(lease.chunk))
+    tasks = [task for task in _remaining_tasks(run, tasks_of(lease.chunk)) if task.source not in lost]
     images = _images(run, (task.source for task in tasks))
-    cutoff = _cutoff_for(run, runner, lease)
+    cutoff = _cutoff_for(run, runner, lease, lost)
     describe = runner.details(
         SourceImage.objects.filter(dataset=run.dataset_id).order_by().values_list("label", flat=True).distinct()
     )
@@ -99,12 +113,19 @@ def _make_pairs(run: Run, lease: Lease) -> None:
             lease.yield_to_urgent()
 
 
-def _confirm_pairs(run: Run, lease: Lease) -> None:
+def _confirm_pairs(run: Run, lease: Lease, lost: Container[int]) -> None:
     waiting = unasked_defects(run).filter(number__in=lease.chunk.payload["confirm"]).select_related("original")
-    runner = _runner_for(run, lease)
-    cutoff = _cutoff_for(run, runner, lease)
+    runner = _runner_for(run, lease, lost)
+    cutoff = _cutoff_for(run, runner, lease, lost)
     lease.announce("Asking the model about hidden defects")
-    pairs = [whole_record(pair) for pair in waiting]
+    pairs, unreadable = [], []
+    for row in waiting:
+        try:
+            pairs.append(whole_record(row))
+        except storage.LostFileError:
+            unreadable.append(row.number)
+    if unreadable:
+        lost_images.note_unasked_pairs(run, unreadable, lease)
     for done, pair in enumerate(runner.confirm(pairs, cutoff), lease.chunk.size - len(pairs) + 1):
         with lease.writing(done=done):
             run.pairs.filter(number=pair.number).update(**answer_columns(pair))
@@ -113,11 +134,12 @@ def _confirm_pairs(run: Run, lease: Lease) -> None:
         unload()
 
 
-def _cutoff_for(run: Run, runner: Runner, lease: Lease) -> Cutoff:
+def _cutoff_for(run: Run, runner: Runner, lease: Lease, lost: Container[int]) -> Cutoff:
     """Return the run's cutoff, and run its control first if it has none. The first worker to finish sets it for all."""
     while (cutoff := run.cutoff) is None:
         lease.announce("Running the control")
-        sources = cutoff_sources(_source_count(run), run.settings)
+        planned = cutoff_sources(_source_count(run), run.settings)
+        sources = [at for at in planned if at not in lost] or planned  # with none left, fail with one's name
         files = {source: storage.read(image.file) for source, image in _images(run, sources).items()}
         found = runner.cutoff(sources, files.__getitem__)
         with lease.writing():
@@ -146,9 +168,9 @@ def _add_round(run: Run, lease: Lease) -> bool:
     return bool(chunks)
 
 
-def _check_masks(run: Run, lease: Lease) -> None:
-    sources = control_sources(_source_count(run), run.pairs.count(), run.settings)
-    images, runner = _images(run, sources), _runner_for(run, lease)
+def _check_masks(run: Run, lease: Lease, lost: Container[int]) -> None:
+    sources = [at for at in control_sources(_source_count(run), run.pairs.count(), run.settings) if at not in lost]
+    images, runner = _images(run, sources), _runner_for(run, lease, lost)
     lease.announce("Checking the masks against the model")
     records = []
     for record in runner.controls(sources, lambda source: storage.read(images[source].file)):
@@ -170,7 +192,7 @@ def _classifier_of(run: Run) -> Classifier:
     return load_stored(run.stored_model) if run.stored_model else load_classifier(ModelSpec(run.model))
 
 
-def _runner_for(run: Run, lease: Lease) -> Runner:
+def _runner_for(run: Run, lease: Lease, lost: Container[int]) -> Runner:
     key = run.pk, run.created_at, run.settings.threshold  # the threshold may change while a run is cancelled
     if key not in _loaded:
         unload()
@@ -181,12 +203,14 @@ def _runner_for(run: Run, lease: Lease) -> Runner:
     if not run.facts:
         lease.announce("Checking the model against the labels")
         _, labels, files = run.dataset.sources() if run.dataset else ((), (), ())
-        check = _loaded[key].check_labels(labels, lambda source: storage.read(files[source]))
+        readable = ["" if at in lost else label for at, label in enumerate(labels)]
+        check = _loaded[key].check_labels(readable, lambda source: storage.read(files[source]))
         provenance = _loaded[key].provenance(image_set_of(run.dataset).digest if run.dataset else "").as_json()
         with lease.writing():
-            Run.objects.filter(pk=run.pk).update(
+            Run.objects.filter(pk=run.pk, stored_provenance__isnull=True).update(  # unless another worker has
                 facts=asdict(_loaded[key].facts),
                 stored_label_check=check and check.as_json(),
                 stored_provenance=provenance,
             )
+        run.refresh_from_db(fields=["facts"])
     return _loaded[key]
