@@ -1,18 +1,15 @@
 """A site on PostgreSQL, S3 and each broker, whose workers share nothing with it but their settings."""
 
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import psycopg
 import pytest
 import requests
 
 from studies.models.locks import SLOT_LOCKS, STUDY_LOCKS
-from tests.support.server import NO_GIVING_WAY, Server, sightjury, until
+from tests.support.server import Server, sightjury, until
 from tests.support.services import new_bucket, new_database
+from tests.support.workers import worker
 
 pytestmark = pytest.mark.live
 
@@ -21,18 +18,6 @@ RUN = """
 from oracle.models import Dataset, StoredModel
 start_run(name="Run", dataset=Dataset.objects.last(), model=StoredModel.objects.get(), settings=RunSettings(("blur",)))
 """
-
-
-@contextmanager
-def worker(folder, queues, variables):
-    command = [sys.executable, "-m", "evalsite", "worker", "--queues", queues, "--data-dir", folder]
-    variables = os.environ | NO_GIVING_WAY | variables
-    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert "is ready" in process.stdout.readline()
-            yield
-        finally:
-            process.terminate()
 
 
 def test_network_jobs_wait_for_their_own_worker_and_jobs_outlive_a_restart_of_the_broker_and_the_database(

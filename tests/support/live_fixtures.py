@@ -94,3 +94,13 @@ def broker(request):
 @pytest.fixture
 def s3():
     yield from _running(services.S3)
+
+
+@pytest.fixture
+def bucket(settings):
+    """This process keeps its stored files in a bucket."""
+    from tests.support.bucket import Bucket  # moto takes seconds to import
+
+    with Bucket() as made:
+        settings.STORAGES = settings.STORAGES | {"default": made.backend}
+        yield made

@@ -1,17 +1,18 @@
-"""PostgreSQL, Redis, RabbitMQ and an S3 server, each in a temporary folder and on a private loopback port.
+"""PostgreSQL, PgBouncer, Redis, RabbitMQ and an S3 server, each in a temporary folder and on a private port.
 
 `python -m tests.support.services COMMAND` runs a command with PostgreSQL, Redis and S3 in place of the built-in parts.
 """
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import boto3
@@ -39,8 +40,14 @@ def program(name):
 class Service:
     user = None
 
+    def __init__(self, machine=None):
+        """Listen on loopback, or else on a machine of `tests.support.machines`."""
+        self.host, self._entered = (machine.address, machine.entered) if machine else ("127.0.0.1", nullcontext)
+
     def __enter__(self):
         self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="sightjury-service-"))
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self.prepare()
         self.start()
         return self
@@ -53,7 +60,7 @@ class Service:
         pass
 
     def start(self):
-        with (self.folder / "log").open("a") as log:
+        with (self.folder / "log").open("a") as log, self._entered():
             self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, cwd=self.folder, user=self.user)
         deadline = time.monotonic() + 60
         while not self.answers():
@@ -63,7 +70,7 @@ class Service:
 
     def answers(self):
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex((self.host, self.port)) == 0
 
     def stop(self):
         started = psutil.Process(self.process.pid).children(recursive=True)
@@ -78,8 +85,6 @@ class PostgreSQL(Service):
     user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
     def prepare(self):
-        if self.user:
-            shutil.chown(self.folder, self.user)
         command = [
             program("initdb"),
             "-D",
@@ -94,11 +99,12 @@ class PostgreSQL(Service):
             "--no-sync",
         ]
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
-        self.url = f"postgresql://tests@127.0.0.1:{self.port}/postgres"
+        (self.folder / "data" / "pg_hba.conf").write_text("host all all samenet trust\n")
+        self.url = f"postgresql://tests@{self.host}:{self.port}/postgres"
 
     def command(self):
         """-F turns off flushing to disk, which only a power cut would need."""
-        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
+        return [program("postgres"), "-D", "data", "-h", self.host, "-p", str(self.port), "-k", "", "-F"]
 
     def answers(self):
         try:
@@ -107,15 +113,46 @@ class PostgreSQL(Service):
             return False
         return True
 
-    def stop(self):
-        self.process.send_signal(2)  # its fast shutdown
+    def stop(self, *, abruptly=False):
+        """An abrupt stop writes nothing more, so the next start recovers as it does from a crash."""
+        self.process.send_signal(signal.SIGQUIT if abruptly else signal.SIGINT)
         self.process.wait()
+
+
+class PgBouncer(Service):
+    """Each transaction gets the server connection that has been idle for longest, so none keeps its session."""
+
+    user = PostgreSQL.user
+
+    def __init__(self, server):
+        super().__init__()
+        self._server = server
+
+    def prepare(self):
+        self.url = f"postgresql://tests@{self.host}:{self.port}/postgres"
+        lines = [
+            "[databases]",
+            f"* = host={self._server.host} port={self._server.port} user=tests",
+            "[pgbouncer]",
+            f"listen_addr = {self.host}",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            "pool_mode = transaction",
+            "default_pool_size = 3",
+            "server_round_robin = 1",
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines))
+
+    def command(self):
+        return [program("pgbouncer"), "pgbouncer.ini"]
 
 
 class Redis(Service):
     def command(self):
-        self.url = f"redis://127.0.0.1:{self.port}/0"
-        return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.url = f"redis://{self.host}:{self.port}/0"
+        where = ["--bind", self.host, "--port", str(self.port), "--protected-mode", "no"]
+        return [program("redis-server"), *where, "--save", ""]
 
 
 class RabbitMQ(Service):
@@ -144,8 +181,8 @@ class RabbitMQ(Service):
 
 class S3(Service):
     def command(self):
-        self.url = f"http://127.0.0.1:{self.port}"
-        return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(self.port)]
+        self.url = f"http://{self.host}:{self.port}"
+        return [sys.executable, "-m", "moto.server", "-H", self.host, "-p", str(self.port)]
 
 
 def new_database(server):
