@@ -18,10 +18,7 @@ def lost_file_message(error: BaseException | None) -> str:
         return ""
     with scope.everywhere():
         name = _name_of(error.filename)
-    return (
-        f"{name} is missing from the stored files. Whoever runs this site can copy it back from a backup, and "
-        "`sightjury doctor` shows what else is missing."
-    )
+    return f"{name} is missing from the stored files. Whoever runs this site can copy it back from a backup."
 
 
 def _name_of(key: str) -> str:
