@@ -121,7 +121,7 @@ def beside_a_researcher(
     beside("A draft's plan", get(f"/studies/{draft}/", f"studies/{draft}/plan/"))
     copy = beside("Copying", call("POST", f"studies/{draft}/copy/"))["id"]
     fill_with_answers(Study.objects.get(pk=draft), seed)
-    beside("A study's progress and raters", get("/studies/", f"/studies/{draft}/", f"/studies/{draft}/raters/"))
+    beside("A study's progress and raters", get("/", "/studies/", f"/studies/{draft}/", f"/studies/{draft}/raters/"))
     beside("A study's report", get(f"/studies/{draft}/report/"))
     beside("A study's archive", get(f"studies/{draft}/files/report.zip"))
     beside("Deleting a study with its answers", call("DELETE", f"studies/{draft}/"))

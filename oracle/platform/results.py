@@ -176,11 +176,6 @@ def announce(activity: str) -> None:
 
 
 def compute(lease: Lease) -> None:
-    with waiting.refusals_recorded(lease):
-        _compute(lease)
-
-
-def _compute(lease: Lease) -> None:
     """Compute a result and store it, in place of the earlier ones on the same topic. This is a job's handler."""
     payload, stored = lease.chunk.payload, StoredResult.objects.get(job=lease.job)
     try:

@@ -84,11 +84,6 @@ def copy_as_draft(study: Study, user: User | None, patience: float | None = None
 
 
 def fill_draft(lease: Lease) -> None:
-    with waiting.refusals_recorded(lease):
-        _fill_draft(lease)
-
-
-def _fill_draft(lease: Lease) -> None:
     """Sample or copy a draft's items, and store them. The draft stays as it was until they have been chosen."""
     asked, steps = lease.chunk.payload, Steps(lease)
     study, design = Study.objects.get(change_job=lease.job), Design.of(asked["design"])

@@ -97,12 +97,3 @@ def require_success(job: Job) -> None:
     if job.refusal is not None or job.state == Job.State.CANCELLED:
         raise InputError(job.error or "The job was cancelled.")
     raise JobError(job.error)
-
-
-@contextmanager
-def refusals_recorded(lease: leases.Lease) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        queue.end(lease.job, Job.State.FAILED, str(error), list(getattr(error, "path", ())))
-        raise leases.LeaseEndedError from error
