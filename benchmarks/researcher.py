@@ -81,7 +81,8 @@ def beside_a_researcher(
     """
     from studies.models import Study
 
-    researcher, rows = Researcher(site), {}
+    researcher = Researcher(site)
+    rows: dict[str, dict[str, Any]] = {}
     call, get = researcher.call, researcher.get
 
     def beside(title: str, operation: Awaitable[Any]) -> Any:

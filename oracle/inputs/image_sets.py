@@ -69,6 +69,8 @@ def _store_images(dataset: Dataset, uploads: list[storage.Upload], lease: Lease)
     try:
         manifest = json.loads(storage.read(dataset.manifest))
     except FileNotFoundError:
+        if not uploads:  # a second reading has only the manifest, and would otherwise delete every image
+            raise
         manifest = {"files": uploads, "skipped": []}
     stored = {file["key"] for file in manifest["files"]}
     sizes: dict[str, int] = {}

@@ -47,6 +47,9 @@ class Named(Owned):
             if is_new:
                 audit.record(audit.Action.CREATE, f"Made {self.in_words}.", self.project_id)
 
+    def get_absolute_url(self) -> str:
+        raise NotImplementedError
+
     @property
     def in_words(self) -> str:
         return f"the {self._meta.verbose_name} “{self.name}”"

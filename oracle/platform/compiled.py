@@ -8,7 +8,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 from django.db.models.sql import UpdateQuery
@@ -17,7 +17,7 @@ from oracle.platform import scope
 
 logger = logging.getLogger(__name__)
 
-Define = Callable[..., models.QuerySet[Any, Any]]
+Row = TypeVar("Row")
 Run = Callable[[Sequence[Any]], Any]
 
 
@@ -38,14 +38,14 @@ class _Argument(models.Expression):
         return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
 
 
-class Compiled(threading.local):
+class Compiled(threading.local, Generic[Row]):
     """A compiled query runs SQL that the ORM wrote at its first use. If that cannot be kept, it runs the queryset."""
 
-    def __init__(self, define: Define) -> None:
+    def __init__(self, define: "Callable[..., models.QuerySet[Any, Row]]") -> None:
         self.define = define
         self._runs: dict[object, Run | None] = {}  # a compiler belongs to its thread's connection
 
-    def __call__(self, *values: Any, **shape: Any) -> list[Any]:
+    def __call__(self, *values: Any, **shape: Any) -> list[Row]:
         """Return the query's rows."""
         run = self._compiled(tuple(shape.items()), len(values), shape, _select)
         return list(run(values) if run else self.define(*values, **shape))

@@ -35,7 +35,8 @@ FAILURE_KEPT = timedelta(seconds=15)  # long enough for a waiting page to show i
 REST = 4  # while a large subject keeps changing, pages reuse a result for this many times as long as it took
 OUTDATED = "outdated"  # the revision of a result whose data changed while it was computed
 
-Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
 _lease: ContextVar[Lease | None] = ContextVar("lease", default=None)
 
 
@@ -154,10 +155,8 @@ class Result(Generic[Value]):
         def enqueue() -> Job:
             return queue.enqueue("result", self._payload, urgent=True, activity=self.computation.activity)
 
-        folders = "".join(f" {each.folder} " for each in self.subjects)
-        return StoredResult.objects.get_or_create(
-            topic=self._topic, revision="", defaults={"job": enqueue, "subjects": folders}
-        )[0]
+        new: dict[str, Any] = {"job": enqueue, "subjects": "".join(f" {each.folder} " for each in self.subjects)}
+        return StoredResult.objects.get_or_create(topic=self._topic, revision="", defaults=new)[0]
 
     def _read(self, file: IO[bytes]) -> Value:
         with file:

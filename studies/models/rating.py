@@ -154,7 +154,6 @@ class Rater(models.Model):
 
     def lock(self) -> "Rater":
         """Lock this rater's row until the transaction ends, and return a fresh copy with a fresh study."""
-        rater: Rater
         for rater in _locked(self.pk):
             return rater
         raise Rater.DoesNotExist

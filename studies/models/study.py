@@ -144,7 +144,6 @@ class Study(Counted):
     @staticmethod
     def for_raters(pk: int) -> "Study":
         """Fetch a study without the large columns that rating does not need. The caller has checked access to it."""
-        study: Study
         for study in _for_raters(pk):
             return study
         raise Study.DoesNotExist

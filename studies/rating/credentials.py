@@ -17,7 +17,6 @@ def _with_token(token: str) -> QuerySet[Rater]:
 
 def rater_for(request: HttpRequest, token: str) -> Rater:
     """Return the rater with this token, and enter their study's project. A preview also needs a signed-in member."""
-    rater: Rater
     for rater in _with_token(token):
         scope.enter(scope.Scope(rater.study.project_id))
         if not rater.is_preview or Membership.objects.filter(user=request.user.pk or 0).exists():

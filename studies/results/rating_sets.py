@@ -59,6 +59,7 @@ def report_data_of(rating_set: RatingSet, *, metric: str = "") -> RatingsData:
     about = About(**rating_set.about)
     if metric and metric != about.metric:
         about = outside.against(about, require_choice("metric", metric, rating_set.metrics))
+    storage.require(f"{rating_set.folder}/rows.jsonl")
 
     def rows() -> Iterator[Sequence[object]]:
         with storage.open_stored(f"{rating_set.folder}/rows.jsonl") as file:

@@ -22,7 +22,6 @@ def _with_pair(pk: int) -> QuerySet[Item]:
 
 def item_to_show(pk: int) -> Item:
     """Fetch an item together with its pair, and only the columns that drawing needs."""
-    item: Item
     [item] = _with_pair(pk)
     return item
 

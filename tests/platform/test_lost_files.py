@@ -7,12 +7,13 @@ from oracle.core.runs.records import Verdict
 from oracle.models import Job
 from oracle.platform import storage
 from oracle.platform.jobs import queue
+from oracle.platform.rereading import read_again
 from oracle.runs.confirmation import confirm_run
 from oracle.runs.start import start_run
 from tests.platform.test_routes import addresses, blank_charts  # noqa: F401
 from tests.support.api import call, made
 from tests.support.everything import everything
-from tests.support.rows import a_bench, a_drawn_run, a_queued_run, finished, work
+from tests.support.rows import a_bench, a_dataset, a_drawn_run, a_queued_run, finished, work
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
@@ -30,6 +31,7 @@ def test_with_every_file_lost_each_route_works_or_says_whose_file_it_needs(admin
         f"/api/v1/evaluations/{things['evaluation'].pk}/files/attacks.csv",
         f"/api/v1/experiments/{things['experiment'].pk}/files/attacks.csv",
         f"/api/v1/experiments/{things['experiment'].pk}/files/result.json",
+        f"/api/v1/rating-sets/{things['rating set'].pk}/files/answers.csv",
     ]
     before = {url: admin.get(url).status_code for url in urls}
     storage.delete(list(storage.walk()))
@@ -89,6 +91,14 @@ def test_confirming_goes_on_without_a_pair_whose_picture_is_lost():
     assert finished(run).job.state == "done"
     assert list(run.pairs.filter(confirmed=None).values_list("number", flat=True)) == [3]
     assert "pair 3" in run.facts["note"]
+
+
+def test_reading_a_set_again_without_its_manifest_fails_and_keeps_the_images():
+    images = a_dataset(3)
+    storage.delete([images.manifest])
+    read_again(images, {})
+    assert "The file sources.json of the image set “Photos” is missing" in finished(images).job.error
+    assert (images.images.count(), len(list(storage.walk()))) == (3, 3)
 
 
 def test_jobs_that_need_every_image_fail_with_the_lost_ones_name(researcher):

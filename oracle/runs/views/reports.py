@@ -61,8 +61,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     if not (counts := context.get("counts")):
         return render(request, "runs/compare.html", context)
     listed = request.GET.get("show") or next(name for name in SHOWN if counts[name] or name == "all")
-    numbers = computed.unpacked(context["numbers"][listed], len(runs)) if listed in SHOWN else []
-    page = page_of(numbers, request, 12)
+    page = page_of(computed.unpacked(context["numbers"][listed], len(runs)) if listed in SHOWN else [], request, 12)
     columns = [_judged(run, [int(row[at]) for row in page], context["threshold"]) for at, run in enumerate(runs)]
     tabs = [(name, title, counts[name]) for name, title in SHOWN.items()]
     more = {"page": page, "rows": list(zip(*columns, strict=True)), "tabs": tabs, "listed": listed}
