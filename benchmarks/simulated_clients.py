@@ -77,7 +77,7 @@ def _session(**options: Any) -> aiohttp.ClientSession:
 
 async def one_client(site: str, link: str, cycles: int, seed: int) -> Measured:
     found = Measured()
-    async with _session() as session:
+    async with _session(cookie_jar=aiohttp.DummyCookieJar()) as session:
         rater = _Rater(session, found, random.Random(seed))
         await rater.join(site, link)
         for cycle in range(WARM_UP_CYCLES + cycles):
@@ -105,7 +105,7 @@ async def answering(site: str, link: str, seed: int) -> AsyncIterator[Measured]:
             found.cycles.append(time.perf_counter() - began)
             await asyncio.sleep(rater.rng.uniform(0.2, 0.6))
 
-    async with _session() as session:
+    async with _session(cookie_jar=aiohttp.DummyCookieJar()) as session:
         raters = [_Rater(session, found, random.Random(f"{seed} {number}")) for number in range(FEW_RATERS)]
         for rater in raters:
             await rater.join(site, link)
@@ -131,7 +131,7 @@ async def crowd(
     async def take_part(rng: random.Random) -> None:
         due = rng.uniform(start, measured_from - 2 * THINK_SECONDS)
         await asyncio.sleep(due - time.perf_counter())
-        async with _session() as session:
+        async with _session(cookie_jar=aiohttp.DummyCookieJar()) as session:
             rater = _Rater(session, found, rng)
             await rater.join(site, link)
             while (

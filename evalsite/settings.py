@@ -72,6 +72,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "evalsite.http.logs.tag_requests",
     "evalsite.http.health.answer_probes",
+    "evalsite.http.turns.take_turns",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -1,4 +1,4 @@
-import sys
+import gc
 from importlib import import_module
 
 from django.conf import settings
@@ -10,9 +10,7 @@ from evalsite.serving.startup import loading_for_good
 
 datadir.prepare()
 allow_many_open_files()
-# A thread that holds the database's write lock must take the GIL again after each statement. By default it would wait
-# five milliseconds for the GIL whenever another thread is drawing a report.
-sys.setswitchinterval(0.0002)
+gc.set_threshold(20_000)  # a request makes thousands of objects, and nearly all are freed without the collector
 with loading_for_good():
     application = get_wsgi_application()
     import_module(settings.ROOT_URLCONF)  # load the views at start-up, so that the first rater does not wait for them

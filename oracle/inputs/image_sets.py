@@ -18,7 +18,7 @@ from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
 from oracle.platform.rereading import errors_in_form_words, in_form_words, storable
 from oracle.platform.results import computation
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 
 PREVIEW_FROM_BYTES, PREVIEW_FROM_PIXELS = 200_000, 2_000_000  # smaller images are quick enough to shrink on request
 

@@ -16,7 +16,7 @@ from oracle.models.base import Named
 from oracle.platform import audit, results, storage
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 
 MOST_NAMED = 5
 

@@ -11,7 +11,7 @@ from oracle.models import Job, Run, SavedCalibration
 from oracle.platform import audit
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 
 
 def save_calibration(threshold: CalibratedThreshold, user: User | None) -> SavedCalibration:

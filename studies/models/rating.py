@@ -145,8 +145,8 @@ class Rater(models.Model):
         """
         return _pending(self.pk)
 
-    def coming(self, count: int) -> "list[Trial]":
-        """Return the first `count` trials of `pending`."""
+    def coming(self, count: int | None = None) -> "list[Trial]":
+        """Return the first `count` trials of `pending`, or all of them."""
         return _coming(self.pk, count=count)
 
     def trial_numbered(self, number: int) -> "Trial | None":
@@ -217,7 +217,7 @@ def _pending(rater: int) -> models.QuerySet[Trial]:
 
 
 @Compiled
-def _coming(rater: int, *, count: int) -> models.QuerySet[Trial]:
+def _coming(rater: int, *, count: int | None) -> models.QuerySet[Trial]:
     return _pending(rater)[:count]
 
 

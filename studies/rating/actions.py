@@ -10,8 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 from django.utils import timezone
 
 from oracle.core.errors import InputError
@@ -142,7 +141,7 @@ def _answer_in_passing(rater: Rater, number: int, response: str, reported: dict[
     """Store the usual answer, which is in the middle of a block, with two writes under the lock and no read.
 
     `rater` was read without a lock. Whatever would change the outcome also changes their lease or the trial's state,
-    so the writes are conditional on those. Return None, having stored nothing, for any other case.
+    so the first write is conditional on those. Return None, having stored nothing, for any other case.
     """
     if not _is_active(rater):
         return None
@@ -154,18 +153,16 @@ def _answer_in_passing(rater: Rater, number: int, response: str, reported: dict[
     rater.leased_until = assignment.lease_end()
     with queued_transaction():
         lock_study(rater.study_id, shared=True)
-        if not (
-            _rater_with_lease.update(rater.pk, lease, **_values(rater, RATER_FIELDS))
-            and _pending_trial.update(trial.pk, **_values(trial, TRIAL_FIELDS))
-        ):
-            transaction.set_rollback(True)
+        if not _unchanged_rater.update(rater.pk, lease, trial.pk, **_values(rater, RATER_FIELDS)):
             return None
+        _pending_trial.update(trial.pk, **_values(trial, TRIAL_FIELDS))
     return steps.trial_step(rater, coming)
 
 
 @Compiled
-def _rater_with_lease(pk: int, lease: datetime) -> QuerySet[Rater]:
-    return Rater.objects.filter(pk=pk, leased_until=lease, stage=Rater.Stage.RATING)
+def _unchanged_rater(pk: int, lease: datetime, trial: int) -> QuerySet[Rater]:
+    is_pending = Exists(_pending_trial.define(trial))
+    return Rater.objects.filter(is_pending, pk=pk, leased_until=lease, stage=Rater.Stage.RATING)
 
 
 @Compiled

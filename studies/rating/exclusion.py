@@ -28,9 +28,7 @@ def apply_rule(rater: Rater, *, leaving: bool) -> None:
     design = rater.study.design
     rule, to_come = ExclusionRule.of(design.checks), Counter[Kind]()
     if not leaving:
-        to_come.update(
-            map(Kind, rater.pending.filter(practice=False).exclude(kind=Kind.PAIR).values_list("kind", flat=True))
-        )
+        to_come.update(Kind(each.kind) for each in rater.coming() if not each.practice and each.kind != Kind.PAIR)
         if rule.waits:
             later = max(0, rater.cap - rater.blocks)
             to_come.update({kind: n * later for kind, n in checks_in_block(design, design.task.block_size).items()})
@@ -96,7 +94,9 @@ def overrule(rater: Rater, verdict: str, reason: str, user: User | None) -> None
 def _apply(rater: Rater) -> None:
     before = rater.excluded
     rater.excluded = rater.overruled == "exclude" or (rater.failed_checks and rater.overruled != "count")
-    rater.save()
+    rater.store(
+        *(field.name for field in Rater._meta.concrete_fields if not field.primary_key and not field.is_relation)
+    )
     if rater.excluded != before:
         lock_slots(rater.study_id)
         own = Trial.objects.filter(rater=rater)

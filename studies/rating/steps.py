@@ -7,8 +7,10 @@ too. `step_of` may change them, while `obstacle` and `trial_step` only read.
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from oracle.platform.compiled import Compiled
 from studies.design.checks import Kind
 from studies.models import Rater, Study, Trial
 from studies.models.locks import lock_slots
@@ -128,7 +130,7 @@ def trial_step(rater: Rater, coming: list[Trial]) -> Step:
 def _between_blocks(rater: Rater, *, paused: bool) -> Step:
     is_back, is_fresh = rater.leased_until is None and not rater.is_preview, rater.blocks_done < rater.blocks
     if is_fresh:
-        if rater.trials.filter(kind=Kind.PAIR, block=rater.blocks, state=Trial.State.ANSWERED).exists():
+        if _any_answered_pair(rater.pk, rater.blocks):
             rater.blocks_done = rater.blocks
         else:
             rater.blocks -= 1  # other raters took all of this block's pairs, so it does not count towards the cap
@@ -144,6 +146,12 @@ def _between_blocks(rater: Rater, *, paused: bool) -> Step:
             return Step(Status.WAIT)
     stop_rating(rater)
     return step_of(rater)
+
+
+@Compiled
+def _any_answered_pair(rater: int, block: int) -> QuerySet[Trial, tuple[int]]:
+    answered = Trial.objects.filter(rater=rater, block=block, kind=Kind.PAIR, state=Trial.State.ANSWERED)
+    return answered.values_list("pk")[:1]
 
 
 def _has_free_slots(rater: Rater) -> bool:

@@ -17,7 +17,7 @@ from oracle.platform import audit, deletion
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
 from oracle.platform.naming import unused_name
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 from studies.design.around import Translation
 from studies.design.sections import DesignError
 from studies.design.spec import Design

@@ -8,7 +8,7 @@ import numpy as np
 
 from oracle.core.errors import InputError
 from oracle.models import Run
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 from studies.design.sampling import Candidate, likeness_of, sample_pairs
 from studies.design.sections import DesignError
 from studies.design.spec import Design

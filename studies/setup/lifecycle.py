@@ -9,7 +9,7 @@ from oracle.models import Job
 from oracle.platform import scope
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 from studies.design.checks import Kind
 from studies.design.sections import DesignError, extra_of
 from studies.design.spec import LISTS, Design

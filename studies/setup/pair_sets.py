@@ -17,7 +17,7 @@ from oracle.platform.jobs import queue
 from oracle.platform.jobs.leases import Lease
 from oracle.platform.naming import unused_name
 from oracle.platform.rereading import errors_in_form_words, storable
-from oracle.platform.transactions import Steps
+from oracle.platform.steps import Steps
 from oracle.workbench.attack_batches import pictures_of, require_settled
 from oracle.workbench.benches import rows_of
 from oracle.workbench.scoring import batch_for

@@ -8,7 +8,8 @@ from oracle.core.errors import InputError
 from oracle.platform.jobs import queue, waiting
 from oracle.platform.jobs.leases import Lease
 from oracle.platform.naming import unused_name
-from oracle.platform.transactions import Steps, queued_transaction
+from oracle.platform.steps import Steps
+from oracle.platform.transactions import queued_transaction
 from studies.design.checks import Kind
 from studies.design.simulation import CARELESS, Crowd, SimulatedRater, look_of
 from studies.models import Rater, Study, Trial

@@ -12,8 +12,8 @@ HTMX = {"headers": {"HX-Request": "true"}}
 def everything_is_large(monkeypatch):
     for name in ("oracle.models.base.FEW_ROWS", "studies.setup.drafting.FEW_ROWS"):
         monkeypatch.setattr(name, 3)
-    monkeypatch.setattr("oracle.platform.transactions.FEWEST_ROWS", 4)
-    monkeypatch.setattr("oracle.platform.transactions.MOST_ROWS", 4)
+    monkeypatch.setattr("oracle.platform.steps.FEWEST_ROWS", 4)
+    monkeypatch.setattr("oracle.platform.steps.MOST_ROWS", 4)
 
 
 @pytest.fixture
