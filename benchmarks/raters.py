@@ -35,7 +35,7 @@ DESIGN = {
 }
 
 
-def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
+def open_study(run: Any, pairs: int, *, at_once: bool = False, seats: int = 3) -> Any:
     from oracle.models import Job
     from studies.design.spec import Design
     from studies.models import Study
@@ -43,7 +43,8 @@ def open_study(run: Any, pairs: int, *, at_once: bool = False) -> Any:
     from studies.setup.drafting import save_draft
 
     repeat_pairs(run, pairs)
-    study = save_draft(Study(), Design.of(DESIGN, {"sample": {"pairs": pairs}}), runs=[run])
+    design = Design.of(DESIGN, {"sample": {"pairs": pairs}, "task": {"raters_per_pair": seats}})
+    study = save_draft(Study(), design, runs=[run])
     lifecycle.move(study, Study.State.OPEN)
     while not at_once and Job.objects.filter(state__in=Job.ACTIVE).exists():
         time.sleep(0.2)
@@ -168,7 +169,7 @@ def main(
         run = site.wait_for(start_run_on_photographs(site, images, pairs=112))
         if beside:
             large, small = (site.wait_for(start_run_on_photographs(site, images, pairs=112)) for _ in range(2))
-            study = open_study(run, round(SIZES[-1] * max(beside, 0.1)))
+            study = open_study(run, SIZES[0], seats=30)
             result = beside_a_researcher(site, large, small, study.link, beside, seed, partial(audited, study))
         else:
             result = measure(site, run, raters, seconds, seed, find_limit=find_limit)
