@@ -89,8 +89,12 @@ class Named(Owned):
     def revision(self) -> list[object]:
         """Return values that change whenever a report on this object would."""
         own = [getattr(self, each.attname) for each in self._meta.concrete_fields if each.name != "kept_counts"]
-        jobs = Job.objects.filter(pk__in=self.job_ids()).order_by("pk").values_list("state", "finished_at")
+        jobs = Job.objects.filter(pk__in=self.reported_job_ids()).order_by("pk").values_list("state", "finished_at")
         return [*own, *jobs]
+
+    def reported_job_ids(self) -> list[int]:
+        """Return the ids of the jobs that write what its reports read."""
+        return self.job_ids()
 
 
 class Counted(Named):

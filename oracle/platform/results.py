@@ -33,6 +33,7 @@ from oracle.platform.jobs.leases import Lease, LeaseEndedError
 KEPT = timedelta(days=7)
 FAILURE_KEPT = timedelta(seconds=15)  # long enough for a waiting page to show it; a later request tries again
 REST = 4  # while a large subject keeps changing, pages reuse a result for this many times as long as it took
+MOST_TRIES = 3  # a result can be replaced or forgotten just before it is read
 OUTDATED = "outdated"  # the revision of a result whose data changed while it was computed
 
 Arguments = ParamSpec("Arguments")
@@ -92,9 +93,10 @@ class Result(Generic[Value]):
         return self._read(self.file())
 
     def file(self) -> IO[bytes]:
-        while True:
+        for _ in range(MOST_TRIES):
             if file := self.opened(self.started(None)):
                 return file
+        raise waiting.JobError("A worker left no result. Check that all machines run the same version of Sightjury.")
 
     def shown(self, patience: float | None) -> Shown[Value]:
         """Return what there is after `patience` seconds. While a subject keeps changing, that may be an older value."""
@@ -206,7 +208,9 @@ def compute(lease: Lease) -> None:
 
 def forget(folder: str) -> None:
     """Delete every result on the subject with this folder. Call this once data has been erased from the subject."""
-    _drop(StoredResult.objects.filter(subjects__contains=f" {folder} "))
+    found = list(StoredResult.objects.filter(subjects__contains=f" {folder} "))
+    storage.delete(each.file for each in found)  # if this fails, the rows are still there for another try
+    _drop(found)
 
 
 def drop_old_results() -> None:

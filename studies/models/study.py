@@ -105,6 +105,9 @@ class Study(Counted):
     def job_ids(self) -> list[int]:
         return [*super().job_ids(), *filter(None, [self.twin.job_id if hasattr(self, "twin") else None])]
 
+    def reported_job_ids(self) -> list[int]:
+        return super().job_ids()  # not the twin's, which runs again for every poll
+
     def bulk(self) -> list[models.QuerySet[Any]]:
         trials = apps.get_model("studies.Trial").objects.filter(rater__study=self)
         return [self.places.all(), trials, self.items.all(), self.raters.all()]

@@ -100,7 +100,7 @@ def withdraw(rater: Rater) -> steps.Step:
         if not rater.is_preview:
             answer_slots.count_spare_answers(study, freed)
             study.note(f"{rater.pseudonym} withdrew. Their answers were erased.")
-            transaction.on_commit(partial(results.forget, study.folder))
+    transaction.on_commit(partial(results.forget, study.folder))  # also when asked again, in case this failed
     return steps.step_of(rater)
 
 

@@ -53,11 +53,14 @@ def study_report(request: HttpRequest, pk: int) -> HttpResponse:
 
 def rating_set_report(request: HttpRequest, pk: int) -> HttpResponse:
     rating_set = get_object_or_404(RatingSet.objects.select_related("job"), pk=pk)
-    form = form_for(ReadingForm, request, initial=ReadingForm.initial_for(rating_set), auto_id="reading_%s")
+    initial = ReadingForm.initial_for(rating_set)
+    if request.GET.get("metric") in rating_set.metrics:  # reading the file again keeps the metric that is on show
+        initial["metric"] = request.GET["metric"]
+    form = form_for(ReadingForm, request, initial=initial, auto_id="reading_%s")
     if form.is_valid():
         with errors_beside(form, None):
             form.apply(rating_set)
-            return redirect(request.get_full_path())  # with the metric that the report was set against
+            return redirect(rating_set)
     shown = _report_context(request, rating_set, rating_set.metrics) if rating_set.about else {}
     return render(
         request,

@@ -21,7 +21,7 @@ from oracle.platform.jobs import queue, waiting
 from oracle.runs import computed
 from oracle.runs.calibrations import judge_run
 from oracle.runs.findings import run_report
-from studies.models import Study
+from studies.models import ProlificStudy, Study
 from studies.rating import actions, exclusion, joining
 from studies.results import computed as reports
 from studies.results.reports import report_data_of
@@ -109,6 +109,14 @@ def test_a_studys_revision_changes_whenever_its_report_data_does(events):
         assert seen.setdefault(results.revision_of([study]), content) == content
 
 
+def test_polling_prolific_leaves_a_studys_results_in_use():
+    study = an_open_study()
+    ProlificStudy.objects.create(study=study, job=(job := Job.objects.create(kind="prolific")))
+    before = results.revision_of(Study.objects.all())
+    queue.end(job, Job.State.DONE)
+    assert results.revision_of(Study.objects.all()) == before
+
+
 def test_a_withdrawn_raters_answers_leave_the_stored_files_too(django_capture_on_commit_callbacks):
     study, other = an_open_study(), an_open_study()
     for each in (study, other):
@@ -153,6 +161,7 @@ def test_a_fault_is_told_apart_from_a_refusal_and_is_tried_again_later(monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(computed, "pairs_csv", lambda run: 1 / 0)
         assert "ZeroDivisionError" in get(researcher, f"runs/{run.pk}/pairs.csv", status=500)["detail"]
+    assert [get(researcher, f"jobs/?state=failed{more}")["count"] for more in ("", "&kind=result")] == [0, 2]
     Job.objects.filter(kind="result").update(finished_at=timezone.now() - timedelta(minutes=1))
     assert get(researcher, f"runs/{run.pk}/pairs.csv").getvalue().count(b"\n") == 5
 

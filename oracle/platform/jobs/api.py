@@ -34,9 +34,16 @@ class JobFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
-    """A job is a piece of background work. Poll it until its state is done, failed or cancelled."""
+    """A job is a piece of background work. Poll it until its state is done, failed or cancelled.
+
+    The jobs that compute reports and files for requests are listed only if you ask for `kind=result`.
+    """
 
     queryset, filterset_class = Job.objects.order_by("-pk"), JobFilter
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        jobs = super().filter_queryset(queryset)
+        return jobs.exclude(kind="result") if self.action == "list" and not self.request.GET.get("kind") else jobs
 
     def get_serializer_class(self) -> Any:
         return JobSerializer if self.action == "list" else ProgressSerializer
