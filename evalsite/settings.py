@@ -29,6 +29,7 @@ S3_SECRET_KEY: str = variables.text("S3_SECRET_KEY")
 DISK_RESERVE_MB: float = variables.number("DISK_RESERVE_MB", 200)
 JOINS_PER_ADDRESS: int = int(variables.number("JOINS_PER_ADDRESS", 500, low=1))  # to one study in ten minutes
 JOB_LEASE_SECONDS: float = variables.number("JOB_LEASE_SECONDS", 30, low=1)
+PAGE_WAIT_SECONDS: float = variables.number("PAGE_WAIT_SECONDS", 2.5)
 RATER_LEASE_SECONDS: float = variables.number("RATER_LEASE_SECONDS", 20 * 60, low=1)
 PROLIFIC_KEYS_URL: str = variables.address_or_none(
     "PROLIFIC_KEYS_URL", "https://api.prolific.com/.well-known/study/jwks.json"

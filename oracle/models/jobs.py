@@ -32,7 +32,7 @@ class Job(Owned):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.CharField(max_length=80, blank=True)
     error = models.TextField(blank=True)
-    refusal = JSONText(null=True)  # if its input could not be used: the path to the setting at fault, or []
+    refusal = JSONText(null=True)  # if its input could not be used: the `path` of the setting, or the `lost_file`
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)

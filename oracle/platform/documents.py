@@ -7,11 +7,13 @@ from typing import Any
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from oracle.core.errors import InputError
 from oracle.core.publishing.exports import MEDIA_TYPES, Exporter, document_files, figure_file
 from oracle.core.reporting.document import Document
 from oracle.platform.jobs import waiting
+from oracle.platform.lost_files import lost_file_message
 from oracle.platform.rereading import in_site_words
 from oracle.platform.responses import asked_id, download, file_name
 from oracle.platform.results import Result, announce
@@ -45,7 +47,7 @@ def shown_context(request: HttpRequest, result: Result[Any], name: str = "") -> 
     try:
         shown = result.shown(waiting.patience_of(request))
     except (InputError, waiting.JobError) as error:
-        return {"problem": in_site_words(str(error))}
+        return {"problem": lost_file_message(error) or in_site_words(str(error))}
     return {"shown": shown} | ({name: shown.value} if name else shown.value or {})
 
 
@@ -69,11 +71,13 @@ def result_download(request: HttpRequest, result: Result[Iterable[bytes]], title
     waiting.find_a_worker(stored.job)
     query = request.GET.copy()
     query[WAITED_FOR] = str(stored.pk)
+    came_from = request.headers.get("Referer", "")
+    is_own = url_has_allowed_host_and_scheme(came_from, request.get_host())
     context = {
         "job": stored.job,
         "name": file_name(title, f"-{file}"),
         "address": f"{request.path}?{query.urlencode()}",
-        "back": result.subjects[0].get_absolute_url(),
+        "back": came_from if is_own else result.subjects[0].get_absolute_url(),
     }
     return render(request, "platform/download_progress.html" if is_polling else "platform/download.html", context)
 

@@ -105,7 +105,7 @@ def fill_draft(lease: Lease) -> None:
 def design_to_edit(study: Study) -> Design:
     """Return a draft's design, or the changed one that a job has refused, so that the researcher can correct it."""
     job = study.change_job
-    return Design.of(job.chunks.get().payload["design"]) if job and job.refusal is not None else study.design
+    return Design.of(job.chunks.get().payload["design"]) if job and job.refusal else study.design
 
 
 @transaction.atomic
@@ -223,9 +223,10 @@ def _filled_by_a_job(
         return job
 
     job = waiting.run(start, patience)
-    if job.refusal is not None:
+    if job.refusal:
         _undo(study, is_new=is_new)
-        raise _refusal_of(job)
+        if job.refusal["path"]:
+            raise DesignError(tuple(job.refusal["path"]), job.error)
     waiting.require_success(job)
     study.refresh_from_db()
     return study
@@ -238,7 +239,3 @@ def _undo(study: Study, *, is_new: bool) -> None:
     elif study.pairs:
         with transaction.atomic():
             study.start_change(None)
-
-
-def _refusal_of(job: Job) -> InputError:
-    return DesignError(tuple(job.refusal), job.error) if job.refusal else InputError(job.error)

@@ -25,7 +25,7 @@ print(run.pk)
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("site"), "--workers", "0") as server:
+    with Server(tmp_path_factory.mktemp("site"), "--workers", "0", SIGHTJURY_PAGE_WAIT_SECONDS="0.5") as server:
         server.api = Api(server.url, server.sightjury("user", "token", "admin").stdout.strip())
         yield server
 
@@ -75,7 +75,7 @@ def test_requests_that_wait_share_one_job_and_leave_the_site_answering(site):
             assert requests.get(f"{site.url}/ready/", timeout=60).ok
         replies = [each.result() for each in asked]
     assert sorted(each.status_code for each in replies) == [200] * 12 + [503] * 2
-    assert {each.json()["overall"]["pairs"] for each in replies if each.ok} == {2_100}
+    assert {each.json()["pairs"] for each in replies if each.ok} == {2_100}
     assert site.rows("select count(*) from oracle_job where kind = 'result'") == [(1,)]
 
 

@@ -17,11 +17,11 @@ def everything_is_large(monkeypatch):
 
 
 @pytest.fixture
-def as_a_web_process(monkeypatch):
+def as_a_web_process(monkeypatch, settings):
     """Calling this leaves jobs to `work()`, and has pages show their progress at once."""
 
     def begin():
         monkeypatch.setattr(waiting, "call_spare_worker", lambda: None)
-        monkeypatch.setattr(waiting, "PAGE_SECONDS", 0)
+        settings.PAGE_WAIT_SECONDS = 0
 
     return begin

@@ -17,6 +17,7 @@ from tests.support.services import for_a_new_site, free_port
 ROOT = Path(__file__).parents[2]
 NO_PANEL = {f"SIGHTJURY_PROLIFIC_{name}_URL": "" for name in ("KEYS", "COMPLETION", "API")}
 NO_GIVING_WAY = {"SIGHTJURY_WORKER_NICENESS": "0"}  # or the tests beside it would starve a worker
+NO_PROGRESS_PAGES = {"SIGHTJURY_PAGE_WAIT_SECONDS": "300"}  # or the page that a test meets would depend on the load
 EVERYTHING = """
 from types import SimpleNamespace
 from oracle.models import Membership
@@ -67,7 +68,7 @@ def sightjury(folder, *arguments, before=(), **variables):
 class Server:
     def __init__(self, folder, *options, command="start", python=sys.executable, before=(), **variables):
         self.port, self.before = free_port(), before
-        self.variables = NO_PANEL | NO_GIVING_WAY | for_a_new_site() | variables
+        self.variables = NO_PANEL | NO_GIVING_WAY | NO_PROGRESS_PAGES | for_a_new_site() | variables
         self.url, self.data, self._log = f"http://127.0.0.1:{self.port}", folder / "data", folder / "output.txt"
         arguments = f"-P -m evalsite {command} --data-dir data --port {self.port} --no-browser".split()
         self.command = [*before, python, *arguments, *options]

@@ -200,7 +200,8 @@ def _fail(lease: Lease, error: Exception) -> None:
     if lease.held().exists():
         is_worded = isinstance(error, InputError | StorageDownError)
         cause = lost_file_message(error) or (str(error) if is_worded else f"{type(error).__name__}: {error}")
-        refusal = list(getattr(error, "path", ())) if isinstance(error, InputError) else None
+        fault = {"path": getattr(error, "path", ()), "lost_file": getattr(error, "filename", None)}
+        refusal = fault if isinstance(error, InputError) else None
         queue.end(lease.job, Job.State.FAILED, DISK_FULL if is_disk_full(error) else cause.replace("\0", ""), refusal)
 
 

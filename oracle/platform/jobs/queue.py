@@ -112,7 +112,7 @@ def cancel(job: Job) -> None:
 
 
 @transaction.atomic
-def end(job: Job, state: Job.State, error: str = "", refusal: list[str] | None = None) -> bool:
+def end(job: Job, state: Job.State, error: str = "", refusal: dict[str, Any] | None = None) -> bool:
     """Move an active job to a final state and revoke its leases. Return whether the job was active."""
     active = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE)
     outcome = {"state": state, "error": error, "refusal": refusal}

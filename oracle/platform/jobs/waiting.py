@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest
 
@@ -12,8 +13,8 @@ from oracle.core.errors import InputError
 from oracle.models import Job
 from oracle.platform.api.errors import is_api
 from oracle.platform.jobs import leases, queue
+from oracle.platform.storage import LostFileError
 
-PAGE_SECONDS = 2.5  # how long a page waits for its job before it shows the job's progress
 UNCLAIMED_SECONDS = 0.4  # how long the workers have to claim a job before a spare one is called
 MOST_WAITING = 12  # requests in one web process; it has further threads, which stay free for raters
 
@@ -36,7 +37,7 @@ class JobError(Exception):
 def patience_of(request: HttpRequest) -> float | None:
     """Return how many seconds a request waits for a job. A browser can show progress, and a program waits it out."""
     is_browser = "text/html" in request.headers.get("Accept", "") or "HX-Request" in request.headers
-    return PAGE_SECONDS if is_browser and not is_api(request) else None
+    return settings.PAGE_WAIT_SECONDS if is_browser and not is_api(request) else None
 
 
 @contextmanager
@@ -94,6 +95,8 @@ def require_success(job: Job) -> None:
     """Raise the error with which a job has ended, if it has. A refusal of the input is raised as InputError."""
     if job.is_active or job.is_done:
         return
-    if job.refusal is not None or job.state == Job.State.CANCELLED:
+    if job.refusal and job.refusal["lost_file"]:
+        raise LostFileError(job.refusal["lost_file"])
+    if job.refusal or job.state == Job.State.CANCELLED:
         raise InputError(job.error or "The job was cancelled.")
     raise JobError(job.error)
