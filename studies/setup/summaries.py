@@ -127,7 +127,7 @@ def settings_in_words(study: Study) -> dict[str, str]:
         "Practice": f"{design.practice_size} trials, pass mark {task.practice_mark}%"
         if design.practice_size
         else "None",
-        "Blocks": f"{counted(size, noun)} each, and {task.blocks_per_rater} at most for a rater",
+        "Blocks": f"{counted(size, noun)} each, and at most {counted(task.blocks_per_rater, 'block')} for a rater",
         "Checks": f"{checks} in each block" if checks else "None",
         "Excluded": f"Under {rule.mark}% of all checks{kinds}" if rule.mark and checks else "Nobody",
         "Recruiting": extra_of(Recruiting.model_fields["via"], "choices")[design.recruiting.via],

@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from oracle.core.errors import InputError
 from oracle.platform.jobs.waiting import patience_of
 from oracle.platform.responses import page_of, refusals_as_messages
+from studies.analysis.scale import metric_title
 from studies.design.sections import DesignError
 from studies.design.spec import Design
 from studies.models import Study
@@ -68,7 +69,7 @@ def gold(request: HttpRequest, pk: int) -> HttpResponse:
         for item, each in zip(study.items.filter(number__gte=study.pairs).order_by("number"), design.gold, strict=True)
     ]
     context = {"study": study, "question": design.question, "page": page, "offered": offered, "chosen": chosen}
-    return render(request, "setup/gold.html", context)
+    return render(request, "setup/gold.html", context | {"metric": metric_title(design.metric)})
 
 
 def _change_gold(request: HttpRequest, study: Study) -> None:
