@@ -28,11 +28,17 @@ for (const input of document.querySelectorAll("input[data-most-bytes]")) {
   });
 }
 
+// A page is in use again after Back, and when the user stops the next one from loading.
+function whenInUseAgain(act) {
+  addEventListener("pageshow", act);
+  window.navigation?.addEventListener("navigateerror", act);
+}
+
 for (const form of document.querySelectorAll("form[data-busy]")) {
   const button = form.querySelector("button.primary");
   const label = button.textContent;
   form.addEventListener("submit", () => Object.assign(button, { disabled: true, textContent: form.dataset.busy }));
-  addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
+  whenInUseAgain(() => Object.assign(button, { disabled: false, textContent: label }));
 }
 
 // A second click while the next page loads would send a form again, and make a second of whatever it makes.
@@ -42,7 +48,7 @@ document.addEventListener("submit", (event) => {
   if (sent.has(event.target)) event.preventDefault();
   sent.add(event.target);
 });
-addEventListener("pageshow", () => sent.clear());
+whenInUseAgain(() => sent.clear());
 
 for (const select of document.querySelectorAll("form[data-submits-itself] select")) {
   select.addEventListener("change", () => select.form.submit());

@@ -1,0 +1,25 @@
+"""A form that is on its way is not sent twice, but can be sent again once the user has stopped it."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.server import press
+
+pytestmark = pytest.mark.live
+
+SEND_AND_STOP = """(button) => new Promise((resolve) => {
+    navigation.addEventListener("navigate", () => setTimeout(stop), { once: true });
+    navigation.addEventListener("navigateerror", () => resolve(), { once: true });
+    button.click();
+})"""
+
+
+def test_a_form_whose_sending_was_stopped_can_be_sent_again(site, new_page):
+    page = site.sign_in(new_page())
+    page.goto(f"{site.url}/team/tokens/")
+    page.get_by_label("What it is for").fill("CI")
+    page.route("**/team/tokens/", lambda route: None)  # no reply comes
+    page.get_by_role("button", name="Make a token").evaluate(SEND_AND_STOP)
+    page.unroute_all(behavior="ignoreErrors")
+    press(page, "Make a token")
+    expect(page.get_by_role("heading", name="Your new token")).to_be_visible()
