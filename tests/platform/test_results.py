@@ -220,6 +220,13 @@ def test_a_page_shows_progress_and_then_the_report(researcher, as_a_web_process,
         work()
 
 
+def test_a_report_that_is_not_ready_does_not_claim_to_lack_a_metric(researcher, as_a_web_process):
+    study = an_open_study()
+    fill(study)
+    as_a_web_process()
+    assert '<option value="">The default</option>' in researcher.get(reverse("report", args=[study.pk]), **BROWSER).text
+
+
 def test_while_answers_arrive_a_page_shows_the_last_report_with_its_time_and_a_program_gets_a_new_one(
     researcher, everything_is_large, monkeypatch
 ):

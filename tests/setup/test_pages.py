@@ -106,6 +106,13 @@ def test_the_live_page_follows_the_raters(researcher):
     assert [rater.pseudonym for rater in excluded] == ["R002"]
 
 
+def test_a_closed_study_promises_no_more_answers(researcher):
+    study = an_open_study()
+    assert "Known once answers are coming in" in researcher.get(study.get_absolute_url()).text
+    lifecycle.move(study, Study.State.CLOSED)
+    assert "The study is closed." in researcher.get(study.get_absolute_url()).text
+
+
 def test_changes_made_on_the_pages_are_logged_with_who_made_them(researcher):
     study = an_open_study()
     rater = a_rater(study)

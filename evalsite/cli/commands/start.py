@@ -16,7 +16,7 @@ FIRST_ACCOUNT = "admin"
     "--workers",
     type=click.IntRange(0, 64),
     default=1,
-    help="Workers for long jobs; one uses every core. With 0, none runs here at all.",
+    help="Workers for long jobs; one uses every core. With 0, they wait for a worker elsewhere.",
 )
 @click.option("--web-processes", type=click.IntRange(1, 64), default=1, help="For a large crowd, one for each core.")
 def command(
