@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from oracle.core.errors import InputError
@@ -18,7 +18,7 @@ from oracle.platform.compiled import Compiled
 from oracle.platform.transactions import queued_transaction
 from studies.design.around import read_answers
 from studies.design.checks import ANSWERED_NO, CheckScore, Kind
-from studies.models import Rater, Trial
+from studies.models import Rater, Study, Trial
 from studies.models.locks import lock_study
 from studies.rating import adapting, assignment, exclusion, steps
 from studies.rating.steps import Feedback, Status, Step, obstacle, step_of
@@ -140,8 +140,8 @@ def _locked(rater: Rater) -> Iterator[Rater]:
 def _answer_in_passing(rater: Rater, number: int, response: str, reported: dict[str, Any]) -> Step | None:
     """Store the usual answer, which is in the middle of a block, with two writes under the lock and no read.
 
-    `rater` was read without a lock. Whatever would change the outcome also changes their lease or the trial's state,
-    so the first write is conditional on those. Return None, having stored nothing, for any other case.
+    `rater` was read without a lock. Whatever would change the outcome also changes their lease, or the state of the
+    trial or the study, so the first write is conditional on those. Otherwise store nothing, and return None.
     """
     if not _is_active(rater):
         return None
@@ -162,7 +162,8 @@ def _answer_in_passing(rater: Rater, number: int, response: str, reported: dict[
 @Compiled
 def _unchanged_rater(pk: int, lease: datetime, trial: int) -> QuerySet[Rater]:
     is_pending = Exists(_pending_trial.define(trial))
-    return Rater.objects.filter(is_pending, pk=pk, leased_until=lease, stage=Rater.Stage.RATING)
+    is_open = Exists(Study._base_manager.filter(pk=OuterRef("study"), state=Study.State.OPEN))
+    return Rater.objects.filter(is_pending, is_open, pk=pk, leased_until=lease, stage=Rater.Stage.RATING)
 
 
 @Compiled

@@ -95,7 +95,7 @@ def test_a_token_gives_the_rater_and_enters_their_project(rf):
     assert values(found) == values(Rater.objects.get(pk=rater.pk))
 
 
-@pytest.mark.parametrize("meanwhile", ["answered", "released", "renewed", "dropped", "withdrew"])
+@pytest.mark.parametrize("meanwhile", ["answered", "released", "renewed", "dropped", "withdrew", "closed"])
 def test_an_answer_that_was_graded_on_an_old_reading_counts_once_or_not_at_all(meanwhile, monkeypatch):
     rater = found_by_token(a_rater(an_open_study()))
     [trial], grade = rater.coming(1), actions._grade
@@ -105,6 +105,7 @@ def test_an_answer_that_was_graded_on_an_old_reading_counts_once_or_not_at_all(m
         "released": lambda: (leave(rater), exclusion.settle_absent_raters(rater.study)),
         "renewed": lambda: same.update(leased_until=timezone.now() + timedelta(1)),
         "dropped": lambda: Trial.objects.filter(pk=trial.pk).update(state=Trial.State.DROPPED),
+        "closed": lambda: Study.objects.update(state=Study.State.CLOSED),
         "withdrew": lambda: joining.withdraw(same.get()),
     }
 

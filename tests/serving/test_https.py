@@ -49,6 +49,7 @@ def reserved_port():
 
 class Caddy(Service):
     def __init__(self, url, upstream):
+        super().__init__()
         self.url, self.upstream = url, upstream
 
     def prepare(self):
