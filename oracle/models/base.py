@@ -1,5 +1,4 @@
-import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -100,7 +99,7 @@ class Named(Owned):
 class Counted(Named):
     """This is the base of the objects whose rows are counted in lists, and are changed in bulk by a job."""
 
-    kept_counts = JSONText(null=True)  # of a large one: the counts, and the revision that they are of
+    kept_counts = JSONText(null=True)  # of a large one: see `oracle.platform.counting`
     change_job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="+")  # of the latest bulk change
 
     class Meta(Named.Meta):
@@ -119,14 +118,3 @@ class Counted(Named):
         self.change_job = job
         if earlier:
             earlier.delete()
-
-    def counts_by(self, count: Callable[[], dict[str, int]]) -> dict[str, int]:
-        """Return what `count` does. A large object's counts are stored, and used until its revision changes."""
-        if not self.is_large():
-            return count()
-        revision = hashlib.sha256(repr(self.revision()).encode()).hexdigest()
-        if not self.kept_counts or self.kept_counts["revision"] != revision:
-            self.kept_counts = {"revision": revision, "counts": count()}
-            type(self)._base_manager.filter(pk=self.pk).update(kept_counts=self.kept_counts)
-        counts: dict[str, int] = self.kept_counts["counts"]
-        return counts

@@ -60,22 +60,8 @@ class Run(Counted):
         return self.job.is_active
 
     def revision(self) -> list[object]:
-        return [*super().revision(), self._count() if self.is_changing else None]
-
-    @cached_property
-    def counts(self) -> dict[str, int]:
-        """Count the pairs that are `made`, the hidden `defects`, and those of them that are `asked` and `confirmed`."""
-        return self._count() if self.is_changing else self.counts_by(self._count)
-
-    def _count(self) -> dict[str, int]:
-        groups = self.pairs.values_list("verdict", "confirmed").annotate(count=models.Count("*"))
-        defects = {answer: count for verdict, answer, count in groups if verdict == Verdict.HIDDEN_DEFECT}
-        return {
-            "made": sum(count for *_, count in groups),
-            "defects": sum(defects.values()),
-            "asked": defects.get(True, 0) + defects.get(False, 0),
-            "confirmed": defects.get(True, 0),
-        }
+        so_far = self.pairs.aggregate(models.Count("pk"), models.Count("confirmed")) if self.is_changing else None
+        return [*super().revision(), so_far]
 
     @cached_property
     def settings(self) -> RunSettings:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from django.db.models import Count
+
 from oracle.core.provenance import Provenance
 from oracle.core.readers.tables import csv_lines
 from oracle.core.runs.plan import pair_count
@@ -14,6 +16,7 @@ from oracle.core.runs.run_report import RunReport, report_on
 from oracle.core.runs.summary import Outcome
 from oracle.models import Pair, Run
 from oracle.models.runs import VERDICT_FILTERS
+from oracle.platform.counting import Counts, kept_or_counted
 from oracle.runs.pair_store import stored_pairs
 
 CANDIDATES = 10
@@ -43,6 +46,26 @@ def unfinished_of(run: Run, outcomes: Sequence[Outcome]) -> Unfinished | None:
     planned, quota = pair_count(run.dataset.size, run.settings), run.settings.quota
     is_full = quota and quota.is_full((pair.same_label, pair.iou) for pair in outcomes)
     return None if is_full or len(outcomes) >= planned else Unfinished(planned)
+
+
+def pair_counts(runs: Sequence[Run]) -> dict[int, Counts]:
+    """Count each run's pairs that are `made`, its hidden `defects`, and those of them `asked` and `confirmed`."""
+
+    def stamp(run: Run) -> object:
+        ends = [job.finished_at for job in (run.job, run.change_job) if job]
+        return (ends, run.stored_settings) if all(ends) else None
+
+    def count(ids: list[int]) -> dict[int, Counts]:
+        found = {pk: dict.fromkeys(("made", "defects", "asked", "confirmed"), 0) for pk in ids}
+        groups = Pair.objects.filter(run__in=ids).values_list("run", "verdict", "confirmed")
+        for pk, verdict, answer, pairs in groups.annotate(pairs=Count("*")):
+            found[pk]["made"] += pairs
+            if verdict == Verdict.HIDDEN_DEFECT:
+                for name, applies in (("defects", True), ("asked", answer is not None), ("confirmed", answer)):
+                    found[pk][name] += pairs if applies else 0
+        return found
+
+    return kept_or_counted({run: stamp(run) for run in runs}, count)
 
 
 def clearest_defect(runs: Sequence[Run]) -> Pair | None:

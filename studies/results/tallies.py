@@ -1,15 +1,18 @@
 """This module counts what a study has collected so far."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 
+from oracle.platform.counting import Counts, kept_or_counted
 from studies.analysis.ratings import Ratings, numbered
 from studies.design.questions.base import Answers
-from studies.models import Rater, Study, Trial
+from studies.models import LogEntry, Place, Rater, Study, Trial
 
 FEW_RATERS = 100  # up to this many are named in a query
+COUNTED = Count("pk", Q(trial__state=Trial.State.ANSWERED))
 
 
 @dataclass(frozen=True)
@@ -30,23 +33,31 @@ def raters_of(study: Study) -> QuerySet[Rater]:
     return study.raters.exclude(origin=Rater.Origin.PREVIEW).order_by("number")
 
 
-def slot_counts(study: Study) -> dict[str, int]:
-    """Count the slots that are `needed`, and those that hold a `counted` answer or are `leased` to a rater."""
+def slot_counts(studies: Sequence[Study]) -> dict[int, Counts]:
+    """Count each study's slots that are `needed`, and those that hold a `counted` answer, for a list of studies."""
+    raters = Rater.objects.filter(study__in=studies).values_list("study")
+    activity = raters.annotate(Count("pk"), Max("seen_at"), Max("leased_until"), Count("leased_until"))
+    latest = {pk: rest for pk, *rest in activity.annotate(out=Count("pk", Q(excluded=True)))}
+    logged = dict(LogEntry.objects.filter(study__in=studies).order_by().values_list("study").annotate(Max("pk")))
 
-    def count() -> dict[str, int]:
-        return study.places.aggregate(
-            needed=Count("pk"),
-            counted=Count("pk", Q(trial__state=Trial.State.ANSWERED)),
-            leased=Count("pk", Q(trial__state=Trial.State.PENDING)),
-        )
+    def stamp(study: Study) -> object:
+        change = study.change_job and (study.change_job.pk, study.change_job.finished_at)
+        return study.stored_design, study.pairs, study.rounds, change, latest.get(study.pk), logged.get(study.pk)
 
-    return study.counts_by(count)
+    def count(ids: list[int]) -> dict[int, Counts]:
+        slots = Place.objects.filter(study__in=ids).values_list("study").annotate(needed=Count("pk"), counted=COUNTED)
+        found = {pk: {"needed": needed, "counted": counted} for pk, needed, counted in slots}
+        return {pk: found.get(pk, {"needed": 0, "counted": 0}) for pk in ids}
+
+    return kept_or_counted({study: stamp(study) for study in studies}, count)
 
 
 def tally_of(study: Study) -> Tally:
+    leased = Count("pk", Q(trial__state=Trial.State.PENDING))
+    slots = study.places.aggregate(needed=Count("pk"), counted=COUNTED, leased=leased)
     raters = raters_of(study).aggregate(everyone=Count("pk"), out=Count("pk", Q(excluded=True)))
     may_grow = study.design.adaptive.enabled and not study.stop
-    return Tally(**slot_counts(study), raters=raters["everyone"], excluded=raters["out"], may_grow=may_grow)
+    return Tally(**slots, raters=raters["everyone"], excluded=raters["out"], may_grow=may_grow)
 
 
 def counted_trials(study: Study) -> QuerySet[Trial]:

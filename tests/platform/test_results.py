@@ -25,6 +25,7 @@ from studies.models import ProlificStudy, Study
 from studies.rating import actions, exclusion, joining
 from studies.results import computed as reports
 from studies.results.reports import report_data_of
+from studies.results.tallies import slot_counts, tally_of
 from studies.setup import lifecycle
 from tests.support.api import call, get
 from tests.support.background import BROWSER, HTMX
@@ -93,8 +94,9 @@ EVENTS = {
 
 @pytest.mark.slow
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
-@given(st.lists(st.tuples(st.sampled_from(list(EVENTS)), st.integers(0, 3)), min_size=8, max_size=12))
-def test_a_studys_revision_changes_whenever_its_report_data_does(events):
+@given(events=st.lists(st.tuples(st.sampled_from(list(EVENTS)), st.integers(0, 3)), min_size=8, max_size=12))
+def test_a_studys_revision_and_its_listed_counts_follow_its_data(monkeypatch, events):
+    monkeypatch.setattr("oracle.models.base.FEW_ROWS", 3)
     study, seen = an_open_study(), {}
     a_rater(study)
     for name, at in events:
@@ -107,6 +109,8 @@ def test_a_studys_revision_changes_whenever_its_report_data_does(events):
         data = report_data_of(study)
         content = repr(data.about), data.written(data.tables), data.files
         assert seen.setdefault(results.revision_of([study]), content) == content
+        tally = tally_of(study)
+        assert slot_counts([study]) == {study.pk: {"needed": tally.needed, "counted": tally.counted}}
 
 
 def test_polling_prolific_leaves_a_studys_results_in_use():
@@ -190,14 +194,16 @@ def test_a_large_runs_stored_findings_and_counts_are_those_of_its_pairs(
     researcher, everything_is_large, django_assert_max_num_queries
 ):
     run = a_drawn_run(mutations=("blur", "rotation"))
+    Job.objects.update(finished_at=timezone.now())
     for threshold, defects in ((0.2, 8), (0.5, 20)):
         call(researcher, "post", f"runs/{run.pk}/threshold/", {"threshold": threshold})
         run = Run.objects.get(pk=run.pk)
         assert computed.findings(run).value() == run_report(run)
         assert get(researcher, f"runs/{run.pk}/report/") == run_report(run).as_json()
-        assert run.counts == {"made": 40, "defects": defects, "asked": 0, "confirmed": 0}
+        counts = {"made": 40, "defects": defects, "asked": 0, "confirmed": 0}
+        assert researcher.get(reverse("runs")).context["rows"] == [(run, counts)]
         with django_assert_max_num_queries(20) as queries:
-            assert researcher.get(reverse("runs")).context["page"][0].counts == run.counts
+            assert researcher.get(reverse("runs")).context["rows"] == [(run, counts)]
         assert not [each for each in queries if "GROUP BY" in each["sql"]]
 
 

@@ -111,7 +111,7 @@ def test_the_site_makes_the_same_pairs_and_imports_the_folder(oracle, researcher
     made = a_queued_run()
     researcher.post(reverse("run-import"), {"archive": Upload("run.zip", zipped(files_in(tmp_path / "out")))})
     work()
-    imported = Run.objects.get(name="run")
+    imported = Run.objects.get(name="run (2)")
     columns = "number", "original__name", "parameters", "label", "iou", "verdict", "dp", "mutated_mask", "drawn_mask"
     assert list(imported.pairs.order_by("number").values_list(*columns)) == list(
         made.pairs.order_by("number").values_list(*columns)

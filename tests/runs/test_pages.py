@@ -78,7 +78,7 @@ def test_runs_are_compared_on_the_pairs_that_they_share(researcher):
     same = {field.name: field.value() for field in again if field.value() is not None}
     second = submit(researcher, "run-new", same | {"mutations": ["shear", "fog"]}).context["run"]
     page = researcher.get(reverse("run-compare"), {"run": [first.pk, second.pk]}).context
-    assert len(page["numbers"]["all"]) == 4
+    assert page["counts"]["all"] == 4
     assert [(left.mutation, left.iou) for left, _ in page["rows"]] == [
         ("shear", right.iou) for _, right in page["rows"]
     ]

@@ -161,11 +161,7 @@ def test_a_large_study_is_resized_in_steps_and_its_list_follows(everything_is_la
     for raters in (1, 3):
         lifecycle.amend(study, study.design.changed(task={"raters_per_pair": raters}))
         assert_exactly_full(study)
-        assert slot_counts(Study.objects.get(pk=study.pk)) == {
-            "needed": 10 * raters,
-            "counted": 10 * raters,
-            "leased": 0,
-        }
+        assert slot_counts(Study.objects.all())[study.pk] == {"needed": 10 * raters, "counted": 10 * raters}
     assert Job.objects.filter(kind="slots").count() == 1
     with pytest.raises(DesignError):
         lifecycle.amend(study, study.design.changed(task={"raters_per_pair": 2, "block_size": 9}))

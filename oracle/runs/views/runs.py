@@ -14,14 +14,15 @@ from oracle.platform.responses import confirm_deletion, form_for, form_page, pag
 from oracle.runs import downloads
 from oracle.runs.computed import findings
 from oracle.runs.confirmation import confirm_run
-from oracle.runs.findings import run_report
+from oracle.runs.findings import pair_counts, run_report
 from oracle.runs.forms.gallery import GalleryForm
 from oracle.runs.forms.runs import STORED, RunForm, RunImportForm
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    runs = Run.objects.select_related("job", "dataset")
-    return render(request, "runs/runs.html", {"page": page_of(runs, request)})
+    page = page_of(Run.objects.select_related("job", "change_job", "dataset"), request)
+    counts = pair_counts(page)
+    return render(request, "runs/runs.html", {"page": page, "rows": [(run, counts[run.pk]) for run in page]})
 
 
 def create(request: HttpRequest) -> HttpResponse:
@@ -46,7 +47,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "runs/gallery.html", context)
     # A small run's findings take milliseconds, which is less than a job would.
     found = shown_context(request, findings(run), "report") if run.is_large() else {"report": run_report(run)}
-    return render(request, "runs/run.html", context | found)
+    return render(request, "runs/run.html", context | found | {"has_pairs": run.pairs.exists()})
 
 
 @require_POST

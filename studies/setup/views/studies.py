@@ -25,9 +25,10 @@ from studies.setup.summaries import sample_table, settings_in_words
 
 def index(request: HttpRequest) -> HttpResponse:
     page = page_of(Study.objects.select_related("change_job"), request)
+    counts = slot_counts(list(page))
     context = {
         "page": page,
-        "rows": [(study, slot_counts(study)) for study in page],
+        "rows": [(study, counts[study.pk]) for study in page],
         "pair_sets": PairSet.objects.select_related("job"),
         "rating_sets": RatingSet.objects.select_related("job"),
     }
