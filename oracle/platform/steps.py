@@ -1,6 +1,5 @@
 """This module writes many rows in short transactions, so that no rater waits long for the database."""
 
-import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -39,7 +38,7 @@ class Steps:
             yield
             return
         self._done = min(self._done + rows, self._size)
-        with _collector_paused(), queued_transaction(), self._lease.writing(done=self._done, size=self._size):
+        with queued_transaction(), self._lease.writing(done=self._done, size=self._size):
             began = time.monotonic()
             yield
         self._took = time.monotonic() - began
@@ -72,13 +71,3 @@ class Steps:
     def _portions_of(self, rows: QuerySet[Any]) -> Iterator[Sequence[int]]:
         # The ids are read once, since finding the next few would pass over all the earlier rows again.
         return self.through(sorted(rows.order_by().values_list("pk", flat=True)))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Put off garbage collection, which in a job with many rows in memory would hold the write lock for long."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
