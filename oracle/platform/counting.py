@@ -1,10 +1,10 @@
 """This module counts the rows of a list's objects, and keeps the counts of the large ones for the next list."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 
 from oracle.models import base
 from oracle.models.base import Counted
+from oracle.platform.results import digest_of
 
 Counts = dict[str, int]
 
@@ -16,7 +16,7 @@ def kept_or_counted(
 
     A stamp changes whenever the counts do. It is None for an object that is changing too fast to keep them.
     """
-    digests = {thing: stamp and hashlib.sha256(repr(stamp).encode()).hexdigest() for thing, stamp in stamps.items()}
+    digests = {thing: stamp and digest_of(stamp) for thing, stamp in stamps.items()}
     found = {
         thing.pk: thing.kept_counts["counts"]
         for thing, digest in digests.items()

@@ -150,7 +150,7 @@ class Result(Generic[Value]):
 
     @cached_property
     def _topic(self) -> str:
-        return _digest([_source_digest(), self._payload])
+        return digest_of([_source_digest(), self._payload])
 
     @transaction.atomic
     def _queued(self) -> StoredResult:
@@ -167,7 +167,7 @@ class Result(Generic[Value]):
 
 
 def revision_of(subjects: Iterable[Named]) -> str:
-    return _digest([each.revision() for each in subjects])
+    return digest_of([each.revision() for each in subjects])
 
 
 def announce(activity: str) -> None:
@@ -230,7 +230,7 @@ def _subjects(payload: dict[str, Any]) -> list[Named]:
     return found
 
 
-def _digest(value: object) -> str:
+def digest_of(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
@@ -240,4 +240,4 @@ def _source_digest() -> str:
     folders = [Path(apps.get_app_config(name).path) for name in ("oracle", "studies")]
     files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
     files += sorted(Path(cast(Any, settings.TEMPLATES)[0]["DIRS"][0]).rglob("*.html"))
-    return _digest([hashlib.sha256(file.read_bytes()).digest() for file in files])
+    return digest_of([hashlib.sha256(file.read_bytes()).digest() for file in files])

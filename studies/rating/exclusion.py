@@ -94,9 +94,7 @@ def overrule(rater: Rater, verdict: str, reason: str, user: User | None) -> None
 def _apply(rater: Rater) -> None:
     before = rater.excluded
     rater.excluded = rater.overruled == "exclude" or (rater.failed_checks and rater.overruled != "count")
-    rater.store(
-        *(field.name for field in Rater._meta.concrete_fields if not field.primary_key and not field.is_relation)
-    )
+    rater.save()
     if rater.excluded != before:
         lock_slots(rater.study_id)
         own = Trial.objects.filter(rater=rater)
