@@ -115,6 +115,9 @@ class Server:
         ) as database:
             return database.execute(query).fetchall()
 
+    def wait_for_jobs(self):
+        until(lambda: not self.rows("select kind from oracle_job where state in ('queued', 'running')"), 300)
+
     def sightjury(self, *arguments):
         return sightjury(self.data.parent, *arguments, before=self.before, **self.variables)
 

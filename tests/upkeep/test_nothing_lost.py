@@ -146,8 +146,9 @@ def test_a_backup_taken_while_people_rate_comes_back_whole_on_sqlite_and_on_post
             before = set(acknowledged)
             assert site.sightjury("backup", "busy.zip").returncode == 0
             assert len(acknowledged) > len(before)
-        site.sightjury("backup", "quiet.zip")
-        whole, password = json.loads(site.python(DUMP)), site.printed("Password")
+        site.wait_for_jobs()
+    site.sightjury("backup", "quiet.zip")
+    whole, password = json.loads(site.python(DUMP)), site.printed("Password")
     assert (tmp_path / "busy.zip").stat().st_mode & 0o077 == 0
 
     with elsewhere("busy", tmp_path / "busy.zip") as copy:
