@@ -45,6 +45,11 @@ class Job(Owned):
     def is_done(self) -> bool:
         return self.state == self.State.DONE
 
+    @property
+    def is_irrevocable(self) -> bool:
+        """Tell whether cancelling the job would leave its work half done."""
+        return self.kind in ("deletion", "verdicts", "slots")
+
     def progress(self) -> Progress:
         sums = self.chunks.aggregate(done=models.Sum("done", default=0), total=models.Sum("size", default=0))
         done, total = sums["done"], sums["total"]

@@ -1,5 +1,6 @@
 """This module writes many rows in short transactions, so that no rater waits long for the database."""
 
+import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ class Steps:
             yield
             return
         self._done = min(self._done + rows, self._size)
-        with queued_transaction(), self._lease.writing(done=self._done, size=self._size):
+        with _collector_paused(), queued_transaction(), self._lease.writing(done=self._done, size=self._size):
             began = time.monotonic()
             yield
         self._took = time.monotonic() - began
@@ -71,3 +72,13 @@ class Steps:
     def _portions_of(self, rows: QuerySet[Any]) -> Iterator[Sequence[int]]:
         # The ids are read once, since finding the next few would pass over all the earlier rows again.
         return self.through(sorted(rows.order_by().values_list("pk", flat=True)))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Put off garbage collection. With 100,000 rows in memory, one takes ten times as long as a step should."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -27,8 +27,16 @@ def saved_as(threshold: CalibratedThreshold | None) -> SavedCalibration | None:
     return next((each for each in named if each.threshold == threshold), None)
 
 
-def judge_run(run: Run, calibration: CalibratedThreshold | None, threshold: float = PAPER_THRESHOLD) -> None:
-    """Set a run's threshold and update the verdicts of its pairs. `threshold` applies only without a calibration."""
+def judge_run(
+    run: Run,
+    calibration: CalibratedThreshold | None,
+    threshold: float = PAPER_THRESHOLD,
+    patience: float | None = None,
+) -> None:
+    """Set a run's threshold and update the verdicts of its pairs. `threshold` applies only without a calibration.
+
+    A job updates a large run, and `patience` is how many seconds the caller waits for that.
+    """
     settings = run.settings.judged_by(calibration, threshold)
     settings.require_calibration_to_fit(run.explanation.method)
     if not run.is_large():
@@ -42,7 +50,7 @@ def judge_run(run: Run, calibration: CalibratedThreshold | None, threshold: floa
         run.start_change(job := queue.enqueue("verdicts", urgent=True))
         return job
 
-    waiting.require_success(waiting.run(start))
+    waiting.require_success(waiting.run(start, patience))
 
 
 def update_verdicts(lease: Lease) -> None:

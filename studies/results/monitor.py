@@ -20,7 +20,16 @@ from studies.models import Rater, Study
 from studies.publishing.document import canvas_for
 from studies.rating import adapting, exclusion
 from studies.results.reports import about_study
-from studies.results.tallies import Tally, counted_trials, raters_of, ratings_in, tally_of, with_counts
+from studies.results.tallies import (
+    Tally,
+    counted_trials,
+    counted_trials_of,
+    raters_of,
+    ratings_in,
+    tally_of,
+    with_counts,
+)
+from studies.stimuli.cache import is_drawing
 
 ACTIVE = timedelta(minutes=2)
 PACE_WINDOW = timedelta(minutes=10)
@@ -41,6 +50,7 @@ class StudyProgress(JsonResult):
     left_out: int
     simulated: bool
     is_complete: bool
+    pictures_ready: bool  # false while a worker is still filling the picture cache
     scores: Annotated[dict[str, CheckScore], Key("checks")]  # by kind, for the kinds that raters have met
     latest: Hidden[list[Rater]]
     is_capped: Hidden[bool]  # answer slots are free, but the limit on raters keeps newcomers out
@@ -58,7 +68,8 @@ def progress_of(study: Study) -> StudyProgress:
     conducts = [rater.conduct for rater in raters]
     scores = {kind: sum((each.scores.get(kind, CheckScore()) for each in conducts), CheckScore()) for kind in CHECKS}
     took = [(rater.completed_at - rater.joined_at).total_seconds() / 60 for rater in raters if rater.completed_at]
-    recent = counted_trials(study).filter(answered_at__gt=now - PACE_WINDOW)
+    since = now - PACE_WINDOW
+    recent = counted_trials_of(study.raters.filter(seen_at__gt=since)).filter(answered_at__gt=since)
     pace = recent.aggregate(answers=Count("pk"), since=Min("answered_at"))
     goal = study.design.adaptive.most_answers if tally.may_grow else tally.needed
     is_moving = pace["answers"] >= 10 and study.state == Study.State.OPEN and goal > tally.counted
@@ -78,6 +89,7 @@ def progress_of(study: Study) -> StudyProgress:
         left_out=study.items.filter(unshowable=True).count(),
         simulated=study.simulated,
         is_complete=tally.is_complete,
+        pictures_ready=not is_drawing(study),
         is_capped=most is not None and len(raters) >= most and tally.counted + tally.leased < tally.needed,
     )
 

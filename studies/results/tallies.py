@@ -1,6 +1,6 @@
 """This module counts what a study has collected so far."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,11 +65,15 @@ def counted_trials(study: Study) -> QuerySet[Trial]:
     return Trial.objects.filter(place__study=study, state=Trial.State.ANSWERED)
 
 
+def counted_trials_of(raters: Iterable[Rater]) -> QuerySet[Trial]:
+    """Return the counted trials of a few raters, without passing over the whole study's."""
+    return Trial.objects.filter(rater__in=raters, place__isnull=False, state=Trial.State.ANSWERED)
+
+
 def with_counts(raters: list[Rater]) -> list[Rater]:
     """Fill in `counted` for raters of one study, with one query."""
     if raters:
-        trials = counted_trials(raters[0].study)
-        trials = trials.filter(rater__in=raters) if len(raters) <= FEW_RATERS else trials
+        trials = counted_trials_of(raters) if len(raters) <= FEW_RATERS else counted_trials(raters[0].study)
         counts = dict(trials.values_list("rater").annotate(Count("pk")))
         for rater in raters:
             rater.counted = counts.get(rater.pk, 0)

@@ -83,8 +83,11 @@ def _complete_raters(study: Study) -> None:
         actions.current_step(rater)
 
 
-def amend(study: Study, design: Design, user: User | None = None) -> None:
-    """Change the settings that may change after opening. Each change takes effect at once, and is logged."""
+def amend(study: Study, design: Design, user: User | None = None, patience: float | None = None) -> None:
+    """Change the settings that may change after opening. Each change takes effect at once, and is logged.
+
+    A job resizes a large study's slots, and `patience` is how many seconds the caller waits for that.
+    """
     is_resized = design.task.raters_per_pair != study.design.task.raters_per_pair
     if not (is_resized and study.is_large()):
         with transaction.atomic():
@@ -97,7 +100,7 @@ def amend(study: Study, design: Design, user: User | None = None) -> None:
         study.start_change(job := queue.enqueue("slots", {"study": study.pk}, urgent=True))
         return job
 
-    waiting.require_success(waiting.run(start))
+    waiting.require_success(waiting.run(start, patience))
 
 
 def resize_slots(lease: Lease) -> None:

@@ -36,6 +36,12 @@ def queue_picture_cache(study: Study) -> None:
         queue.add_chunks(job, (Chunk(payload={"study": study.pk, **each}) for each in [pairs[0], *checks, *pairs[1:]]))
 
 
+def is_drawing(study: Study) -> bool:
+    """Tell whether a worker has yet to draw some of the study's pictures."""
+    waiting = Chunk.objects.filter(job__kind="drawing", job__state__in=Job.ACTIVE, finished=False)
+    return any(payload["study"] == study.pk for payload in waiting.values_list("payload", flat=True))
+
+
 def fill_picture_cache(lease: Lease) -> None:
     """Draw and cache one chunk of a study's pairs or checks. A file holds the first PNG's length, and then both."""
     asked = lease.chunk.payload

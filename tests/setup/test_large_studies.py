@@ -1,5 +1,6 @@
 """Jobs draft, copy, resize and delete what is large, and leave what a request would have."""
 
+import gc
 from itertools import count
 
 import pytest
@@ -10,13 +11,14 @@ from oracle.core.errors import InputError
 from oracle.models import Job, Run
 from oracle.platform import deletion, storage
 from oracle.platform.jobs import leases, queue
+from oracle.platform.steps import Steps
 from studies.design.sections import DesignError
 from studies.models import Study
 from studies.rating import joining
 from studies.recruiting.invitations import invite
 from studies.results.tallies import counted_trials, slot_counts
 from studies.setup import drafting, lifecycle
-from studies.setup.forms.design import DesignForm
+from studies.setup.forms.design import AmendForm, DesignForm
 from studies.setup.simulating import start_simulation
 from tests.platform.test_routes import KNOWN, routes
 from tests.support.api import call, get
@@ -166,6 +168,38 @@ def test_a_large_study_is_resized_in_steps_and_its_list_follows(everything_is_la
     with pytest.raises(DesignError):
         lifecycle.amend(study, study.design.changed(task={"raters_per_pair": 2, "block_size": 9}))
     assert counted_trials(study).count() == 30
+
+
+def test_pages_show_the_progress_of_a_new_threshold_or_size_and_offer_no_way_to_cancel_it(
+    researcher, everything_is_large, as_a_web_process
+):
+    study = an_open_study(raters_per_pair=3)
+    [run] = study.runs
+    work()
+    as_a_web_process()
+    resized = form_values(AmendForm(design=study.design)) | {"task-raters_per_pair": 1}
+    for route, thing, values in (("run-threshold", run, {"threshold": 1}), ("study-amend", study, resized)):
+        page = researcher.post(reverse(route, args=[thing.pk]), values, follow=True, **BROWSER).text
+        job = type(thing).objects.get(pk=thing.pk).change_job
+        assert (job.is_active, reverse("job", args=[job.pk]) in page) == (True, True)
+        assert reverse("job-cancel", args=[job.pk]) not in page
+    work()
+    assert (study.places.count(), run.pairs.filter(verdict="consistent", iou__lt=1).count()) == (10, 0)
+
+
+def test_no_garbage_is_collected_while_a_step_holds_the_write_lock():
+    job, collections = queue.enqueue("slots"), []
+    steps = Steps(leases.Lease(leases.claim(job)))
+    gc.callbacks.append(record := lambda *_: collections.append(1))
+    try:
+        with steps.step():
+            collections.clear()
+            rows = [[] for _ in range(100_000)]
+            inside = len(collections)
+        rows += [[] for _ in rows]
+    finally:
+        gc.callbacks.remove(record)
+    assert inside == 0 < len(collections)
 
 
 def test_a_large_study_leaves_every_page_at_once_and_then_leaves_nothing(admin, everything_is_large, as_a_web_process):

@@ -13,9 +13,10 @@ from studies.rating import actions
 from studies.results.methods_text import collection_methods
 from studies.results.monitor import progress_of
 from studies.setup import lifecycle
+from tests.support.api import get
 from tests.support.commands import use_the_open_site
 from tests.support.contenders import a_run_on_images
-from tests.support.rows import a_draft, a_drawn_run, a_rater, always, an_open_study, answer_all, form_values
+from tests.support.rows import a_draft, a_drawn_run, a_rater, always, an_open_study, answer_all, form_values, work
 
 pytestmark = pytest.mark.django_db
 
@@ -104,6 +105,19 @@ def test_the_live_page_follows_the_raters(researcher):
     assert "data:image/svg" in researcher.get(reverse("study-curve", args=[study.pk])).text
     excluded = researcher.get(reverse("study-raters", args=[study.pk]) + "?only=excluded").context["page"]
     assert [rater.pseudonym for rater in excluded] == ["R002"]
+
+
+def test_the_live_page_says_when_its_own_pictures_are_still_being_drawn(researcher):
+    ready = an_open_study()
+    work()
+    new = an_open_study()
+    assert ["still being prepared" in researcher.get(each.get_absolute_url()).text for each in (ready, new)] == [
+        False,
+        True,
+    ]
+    assert get(researcher, f"studies/{new.pk}/progress/")["pictures_ready"] is False
+    work()
+    assert get(researcher, f"studies/{new.pk}/progress/")["pictures_ready"] is True
 
 
 def test_a_closed_study_promises_no_more_answers(researcher):

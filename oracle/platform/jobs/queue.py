@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 WAKE_UP_TASK = "oracle.work"
 LONGEST_ACTIVITY = 80
-IRREVOCABLE = ("deletion", "verdicts", "slots")
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ def wake_a_worker(queue: str) -> None:
 @transaction.atomic
 def cancel(job: Job) -> None:
     """Cancel a job if it is active. The results that it has already stored are kept."""
-    if job.kind in IRREVOCABLE and job.is_active:
+    if job.is_irrevocable and job.is_active:
         raise InputError("This job cannot be cancelled, as it would leave its work half done.")
     if end(job, Job.State.CANCELLED):
         audit.record(audit.Action.CHANGE, f"Cancelled the {job.kind} job {job.pk}.", job.project_id)

@@ -24,9 +24,9 @@ class ThresholdForm(forms.Form):
     calibration = CalibrationField(help_text="It has to come from masks that were made in the same way.")
     threshold = forms.FloatField(label="Or an uncalibrated threshold", required=False, min_value=0, max_value=1)
 
-    def __init__(self, *args: Any, run: Run, **options: Any) -> None:
+    def __init__(self, *args: Any, run: Run, patience: float | None = None, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.run = run
+        self.run, self.patience = run, patience
 
     main_field = "calibration"
 
@@ -38,9 +38,9 @@ class ThresholdForm(forms.Form):
 
     def save(self, user: User | None) -> Run:
         if chosen := self.cleaned_data["calibration"]:
-            judge_run(self.run, chosen.threshold)
+            judge_run(self.run, chosen.threshold, patience=self.patience)
         else:
-            judge_run(self.run, None, self.cleaned_data["threshold"])
+            judge_run(self.run, None, self.cleaned_data["threshold"], self.patience)
         return self.run
 
 

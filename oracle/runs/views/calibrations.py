@@ -2,6 +2,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
 from oracle.models import Run, SavedCalibration
+from oracle.platform.jobs.waiting import patience_of
 from oracle.platform.responses import confirm_deletion, form_for, form_page, page_of
 from oracle.runs import downloads
 from oracle.runs.forms.calibrations import CalibrationFileForm, ThresholdForm
@@ -14,7 +15,8 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def apply(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    return form_page(request, form_for(ThresholdForm, request, run=run), "runs/threshold_form.html", run=run)
+    form = form_for(ThresholdForm, request, run=run, patience=patience_of(request))
+    return form_page(request, form, "runs/threshold_form.html", run=run)
 
 
 def as_file(request: HttpRequest, pk: int) -> StreamingHttpResponse:

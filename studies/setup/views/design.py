@@ -103,7 +103,7 @@ def amend(request: HttpRequest, pk: int) -> HttpResponse:
     form = form_for(AmendForm, request, design=study.design)
     if form.is_valid():
         with form.catching():
-            lifecycle.amend(study, form.design, account(request))
+            lifecycle.amend(study, form.design, account(request), patience_of(request))
             return redirect("study-log", pk)
     return render(request, "setup/amend_form.html", {"form": form, "study": study})
 
