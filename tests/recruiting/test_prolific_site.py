@@ -20,7 +20,6 @@ PREPARE, PAY = "POST submissions/bonus-payments/", r"POST bulk-bonus-payments/\w
 @pytest.fixture
 def stand_in():
     with Prolific() as found:
-        found.variables = {f"SIGHTJURY_{name}": value for name, value in found.settings.items()}
         yield found
 
 

@@ -6,34 +6,35 @@ Each description is a flat dict, so that a release's record can be compared with
 import ast
 import dataclasses
 import inspect
-import pkgutil
 import re
 from importlib import import_module
+from pathlib import Path
 
 import click
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.generators import SchemaGenerator
 
+import sightjury
 from evalsite.cli import main
 
-NOTEBOOK_PACKAGES = ("oracle.core", "oracle.engine", "studies.design", "studies.analysis")
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def python_names(packages=NOTEBOOK_PACKAGES):
-    """Return {module: {name: description}} for every public name that a module defines, class members included."""
+def offered_names():
+    """Return (module, name) for each row of the table of names in docs/python.md."""
+    section = (DOCS / "python.md").read_text(encoding="utf-8").split("\n## Names\n")[1].split("\n## ")[0]
+    _header, _rule, *rows = (line for line in section.splitlines() if line.startswith("|"))
+    return [tuple(cell.strip(" `") for cell in row.split("|")[1:3]) for row in rows]
+
+
+def python_names():
+    """Return {module: {name: description}} for the library and its building blocks, with the documented members."""
+    words = set(re.findall(r"\w+", "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))))
     found = {}
-    for package in packages:
-        for name in [
-            package,
-            *(each.name for each in pkgutil.walk_packages(import_module(package).__path__, f"{package}.")),
-        ]:
-            module, found[name] = import_module(name), {}
-            for defined in _defined_in(module):
-                value = getattr(module, defined)
-                members = _members_of(value) if inspect.isclass(value) and value.__module__.startswith(packages) else []
-                found[name] |= {
-                    path: describe(module, path) for path in (defined, *(f"{defined}.{m}" for m in members))
-                }
+    for path, name in [*(("sightjury", name) for name in sightjury.__all__), *offered_names()]:
+        value = getattr(module := import_module(path), name)
+        members = [f"{name}.{each}" for each in _members_of(value) if each in words] if inspect.isclass(value) else []
+        found.setdefault(path, {}).update({each: describe(module, each) for each in (name, *members)})
     return found
 
 
@@ -114,16 +115,6 @@ def api():
     return found
 
 
-def _defined_in(module):
-    names = list(getattr(module, "__all__", ()))
-    for node in ast.parse(inspect.getsource(module)).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.append(node.name)
-        for target in getattr(node, "targets", [getattr(node, "target", None)]):
-            names += [each.id for each in ast.walk(target) if isinstance(each, ast.Name)] if target else []
-    return [name for name in dict.fromkeys(names) if not name.startswith("_")]
-
-
 def _fields_of(value):
     """Return the attributes that a class declares, or that its constructor sets on `self`."""
     if not inspect.isclass(value):
@@ -141,8 +132,9 @@ def _fields_of(value):
 
 
 def _members_of(kind):
-    names = dict.fromkeys([*_fields_of(kind), *vars(kind)])
-    return [name for name in names if not name.startswith(("_", "model_")) or name == "__call__"]
+    own = [each for each in kind.__mro__ if each.__module__.startswith(("sightjury", "oracle", "studies"))]
+    names = dict.fromkeys([*_fields_of(kind), *(name for each in own for name in vars(each))])
+    return [name for name in names if not name.startswith("_")]
 
 
 def _has_own_constructor(value):

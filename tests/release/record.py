@@ -9,6 +9,7 @@ import shutil
 import sys
 import tarfile
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import django
@@ -17,8 +18,9 @@ import requests
 from evalsite.config import variables
 from tests.release.comparing import content_of
 from tests.release.inputs import input_files
-from tests.release.sample_site import Api, add_people, start_one_job_of_each_kind
+from tests.release.sample_site import Api, add_a_twin, add_people, start_one_job_of_each_kind
 from tests.support.files import folder_of
+from tests.support.prolific import Prolific
 from tests.support.server import ROOT, Server, sightjury
 
 THIRTY_YEARS = str(30 * 365 * 24 * 3600)
@@ -61,8 +63,29 @@ PARTS = {
     "pair-sets": "pairs/",
     "rating-sets": "report/ files/answers.csv",
     "studies": """progress/ raters/ log/ invitations/ design.yaml report/ files/answers.csv pay/table/ pay/bonuses/
-        ledger/ batches/ batches/2/list/""",
+        ledger/ batches/ batches/2/list/ prolific/""",
 }
+# A request that waits for such a job starts a spare worker, so they are queued in a copy of the database.
+QUEUE_AWAITED_JOBS = """
+from django.db import connection
+from oracle.models import Job, Project, Run, base
+from oracle.platform import deletion
+from oracle.platform.jobs import queue, waiting
+from oracle.runs import calibrations, computed
+from studies.setup import drafting, lifecycle
+
+base.FEW_ROWS, drafting.FEW_ROWS, waiting.call_spare_worker = 1, 1, lambda: None
+with scope.inside(Project.objects.earliest("pk").pk):
+    run, study = Run.objects.get(pk=1), Study.objects.get(pk=3)
+    calibrations.judge_run(run, None, 0.9, patience=0)
+    computed.findings(run).started(0)
+    drafting.copy_as_draft(study, None, patience=0)
+    lifecycle.amend(study, study.design.changed(task={"raters_per_pair": 3}), patience=0)
+    deletion.delete(Study.objects.get(pk=2), patience=0)
+queued = set(Job.objects.filter(state="queued").values_list("kind", flat=True))
+assert set(queue.HANDLERS) - queued == {"prolific"}, set(queue.HANDLERS) - queued  # which would need Prolific itself
+connection.cursor().execute("VACUUM INTO 'queued.sqlite3'")
+"""
 
 
 def run_command(folder, command):
@@ -81,10 +104,14 @@ def outputs_of(folder, commands, *, needs_site):
 
 def make_site(folder):
     """Make a site with one finished and one queued job of each kind. Return how to get into it."""
-    with Server(folder, SIGHTJURY_RATER_LEASE_SECONDS=THIRTY_YEARS) as site:
+    with (
+        Prolific() as prolific,
+        Server(folder, SIGHTJURY_RATER_LEASE_SECONDS=THIRTY_YEARS, **prolific.variables) as site,
+    ):
         token = site.sightjury("user", "token", "admin").stdout.strip()
         made = start_one_job_of_each_kind(api := Api(site.url, token, folder))
         access = {"token": token, "password": site.printed("Password"), "rater": add_people(api, made)}
+        add_a_twin(api, made, site, prolific)
         (folder / "study.yaml").write_bytes(api.get(f"studies/{made['study']}/design.yaml").content)
         for command in ("user add reader --role reader", "project add Second --admin reader"):
             assert site.sightjury(*command.split()).returncode == 0
@@ -96,22 +123,28 @@ def make_site(folder):
     return access
 
 
-def replies_of(folder, access):
-    """Return what the site gives for everything that it stores. It is asked on a copy, since asking adds to the log."""
+@contextmanager
+def copy_of_site(folder):
     with tempfile.TemporaryDirectory() as copy:
         shutil.copytree(folder / "data", Path(copy, "data"))
         with Server(Path(copy), "--workers", "0") as site:
-            api, replies = Api(site.url, access["token"]), {}
-            for resource in RESOURCES.split():
-                listed = replies[f"{resource}/?limit=1000"] = content_of(api.get(f"{resource}/?limit=1000"), site.url)
-                for path in (
-                    f"{resource}/{each['id']}/{part}"
-                    for part in PARTS.get(resource, "").split()
-                    for each in listed["results"]
-                ):
-                    if (reply := api.get(path)).ok:
-                        replies[path] = content_of(reply, site.url)
-            return {"api": replies, "step": requests.get(f"{site.url}{access['rater']}step/").json()}
+            yield site
+
+
+def replies_of(folder, access):
+    """Return what the site gives for everything that it stores. It is asked on a copy, since asking adds to the log."""
+    with copy_of_site(folder) as site:
+        api, replies = Api(site.url, access["token"]), {}
+        for resource in RESOURCES.split():
+            listed = replies[f"{resource}/?limit=1000"] = content_of(api.get(f"{resource}/?limit=1000"), site.url)
+            for path in (
+                f"{resource}/{each['id']}/{part}"
+                for part in PARTS.get(resource, "").split()
+                for each in listed["results"]
+            ):
+                if (reply := api.get(path)).ok:
+                    replies[path] = content_of(reply, site.url)
+        return {"api": replies, "step": requests.get(f"{site.url}{access['rater']}step/").json()}
 
 
 def record_files(folder, archive):
@@ -123,6 +156,9 @@ def record_files(folder, archive):
     commands += outputs_of(folder, SITE_COMMANDS, needs_site=True)
     commands += outputs_of(folder, {"recompute report.zip": False}, needs_site=False)
     (folder / "recorded.json").write_text(json.dumps({**access, **replies_of(folder, access), "commands": commands}))
+    with copy_of_site(folder) as site:
+        site.python(QUEUE_AWAITED_JOBS)
+        shutil.move(site.data.parent / "queued.sqlite3", folder)
     (folder / "output.txt").unlink()
     with tarfile.open(archive, "w:xz") as tar:
         for path in sorted(folder.iterdir()):

@@ -1,4 +1,4 @@
-"""Fills a running site with one of everything, through its API and its raters' routes alone."""
+"""Fills a running site with one of everything, through its API, its commands and its raters' routes alone."""
 
 import requests
 
@@ -105,6 +105,25 @@ def add_a_ledger(api, made):
         api.post(f"{study}raters/1/terms/", {"bonus": bonus})
         api.post(f"{study}batches/", {"kind": "bonuses"})
     api.post(f"{study}batches/1/settle/", {"outcome": "paid"})
+
+
+def add_a_twin(api, made, site, prolific):
+    """Add a study that ran on the stand-in for Prolific, where one scripted participant was paid."""
+    design = DESIGN | {"recruiting": {"via": "prolific"}, "task": DESIGN["task"] | {"blocks_per_rater": 1}}
+    study = api.post("studies/", {"name": "On a stand-in for Prolific", "runs": [made["run"]], "design": design})
+
+    def steer(*arguments):
+        done = site.sightjury("study", "prolific", arguments[0], study, *arguments[1:])
+        assert done.returncode == 0, done.stderr
+
+    steer("draft", "--public-url", site.url)
+    steer("publish", "--yes")
+    answer(rater := requests.post(prolific.start("script"), {"agree": "yes"}).url)
+    step = requests.post(f"{rater}closing/", json={"answers": ["By a script"]}).json()
+    prolific.finish("script", step["code"])
+    steer("sync")
+    steer("pay", "--yes")
+    api.post(f"studies/{study}/close/")
 
 
 def answer(rater, most=100):

@@ -9,17 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from studies.design.study_file import read_study_file
+from tests.release.interface import offered_names
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_PAGE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-
-
-def offered_names():
-    """Return (module, name) for each row of the table under the heading Names."""
-    section = PYTHON_PAGE.split("\n## Names\n")[1].split("\n## ")[0]
-    _header, _rule, *rows = (line for line in section.splitlines() if line.startswith("|"))
-    return [tuple(cell.strip(" `") for cell in row.split("|")[1:3]) for row in rows]
 
 
 def tokens_of(page):

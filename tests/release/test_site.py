@@ -37,8 +37,11 @@ def assert_opens_whole(site, recorded):
         pages, 200
     )
 
-    designs = [each["design"]["task"] for each in api.get("studies/?limit=1000").json()["results"]]
-    assert {(task["background"], task["explain_nested"]) for task in designs} == {("grey", False)}
+    # A study that is older than these two settings goes on looking as it did.
+    studies = recorded["api"]["studies/?limit=1000"]["results"], api.get("studies/?limit=1000").json()["results"]
+    for old, new in zip(*studies, strict=True):
+        for name, earlier in (("background", "grey"), ("explain_nested", False)):
+            assert new["design"]["task"][name] == old["design"]["task"].get(name, earlier)
 
     rater, before = site.url + recorded["rater"], api.get("studies/3/raters/2/").json()["conduct"]["answers"]
     assert differences(recorded["step"], requests.get(f"{rater}step/").json()) == []
@@ -78,6 +81,10 @@ def test_its_commands_on_a_site_print_the_same_json(recorded, tmp_path):
 def test_its_queued_jobs_are_finished_and_its_example_script_still_runs(recorded, tmp_path):
     queued = {job["kind"] for job in recorded["api"]["jobs/?limit=1000"]["results"] if job["state"] == "queued"}
     assert len(queued) >= 20
+    if (fuller := tmp_path / "queued.sqlite3").exists():  # release 1 had no jobs that requests wait for
+        for file in tmp_path.glob("data/sightjury.sqlite3*"):
+            file.unlink()
+        fuller.rename(tmp_path / "data/sightjury.sqlite3")
     with Server(tmp_path, **BUILT_IN_SERVICES) as site:
         Api(site.url, recorded["token"]).wait_for_jobs()
         photos = folder_of(tmp_path / "photos", pictures(8))

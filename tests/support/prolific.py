@@ -80,6 +80,7 @@ class Prolific:
             "PROLIFIC_API_URL": f"http://127.0.0.1:{self._server.server_port}/api/v1/",
             "PROLIFIC_TOKEN": TOKEN,
         }
+        self.variables = {f"SIGHTJURY_{name}": value for name, value in self.settings.items()}
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
