@@ -1,15 +1,17 @@
-"""This module shows runs and reports as HTML, in a notebook and in the files that the library writes."""
+"""This module shows results as HTML, in a notebook and in the files that the library writes."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oracle.core.imaging.overlays import data_url
+from oracle.core.imaging.overlays import data_url, encode_jpeg
 from oracle.core.mutations import described
-from oracle.core.reporting.document import Document
+from oracle.core.reporting.document import Document, ReportTable
 from sightjury import figures
 
 if TYPE_CHECKING:
+    from oracle.core.imaging.images import Pixels
     from sightjury.runs import Run
 
 SHOWN_IN_A_NOTEBOOK, SHOWN_ON_A_PAGE = 3, 24
@@ -37,3 +39,12 @@ def run_as_html(run: "Run", *, as_page: bool = False) -> str:
 
 def document_as_html(document: Document, *, as_page: bool = False) -> str:
     return _templates.get_template("document.html").render(document=document.for_a_page(), as_page=as_page)
+
+
+def rows_as_html(title: str, rows: Mapping[str, str]) -> str:
+    return _templates.get_template("rows.html").render(title=title, rows=rows, as_page=False)
+
+
+def decisions_as_html(table: ReportTable, pictures: Sequence["Pixels"]) -> str:
+    urls = [data_url(encode_jpeg(each), "image/jpeg") for each in pictures]
+    return _templates.get_template("decisions.html").render(table=table, urls=urls, as_page=False)

@@ -11,6 +11,7 @@ from sightjury.display import document_as_html
 from sightjury.figures import styled
 from sightjury.folders import require_writable
 from sightjury.options import PathName, path_of
+from sightjury.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,7 +61,7 @@ class Reported(Generic[Published]):
         return self._found.numbers()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.finding}>"
+        return printable(f"<{type(self).__name__}: {self.finding}>")
 
     def _repr_html_(self) -> str:
         return document_as_html(self.document)

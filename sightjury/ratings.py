@@ -1,7 +1,8 @@
 """This module analyses ratings from a file, a DataFrame or an array. All three go through the same reader."""
 
 import json
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +13,11 @@ import numpy as np
 from oracle.core.errors import InputError
 from oracle.core.estimate import Estimate
 from oracle.core.runs.calibration import CalibratedThreshold
-from sightjury.feedback import Feedback
+from sightjury.feedback import Feedback, in_python_words
 from sightjury.options import PathName, feedback_of, is_path, path_of
+from sightjury.text import printable, rows_as_text
 from studies.analysis import calibration
-from studies.analysis.agreement import Agreement, category_kappas, measure_agreement
+from studies.analysis.agreement import NO_ORDER, Agreement, category_kappas, measure_agreement
 from studies.analysis.cohen import RaterPair, pairwise_kappas
 from studies.analysis.labels import category_scores
 from studies.analysis.ratings_file import RatingsFile, Reading, parse_ratings, read_ratings
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 IN_MEMORY = "The table"
+MOST_LISTED = 12
 
 
 class RatingOptions(TypedDict, total=False):
@@ -50,8 +53,27 @@ class RatingOptions(TypedDict, total=False):
     feedback: Feedback
 
 
-@dataclass(frozen=True)
-class RaterAgreement:
+class _ShownAsRows(ABC):
+    """Such a result shows the rows that its command prints, under a title."""
+
+    @property
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def in_words(self) -> dict[str, str]: ...
+
+    def __repr__(self) -> str:
+        return f"{printable(self._title)}\n{rows_as_text(self.in_words())}"
+
+    def _repr_html_(self) -> str:
+        from sightjury.display import rows_as_html
+
+        return rows_as_html(self._title, self.in_words())
+
+
+@dataclass(frozen=True, repr=False)
+class RaterAgreement(_ShownAsRows):
     """These coefficients say how far raters agree. Each is an `Estimate`, with a `value` and a 95% interval `ci`."""
 
     items: int
@@ -63,7 +85,7 @@ class RaterAgreement:
     gwet_ac1: Estimate
     category_kappas: dict[str, Estimate]
     simulated: bool
-    _found: RatingsFile = field(repr=False, compare=False)
+    _found: RatingsFile = field(compare=False)
     reliability: Reliability | None = None  # interval alpha, weighted kappa and the ICC, for the points of a scale
 
     @property
@@ -120,16 +142,36 @@ class RaterAgreement:
             "reading": self._found.as_read.as_json(),
         }
 
+    def in_words(self, worded: Callable[[str], str] = in_python_words) -> dict[str, str]:
+        """Return the rows that `sightjury agreement` prints. `worded` rewrites the one that names a flag."""
+        kappas = list(self.category_kappas.items())[:MOST_LISTED]
+        of_scale = self.reliability.titled() if self.reliability else {}
+        return {
+            **({"Raters": "simulated"} if self.simulated else {}),
+            "Items": f"{self.items:,}",
+            "Ratings": f"{self.ratings:,}",
+            "Raw agreement": self.raw_agreement.in_words(".1%"),
+            "Fleiss' kappa": self.fleiss_kappa.in_words(),
+            **{f"  for {name[:30]!r}": kappa.in_words() for name, kappa in kappas},
+            **({"Cohen's kappa": self.cohen_kappa.in_words()} if self.has_two_raters else {}),
+            **{f"  with {name} weights": each.in_words() for name, each in self.weighted_cohen_kappas.items()},
+            "Krippendorff's alpha": self.krippendorff_alpha.in_words(),
+            "  ordinal": worded(self.ordinal_alpha.in_words().replace(NO_ORDER, f"{NO_ORDER}, with --categories")),
+            "Gwet's AC1": self.gwet_ac1.in_words(),
+            **{title: each.in_words() for title, each in of_scale.items()},
+        }
+
     @cached_property
     def _rater_pairs(self) -> list[RaterPair]:
         return [] if self._found.ratings is None else pairwise_kappas(self._found.ratings, self._found.points)
 
-    def _repr_html_(self) -> str:
-        return _captioned(self.table, f"{self.ratings:,} ratings of {self.items:,} items", self.simulated)
+    @property
+    def _title(self) -> str:
+        return "Agreement between raters"
 
 
-@dataclass(frozen=True)
-class Calibration:
+@dataclass(frozen=True, repr=False)
+class Calibration(_ShownAsRows):
     """A calibration holds the metric's values at which answers turn `different`, `neutral` and `same`."""
 
     thresholds: dict[str, Estimate]
@@ -137,8 +179,8 @@ class Calibration:
     ratings: int
     raters: int
     simulated: bool
-    _stored: dict[str, Any] = field(repr=False)
-    _reading: dict[str, Any] = field(repr=False, compare=False)
+    _stored: dict[str, Any]
+    _reading: dict[str, Any] = field(compare=False)
 
     @property
     def table(self) -> "DataFrame":
@@ -165,8 +207,17 @@ class Calibration:
         """Return what `sightjury calibrate --json` prints."""
         return self._stored | {"reading": self._reading}
 
-    def _repr_html_(self) -> str:
-        return _captioned(self.table, f"{self.ratings:,} answers from {self.raters:,} raters", self.simulated)
+    def in_words(self) -> dict[str, str]:
+        """Return the rows that `sightjury calibrate` prints."""
+        raters = f"{self.raters:,} {'simulated ' if self.simulated else ''}raters"
+        return {"Answers": f"{self.ratings:,} on {self.items:,} items, from {raters}"} | {
+            f"{name} (score {calibration.LEVELS[name]:g})": each.in_words("#.3g")
+            for name, each in self.thresholds.items()
+        }
+
+    @property
+    def _title(self) -> str:
+        return f"Values of {self._stored['metric']} at which the answers change"
 
 
 def agreement(ratings: Any, **options: Unpack[RatingOptions]) -> RaterAgreement:
@@ -298,8 +349,3 @@ def _with_metric(ratings: Any, metric: Any, reading: Reading, feedback: Feedback
     if values.shape != (len(frame),):
         raise InputError(f"--metric has the shape {values.shape}, but needs one value for each of {len(frame):,} rows.")
     return frame.assign(iou=values), reading
-
-
-def _captioned(table: "DataFrame", caption: str, simulated: bool) -> str:
-    html = table.to_html(float_format="{:.3f}".format, na_rep="–", border=0)
-    return f"<p>{caption}{', all simulated' if simulated else ''}, with 95% intervals</p>{html}"

@@ -3,8 +3,8 @@
 import io
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from html import escape
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -21,9 +21,12 @@ from oracle.core.robustness.settings import AttackSettings, parse_budget
 from sightjury.feedback import Feedback
 from sightjury.options import Model, ModelOptions, PathName, feedback_of, is_path, path_of, precision_of, spec_of
 from sightjury.targets import TargetLoader
+from sightjury.text import finding_as_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from oracle.core.reporting.document import Document
 
 WEAKEST = "weakest"
 Keep = Callable[[str, bytes], None]
@@ -38,7 +41,7 @@ class SarsOptions(ModelOptions, total=False):
     decimal: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Robustness:
     """These are the results of attacks on a model. A higher SARS means that it took larger changes to fool it."""
 
@@ -46,8 +49,8 @@ class Robustness:
     success_rate: Estimate
     weakest: str | None  # the group with the lowest SARS
     warnings: list[str]
-    files: dict[str, bytes] = field(repr=False)  # such as attacks.csv and hardened.safetensors, by name
-    _result: dict[str, Any] = field(repr=False)
+    files: dict[str, bytes]  # such as attacks.csv and hardened.safetensors, by name
+    _result: dict[str, Any]
 
     @property
     def groups(self) -> "DataFrame":
@@ -78,11 +81,24 @@ class Robustness:
         """Return what `sightjury sars --json` prints. A hardening's comparison is under `hardening`."""
         return self._result
 
+    @cached_property
+    def documents(self) -> dict[str, "Document"]:
+        """These are the `report` on the attacks and, if there was one, the report on the `hardening`."""
+        from oracle.core.robustness.report import evaluation_document, hardening_document
+
+        result = self._result
+        found = {"report": evaluation_document(f"Robustness of {result.get('model') or result['data']}", result)}
+        if "hardening" in result:
+            found["hardening"] = hardening_document(f"Hardening {result['model']}", result["hardening"])
+        return found
+
+    def __repr__(self) -> str:
+        return "\n\n".join(finding_as_text(each.finding, each.tables[:1]) for each in self.documents.values())
+
     def _repr_html_(self) -> str:
-        shown = self.groups[["sars", "sars_low", "sars_high", "success_rate"]]
-        lines = [f"SARS {self.sars.in_words('.3g')}", f"Attack success {self.success_rate.in_words('.1%')}"]
-        text = "".join(f"<p>{escape(line)}</p>" for line in (*lines, *self.warnings))
-        return text + shown.to_html(float_format="{:.3g}".format, na_rep="–", border=0, max_rows=20)
+        from sightjury.display import document_as_html
+
+        return "".join(map(document_as_html, self.documents.values()))
 
 
 def sars(

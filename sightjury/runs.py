@@ -28,6 +28,7 @@ from oracle.core.runs.summary import Faithfulness, Outcome
 from sightjury.feedback import Feedback, in_python_words
 from sightjury.folders import require_safe_out
 from sightjury.options import PathName, is_path, path_of
+from sightjury.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -210,7 +211,7 @@ class Run:
     def __repr__(self) -> str:
         state = "" if self.complete else ", unfinished"
         rate = f"confirmed defect rate {self.confirmed_defect_rate.in_words('.1%')}"
-        return f"<Run of {self.description.model}{state}: {len(self.records):,} pairs, {rate}>"
+        return printable(f"<Run of {self.description.model}{state}: {len(self.records):,} pairs, {rate}>")
 
     def _repr_html_(self) -> str:
         from sightjury.display import run_as_html

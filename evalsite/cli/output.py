@@ -1,11 +1,9 @@
 """This module prints results to standard output, and progress and warnings to standard error."""
 
 import json
-import re
 import sys
-import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from sightjury.feedback import Feedback
+from sightjury.text import printable, rows_as_text, table_as_text
 
 if TYPE_CHECKING:
     from oracle.core.readers.as_read import AsRead
@@ -35,11 +34,6 @@ unused_seed_option = click.option("--seed", type=int, hidden=True, expose_value=
 
 def print_json(result: Any) -> None:
     click.echo(json.dumps(result, indent=1, allow_nan=False))
-
-
-def printable(text: str) -> str:
-    """Replace control characters with "?", so that a user's text cannot send escape codes to the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
 
 
 def warn(message: str) -> None:
@@ -68,19 +62,12 @@ def print_reading(name: object, as_read: "AsRead") -> None:
     context.with_resource(stack)
 
 
-def print_rows(rows: dict[str, object]) -> None:
-    width = max(map(len, rows))
-    for title, value in rows.items():
-        click.echo(printable(f"{title:<{width}}  {value}"))
+def print_rows(rows: Mapping[str, object]) -> None:
+    click.echo(rows_as_text(rows))
 
 
 def print_table(table: "ReportTable") -> None:
-    rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    click.echo(f"\n{printable(table.title)}")
-    for row in rows:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-    click.echo(textwrap.fill(printable(table.notes), 100))
+    click.echo(f"\n{table_as_text(table)}")
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalsite.cli.output import json_option, print_json, print_rows, printable, warn
+from evalsite.cli.output import json_option, print_json, print_rows, warn
 from evalsite.cli.site_options import data_dir_option, on_a_study, open_site, project_option
 from oracle.core.errors import InputError
+from sightjury.text import printable
 
 if TYPE_CHECKING:
     from studies.models import PayBatch, Study

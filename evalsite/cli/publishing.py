@@ -1,17 +1,17 @@
 """This module holds the helpers of the commands that print and write reports."""
 
 import os
-import textwrap
 from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.output import print_json, print_table, printable, warn
+from evalsite.cli.output import print_json, warn
 from evalsite.config import datadir
 from oracle.core.errors import InputError
 from sightjury.folders import require_writable
+from sightjury.text import finding_as_text
 
 if TYPE_CHECKING:
     from oracle.core.publishing.exports import Exporter
@@ -67,10 +67,7 @@ def write_export(exporter: "Exporter[Any]", path: Path) -> None:
 
 def print_document(document: "Document", tables: Container[str]) -> None:
     """Print a document's finding and the named tables."""
-    click.echo(textwrap.fill(printable(document.finding), 100))
-    for table in document.tables:
-        if table.name in tables:
-            print_table(table)
+    click.echo(finding_as_text(document.finding, (each for each in document.tables if each.name in tables)))
 
 
 def print_report(publication: "Publication", *, as_json: bool, **more_json: object) -> None:

@@ -2,10 +2,8 @@ from typing import Any
 
 import click
 
-from evalsite.cli.output import print_json, print_rows
+from evalsite.cli.output import Terminal, print_json, print_rows
 from evalsite.cli.ratings_options import ratings_options, reading_options
-
-MOST_LISTED = 12
 
 
 @click.command("agreement")
@@ -18,29 +16,9 @@ def command(as_json: bool, **options: Any) -> None:
     for each category.
     """
     from sightjury.ratings import agreement
-    from studies.analysis.agreement import NO_ORDER
 
     result = agreement(options["file"], **reading_options(options))
     if as_json:
         print_json(result.as_json())
-        return
-    kappas = result.category_kappas
-    print_rows(
-        {
-            **({"Raters": "simulated"} if result.simulated else {}),
-            "Items": f"{result.items:,}",
-            "Ratings": f"{result.ratings:,}",
-            "Raw agreement": result.raw_agreement.in_words(".1%"),
-            "Fleiss' kappa": result.fleiss_kappa.in_words(),
-            **{f"  for {name[:30]!r}": kappa.in_words() for name, kappa in list(kappas.items())[:MOST_LISTED]},
-            **({"Cohen's kappa": result.cohen_kappa.in_words()} if result.has_two_raters else {}),
-            **{f"  with {name} weights": each.in_words() for name, each in result.weighted_cohen_kappas.items()},
-            "Krippendorff's alpha": result.krippendorff_alpha.in_words(),
-            "  ordinal": result.ordinal_alpha.in_words().replace(NO_ORDER, f"{NO_ORDER}, with --categories"),
-            "Gwet's AC1": result.gwet_ac1.in_words(),
-            **{
-                title: each.in_words()
-                for title, each in (result.reliability.titled() if result.reliability else {}).items()
-            },
-        }
-    )
+    else:
+        print_rows(result.in_words(Terminal().worded))

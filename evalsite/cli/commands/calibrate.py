@@ -22,7 +22,6 @@ def command(save: Path | None, as_json: bool, **options: Any) -> None:
     FILE has the columns item, rater, label and the metric, or any other layout that `agreement` reads except counts.
     """
     from sightjury.ratings import calibrate
-    from studies.analysis.calibration import LEVELS
     from studies.analysis.ratings_file import MASK_COLUMNS
 
     require_writable(save)
@@ -35,11 +34,5 @@ def command(save: Path | None, as_json: bool, **options: Any) -> None:
             raise InputError(f"{options['file']}: {error}") from error
     if as_json:
         print_json(result.as_json())
-        return
-    raters = f"{result.raters:,} {'simulated ' if result.simulated else ''}raters"
-    print_rows(
-        {
-            "Answers": f"{result.ratings:,} on {result.items:,} items, from {raters}",
-            **{f"{name} (score {LEVELS[name]:g})": each.in_words("#.3g") for name, each in result.thresholds.items()},
-        }
-    )
+    else:
+        print_rows(result.in_words())

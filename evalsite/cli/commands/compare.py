@@ -2,8 +2,9 @@ from pathlib import Path
 
 import click
 
-from evalsite.cli.output import Terminal, json_option, print_json, printable, unused_seed_option
+from evalsite.cli.output import Terminal, json_option, print_json, unused_seed_option
 from evalsite.cli.publishing import OUT, by_option, print_document, require_exportable, write_export
+from sightjury.text import printable
 
 SHARE = click.FloatRange(0, 1)
 PRINTED = ("differences-1", "runs", "newly-failing", "newly-passing")

@@ -5,6 +5,7 @@ import click
 from evalsite.cli.output import json_option, print_json, print_rows
 from evalsite.cli.site_options import ROLES, data_dir_option, open_site, project_option
 from oracle.core.errors import InputError
+from sightjury.text import printable
 
 
 @click.group("project")
@@ -79,7 +80,6 @@ def show(data_dir: Path, as_json: bool) -> None:
 def audit(last: int, project: str | None, data_dir: Path, as_json: bool) -> None:
     """Print the audit log. Without --project, print the whole site's, including sign-ins and password resets."""
     open_site(data_dir, project=project)
-    from evalsite.cli.output import printable
     from oracle.models import AuditEntry
 
     entries = [

@@ -1,11 +1,10 @@
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalsite.cli.model_options import EXISTING, device_option, image_options, precision_option, weights_options
-from evalsite.cli.output import Terminal, decimal_option, json_option, print_json, print_table, printable, seed_option
+from evalsite.cli.output import Terminal, decimal_option, json_option, print_json, seed_option
 from evalsite.cli.publishing import use_templates
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TABLE_NETWORKS, TRAINABLE
@@ -50,7 +49,6 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
 
     DATA is labelled images, as for `oracle`, or a table of numeric features with a label column.
     """
-    from oracle.core.robustness.report import evaluation_document, hardening_document
     from sightjury.robustness import sars
 
     if (
@@ -66,24 +64,18 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
     if options["harden"] and not out:
         feedback.warn("Without --out, the hardened model is compared and then lost.")
     model, label, options["epsilon"] = options.pop("model"), options.pop("label"), options["epsilon"] or None
-    result = sars(model, data, label or None, attacks=attacks, feedback=feedback, **options).as_json()
-    documents = {"report": evaluation_document(f"Robustness of {result.get('model') or result['data']}", result)}
-    if "hardening" in result:
-        documents["hardening"] = hardening_document(f"Hardening {result['model']}", result["hardening"])
-    for document in documents.values():
+    found = sars(model, data, label or None, attacks=attacks, feedback=feedback, **options)
+    for document in found.documents.values():
         for caution in document.cautions:
             feedback.warn(caution)
     if out:
-        _write_reports(documents, feedback)
+        _write_reports(found.documents, feedback)
         if stale := [name for name in OPTIONAL_FILES if name not in feedback.written and (out / name).exists()]:
             feedback.warn(f"{out} still holds files from an earlier run: {', '.join(stale)}.")
     if as_json:
-        print_json(result)
-        return
-    for document in documents.values():
-        click.echo(textwrap.fill(printable(document.finding), 100))
-        print_table(document.tables[0])
-        click.echo()
+        print_json(found.as_json())
+    else:
+        click.echo(f"{found}\n")
 
 
 class _Saving(Terminal):

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalsite.cli import ledger_command, prolific_commands
-from evalsite.cli.output import json_option, print_json, print_rows, printable, progress, seed_option, warn
+from evalsite.cli.output import json_option, print_json, print_rows, progress, seed_option, warn
 from evalsite.cli.publishing import OUT, print_report, require_exportable, write_export
 from evalsite.cli.site_options import data_dir_option, on_a_study, open_site, project_option
 from sightjury.folders import require_writable
+from sightjury.text import printable
 
 if TYPE_CHECKING:
     from oracle.core.publishing.exports import Exporter
