@@ -25,7 +25,7 @@ def table_as_text(table: "ReportTable") -> str:
     rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
-    return "\n".join([printable(table.title), *lines, _paragraph(table.notes)])
+    return "\n".join([printable(table.title), *lines, _paragraph(table.notes)]).rstrip()
 
 
 def finding_as_text(finding: str, tables: Iterable["ReportTable"]) -> str:

@@ -53,10 +53,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"evalsite.cli.commands.{cmd_name.replace('-', '_')}").command
-        for each in (command, *getattr(command, "commands", {}).values()):
-            for option in each.params:
-                if isinstance(option, click.Option) and option.default == "":  # the help would say [default: ""]
-                    option.show_default = False
+        _tidy_help(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -82,6 +79,16 @@ class _Commands(click.Group):
 
                     raise _UserError(f"The bucket cannot be used: {without_secrets(str(each))}") from error
             raise
+
+
+def _tidy_help(command: click.Command) -> None:
+    """Keep click from cutting a command's summary to one line, and from showing an empty default."""
+    command.short_help = (command.help or "").partition("\n\n")[0]
+    for option in command.params:
+        if isinstance(option, click.Option) and option.default == "":
+            option.show_default = False
+    for each in getattr(command, "commands", {}).values():
+        _tidy_help(each)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -40,7 +40,9 @@ def server_options(command: Command) -> Command:
         click.option("--no-browser", is_flag=True, help="Do not open a browser."),
         click.option("--public-url", envvar="SIGHTJURY_PUBLIC_URL", help="The address that raters reach the site by."),
         click.option(
-            "--port", type=click.IntRange(1, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
+            "--port",
+            type=click.IntRange(1, 65535),
+            help=f"The port to listen on.  [default: {DEFAULT_PORT}, or for a local site the next free one]",
         ),
         click.option("--bind", default="127.0.0.1", help="The address to listen on; 0.0.0.0 is all of them."),
     ):

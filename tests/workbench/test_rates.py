@@ -98,7 +98,8 @@ def test_the_command_reads_a_file_however_it_was_saved(tmp_path):
     assert [found[form]["impact"] for form in ("general", "positive", "negative")] == [1 / 3, 1 / 2, 0]
     mixed = rates(tmp_path, "truth,before,after\ncaf\u00e9,cafe\u0301,dog\ndog.,dog,dog\n", "--json")
     assert (json.loads(mixed.stdout)["general"]["impact"], "'dog' and 'dog.'" in mixed.stderr) == (0.5, True)
-    assert "Attack breach" in rates(tmp_path, "truth,before,after\ncat,dog,cow\n").stdout
+    printed = rates(tmp_path, "truth,before,after\ncat,dog,cow\n").stdout
+    assert ("Attack breach" in printed, "%\n\nRates\nMeasure " in printed) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,9 @@ def command(file: Path, positive: str | None, model: str | None, encoding: str, 
         print_json({**found, "reading": outcomes.as_read.as_json()})
         return
 
-    def table(corner: str, parts: list[str], titles: dict[str, str]) -> ReportTable:
+    def table(heading: str, parts: list[str], titles: dict[str, str]) -> ReportTable:
         notes = (f"{part.capitalize()}: {found[part]['reason']}." for part in parts if "reason" in found[part])
-        made = ReportTable(corner, corner, [corner, *map(str.capitalize, parts)], " ".join(notes))
+        made = ReportTable(heading, heading, ["Measure", *map(str.capitalize, parts)], " ".join(notes))
         for name, title in titles.items():
             made.add(title, *(_shown(found[part][name]) for part in parts))
         return made
@@ -50,7 +50,7 @@ def command(file: Path, positive: str | None, model: str | None, encoding: str, 
     print_rows({"Attacks": f"{found['attacks']:,}, on {counted(found['images'], 'image{s}')}", **cases})
     print_table(table(f"For {chosen!r}" if chosen else "Mean over classes", ["before", "after"], SCORES))
     rate_parts = ["general", "positive", "negative"] if chosen else ["general"]
-    print_table(table("Rate", rate_parts, RATES | {"images": "Images", "attacks": "Attacks"}))
+    print_table(table("Rates", rate_parts, RATES | {"images": "Images", "attacks": "Attacks"}))
 
 
 def _shown(value: Any) -> object:

@@ -45,7 +45,7 @@ SHARE = click.FloatRange(0, 1)
     + ", ".join(MUTATIONS),
 )
 @click.option("--mutated", type=click.Path(path_type=Path), help="Your own changed images, named like their originals.")
-@click.option("--pairs", type=int, help="[default: one for each image and mutation]")
+@click.option("--pairs", type=int, help="How many pairs to make. [default: one for each image and mutation]")
 @click.option("--strength", type=(SHARE, SHARE), default=(0.0, 1.0), metavar="LOW HIGH", help="The range to draw from.")
 @click.option("--styles", type=click.Path(path_type=Path), help="Your own images for style and colour transfer.")
 @click.option(

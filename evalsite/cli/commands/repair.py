@@ -27,8 +27,12 @@ PASSED_ON = ("mutations", "unseen", "clean", "strength", "epochs", "learning_rat
     "--clean", type=click.Path(path_type=Path), help="Other labelled images, without the shortcut, for accuracy."
 )
 @click.option("--strength", type=(SHARE, SHARE), default=(0.0, 1.0), metavar="LOW HIGH", help="The range to draw from.")
-@click.option("--epochs", type=int, help="[default: about 300 steps for a small network, and 3 epochs for a large one]")
-@click.option("--learning-rate", type=float, help="[default: by the network's size and the images in a class]")
+@click.option(
+    "--epochs", type=int, help="For fine-tuning. [default: about 300 steps for a small network, or else 3 epochs]"
+)
+@click.option(
+    "--learning-rate", type=float, help="For fine-tuning. [default: by the network's size and the images in a class]"
+)
 @click.option("--audited", type=int, default=AUDITED, help="The most held-out images to make pairs of.")
 @click.option("--threshold", type=SHARE, help="As for `sightjury oracle`. [default: the recipe's]")
 @click.option("--calibration", type=click.Path(path_type=Path), help="A file that sets the threshold and the masks.")

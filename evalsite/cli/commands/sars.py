@@ -21,9 +21,11 @@ OPTIONAL_FILES = ("model.safetensors", "pairs.zip", "hardening.html", "hardened.
 @click.argument("data", required=False, type=click.Path(path_type=Path))
 @click.option("--model", help=f"As for `oracle`; or one to train first: {', '.join([*TRAINABLE, *TABLE_NETWORKS])}.")
 @click.option("--attacks", type=click.Path(path_type=Path), help="Score another tool's attacks, from an npz file.")
-@click.option("--attack", type=click.Choice(list(ATTACKS)), default="pgd")
+@click.option(
+    "--attack", type=click.Choice(list(ATTACKS)), default="pgd", help="The attack to run; cw is Carlini and Wagner's."
+)
 @click.option("--epsilon", help="The budget, as a share of each feature's range.  [default: 8/255]")
-@click.option("--steps", default=AttackSettings.steps)
+@click.option("--steps", default=AttackSettings.steps, help="Gradient steps of an iterative attack.")
 @click.option("--repeats", default=AttackSettings.repeats, help="Random starts for PGD.")
 @click.option("--inputs", default=AttackSettings.inputs, help="The most to attack, spread evenly over the groups.")
 @click.option("--harden", help="Groups to harden, with commas between, or `weakest`.")

@@ -13,7 +13,7 @@ from sightjury.folders import require_weights_file
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("--model", type=click.Choice(list(TRAINABLE)), required=True, help="The network to train.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .safetensors file.")
-@click.option("--epochs", type=click.IntRange(1, 1000), default=10)
+@click.option("--epochs", type=click.IntRange(1, 1000), default=10, help="Passes over the training images.")
 @image_options
 @device_option
 @precision_option
