@@ -1,11 +1,10 @@
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalsite.cli.model_options import EXISTING, device_option, image_options, precision_option, weights_options
-from evalsite.cli.output import Terminal, decimal_option, json_option, print_json, print_table, printable, seed_option
+from evalsite.cli.output import Terminal, decimal_option, json_option, print_json, seed_option
 from evalsite.cli.publishing import use_templates
 from oracle.core.errors import InputError
 from oracle.core.model_spec import TABLE_NETWORKS, TRAINABLE
@@ -22,9 +21,11 @@ OPTIONAL_FILES = ("model.safetensors", "pairs.zip", "hardening.html", "hardened.
 @click.argument("data", required=False, type=click.Path(path_type=Path))
 @click.option("--model", help=f"As for `oracle`; or one to train first: {', '.join([*TRAINABLE, *TABLE_NETWORKS])}.")
 @click.option("--attacks", type=click.Path(path_type=Path), help="Score another tool's attacks, from an npz file.")
-@click.option("--attack", type=click.Choice(list(ATTACKS)), default="pgd")
+@click.option(
+    "--attack", type=click.Choice(list(ATTACKS)), default="pgd", help="The attack to run; cw is Carlini and Wagner's."
+)
 @click.option("--epsilon", help="The budget, as a share of each feature's range.  [default: 8/255]")
-@click.option("--steps", default=AttackSettings.steps)
+@click.option("--steps", default=AttackSettings.steps, help="Gradient steps of an iterative attack.")
 @click.option("--repeats", default=AttackSettings.repeats, help="Random starts for PGD.")
 @click.option("--inputs", default=AttackSettings.inputs, help="The most to attack, spread evenly over the groups.")
 @click.option("--harden", help="Groups to harden, with commas between, or `weakest`.")
@@ -50,7 +51,6 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
 
     DATA is labelled images, as for `oracle`, or a table of numeric features with a label column.
     """
-    from oracle.core.robustness.report import evaluation_document, hardening_document
     from sightjury.robustness import sars
 
     if (
@@ -66,24 +66,18 @@ def command(data: Path | None, attacks: Path | None, out: Path | None, as_json: 
     if options["harden"] and not out:
         feedback.warn("Without --out, the hardened model is compared and then lost.")
     model, label, options["epsilon"] = options.pop("model"), options.pop("label"), options["epsilon"] or None
-    result = sars(model, data, label or None, attacks=attacks, feedback=feedback, **options).as_json()
-    documents = {"report": evaluation_document(f"Robustness of {result.get('model') or result['data']}", result)}
-    if "hardening" in result:
-        documents["hardening"] = hardening_document(f"Hardening {result['model']}", result["hardening"])
-    for document in documents.values():
+    found = sars(model, data, label or None, attacks=attacks, feedback=feedback, **options)
+    for document in found.documents.values():
         for caution in document.cautions:
             feedback.warn(caution)
     if out:
-        _write_reports(documents, feedback)
+        _write_reports(found.documents, feedback)
         if stale := [name for name in OPTIONAL_FILES if name not in feedback.written and (out / name).exists()]:
             feedback.warn(f"{out} still holds files from an earlier run: {', '.join(stale)}.")
     if as_json:
-        print_json(result)
-        return
-    for document in documents.values():
-        click.echo(textwrap.fill(printable(document.finding), 100))
-        print_table(document.tables[0])
-        click.echo()
+        print_json(found.as_json())
+    else:
+        click.echo(f"{found}\n")
 
 
 class _Saving(Terminal):
