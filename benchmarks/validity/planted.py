@@ -40,6 +40,8 @@ class Task:
         with open_images(path) as found:
             order, used = np.random.default_rng(0).permutation(len(found.entries)).tolist(), TESTED + MOST_TRAINED_ON
             chosen = order[used : used + SPARE] if spare else order[:used]
+            if not chosen:
+                raise SystemExit(f"{path} needs more than {used:,} images, so that some are left to spare.")
             images = [IMAGE_NETWORK_DEFINITIONS[network].framing.frame(found.read_at(at)) for at in chosen]
             _, labels = np.unique([found.entries[at].label for at in chosen], return_inverse=True)
         return cls(path.name, network, images, labels.tolist())

@@ -23,6 +23,9 @@ class Estimate(JsonResult):
     def undefined(cls, reason: str) -> Self:
         return cls(None, None, reason)
 
+    def __str__(self) -> str:
+        return self.in_words(".3g")
+
     def in_words(self, form: str = ".3f") -> str:
         if self.value is None:
             return f"undefined: {self.reason}"

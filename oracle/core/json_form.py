@@ -4,7 +4,7 @@ A dataclass is written as an object with one key for each field, in order, follo
 carries a `Key`. A result whose JSON has another shape defines `json_form()`, which returns a dataclass of that shape.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
@@ -33,6 +33,16 @@ Reason = Annotated[str, Key(omit=("",))]  # why something is missing; left out w
 
 class JsonResult:
     """This base class gives a dataclass `as_json`. One that is only ever nested in others does not need it."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # IPython would prefer a dataclass's own repr to a printer that it inherits.
+        cls._repr_pretty_ = lambda self, printer, cycle: printer.text(str(self))  # type: ignore[attr-defined]
+
+    def __str__(self) -> str:
+        kind: type = type(self)
+        written = {entry.attribute for entry in entries_of(kind)}
+        return "\n".join(_outline({name: each for name, each in vars(self).items() if name in written}))
 
     def as_json(self) -> dict[str, Any]:
         return json_object(self)
@@ -74,6 +84,14 @@ def json_object(result: Any) -> dict[str, Any]:
             plain = _plain(key.via(value) if key.via else value)
             written |= plain if key.inline else {name: plain}
     return written
+
+
+def _outline(parts: dict[str, Any]) -> Iterator[str]:
+    """Yield a line for each part, with the parts of a nested one indented below its name."""
+    for name, each in parts.items():
+        text = f"{each:.3g}" if isinstance(each, float) else str(each)
+        lines = list(_outline(each)) if isinstance(each, dict) else text.splitlines()
+        yield from [f"{name}: {lines[0]}"] if len(lines) == 1 else [f"{name}:", *(f"  {line}" for line in lines)]
 
 
 def _with_key(hint: Any) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ from html import unescape
 
 import numpy as np
 import pytest
+from IPython.lib.pretty import pretty
 from safetensors.torch import save
 
 import sightjury
@@ -120,3 +121,11 @@ def test_a_hardening_is_shown_with_its_evaluation():
     for shown in (" ".join(repr(found).split()), words_in(found._repr_html_())):
         assert "Groups, weakest first" in shown
         assert "successful attacks on “green” were added to the training data" in shown
+
+
+@pytest.mark.slow
+def test_the_parts_of_a_result_are_readable_too():
+    assert str(sightjury.Estimate(1 / 3, (0.1, 0.75))) == "0.333  (95% interval 0.1 to 0.75)"
+    change = sightjury.compare(audited(), audited()).label_changes
+    assert pretty(change) == str(change)
+    assert str(change).splitlines()[::3] == [f"before: {change.before}", "p: 1"]

@@ -117,7 +117,7 @@ class RunReport(JsonResult):
         chance = self.faithfulness.chance_iou if self.faithfulness else None
         if chance is not None and chance > threshold:
             found.append(
-                f"Even unrelated masks have a median IoU of {chance:.2f} here, over the threshold of {threshold:g}. "
+                f"Even unrelated masks have a median IoU of {chance:.2f} here, over the threshold of {threshold:.3g}. "
                 "The masks are large, or the model looks at one place in every image, so a consistent pair says little."
             )
         return found
