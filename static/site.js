@@ -60,6 +60,14 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (isPressed) detail.shouldSwap = false;
 });
 
+// Any job is without a worker for a moment, at its start and between chunks, so only a lasting delay is explained.
+const PATIENCE_SECONDS = 8;
+let secondsDelayed = 0;
+setInterval(() => {
+  secondsDelayed = document.querySelector(".delay:not(:empty)") ? secondsDelayed + 1 : 0;
+  document.body.classList.toggle("kept-waiting", secondsDelayed >= PATIENCE_SECONDS);
+}, 1000);
+
 // Replace the history entry, or reloading would send the form again and make a second secret.
 if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
 

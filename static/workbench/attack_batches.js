@@ -56,6 +56,8 @@ async function watch(batch) {
     try {
       // Read the job's state first: once it says that the job is over, the results that follow are complete.
       const [now, page] = [await call(url), await call(`${url}results/?limit=1000&offset=${state.attacks.length}`)];
+      const isStalled = isActive(now) && !page.results.length && wait === SLOWEST_MS;
+      if (isStalled) now.job.delay = (await call(`${api}jobs/${now.job.id}/`)).delay;
       if (state.batch !== batch) return;
       Object.assign(batch, now);
       addAttacks(page.results);
@@ -142,6 +144,7 @@ on("batch targets", () => {
   });
   byId("stop").hidden = byId("progress").hidden = !isActive(batch);
   byId("launched").hidden = !batch;
+  byId("delay").textContent = batch?.job.delay ?? "";
   if (!batch) return;
   const total = batch.images.length * batch.settings.attacks;
   const stopped = isActive(batch) || attacks.length === total ? "" : ` of ${count(total)}`;

@@ -107,3 +107,30 @@ def test_a_researcher_drafts_downloads_and_deletes_through_progress_pages(site, 
         shows_progress()
     expect(page.get_by_text("Deleted Study of Drawn.")).to_be_visible()
     assert site.rows("select count(*) from studies_item") == [(0,)]
+
+
+def expect_the_remedy(page):
+    expect(page.get_by_text("start one, with the command “sightjury worker”")).to_be_visible(timeout=120_000)
+    assert_accessible(page)
+
+
+def test_attacks_that_nobody_takes_give_the_remedy(site, new_page):
+    page = site.sign_in(new_page())
+    page.goto(f"{site.url}/workbench/{site.python('print(a_bench(200).pk)')}/")
+    page.locator("[data-ready]").wait_for()
+    press(page, "Pick at random")
+    page.locator("#launch").click()
+    expect_the_remedy(page)
+
+
+def test_an_upload_that_nobody_takes_gives_the_remedy_only_after_a_while(site, new_page):
+    page = site.sign_in(new_page())
+    page.goto(f"{site.url}/ratings/new/")
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    page.locator("[type=file]").set_input_files({"name": "r.csv", "mimeType": "text/csv", "buffer": b"item\n1\n"})
+    page.get_by_role("button", name="Upload").click()
+    expect(page.locator(".delay")).to_contain_text("No worker")
+    expect(page.locator(".delay")).to_be_hidden()
+    page.clock.resume()
+    expect_the_remedy(page)

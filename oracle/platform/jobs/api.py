@@ -12,14 +12,19 @@ from oracle.models import Job
 from oracle.platform.api.base import JobSerializer, Resource
 from oracle.platform.api.schema import takes
 from oracle.platform.jobs import queue
+from oracle.platform.jobs.delays import delay_of
 
 
 class ProgressSerializer(JobSerializer):
     done = serializers.IntegerField(source="so_far.done")
     total = serializers.IntegerField(source="so_far.total")
+    delay = serializers.SerializerMethodField(help_text="While no worker has the job: the likely cause and its remedy.")
 
     class Meta(JobSerializer.Meta):
-        fields = (*JobSerializer.Meta.fields, "done", "total")
+        fields = (*JobSerializer.Meta.fields, "done", "total", "delay")
+
+    def get_delay(self, job: Job) -> str:
+        return delay_of(job)
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         instance.so_far = instance.progress()
