@@ -90,6 +90,10 @@ export const percent = (value) => (value == null ? "–" : `${(100 * value).toFi
 export const brief = (value, digits = 3) => String(Number(value.toPrecision(digits))).replace("-", "−");
 export const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
+const pageStyle = getComputedStyle(document.documentElement);
+/** Scale a length in pixels with the browser's font size, as the plots' text is. */
+export const scaled = (pixels) => (pixels * parseFloat(pageStyle.fontSize)) / 16;
+
 const style = getComputedStyle(root);
 export const COLOURS = [0, 1, 2, 3].map((group) =>
   style

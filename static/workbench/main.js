@@ -1,7 +1,7 @@
 // This module starts the workbench page. Each view listens to the shared state, and changes only that.
 import "./confusion.js";
 import "./data_view.js";
-import { root } from "./dom.js";
+import { root, scaled } from "./dom.js";
 import { openLatest } from "./attack_batches.js";
 import "./measures.js";
 import "./parallel.js";
@@ -12,8 +12,9 @@ import "./viewer.js";
 
 await import(rows.tree ? "./tree_view.js" : "./mask_view.js");
 
-let width = root.clientWidth;
-new ResizeObserver(() => width !== (width = root.clientWidth) && announce("size")).observe(root);
+const sizeNow = () => `${root.clientWidth} ${scaled(1)}`;
+let size = sizeNow();
+new ResizeObserver(() => size !== (size = sizeNow()) && announce("size")).observe(root);
 
 announce("items", "focus", "targets", "batch");
 await openLatest();

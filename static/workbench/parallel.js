@@ -1,23 +1,23 @@
 // This module draws parallel coordinates. A drag along an axis selects a range, and a drag of its name moves it.
 import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
-import { brief, byId, cut, follow, refill, svg } from "./dom.js";
+import { brief, byId, cut, follow, refill, scaled, svg } from "./dom.js";
 import { announce, endBrush, moveBrush, on, rows, setFilter, state } from "./state.js";
 
 const [TOP, BOTTOM, GRIP, LETTER, MOST_LETTERS] = [46, 18, 26, 7, 14];
 const longest = Math.min(MOST_LETTERS, Math.max(...rows.titles.map((title) => title.length)));
-const SIDE = Math.max(GRIP, Math.ceil((longest * LETTER) / 2)); // The outer titles are centred on their axes too.
+const side = () => scaled(Math.max(GRIP, (longest * LETTER) / 2)); // The outer titles are centred on their axes too.
 const area = byId("parallel");
 const [canvas, overlay] = area.children;
 const order = [...rows.titles.keys()];
 let [scales, draw] = [];
 
-const gap = () => (area.clientWidth - 2 * SIDE) / Math.max(1, order.length - 1);
-const xAt = (position) => Math.round(SIDE + position * gap());
+const gap = () => (area.clientWidth - 2 * side()) / Math.max(1, order.length - 1);
+const xAt = (position) => Math.round(side() + position * gap());
 
 function prepare() {
   const width = area.clientWidth;
   const xs = order.map((_, position) => xAt(position));
-  scales = rows.titles.map((_, feature) => scaleOf(feature, area.clientHeight - BOTTOM, TOP));
+  scales = rows.titles.map((_, feature) => scaleOf(feature, area.clientHeight - scaled(BOTTOM), scaled(TOP)));
   const ys = order.map((feature) => state.items.columns[feature].map(scales[feature].place));
   const line = (item, counts, amount) => {
     for (let position = 1; position < xs.length; position++) {
@@ -50,13 +50,14 @@ function brush(feature, start, now) {
 }
 
 function axis(feature, position) {
-  const [x, floor, { low, high, place }] = [xAt(position), area.clientHeight - BOTTOM, scales[feature]];
+  const [x, { low, high, place }] = [xAt(position), scales[feature]];
+  const [ceiling, floor, letter] = [scaled(TOP), area.clientHeight - scaled(BOTTOM), scaled(LETTER)];
   const [bottom, top] = state.filters.get(`axis-${feature}`)?.box[0].slice(1).map(place) ?? [];
-  const isCrowded = longest * LETTER > gap();
-  const letters = Math.min(MOST_LETTERS, Math.floor((2 * gap()) / LETTER)); // Crowded titles take two lines in turn.
-  const titleY = isCrowded && position % 2 ? 26 : isCrowded ? 12 : 24;
+  const isCrowded = longest * letter > gap();
+  const letters = Math.min(MOST_LETTERS, Math.floor((2 * gap()) / letter)); // Crowded titles take two lines in turn.
+  const titleY = scaled(isCrowded && position % 2 ? 26 : isCrowded ? 12 : 24);
   const rank = `${position + 1} of ${order.length}`;
-  const dragTitle = (_, now) => move(feature, Math.round((now.x - SIDE) / gap()));
+  const dragTitle = (_, now) => move(feature, Math.round((now.x - side()) / gap()));
   const title = {
     class: "title",
     role: "button",
@@ -76,21 +77,21 @@ function axis(feature, position) {
   };
   const text = (words, y, more) => svg("text", { x, y, "text-anchor": "middle", ...more }, words);
   return [
-    svg("line", { class: "axis-line", x1: x, x2: x, y1: TOP, y2: floor }),
+    svg("line", { class: "axis-line", x1: x, x2: x, y1: ceiling, y2: floor }),
     svg(
       "g",
       title,
       svg("title", {}, rows.titles[feature]),
-      svg("rect", { class: "grip", x: x - GRIP / 2, y: 0, width: GRIP, height: 30 }),
+      svg("rect", { class: "grip", x: x - GRIP / 2, y: 0, width: GRIP, height: scaled(30) }),
       text(cut(rows.titles[feature], letters), titleY),
     ),
-    text(brief(high), TOP - 6, { "font-size": 9 }),
-    text(brief(low), floor + 13, { "font-size": 9 }),
+    text(brief(high), ceiling - scaled(6), { class: "tick" }),
+    text(brief(low), floor + scaled(13), { class: "tick" }),
     top !== undefined && svg("rect", { class: "brush", x: x - 7, y: top, width: 14, height: bottom - top }),
     svg("rect", {
       class: "grip",
       "data-axis": feature,
-      ...{ x: x - GRIP / 2, y: TOP - 8, width: GRIP, height: floor - TOP + 16 },
+      ...{ x: x - GRIP / 2, y: ceiling - 8, width: GRIP, height: floor - ceiling + 16 },
       onpointerdown: (event) => follow(area, event, (start, now) => brush(feature, start, now), clear),
     }),
   ];

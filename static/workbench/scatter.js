@@ -1,7 +1,7 @@
 // This module plots two features against each other.
 // A drag selects a rectangle, and a click brings the nearest image into focus.
 import { densityPlot, itemsInFocus, scaleOf } from "./density.js";
-import { brief, byId, follow, refill, svg } from "./dom.js";
+import { brief, byId, follow, refill, scaled, svg } from "./dom.js";
 import { IMAGES, announce, endBrush, focusOn, moveBrush, on, rows, setFilter, state } from "./state.js";
 
 const [LEFT, BOTTOM, EDGE, REACH] = [52, 20, 6, 10];
@@ -21,7 +21,8 @@ const placeOf = (item) => features.map((feature, at) => scales[at].place(state.i
 function prepare() {
   const [width, height] = [area.clientWidth, area.clientHeight];
   features = menus.map((menu) => Number(menu.value));
-  scales = [scaleOf(features[0], LEFT + EDGE, width - EDGE), scaleOf(features[1], height - BOTTOM - EDGE, EDGE)];
+  const [wall, floor] = [scaled(LEFT), height - scaled(BOTTOM)];
+  scales = [scaleOf(features[0], wall + EDGE, width - EDGE), scaleOf(features[1], floor - EDGE, EDGE)];
   const dot = (item, counts, amount) => {
     const [x, y] = placeOf(item).map(Math.round);
     const radius = item >= IMAGES || IMAGES < 1000 ? 2 : 1;
@@ -35,14 +36,14 @@ function prepare() {
 }
 
 function drawOverlay() {
-  const [width, floor] = [area.clientWidth, area.clientHeight - BOTTOM];
+  const [width, wall, floor] = [area.clientWidth, scaled(LEFT), area.clientHeight - scaled(BOTTOM)];
   const box = state.filters.get("scatter")?.box;
   const [[left, right], [bottom, top]] = box?.map(([, ...ends], at) => ends.map(scales[at].place)) ?? [[], []];
   const text = (value, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, brief(value));
   refill(overlay, [
-    svg("path", { class: "axis-line", fill: "none", d: `M${LEFT},0V${floor}H${width}` }),
-    [text(scales[0].low, LEFT, floor + 14, "start"), text(scales[0].high, width, floor + 14, "end")],
-    [text(scales[1].low, LEFT - 4, floor - 2, "end"), text(scales[1].high, LEFT - 4, 11, "end")],
+    svg("path", { class: "axis-line", fill: "none", d: `M${wall},0V${floor}H${width}` }),
+    [text(scales[0].low, wall, floor + scaled(14), "start"), text(scales[0].high, width, floor + scaled(14), "end")],
+    [text(scales[1].low, wall - 4, floor - 2, "end"), text(scales[1].high, wall - 4, scaled(11), "end")],
     left !== undefined && svg("rect", { class: "brush", x: left, y: top, width: right - left, height: bottom - top }),
     itemsInFocus().map(([item, isAfter]) =>
       svg("circle", { class: isAfter ? "focus after" : "focus", cx: placeOf(item)[0], cy: placeOf(item)[1], r: 7 }),

@@ -1,5 +1,5 @@
 // This module draws the tree with the images that flow through it, the nodes where attacks turn off, and its features.
-import { brief, byId, count, counted, cut, html, percent, pressable, refill, svg } from "./dom.js";
+import { brief, byId, count, counted, cut, html, percent, pressable, refill, scaled, svg } from "./dom.js";
 import { announce, attacksOn, classInWords, onThrottled, rows, state, toggleFilter } from "./state.js";
 import { children, flowOf, isLeaf, openNodes, routeTo } from "./tree_flow.js";
 import { layOut } from "./tree_layout.js";
@@ -22,7 +22,7 @@ function arrange() {
   const whole = flowOf(null);
   const open = openNodes(whole, routesInFocus(), byHand, byId("unfold").checked);
   const radiusOf = (node) => radiusFor(whole.turns.get(node)?.[0]);
-  layout = layOut(open, byId("tree").parentElement.clientWidth, (node) => test(node, 2), radiusOf);
+  layout = layOut(open, byId("tree").parentElement.clientWidth / scaled(1), (node) => test(node, 2), radiusOf);
 }
 
 function curve(from, to, shift = 0) {
@@ -161,7 +161,9 @@ onThrottled("selection focus size folding", (topics) => {
         .join(""),
     });
   });
-  for (const side of ["width", "height"]) byId("tree").setAttribute(side, layout[side]);
+  // The tree is scaled as a whole with the browser's font size, so its own lengths and fonts stay in pixels.
+  byId("tree").setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
+  for (const side of ["width", "height"]) byId("tree").setAttribute(side, scaled(layout[side]));
   refill(byId("tree"), [
     nodes
       .filter((node) => layout.open.has(node))

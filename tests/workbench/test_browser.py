@@ -26,6 +26,14 @@ OVERFLOWING = """() => [...document.querySelectorAll("#bench :not(svg, svg *, op
     .filter((element) => element.clientWidth && element.scrollWidth > element.clientWidth + 1)
     .map((element) => element.outerHTML.slice(0, 80))"""
 
+TEXT_HEIGHTS = """() => ["#tree text", "#scatter text", "#parallel .title text", "#parallel .tick", "#trace text"]
+    .map((selector) => document.querySelector(selector).getBoundingClientRect().height)"""
+
+CLIPPED = """() => [...document.querySelectorAll("#bench svg text")].filter((text) => {
+    const [own, plot] = [text, text.ownerSVGElement].map((element) => element.getBoundingClientRect());
+    return Math.max(plot.left - own.left, own.right - plot.right, plot.top - own.top, own.bottom - plot.bottom) > 2;
+}).map((text) => text.textContent)"""
+
 SEEDED = "{ let seed = 1; Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647; }"
 
 
@@ -51,6 +59,10 @@ def page(site, bench, new_page):
 def wait_for_drawing(page):
     """The views replace their elements in the frame after a change. Only `expect` is safe until then."""
     page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def set_font_size(page, pixels):
+    page.evaluate("(size) => (document.documentElement.style.fontSize = `${size}px`)", pixels)
 
 
 def choose(page, label):
@@ -433,8 +445,18 @@ def test_no_label_is_cut_or_runs_into_its_neighbour_at_1280_pixels(page, site, b
     page.locator("[data-ready]").wait_for()
     attack(page, 20)
     expect(page.locator("#measured")).to_contain_text("20 images")
-    page.evaluate("(size) => (document.documentElement.style.fontSize = `${size}px`)", font_size)
+    set_font_size(page, font_size)
     until(lambda: not page.evaluate(OVERFLOWING), 30)
+
+
+def test_text_grows_with_the_browsers_font_and_stays_inside_its_plot(page):
+    attack(page, 2)
+    page.locator("#trace text").first.wait_for()
+    usual = page.evaluate(TEXT_HEIGHTS)
+    set_font_size(page, 32)
+    until(lambda: page.evaluate(TEXT_HEIGHTS) == pytest.approx([2 * height for height in usual], rel=0.15), 30)
+    until(lambda: not page.evaluate(CLIPPED), 30)
+    assert_no_labels_meet(page)
 
 
 def test_a_form_is_sent_once_although_it_is_pressed_again_while_its_reply_is_awaited(page, site):
