@@ -57,7 +57,8 @@ class Publication(BasePublication):
         facts = document.facts | self.provenance.facts()
         for name, stored in self.about.runs.items():
             facts |= Provenance.from_json(stored).facts(name)
-        return replace(document, facts=facts)
+        is_of_a_study = self.about.needed is not None
+        return replace(document, facts=facts, is_rehearsal=self.about.simulated and is_of_a_study)
 
     def json_form(self) -> _PublicationJson:
         return _PublicationJson(

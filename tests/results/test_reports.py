@@ -107,6 +107,19 @@ def test_a_simulated_study_is_marked_in_every_file_and_its_archive_recomputes(ad
     assert (changed.exit_code, "numbers differ" in changed.stderr) == (1, True)
 
 
+@pytest.mark.slow
+def test_a_report_says_how_simulated_raters_answer_only_if_they_were_ours(admin):
+    rehearsal = simulate(an_open_study())
+    answers = unzipped(fetch(admin, rehearsal, "report.zip"))["data/answers.csv"]
+    admin.post(reverse("rating-set-new"), {"file": SimpleUploadedFile("answers.csv", answers)})
+    work()
+    for subject in (rehearsal, RatingSet.objects.get()):
+        for name in ("", "report.html"):
+            text, is_ours = fetch(admin, subject, name).decode(), subject is rehearsal
+            assert "<strong>Simulated raters.</strong>" in text
+            assert ("come from a program" in text, "marks them as simulated" in text) == (is_ours, not is_ours)
+
+
 def test_simulated_raters_and_people_never_share_a_study(client):
     simulated = simulate(an_open_study())
     peoples = Study.objects.get(simulated=False)

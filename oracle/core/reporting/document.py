@@ -136,6 +136,7 @@ class Document:
     sections: list[Section]
     methods: str
     facts: dict[str, str]
+    is_rehearsal: bool = False  # its simulated raters are Sightjury's own, so it is known how they answer
 
     @property
     def text(self) -> str:
