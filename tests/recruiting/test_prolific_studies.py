@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 from django.db import connection
+from django.urls import reverse
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -385,3 +386,11 @@ def test_the_count_of_blocks_is_that_of_handing_them_out_one_by_one(free, size):
     while left := [slots for slots in left if slots]:
         left, blocks = [slots - (at < size) for at, slots in enumerate(left)], blocks + 1
     assert blocks_to_fill(free, size) == blocks
+
+
+def test_the_page_asks_before_it_stops_a_study_on_prolific_although_nobody_is_at_work(prolific, researcher):
+    url = reverse("study-close", args=[published().pk])
+    page = researcher.post(url).text
+    assert ("stops it on Prolific" in page, "at work" in page, prolific.study["status"]) == (True, False, "ACTIVE")
+    researcher.post(url, {"sure": "yes"})
+    assert prolific.study["status"] == "COMPLETED"

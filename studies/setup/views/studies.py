@@ -11,7 +11,7 @@ from oracle.core.reporting.words import counted
 from oracle.platform.addresses import site_address
 from oracle.platform.jobs.waiting import patience_of
 from oracle.platform.responses import account, confirm_deletion, page_of, refusals_as_messages
-from studies.models import PairSet, RatingSet, Study
+from studies.models import PairSet, ProlificStudy, RatingSet, Study
 from studies.recruiting.entry import entry_link
 from studies.recruiting.ledger import totals_of
 from studies.recruiting.prolific import steering
@@ -73,11 +73,13 @@ def open_up(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def close(request: HttpRequest, pk: int) -> HttpResponse:
-    """Close a study. While raters are at work, ask for confirmation first, since closing ends the study for them."""
+    """Close a study. Ask for confirmation first if that would end it for raters at work, or stop it on Prolific."""
     study = get_object_or_404(Study, pk=pk)
     at_work = study.raters.exclude(leased_until=None).count()
-    if request.method != "POST" or (at_work and "sure" not in request.POST):
-        return render(request, "setup/confirm_closing.html", {"study": study, "at_work": at_work})
+    is_recruiting = bool((twin := ProlificStudy.of(study)) and twin.may_recruit)
+    if request.method != "POST" or ((at_work or is_recruiting) and "sure" not in request.POST):
+        context = {"study": study, "at_work": at_work, "is_recruiting": is_recruiting}
+        return render(request, "setup/confirm_closing.html", context)
     return move(request, pk, Study.State.CLOSED)
 
 
