@@ -30,6 +30,7 @@ class Canvas:
     simulated: bool
     ends: tuple[str, str] = ("No", "Yes")  # what the scores -1 and +1 stand for
     rating_range: tuple[float, float] | None = None  # a rating scale's ends, in whose units scores are then shown
+    names_levels: bool = True  # whether a threshold's key, such as "same", is written beside it
 
     @property
     def mean(self) -> str:
@@ -85,7 +86,7 @@ def score_curve(canvas: Canvas, calibration: Calibration) -> Figure:
             is_late = canvas.scale.position(threshold.value) > 0.8
             offset = -8 if is_late else 8, -14 if rising != is_late else 7
             text, side = (
-                f"{'' if canvas.rating_range else name} {in_digits(threshold.value, 2)}",
+                f"{name if canvas.names_levels else ''} {in_digits(threshold.value, 2)}",
                 "right" if is_late else "left",
             )
             axes.annotate(

@@ -157,7 +157,7 @@ def against_people(
                 len(np.unique(own.items)),
                 iou.estimate(0, 1, lacking=NO_PAIRS),
                 ceiling.estimate(0, 1, lacking=NO_PAIRS),
-                (iou / ceiling).estimate(0, lacking="people's marks never overlap" if len(cells) else NO_PAIRS),
+                (iou / ceiling).estimate(0, lacking="raters' marks never overlap" if len(cells) else NO_PAIRS),
                 across_images(own, cells),
                 own.mean(overlaps(cells, spread(consensus, own))).estimate(0, 1, lacking=NO_PAIRS),
                 own.mean(areas_of(cells)).value if len(cells) else None,

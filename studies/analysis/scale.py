@@ -12,6 +12,8 @@ SHARES = ("iou", "strength")  # metrics that run from 0 to 1
 TITLES = {
     "iou": "IoU",
     "strength": "Strength",
+    "area": "Area",
+    "confidence": "Confidence",
     "sars_term": "SARS term",
     "l0": "L0",
     "l1": "L1",

@@ -40,7 +40,17 @@ def canvas_for(about: About, calibration: Calibration | None) -> Canvas:
     scale = curve.scale if curve and curve.scale.log else Scale(scale.low, scale.high)
     points = scale_points(about.categories) if about.analysis == "scale" else None
     rating_range = None if points is None else (float(points[0]), float(points[-1]))
-    return Canvas(metric_title(about.metric), scale, about.simulated, (about.ends[0], about.ends[1]), rating_range)
+    ends, names_levels = (about.ends[0], about.ends[1]), not rating_range and _keys_fit(about)
+    return Canvas(metric_title(about.metric), scale, about.simulated, ends, rating_range, names_levels)
+
+
+def _keys_fit(about: About) -> bool:
+    """Return whether the thresholds' keys say what they mean. For right and wrong answers, "same" would mislead."""
+    return about.ends[1] != "Right"
+
+
+def _level_title(about: About, key: str) -> str:
+    return key.capitalize() if _keys_fit(about) else about.levels[key]
 
 
 def lay_out(about: About, report: Report) -> Document:
@@ -120,7 +130,7 @@ def _agreement(report: Report, canvas: Canvas) -> Section:
 
 def _rows_of(table: ReportTable, about: About, groups: Sequence[Findings]) -> ReportTable:
     levels = list(about.levels) if about.metric else []
-    table.columns += ["Answers", "Fleiss' kappa", *(name.capitalize() for name in levels)]
+    table.columns += ["Answers", "Fleiss' kappa", *(_level_title(about, name) for name in levels)]
     for group in groups:
         found = group.calibration.thresholds if group.calibration else {}
         thresholds = [table.cell(found[name], in_digits) for name in levels]
@@ -154,7 +164,7 @@ def _comparison(about: About, comparison: Comparison, canvas: Canvas, suffix: st
         form = in_digits if name in about.levels else three_places
         cells = [table.cell(estimate, form) for estimate in (each.first, each.second, each.difference)]
         table.add(
-            name.capitalize() if name in about.levels else "Fleiss' kappa",
+            _level_title(about, name) if name in about.levels else "Fleiss' kappa",
             *cells,
             p_value(each.p),
             p_value(each.adjusted_p),

@@ -90,13 +90,14 @@ def clear_differences(found: Sequence[Contrast], measure: str, form: Form) -> li
     if not clear:
         tested = [each.adjusted_p for each in found if each.adjusted_p is not None]
         return [f"No difference in {measure} is clear (smallest adjusted p {p_value(min(tested))})."] if tested else []
-    clauses = [f"“{each.second}” less “{each.first}” is {stated(each.difference, form)}" for each in clear]
+    clauses = [f"“{each.second}” minus “{each.first}” is {stated(each.difference, form)}" for each in clear]
     return [f"Clear differences in {measure}: {first_few(clauses)}."]
 
 
 def contrast_table(name: str, title: str, found: Sequence[Contrast], form: Form) -> ReportTable:
     note = f"{CROSSED} Adjusted p is by Holm's method, over this table."
-    table = ReportTable(name, title, ["Of", "Less", "Difference", "p", "Adjusted p"], note, folded=len(found) > 10)
+    columns = ["First", "Second", "First minus second", "p", "Adjusted p"]
+    table = ReportTable(name, title, columns, note, folded=len(found) > 10)
     for each in found:
         table.add(each.second, each.first, table.cell(each.difference, form), p_value(each.p), p_value(each.adjusted_p))
     return table

@@ -32,8 +32,8 @@ from studies.publishing.report_data import About, check_scores, counted_and_all,
 SHARES_METHOD = "The share preferred counts an answer of no preference as half, and is tested against an even split."
 RANKING_METHOD = f"With more than two to compare, they are scored by the Bradley-Terry model {cite('bradley1952')}."
 SHARES_NOTE = (
-    f"{INTERVALS} They allow for both images and raters being samples. The share counts no preference as half. "
-    "The p-values are against an even split, and adjusted by Holm's method."
+    f"{INTERVALS} They allow for both images and raters being samples. The share is the first one's, and "
+    "counts no preference as half. The p-values are against an even split, and adjusted by Holm's method."
 )
 
 
@@ -126,7 +126,7 @@ def _finding(about: About, report: PreferenceReport) -> str:
 
 
 def _shares_table(name: str, title: str, groups: Mapping[str, Sequence[Matchup]]) -> ReportTable:
-    columns = ["Preferred", "To", "Images", "For", "Neither", "Against", "Share", "p", "Adjusted p"]
+    columns = ["Decisions of", "Rival", "Images", "For", "Neither", "Against", "Share", "p", "Adjusted p"]
     table = ReportTable(name, title, [*(["Answers"] if any(groups) else []), *columns], SHARES_NOTE)
     for group, matchups in groups.items():
         for each in matchups:

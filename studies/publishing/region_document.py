@@ -38,9 +38,9 @@ from studies.publishing.document import canvas_for
 from studies.publishing.report_data import ANSWERS, DECISIONS, About, check_scores
 
 MODELS_NOTE = (
-    f"{parts.CROSSED} With a person: the mean IoU of a decision with one person's marks. Ceiling: that of two people, "
-    "on the same images; a decision that is more typical than any one person can pass it. Chance: with the marks on "
-    "another image. The consensus is what at least half of the people marked."
+    f"{parts.CROSSED} With a rater: the mean IoU of a decision with one rater's marks. Ceiling: that of two raters, "
+    "on the same images; a decision that is more typical than any one rater can pass it. Chance: with the marks on "
+    "another image. The consensus is what at least half of the raters marked."
 )
 
 
@@ -72,9 +72,9 @@ def analyse(about: About, tables: Mapping[str, bytes]) -> RegionReport:
 
 def planned_analysis(about: About) -> list[str]:
     return [
-        "Agreement among people is the mean intersection over union (IoU) of two raters' marks on one image. A model's "
+        "Agreement among raters is the mean intersection over union (IoU) of two raters' marks on one image. A model's "
         "agreement is the mean IoU of its decision with one rater's marks, and is also given as a share of that among "
-        "people. Chance is the same measure between different images. Every image with two or more marked regions has "
+        "raters. Chance is the same measure between different images. Every image with two or more marked regions has "
         "the same weight.",
         f"The {parts.CROSSED_METHOD}",
     ]
@@ -83,12 +83,12 @@ def planned_analysis(about: About) -> list[str]:
 def lay_out(about: About, report: RegionReport) -> Document:
     overall, canvas = report.overall, canvas_for(about, None)
     sections = [
-        Section("people", "Agreement among people", [_people_table("agreement", "Agreement among people", [overall])]),
+        Section("people", "Agreement among raters", [_people_table("agreement", "Agreement among raters", [overall])]),
         _models(overall, canvas),
     ]
     if report.conditions:
         differences = parts.contrast_table(
-            "comparison", "Differences in the IoU among people", report.differences, three_places
+            "comparison", "Differences in the IoU among raters", report.differences, three_places
         )
         sections.append(
             Section("by-condition", "By condition", [*_both_tables("by-condition", report.conditions), differences])
@@ -103,7 +103,7 @@ def lay_out(about: About, report: RegionReport) -> Document:
     best = _closest_first(overall)[:1]
     sizes = overall.answers, f"{counted(overall.images, 'image{s}')} with two or more marks", report.rater_profiles
     headlines = [
-        Headline.of("IoU between two people", overall.among_people, "{:.2f}".format),
+        Headline.of("IoU between two raters", overall.among_people, "{:.2f}".format),
         *(Headline.of(f"Share of that for {each.name}", each.share_of_ceiling, "{:.0%}".format) for each in best),
         *parts.size_headlines(about, *sizes),
     ]
@@ -141,12 +141,12 @@ def _finding(about: About, report: RegionReport) -> str:
         if each.share_of_ceiling.value is not None
     ]
     sentences += [f"Of that ceiling, {'; '.join(clauses)}."] if clauses else []
-    sentences += parts.clear_differences(overall.model_differences, "the IoU with a person", three_places)
+    sentences += parts.clear_differences(overall.model_differences, "the IoU with a rater", three_places)
     return " ".join(sentences + parts.clear_differences(report.differences, "the IoU by condition", three_places))
 
 
 def _people_table(name: str, title: str, groups: Sequence[RegionFindings]) -> ReportTable:
-    columns = ["Answers", "Images", "IoU of two people", "Chance", "Area marked", "Cannot tell"]
+    columns = ["Answers", "Images", "IoU of two raters", "Chance", "Area marked", "Cannot tell"]
     table = ReportTable(name, title, columns, f"{parts.CROSSED} Chance is the IoU of marks on two different images.")
     for each in groups:
         cells = table.cell(each.among_people), table.cell(each.chance), table.cell(each.area, percent)
@@ -156,19 +156,19 @@ def _people_table(name: str, title: str, groups: Sequence[RegionFindings]) -> Re
 
 def _both_tables(name: str, groups: Sequence[RegionFindings]) -> list[ReportTable]:
     table = ReportTable(
-        f"{name}-models", "Models", ["Answers", "Model", "With a person", "Share of the ceiling"], parts.CROSSED
+        f"{name}-models", "Models", ["Answers", "Model", "With a rater", "Share of the ceiling"], parts.CROSSED
     )
     for group in groups:
         for each in group.models:
             table.add(group.name, each.name, table.cell(each.iou), table.cell(each.share_of_ceiling, percent))
-    return [_people_table(name, "People", groups), *([table] if table.rows else [])]
+    return [_people_table(name, "Raters", groups), *([table] if table.rows else [])]
 
 
 def _models(overall: RegionFindings, canvas: Canvas) -> Section:
-    title = "Models against people"
+    title = "Models against raters"
     if not overall.models:
         return Section("models", title, ["No marked image has a model's mask."])
-    columns = ["Model", "Images", "With a person", "Ceiling", "Share of it", "Chance", "With the consensus", "Area"]
+    columns = ["Model", "Images", "With a rater", "Ceiling", "Share of it", "Chance", "With the consensus", "Area"]
     table = ReportTable("models", title, columns, MODELS_NOTE)
     for each in overall.models:
         cells = table.cell(each.iou), table.cell(each.ceiling), table.cell(each.share_of_ceiling, percent)
@@ -176,9 +176,9 @@ def _models(overall: RegionFindings, canvas: Canvas) -> Section:
         table.add(each.name, each.images, *cells, *more)
     series = {
         label: {each.name: getattr(each, name) for each in overall.models}
-        for name, label in (("iou", "The model with a person"), ("ceiling", "Two people"), ("chance", "Chance"))
+        for name, label in (("iou", "The model with a rater"), ("ceiling", "Two raters"), ("chance", "Chance"))
     }
-    caption = "Each model's IoU with a person, between chance and the ceiling, with 95% intervals."
+    caption = "Each model's IoU with a rater, between chance and the ceiling, with 95% intervals."
     found: list[str | ReportTable | Chart] = [
         Chart("models", caption, partial(intervals, canvas, series, "IoU", limits=(0, 1))),
         table,

@@ -29,3 +29,5 @@ def test_the_pages_are_accessible_at_both_widths(site, new_page, tmp_path):
             page.set_viewport_size({"width": width, "height": 900})
             page.goto(address)
             assert_accessible(page)
+            edges = page.locator("img.chart").evaluate_all("all => all.map((img) => img.getBoundingClientRect().right)")
+            assert max(edges) <= width

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -61,6 +62,7 @@ def test_a_rehearsal_in_two_conditions_fills_the_study_and_its_report_recomputes
     assert (report["analysis"], report["simulated"]) == (QUESTIONS[question].analysis, True)
     page = admin.get(reverse("report", args=[study.pk])).text
     assert all(text in page for text in ("Simulated raters", "By condition", "assigned at random", "Named"))
+    assert not re.search(r"(two|among|against) people|with a person|<th[^>]*>\s*Same\s*<", page, re.IGNORECASE)
     exporter_of(report_data_of(study)).write(tmp_path / "report.zip", as_html)
     assert run("recompute", tmp_path / "report.zip").exit_code == 0
 
@@ -194,6 +196,21 @@ def test_contenders_are_named_by_what_tells_them_apart():
         "Grad-CAM",
         "secret-a with Grad-CAM",
     ]
+
+
+@pytest.mark.parametrize(
+    ("ways", "names"),
+    [
+        ([("layers", "regions"), ("layers", "smooth")], ["the regions recipe", "the smooth recipe"]),
+        ([("layers", "paper", "mean"), ("layers", "paper", "black")], ["the mean reference", "the black reference"]),
+        (
+            [("grad-cam", "regions"), ("grad-cam", "smooth"), ("saliency", "smooth")],
+            ["Grad-CAM, the regions recipe", "Grad-CAM, the smooth recipe", "Saliency, the smooth recipe"],
+        ),
+    ],
+)
+def test_a_contenders_name_leaves_out_what_all_have_in_common(ways, names):
+    assert contender_names([a_run_on_images("secret-a", 1, explanation=Explanation(*way)) for way in ways]) == names
 
 
 def test_a_region_check_shows_the_photograph_where_the_marks_must_lie():
