@@ -192,6 +192,8 @@ class ExperimentForm(SearchForm):
         super().__init__(*args, **options)
         others: Any = self.fields["others"]
         others.queryset = others.queryset.filter(dataset=self.bench.dataset_id).exclude(pk=self.bench.pk)
+        if self.bench.training and others.queryset.exists():  # the page hides them while a setting is swept
+            self.fields["sweep"].help_text = "Choose None to compare with other workbenches instead."
 
     def save(self, user: User | None) -> Experiment:
         given = {name: self.cleaned_data[name] for name in ("name", "sweep", "values", "others", "images")}

@@ -84,7 +84,8 @@ def test_a_reworded_message_is_still_a_sentence(message, worded):
 def test_a_failed_job_names_fields_on_its_page_and_in_the_api(researcher, error, shown):
     failed = a_drawn_run(0)
     Job.objects.update(state=Job.State.FAILED, error=error)
-    assert shown.replace("'", "&#x27;") in researcher.get(failed.get_absolute_url()).text
+    page = researcher.get(failed.get_absolute_url()).text
+    assert all(text in page for text in ("This failed, and is unfinished.", shown.replace("'", "&#x27;")))
     assert get(researcher, f"jobs/{failed.job_id}/")["error"] == shown
     assert get(researcher, f"runs/{failed.pk}/")["job"]["error"] == shown
 

@@ -29,6 +29,13 @@ def test_repeating_an_experiment_warns_that_a_workbench_of_it_is_gone(researcher
     assert "has been deleted" not in researcher.post(url, values, follow=True).text
 
 
+def test_the_form_says_how_to_reach_the_workbenches_that_a_sweep_hides(researcher):
+    url = reverse("experiment-new", args=[(bench := a_bench(150)).pk])
+    assert "Choose None" not in researcher.get(url).text
+    finished(create_bench(dataset=bench.dataset, model=TreeSettings(depth=2)))
+    assert "Choose None to compare with other workbenches" in researcher.get(url).text
+
+
 def test_a_link_to_a_form_warns_if_what_it_names_is_gone(researcher):
     for url, kind in {
         f"/workbench/{a_bench(150).pk}/experiment/?like=99999": "experiment",
