@@ -65,8 +65,17 @@ class Preregistration:
         ]
         facts = settings_in_words(study) | {"Fingerprint": self.fingerprint}
         title = f"Preregistration of {study.name}"
-        parts = self.cautions, self.standing, [], sections, made_with(), facts
-        return Document(title, study.simulated, *parts, is_rehearsal=study.simulated)
+        return Document(
+            title,
+            study.simulated,
+            self.cautions,
+            self.standing,
+            [],
+            sections,
+            made_with(),
+            facts,
+            is_rehearsal=study.simulated,
+        )
 
     @cached_property
     def analysis(self) -> str:
