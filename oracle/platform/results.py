@@ -102,17 +102,15 @@ class Result(Generic[Value]):
         """Return what there is after `patience` seconds. While a subject keeps changing, that may be an older value."""
         if patience is None:
             return Shown(self.value())
-        is_changing = any(each.is_changing for each in self.subjects)
-        older = self.stored().filter(job__state=Job.State.DONE).last() if is_changing else None
-        if older and any(each.is_large() for each in self.subjects):
+        if (older := self._older()) and any(each.is_large() for each in self.subjects):
+            if older.age < REST * older.duration and (shown := self._dated(older)):
+                return shown
             patience = 0
-        is_resting = older and not patience and older.age < REST * older.duration
-        latest = older if older and is_resting else self.started(patience)
-        for each in filter(None, (latest, older)):
-            if file := self.opened(each):
-                is_older = (each is older) and each.revision != revision_of(self.subjects)
-                return Shown(self._read(file), each.job.started_at if is_older else None)
-        return Shown(job=latest.job if latest.job.is_active else self.started(0).job)
+        latest = self.started(patience)
+        if file := self.opened(latest):
+            return Shown(self._read(file))
+        # Look again, since a job that ended during the wait has replaced the older result.
+        return self._dated(self._older()) or Shown(job=latest.job if latest.job.is_active else self.started(0).job)
 
     def stored(self) -> QuerySet[StoredResult]:
         return StoredResult.objects.filter(topic=self._topic).select_related("job").order_by("pk")
@@ -142,6 +140,17 @@ class Result(Generic[Value]):
         except FileNotFoundError:
             _drop([stored])
             return None
+
+    def _older(self) -> StoredResult | None:
+        """Return the last finished result, if a subject keeps changing so that a page may make do with that."""
+        is_changing = any(each.is_changing for each in self.subjects)
+        return self.stored().filter(job__state=Job.State.DONE).last() if is_changing else None
+
+    def _dated(self, stored: StoredResult | None) -> Shown[Value] | None:
+        """Return a finished result, with its time if the data has changed since. Return None if it has gone."""
+        if not (stored and (file := self.opened(stored))):
+            return None
+        return Shown(self._read(file), None if stored.revision == revision_of(self.subjects) else stored.job.started_at)
 
     @cached_property
     def _payload(self) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import Any
 from django.db.models import Min
 
 from oracle.core.errors import InputError
-from oracle.core.explanation import Explanation
 from oracle.core.imaging.images import Mask, decode_mask
 from oracle.core.iou import iou
 from oracle.core.runs.details import ImageDetails
@@ -77,32 +76,20 @@ def decision_items(unit: str, runs: Sequence[Run], pair_sets: Sequence[PairSet])
 
 
 def contender_names(runs: Sequence[Run]) -> list[str]:
-    """Name each run's contender by whatever tells it from the others. Runs that are alike in all that share a name."""
+    """Name each run's contender by whatever tells it from the others. Runs that are alike in all that share a name.
+
+    The names must not change: they are part of items' names, by which study files refer to gold items.
+    """
     models = [(run.model, run.stored_model_id) for run in runs]
     masks = [run.explanation.identity for run in runs]
-    explanations = [run.explanation for run in runs]
+    is_method_enough = len({each[0] for each in masks}) == len(set(masks))
     names = []
     for run in runs:
         is_namesake = any(name == run.model and pk != run.stored_model_id for name, pk in models)
         model = f"{run.model} (model {run.stored_model_id})" if is_namesake else run.model
-        method = _what_differs(run.explanation, explanations)
+        method = run.explanation.method_definition.title if is_method_enough else str(run.explanation)
         names.append(model if len(set(masks)) == 1 else method if len(set(models)) == 1 else f"{model} with {method}")
     return names
-
-
-def _what_differs(own: Explanation, everyone: Sequence[Explanation]) -> str:
-    """Name a way of making masks by its method if that tells it from the others, and else by each part that varies."""
-    methods = {each.method for each in everyone}
-    if len(methods) == len({each.identity for each in everyone}):
-        return own.method_definition.title
-    references = {each.reference for each in everyone if each.uses_reference}
-    parts = [
-        (own.method_definition.title, methods),
-        (f"the layers {own.layers}" if own.layers else "the default layers", {each.layers for each in everyone}),
-        (f"the {own.reference} reference", references if own.uses_reference else ()),
-        (f"the {own.recipe} recipe", {each.recipe for each in everyone}),
-    ]
-    return ", ".join(words for words, values in parts if len(values) > 1)
 
 
 def _of_run(run: Run, contender: str) -> Iterator[Decision]:

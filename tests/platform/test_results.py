@@ -17,7 +17,7 @@ from oracle.core.errors import InputError
 from oracle.inputs.image_sets import create_dataset
 from oracle.models import AuditEntry, Job, Run, StoredResult
 from oracle.platform import deletion, results, storage
-from oracle.platform.jobs import queue, waiting
+from oracle.platform.jobs import leases, queue, waiting
 from oracle.runs import computed
 from oracle.runs.calibrations import judge_run
 from oracle.runs.findings import run_report
@@ -249,6 +249,21 @@ def test_while_answers_arrive_a_page_shows_the_last_report_with_its_time_and_a_p
     closed = researcher.get(address, **BROWSER)
     assert "These figures are from" not in closed.text
     assert closed.context["document"] != first.context["document"]
+
+
+def test_a_page_shows_the_older_result_that_replaced_an_earlier_one_while_it_waited(as_a_web_process, monkeypatch):
+    study = an_open_study(20)
+    rater, curve = a_rater(study), reports.curve(study)
+    work()
+    curve.value()
+    answer_all(rater, most=2)
+    as_a_web_process()
+    under_way = curve.started(0)
+    curve.stored().filter(pk=under_way.pk).update(revision="before the next answers")
+    answer_all(rater, most=2)
+    monkeypatch.setattr(waiting, "wait_for", lambda *_: leases.work_on(leases.claim(under_way.job)))
+    shown = curve.shown(1)
+    assert (shown.job, shown.value is None, curve.stored().first()) == (None, False, under_way)
 
 
 def test_a_browser_waits_for_a_file_on_a_progress_page_and_gets_that_very_file(admin, as_a_web_process):

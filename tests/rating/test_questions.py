@@ -198,21 +198,6 @@ def test_contenders_are_named_by_what_tells_them_apart():
     ]
 
 
-@pytest.mark.parametrize(
-    ("ways", "names"),
-    [
-        ([("layers", "regions"), ("layers", "smooth")], ["the regions recipe", "the smooth recipe"]),
-        ([("layers", "paper", "mean"), ("layers", "paper", "black")], ["the mean reference", "the black reference"]),
-        (
-            [("grad-cam", "regions"), ("grad-cam", "smooth"), ("saliency", "smooth")],
-            ["Grad-CAM, the regions recipe", "Grad-CAM, the smooth recipe", "Saliency, the smooth recipe"],
-        ),
-    ],
-)
-def test_a_contenders_name_leaves_out_what_all_have_in_common(ways, names):
-    assert contender_names([a_run_on_images("secret-a", 1, explanation=Explanation(*way)) for way in ways]) == names
-
-
 def test_a_region_check_shows_the_photograph_where_the_marks_must_lie():
     study = a_study_of("region")
     trial, question = a_rater(study).trials.filter(kind=Kind.INSET).first(), study.design.question
