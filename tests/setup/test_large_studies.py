@@ -183,6 +183,7 @@ def test_pages_show_the_progress_of_a_new_threshold_or_size_and_offer_no_way_to_
         job = type(thing).objects.get(pk=thing.pk).change_job
         assert (job.is_active, reverse("job", args=[job.pk]) in page) == (True, True)
         assert reverse("job-cancel", args=[job.pk]) not in page
+    assert not Job.objects.filter(kind="result")  # findings would mix the two thresholds
     work()
     assert (study.places.count(), run.pairs.filter(verdict="consistent", iou__lt=1).count()) == (10, 0)
 

@@ -45,9 +45,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {"run": run, "gallery": gallery, "page": page_of(gallery.pairs(), request, 18), "linked": True}
     if request.headers.get("HX-Target") == "gallery":
         return render(request, "runs/gallery.html", context)
-    # A small run's findings take milliseconds, which is less than a job would.
-    found = shown_context(request, findings(run), "report") if run.is_large() else {"report": run_report(run)}
-    return render(request, "runs/run.html", context | found | {"has_pairs": run.pairs.exists()})
+    return render(request, "runs/run.html", context | _findings(request, run) | {"has_pairs": run.pairs.exists()})
 
 
 @require_POST
@@ -77,3 +75,10 @@ def _initial(request: HttpRequest, like: Run | None) -> dict[str, Any]:
         return {"model": f"{STORED}{model.pk}", "dataset": model.trained_on_id, "mutations": quick, **recipe}
     dataset = asked_object(request, "dataset", Dataset.objects)
     return {"dataset": dataset and dataset.pk, **recipe}
+
+
+def _findings(request: HttpRequest, run: Run) -> dict[str, Any]:
+    if run.change_job and not run.change_job.is_done:  # its verdicts mix two thresholds
+        return {}
+    # A small run's findings take milliseconds, which is less than a job would.
+    return shown_context(request, findings(run), "report") if run.is_large() else {"report": run_report(run)}
