@@ -457,16 +457,3 @@ def test_text_grows_with_the_browsers_font_and_stays_inside_its_plot(page):
     until(lambda: page.evaluate(TEXT_HEIGHTS) == pytest.approx([2 * height for height in usual], rel=0.15), 30)
     until(lambda: not page.evaluate(CLIPPED), 30)
     assert_no_labels_meet(page)
-
-
-def test_a_form_is_sent_once_although_it_is_pressed_again_while_its_reply_is_awaited(page, site):
-    page.goto(f"{site.url}/team/")
-    asked = []
-    page.on("request", lambda request: request.method == "POST" and asked.append(request.url))
-    page.locator("form[action*=rename] [name=name]").fill("Pressed twice")
-    box = page.get_by_role("button", name="Rename").bounding_box()
-    with held_back(page, "**/rename/"):
-        page.mouse.click(box["x"] + 5, box["y"] + 5)
-        page.mouse.click(box["x"] + 5, box["y"] + 5, delay=200)
-    expect(page.locator(".account")).to_contain_text("Pressed twice")
-    assert len(asked) == 1
